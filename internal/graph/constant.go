@@ -1,0 +1,43 @@
+package graph
+
+import (
+	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// A Constant is a tensor whose elements are read only when they are needed, so that a
+// weight stays in its checkpoint until an op packs it, and no raw copy outlives that.
+type Constant struct {
+	DType tensor.DType
+	Shape dims.Shape
+	// Read fills dst, which has the constant's dtype and size. It may be called many times, at once.
+	Read func(dst *value.Value) error
+}
+
+// ConstantOf wraps a value that is already in memory and will not change.
+func ConstantOf(v *value.Value) *Constant {
+	return &Constant{DType: v.DType, Shape: v.Shape, Read: func(dst *value.Value) error {
+		value.Copy(dst, 0, v, 0, v.Len())
+		return nil
+	}}
+}
+
+// Load returns a fresh copy of c's elements on the heap.
+func (c *Constant) Load() (*value.Value, error) {
+	v := value.New(c.DType, c.Shape...)
+	return v, c.Read(v)
+}
+
+// NewConst makes a Const node and returns its output.
+func NewConst(name string, c *Constant) Value {
+	return Apply(name, OpConst, c.DType, Attrs{"value": c})
+}
+
+// Constant returns the constant that v is, or nil if it is computed.
+func (v Value) Constant() *Constant {
+	if v.Node.Op != OpConst {
+		return nil
+	}
+	return Attr[*Constant](v.Node, "value")
+}

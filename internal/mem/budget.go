@@ -1,0 +1,46 @@
+package mem
+
+import (
+	"sync/atomic"
+
+	"github.com/runnel-ml/runnel/internal/errs"
+)
+
+// A Budget counts the bytes that one model holds. It is safe for concurrent use.
+type Budget struct {
+	Limit int64 // 0 for none
+	used  atomic.Int64
+}
+
+// Reserve counts n more bytes, unless they would pass the limit.
+func (b *Budget) Reserve(n int) error {
+	if used := b.used.Add(int64(n)); b.Limit > 0 && used > b.Limit {
+		b.Release(n)
+		return errs.Limitf("%d bytes on top of %d in use would pass the memory limit of %d", n, used-int64(n), b.Limit)
+	}
+	return nil
+}
+
+// Release undoes Reserve.
+func (b *Budget) Release(n int) { b.used.Add(-int64(n)) }
+
+// Used returns the bytes counted.
+func (b *Budget) Used() int64 { return b.used.Load() }
+
+// Alloc returns a Block that counts against b.
+func (b *Budget) Alloc(n int) (Block, error) {
+	if err := b.Reserve(n); err != nil {
+		return Block{}, err
+	}
+	block, err := Alloc(n)
+	if err != nil {
+		b.Release(n)
+	}
+	return block, err
+}
+
+// Free frees a Block that b allocated.
+func (b *Budget) Free(block *Block) {
+	b.Release(len(block.Bytes))
+	block.Free()
+}

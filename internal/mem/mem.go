@@ -1,0 +1,53 @@
+// Package mem provides aligned memory. Large blocks live outside the Go heap where the
+// platform allows, so that weights and arenas do not raise the host's GC target.
+package mem
+
+import (
+	"slices"
+	"unsafe"
+)
+
+// Align is the alignment of every Block: a cache line, and the widest vector.
+const Align = 64
+
+// mapFrom is the size from which a mapping is worth its system calls.
+const mapFrom = 64 << 10
+
+// Cast reinterprets a slice's memory. Either both types are free of pointers, or they are the same.
+func Cast[To, From any](s []From) []To {
+	n := uintptr(len(s)) * unsafe.Sizeof(*new(From)) / unsafe.Sizeof(*new(To))
+	if n == 0 {
+		return nil
+	}
+	return unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(s))), n)
+}
+
+// Heap returns n zero bytes on the Go heap, aligned for any element type.
+func Heap(n int) []byte { return Cast[byte](make([]uint64, (n+7)/8))[:n] }
+
+// A Block is zeroed memory that its owner must Free. The zero Block is empty.
+type Block struct {
+	Bytes   []byte
+	mapping []byte
+}
+
+// Alloc returns a Block of n bytes. If the system refuses, the error is an ErrLimit.
+func Alloc(n int) (Block, error) {
+	if canMap && n >= mapFrom {
+		return mapBlock(n)
+	}
+	return Block{Bytes: aligned(make([]byte, n+Align-1), n, Align)}, nil
+}
+
+// Free returns b's memory, which nothing may touch afterwards, and leaves b empty.
+func (b *Block) Free() {
+	if b.mapping != nil {
+		unmap(b.mapping)
+	}
+	*b = Block{}
+}
+
+func aligned(b []byte, n int, to uintptr) []byte {
+	skip := -uintptr(unsafe.Pointer(unsafe.SliceData(b))) & (to - 1)
+	return slices.Clip(b[skip:][:n])
+}

@@ -1,0 +1,37 @@
+package op
+
+import (
+	"io/fs"
+	"sync"
+
+	"github.com/runnel-ml/runnel/internal/mem"
+)
+
+// An Env is what all the signatures of one model share.
+type Env struct {
+	Ops     Table
+	Threads int
+	Memory  mem.Budget
+	Files   fs.FS // the model's own folder, and all that an op may read
+
+	mu        sync.Mutex
+	resources map[string]any
+}
+
+// Resource returns the variable, table or other state kept under a name, creating it if there is none.
+func (e *Env) Resource(name string, create func() (any, error)) (any, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if r, ok := e.resources[name]; ok {
+		return r, nil
+	}
+	r, err := create()
+	if err != nil {
+		return nil, err
+	}
+	if e.resources == nil {
+		e.resources = map[string]any{}
+	}
+	e.resources[name] = r
+	return r, nil
+}

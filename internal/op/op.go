@@ -1,0 +1,141 @@
+// Package op is the contract between ops and the planner.
+//
+// An op is three nested functions, each called less often than the next:
+//
+//	func scale(n *op.Node) op.Resize {            // once: check attributes, pack weights
+//		factor := n.Float("factor")
+//		return func(f op.Frame) (op.Run, error) { // when shapes change: declare outputs, plan
+//			x := f.In(0)
+//			y := f.Out(0, x.Shape...)
+//			return func() error {                 // every call: compute, and allocate nothing
+//				for i, v := range value.Data[float32](x) {
+//					value.Data[float32](y)[i] = v * factor
+//				}
+//				return nil
+//			}, nil
+//		}
+//	}
+//
+// What Prepare captures is shared by concurrent calls and must not change. What Resize captures
+// belongs to one call at a time. A *value.Value stays the same from Resize to Run, but its memory
+// moves, so only Run may look at elements, unless Prepare asked for them with Node.Reads.
+package op
+
+import (
+	"context"
+
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/value"
+)
+
+// Prepare is an op's first phase. It reports failure through the Node.
+type Prepare func(n *Node) Resize
+
+// Resize checks the input shapes and declares the outputs. It may return a nil Run if they are
+// all views or empty.
+type Resize func(f Frame) (Run, error)
+
+// Run fills the outputs. It must write every element: their memory is not cleared.
+type Run func() error
+
+// A Def describes one op.
+type Def struct {
+	Prepare Prepare
+	// Widen says which element types the op never sees.
+	Widen Widening
+	// Stateful ops give results that their inputs do not determine, or change something. They are
+	// never folded or merged, and a control dependency on one is kept.
+	Stateful bool
+	// Checks marks an op that is worth running for its error alone, such as Assert.
+	// A control dependency on one is kept.
+	Checks bool
+	// ShapeOnly ops look at their inputs' shapes and never at the elements.
+	ShapeOnly bool
+}
+
+// Widening names the element types that a pass casts to wider ones around an op, and back, so
+// that the op is compiled for few types. Attributes that name a dtype are widened too.
+type Widening uint8
+
+const (
+	// WidenHalves turns float16 and bfloat16 into float32.
+	WidenHalves Widening = iota
+	// WidenNarrow also turns integers of 8 and 16 bits into int32, uint32 into int64, and complex64 into complex128.
+	WidenNarrow
+	// WidenNothing is for ops that only move elements, or that depend on their exact type.
+	WidenNothing
+)
+
+// A Table maps op names to their definitions.
+type Table map[string]Def
+
+// A Frame is one node's place in one call.
+type Frame interface {
+	// In returns input i, which the op must not change.
+	In(i int) *value.Value
+	// Inputs returns them all.
+	Inputs() []*value.Value
+
+	// Out declares the shape of output i. An op whose shapes depend on data calls it from Run,
+	// and may then fill the output at once. A shape that cannot be allocated ends the call.
+	Out(i int, shape ...int) *value.Value
+	// View declares, from Resize or Run, that output i is the memory of input in, from the
+	// given element onwards. Prepare must have called Node.Views for that input.
+	View(i, in, offset int, shape ...int)
+	// Scratch declares working memory, at most once per Resize. Its Bytes are valid during Run.
+	Scratch(bytes int) *value.Value
+
+	// Context returns the call's context. It is for Run; a long loop should check it.
+	Context() context.Context
+	// Threads returns how many threads the op may use.
+	Threads() int
+	// Runner returns this frame's own runner for a subgraph.
+	Runner(sub Subgraph) Runner
+	// Describe tells profiles which algorithm Resize chose, and its floating-point operations.
+	Describe(kernel string, flops int64)
+}
+
+// A Subgraph is a compiled function, to be passed to Frame.Runner.
+type Subgraph any
+
+// A Runner runs a subgraph.
+type Runner interface {
+	// Run returns results that are valid until its next call and may be views of args.
+	// Args must therefore not be its own earlier results.
+	Run(ctx context.Context, args []*value.Value) ([]*value.Value, error)
+}
+
+// Dynamic makes a Resize for an op that works out its shapes as it computes, by calling
+// Frame.Out from run. It suits ops whose shapes depend on data, such as those on strings.
+func Dynamic(run func(f Frame) error) Resize {
+	return func(f Frame) (Run, error) {
+		return func() error { return run(f) }, nil
+	}
+}
+
+// Invalidf formats the error for values or shapes that TensorFlow would refuse.
+func Invalidf(format string, args ...any) error { return errs.Inputf(format, args...) }
+
+// Axis checks an axis against a rank, and counts a negative one from the end.
+func Axis(axis, rank int) (int, error) {
+	if axis < -rank || axis >= rank {
+		return 0, Invalidf("got axis %d, want one in [%d, %d)", axis, -rank, rank)
+	}
+	return (axis + rank) % rank, nil
+}
+
+// WantRank checks the rank of the input that TensorFlow calls name.
+func WantRank(name string, v *value.Value, rank int) error {
+	if v.Rank() != rank {
+		return Invalidf("%s: got %v, want rank %d", name, v, rank)
+	}
+	return nil
+}
+
+// WantMinRank checks that an input has at least the given rank.
+func WantMinRank(name string, v *value.Value, rank int) error {
+	if v.Rank() < rank {
+		return Invalidf("%s: got %v, want rank %d or more", name, v, rank)
+	}
+	return nil
+}

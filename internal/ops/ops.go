@@ -1,0 +1,52 @@
+// Package ops gathers the built-in ops from their families.
+package ops
+
+import (
+	"maps"
+	"sync"
+
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/ops/arith"
+	"github.com/runnel-ml/runnel/internal/ops/array"
+	"github.com/runnel-ml/runnel/internal/ops/control"
+	"github.com/runnel-ml/runnel/internal/ops/dense"
+	"github.com/runnel-ml/runnel/internal/ops/linalg"
+	"github.com/runnel-ml/runnel/internal/ops/nn"
+	"github.com/runnel-ml/runnel/internal/ops/parse"
+	"github.com/runnel-ml/runnel/internal/ops/random"
+	"github.com/runnel-ml/runnel/internal/ops/signal"
+	"github.com/runnel-ml/runnel/internal/ops/sparse"
+	"github.com/runnel-ml/runnel/internal/ops/state"
+	"github.com/runnel-ml/runnel/internal/ops/text"
+	"github.com/runnel-ml/runnel/internal/ops/vision"
+	"github.com/runnel-ml/runnel/internal/ops/xla"
+)
+
+// Families returns the built-in ops under the titles that the documentation uses.
+func Families() map[string]op.Table {
+	return map[string]op.Table{
+		"Arithmetic":                  arith.Ops(),
+		"Arrays":                      array.Ops(),
+		"Control flow and lists":      control.Ops(),
+		"Images":                      vision.Ops(),
+		"Linear algebra":              linalg.Ops(),
+		"Network layers":              nn.Ops(),
+		"Parsing":                     parse.Ops(),
+		"Products and convolutions":   dense.Ops(),
+		"Random numbers":              random.Ops(),
+		"Signals and audio":           signal.Ops(),
+		"Sparse, ragged and segments": sparse.Ops(),
+		"Strings":                     text.Ops(),
+		"Variables and tables":        state.Ops(),
+		"XLA":                         xla.Ops(),
+	}
+}
+
+// Builtin returns every built-in op in one table, which callers must not change.
+var Builtin = sync.OnceValue(func() op.Table {
+	all := op.Table{}
+	for _, family := range Families() {
+		maps.Copy(all, family)
+	}
+	return all
+})

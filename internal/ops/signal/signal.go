@@ -1,0 +1,9 @@
+// Package signal is Fourier transforms and audio.
+package signal
+
+import "github.com/runnel-ml/runnel/internal/op"
+
+// Ops returns this family's ops.
+func Ops() op.Table {
+	return op.Table{}
+}
