@@ -1,0 +1,105 @@
+// Package isa chooses the instruction set that kernels use: the best that the CPU has, capped by
+// the environment variable RUNNEL_ISA.
+package isa
+
+import (
+	"os"
+	"runtime"
+	"slices"
+
+	"github.com/klauspost/cpuid/v2"
+
+	"github.com/runnel-ml/runnel/internal/errs"
+)
+
+// An ISA is a level of vector instructions. Each x86 level includes those before it.
+type ISA uint8
+
+// The levels.
+const (
+	Generic    ISA = iota // plain Go
+	NEON                  // every arm64
+	AVX2                  // with FMA and BMI2
+	AVX512                // F, BW, DQ and VL
+	AVX512VNNI            // adds int8 dot products
+)
+
+var names = []string{"generic", "neon", "avx2", "avx512", "avx512vnni"}
+
+func (i ISA) String() string { return names[i] }
+
+var active, errCap = choose(os.Getenv("RUNNEL_ISA"), supported())
+
+// Active returns the level in use.
+func Active() ISA { return active }
+
+// Err reports a RUNNEL_ISA that names no level.
+func Err() error { return errCap }
+
+// Usable lists the levels up to the one in use, Generic first.
+func Usable() []ISA {
+	return slices.DeleteFunc(supported(), func(i ISA) bool { return i > active })
+}
+
+// Use switches to a level from Usable until restore is called. It is for tests: no kernel may be
+// running, and weights packed under one level are of no use under another.
+func Use(i ISA) (restore func()) {
+	before := active
+	active = i
+	return func() { active = before }
+}
+
+func supported() []ISA {
+	levels := []ISA{Generic}
+	if runtime.GOARCH == "arm64" {
+		return append(levels, NEON)
+	}
+	if runtime.GOARCH != "amd64" {
+		return levels
+	}
+	for i, needs := range [][]cpuid.FeatureID{
+		{cpuid.AVX2, cpuid.FMA3, cpuid.BMI2},
+		{cpuid.AVX512F, cpuid.AVX512BW, cpuid.AVX512DQ, cpuid.AVX512VL},
+		{cpuid.AVX512VNNI},
+	} {
+		if !cpuid.CPU.Supports(needs...) {
+			break
+		}
+		levels = append(levels, AVX2+ISA(i))
+	}
+	return levels
+}
+
+// choose returns the best of the supported levels that is no higher than the named one.
+func choose(limit string, supported []ISA) (ISA, error) {
+	best := supported[len(supported)-1]
+	if limit == "" {
+		return best, nil
+	}
+	highest := slices.Index(names, limit)
+	if highest < 0 {
+		return best, errs.Unsupportedf("RUNNEL_ISA: got %q, want one of %q", limit, names)
+	}
+	for _, i := range supported {
+		if i <= ISA(highest) {
+			best = i
+		}
+	}
+	return best, nil
+}
+
+// L1 returns the bytes in a core's first-level data cache, or a common size if the CPU does not say.
+func L1() int { return sizeOr(cpuid.CPU.Cache.L1D, 32<<10) }
+
+// L2 is L1 for the second level.
+func L2() int { return sizeOr(cpuid.CPU.Cache.L2, 512<<10) }
+
+// L3 is L1 for the third level, which cores share.
+func L3() int { return sizeOr(cpuid.CPU.Cache.L3, 8<<20) }
+
+func sizeOr(reported, usual int) int {
+	if reported <= 0 {
+		return usual
+	}
+	return reported
+}
