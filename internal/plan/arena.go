@@ -1,0 +1,206 @@
+package plan
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/mem"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// knowledge is how much of a value is known before the run.
+type knowledge uint8
+
+const (
+	unknown knowledge = iota
+	knownShape
+	knownElements
+)
+
+// A slot is a value with the record of where its memory is.
+type slot struct {
+	value.Value
+	*slotPlan
+	stamp uint64 // grows when the shape changes, or a settled value is computed again
+	known knowledge
+
+	size         int          // in bytes
+	source       *value.Value // what it is a view of, if anything
+	sourceOffset int
+	offset, room int         // its place in the arena
+	peak         int         // the most that it has asked of the arena
+	block        mem.Block   // a settled value's own memory
+	heap         value.Value // strings and objects, which the collector must see
+}
+
+// reshape reports whether the shape is new.
+func (s *slot) reshape(shape []int) bool {
+	if s.stamp > 0 && s.Shape.Equal(shape) {
+		return false
+	}
+	s.Shape = append(s.Shape[:0], shape...)
+	s.stamp++
+	return true
+}
+
+// An arena is one block in which values whose lifetimes do not overlap share memory. Each has room
+// for the largest size that it has had. One that outgrows its room in the middle of a run spills
+// to a block of its own, and the arena is laid out again before the next.
+type arena struct {
+	budget   *mem.Budget
+	block    mem.Block
+	spills   []spill
+	outgrown bool
+}
+
+type spill struct {
+	block mem.Block
+	last  int
+}
+
+// objectSize is the bytes in a string header or an interface.
+const objectSize = 16
+
+// maxObjects bounds a tensor of strings or objects, since the Go heap cannot refuse gracefully.
+const maxObjects = 1 << 26
+
+// declare records a slot's shape and whether it is a view. Like place, it panics with an error for
+// the instance to return, so that ops need no check after each output.
+func (a *arena) declare(s *slot, shape []int, source *value.Value, offset int) {
+	size := cmp.Or(s.DType.Size(), objectSize)
+	n, ok := dims.Shape(shape).CheckedLen(size)
+	if !ok {
+		panic(errs.Inputf("output shape %v has a negative dimension or is too large", slices.Clone(shape)))
+	}
+	s.reshape(shape)
+	s.size, s.source, s.sourceOffset = n*size, source, offset
+	if source == nil && !s.settled && s.DType.Size() > 0 && s.size > s.room {
+		s.peak, a.outgrown = max(s.peak, s.size), true
+	}
+}
+
+// place points a declared slot at its memory.
+func (a *arena) place(s *slot) {
+	switch {
+	case s.source != nil:
+		s.Point(s.source, s.sourceOffset)
+	case s.DType >= tensor.String:
+		a.placeOnHeap(s)
+	case s.settled:
+		if s.size > len(s.block.Bytes) {
+			a.budget.Free(&s.block)
+			s.block = must(a.budget.Alloc(s.size))
+		}
+		s.Bytes = s.block.Bytes[:s.size:s.size]
+	case s.size <= s.room:
+		s.Bytes = a.block.Bytes[s.offset:][:s.size:s.size]
+	default:
+		block := must(a.budget.Alloc(s.size))
+		a.spills = append(a.spills, spill{block, s.last})
+		s.peak, a.outgrown = max(s.peak, s.size), true
+		s.Bytes = block.Bytes
+	}
+}
+
+func (a *arena) placeOnHeap(s *slot) {
+	if s.size > s.peak {
+		if s.size > maxObjects*objectSize {
+			panic(errs.Limitf("got %v, want at most %d elements of that type", &s.Value, maxObjects))
+		}
+		if err := a.budget.Reserve(s.size - s.peak); err != nil {
+			panic(err)
+		}
+		s.peak = s.size
+	}
+	s.heap.DType = s.DType
+	s.heap.Resize(s.Shape...)
+	s.Strings, s.Objects = s.heap.Strings, s.heap.Objects
+}
+
+func must(block mem.Block, err error) mem.Block {
+	if err != nil {
+		panic(err)
+	}
+	return block
+}
+
+// freeSpills frees those that no step after the given one uses.
+func (a *arena) freeSpills(step int) {
+	a.spills = slices.DeleteFunc(a.spills, func(s spill) bool {
+		if s.last <= step {
+			a.budget.Free(&s.block)
+		}
+		return s.last <= step
+	})
+}
+
+// fit lays the arena out again if a value has outgrown its room. It is called between runs.
+func (a *arena) fit(slots []slot) error {
+	if len(a.spills) > 0 {
+		a.freeSpills(math.MaxInt)
+	}
+	if !a.outgrown {
+		return nil
+	}
+	var tenants []*slot
+	for i := range slots {
+		if s := &slots[i]; s.peak > 0 && s.DType < tensor.String {
+			if s.peak > s.room {
+				// Growing by at least a quarter makes a value that keeps growing move rarely.
+				s.room = dims.RoundUp(max(s.peak, s.room+s.room/4), mem.Align)
+			}
+			tenants = append(tenants, s)
+		}
+	}
+	a.outgrown = false
+	size := layOut(tenants)
+	if size <= len(a.block.Bytes) {
+		return nil
+	}
+	a.budget.Free(&a.block)
+	var err error
+	if a.block, err = a.budget.Alloc(size); err != nil {
+		// Forget the sizes, so that one oversized call does not fail those after it.
+		for _, s := range tenants {
+			s.offset, s.room, s.peak = 0, 0, 0
+		}
+	}
+	return err
+}
+
+// layOut gives each slot, largest first, the lowest offset that is free throughout its life.
+// It returns the bytes spanned.
+func layOut(slots []*slot) (size int) {
+	slices.SortStableFunc(slots, func(a, b *slot) int { return b.room - a.room })
+	byOffset := make([]*slot, 0, len(slots))
+	for _, s := range slots {
+		s.offset = 0
+		for _, other := range byOffset {
+			if other.offset >= s.offset+s.room {
+				break
+			}
+			if other.first <= s.last && s.first <= other.last {
+				s.offset = max(s.offset, other.offset+other.room)
+			}
+		}
+		at, _ := slices.BinarySearchFunc(byOffset, s, func(a, b *slot) int { return a.offset - b.offset })
+		byOffset = slices.Insert(byOffset, at, s)
+		size = max(size, s.offset+s.room)
+	}
+	return size
+}
+
+func (a *arena) close(slots []slot) {
+	a.freeSpills(math.MaxInt)
+	a.budget.Free(&a.block)
+	for i := range slots {
+		s := &slots[i]
+		if a.budget.Free(&s.block); s.DType >= tensor.String {
+			a.budget.Release(s.peak)
+		}
+	}
+}

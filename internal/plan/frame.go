@@ -1,0 +1,179 @@
+package plan
+
+import (
+	"context"
+	"slices"
+
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/value"
+)
+
+// A frame is one step's state in one instance. It is the op.Frame.
+type frame struct {
+	*step
+	instance *Instance
+	info     Step
+
+	inputs  []*value.Value
+	varying []*slot // the inputs that are not constants
+	watched []watch
+	outputs []*slot
+	placed  []*slot // the outputs and scratch that Resize declared
+	runners []*Instance
+
+	run     op.Run
+	current bool   // run suits the inputs that stamps and watched describe
+	stamps  uint64 // their sum, which changes if any of them does, since stamps only grow
+	running bool
+}
+
+// A watch remembers the elements of a computed input that Resize read.
+type watch struct {
+	slot *slot
+	seen value.Value
+}
+
+func (f *frame) init(in *Instance, s *step) {
+	f.step, f.instance, f.info.Node = s, in, s.node
+	for i, index := range s.in {
+		input := &in.slots[index]
+		f.inputs = append(f.inputs, &input.Value)
+		if input.constant == nil {
+			f.varying = append(f.varying, input)
+		}
+		if !input.settled && slices.Contains(s.Reads, i) {
+			f.watched = append(f.watched, watch{slot: input})
+		}
+	}
+	for _, index := range s.out {
+		f.outputs = append(f.outputs, &in.slots[index])
+		f.info.Outputs = append(f.info.Outputs, &in.slots[index].Value)
+	}
+}
+
+// execute does the step's work for one call.
+func (f *frame) execute() error {
+	if err := f.refresh(); err != nil || f.settled {
+		return err
+	}
+	return f.compute()
+}
+
+// refresh resizes the step if its inputs have changed, and then computes it if it is settled.
+func (f *frame) refresh() error {
+	var stamps uint64
+	for _, s := range f.varying {
+		stamps += s.stamp
+	}
+	f.current = f.current && stamps == f.stamps
+	for i := range f.watched {
+		if w := &f.watched[i]; !w.seen.Equal(&w.slot.Value) {
+			w.seen.Assign(&w.slot.Value)
+			f.current = false
+		}
+	}
+	if f.current {
+		return nil
+	}
+	var err error
+	f.placed, f.running = f.placed[:0], false
+	if f.run, err = f.Resize(f); err != nil {
+		return err
+	}
+	if f.settled {
+		for _, s := range f.outputs {
+			s.stamp++
+		}
+		if err := f.compute(); err != nil {
+			return err
+		}
+	}
+	f.current, f.stamps = true, stamps
+	return nil
+}
+
+func (f *frame) compute() error {
+	for _, s := range f.placed {
+		f.instance.arena.place(s)
+	}
+	if f.run == nil {
+		return nil
+	}
+	f.running = true
+	if observe := f.instance.Observer; observe != nil && !f.settled {
+		return observe(f.instance.ctx, &f.info, f.run)
+	}
+	return f.run()
+}
+
+// survey resizes the step ahead of a run if all that it needs is known by then, so that the arena
+// can be laid out first. A failure is left for the run to meet, after any check that precedes it.
+func (f *frame) survey() {
+	defer func() { _ = recover() }()
+	for _, s := range f.outputs {
+		s.known = unknown
+	}
+	for i, index := range f.in {
+		need := knownShape
+		if f.settled && !f.shapeOnly || slices.Contains(f.Reads, i) {
+			need = knownElements
+		}
+		if f.instance.slots[index].known < need {
+			return
+		}
+	}
+	if f.refresh() != nil {
+		return
+	}
+	for _, s := range f.outputs {
+		if f.settled {
+			s.known = knownElements
+		} else if slices.Contains(f.placed, s) {
+			s.known = knownShape
+		}
+	}
+}
+
+func (f *frame) In(i int) *value.Value    { return f.inputs[i] }
+func (f *frame) Inputs() []*value.Value   { return f.inputs }
+func (f *frame) Context() context.Context { return f.instance.ctx }
+func (f *frame) Threads() int             { return f.instance.plan.store.env.Threads }
+
+func (f *frame) Describe(kernel string, flops int64) { f.info.Kernel, f.info.FLOPs = kernel, flops }
+
+func (f *frame) Out(i int, shape ...int) *value.Value {
+	return f.declare(f.outputs[i], shape, nil, 0)
+}
+
+func (f *frame) View(i, in, offset int, shape ...int) {
+	if !slices.Contains(f.Views, in) {
+		panic("plan: View of an input that Prepare did not name")
+	}
+	f.declare(f.outputs[i], shape, f.inputs[in], offset)
+}
+
+func (f *frame) Scratch(bytes int) *value.Value {
+	return f.declare(&f.instance.slots[f.scratch], []int{bytes}, nil, 0)
+}
+
+func (f *frame) declare(s *slot, shape []int, source *value.Value, offset int) *value.Value {
+	f.instance.arena.declare(s, shape, source, offset)
+	if f.running {
+		f.instance.arena.place(s)
+	} else {
+		f.placed = append(f.placed, s)
+	}
+	return &s.Value
+}
+
+func (f *frame) Runner(sub op.Subgraph) op.Runner {
+	p := sub.(*Plan)
+	for _, r := range f.runners {
+		if r.plan == p {
+			return r
+		}
+	}
+	r := p.NewInstance()
+	f.runners = append(f.runners, r)
+	return r
+}

@@ -1,0 +1,213 @@
+// Package plan turns a graph into steps and runs them.
+//
+// A Plan holds what calls share: prepared ops, constants and the lifetime of every value.
+// An Instance holds what one call needs: shapes, each op's Run, and an arena.
+package plan
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/pool"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// A Plan is a compiled graph. It is safe for concurrent use, each call through its own Instance.
+type Plan struct {
+	store   *store
+	steps   []step
+	slots   []slotPlan
+	params  []int
+	results []int
+}
+
+type step struct {
+	op.Prepared
+	node      *graph.Node
+	in, out   []int // slots
+	scratch   int
+	shapeOnly bool
+	// A settled step depends on shapes and constants alone, as shape arithmetic does.
+	// It runs when those change, not on every call.
+	settled bool
+}
+
+// A slotPlan describes one value of the graph, or one step's scratch.
+type slotPlan struct {
+	dtype       tensor.DType
+	constant    *value.Value
+	settled     bool // constant, or written by a settled step
+	first, last int  // the steps between which its memory is in use
+}
+
+// Compile prepares every node of g. The Plan must be closed, after its instances.
+func Compile(g *graph.Graph, env *op.Env) (*Plan, error) {
+	s := &store{env: env}
+	p, err := compile(g, s)
+	if err != nil {
+		s.close()
+		return nil, err
+	}
+	return p, nil
+}
+
+// Close frees the weights.
+func (p *Plan) Close() { p.store.close() }
+
+// WeightBytes returns the memory held for constants and packed weights.
+func (p *Plan) WeightBytes() int { return p.store.size() }
+
+func compile(g *graph.Graph, s *store) (*Plan, error) {
+	p := &Plan{store: s}
+	constants, err := p.list(g)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.prepare(); err != nil {
+		return nil, err
+	}
+	p.traceLifetimes()
+	return p, p.load(constants)
+}
+
+// list fills in the steps and their slots, and returns the constants by slot.
+func (p *Plan) list(g *graph.Graph) (map[int]*graph.Constant, error) {
+	firstSlot := map[*graph.Node]int{}
+	slotsOf := func(values []graph.Value) []int {
+		slots := make([]int, len(values))
+		for i, v := range values {
+			slots[i] = firstSlot[v.Node] + v.Index
+		}
+		return slots
+	}
+	constants := map[int]*graph.Constant{}
+	for _, n := range g.Nodes() {
+		firstSlot[n] = len(p.slots)
+		switch n.Op {
+		case graph.OpParam:
+			p.params = append(p.params, p.addSlot(n.Outputs[0], false))
+		case graph.OpConst:
+			constants[p.addSlot(n.Outputs[0], true)] = n.Out(0).Constant()
+		default:
+			def, ok := p.store.env.Ops[n.Op]
+			if !ok {
+				return nil, errs.Unsupportedf("unsupported op %s (node %q)", n.Op, n.Name)
+			}
+			p.addStep(n, def, slotsOf(n.Inputs))
+		}
+	}
+	p.results = slotsOf(g.Results)
+	return constants, nil
+}
+
+func (p *Plan) addSlot(dtype tensor.DType, settled bool) int {
+	p.slots = append(p.slots, slotPlan{dtype: dtype, settled: settled, first: len(p.steps), last: len(p.steps)})
+	return len(p.slots) - 1
+}
+
+func (p *Plan) addStep(n *graph.Node, def op.Def, in []int) {
+	varies := func(slot int) bool { return !p.slots[slot].settled }
+	s := step{node: n, in: in, shapeOnly: def.ShapeOnly}
+	s.settled = !def.Stateful && (def.ShapeOnly || !slices.ContainsFunc(in, varies)) &&
+		len(n.Subgraphs()) == 0 && !slices.ContainsFunc(n.Outputs, holdsObjects)
+	for _, dtype := range n.Outputs {
+		s.out = append(s.out, p.addSlot(dtype, s.settled))
+	}
+	s.scratch = p.addSlot(tensor.Uint8, s.settled)
+	p.steps = append(p.steps, s)
+}
+
+func holdsObjects(dtype tensor.DType) bool { return dtype == value.Resource || dtype == value.Variant }
+
+// prepare runs in parallel because reading and packing weights is most of a model's load time.
+func (p *Plan) prepare() error {
+	env := p.store.env
+	failures := make([]error, len(p.steps))
+	pool.NewJob(env.Threads, len(p.steps), func(i, _ int) {
+		s := &p.steps[i]
+		s.Prepared, failures[i] = op.PrepareNode(env.Ops[s.node.Op], s.node, env, p.store)
+	}).Run()
+	for i, err := range failures {
+		if err != nil {
+			return p.steps[i].blame(err)
+		}
+	}
+	return nil
+}
+
+func (s *step) blame(err error) error {
+	return fmt.Errorf("node %q (%s): %w", s.node.Name, s.node.Op, err)
+}
+
+// traceLifetimes goes backwards, so that a chain of views keeps its source alive to its end.
+func (p *Plan) traceLifetimes() {
+	extend := func(slot, to int) { p.slots[slot].last = max(p.slots[slot].last, to) }
+	for _, slot := range p.results {
+		extend(slot, len(p.steps))
+	}
+	for i, s := range slices.Backward(p.steps) {
+		for _, slot := range s.in {
+			extend(slot, i)
+		}
+		for _, viewed := range s.Views {
+			for _, out := range s.out {
+				extend(s.in[viewed], p.slots[out].last)
+			}
+		}
+	}
+}
+
+// load reads the constants whose elements something still needs.
+func (p *Plan) load(constants map[int]*graph.Constant) error {
+	needed := map[int]bool{}
+	for _, slot := range p.results {
+		needed[slot] = true
+	}
+	for _, s := range p.steps {
+		for i, slot := range s.in {
+			needed[slot] = needed[slot] || !s.shapeOnly && !slices.Contains(s.Packed, i)
+		}
+	}
+	for slot, c := range constants {
+		v := &value.Value{DType: c.DType, Shape: c.Shape}
+		if needed[slot] {
+			var err error
+			if v, err = p.store.resident(c); err != nil {
+				return err
+			}
+		}
+		p.slots[slot].constant = v
+	}
+	return nil
+}
+
+// Eval runs one node on the given inputs, and returns its outputs on the heap.
+func Eval(node *graph.Node, inputs []*value.Value, env *op.Env) ([]*value.Value, error) {
+	alone := &graph.Node{Name: node.Name, Op: node.Op, Attrs: node.Attrs, Outputs: node.Outputs}
+	g := &graph.Graph{Effects: []*graph.Node{alone}}
+	for i, in := range inputs {
+		g.Params = append(g.Params, graph.NewParam("", in.DType))
+		alone.Inputs = append(alone.Inputs, g.Params[i].Out(0))
+	}
+	for i := range node.Outputs {
+		g.Results = append(g.Results, alone.Out(i))
+	}
+	p, err := Compile(g, env)
+	if err != nil {
+		return nil, err
+	}
+	defer p.Close()
+	instance := p.NewInstance()
+	defer instance.Close()
+	results, err := instance.Run(context.Background(), inputs)
+	outputs := make([]*value.Value, len(results))
+	for i, v := range results {
+		outputs[i] = v.Clone()
+	}
+	return outputs, err
+}
