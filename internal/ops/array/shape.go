@@ -1,0 +1,126 @@
+package array
+
+import (
+	"math"
+	"slices"
+
+	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+func shapeOf(*op.Node) op.Resize {
+	return func(f op.Frame) (op.Run, error) {
+		runs := make([]op.Run, len(f.Inputs()))
+		for i, x := range f.Inputs() {
+			runs[i] = writeSizes(f.Out(i, x.Rank()), x.Shape...)
+		}
+		if len(runs) == 1 {
+			return runs[0], nil
+		}
+		return op.Sequence(runs...), nil
+	}
+}
+
+func sizeOf(*op.Node) op.Resize {
+	return func(f op.Frame) (op.Run, error) { return writeSizes(f.Out(0), f.In(0).Len()), nil }
+}
+
+func rankOf(*op.Node) op.Resize {
+	return func(f op.Frame) (op.Run, error) { return writeSizes(f.Out(0), f.In(0).Rank()), nil }
+}
+
+func writeSizes(out *value.Value, sizes ...int) op.Run {
+	return func() error {
+		for i, size := range sizes {
+			if out.DType == tensor.Int32 && size > math.MaxInt32 {
+				return op.Invalidf("size %d does not fit in int32; ask for int64", size)
+			}
+			out.SetInt(i, size)
+		}
+		return nil
+	}
+}
+
+// broadcastShapes returns the two shapes that a frame's inputs spell out, and their common one.
+func broadcastShapes(f op.Frame) (a, b, both dims.Shape, err error) {
+	if a, err = vector("s0", f.In(0)); err != nil {
+		return nil, nil, nil, err
+	}
+	if b, err = vector("s1", f.In(1)); err != nil {
+		return nil, nil, nil, err
+	}
+	both, ok := dims.Broadcast(a, b)
+	if !ok {
+		return nil, nil, nil, op.Invalidf("shapes %v and %v do not broadcast", a, b)
+	}
+	return a, b, both, nil
+}
+
+func broadcastArgs(n *op.Node) op.Resize {
+	n.Reads(0, 1)
+	return func(f op.Frame) (op.Run, error) {
+		_, _, both, err := broadcastShapes(f)
+		if err != nil {
+			return nil, err
+		}
+		return writeSizes(f.Out(0, len(both)), both...), nil
+	}
+}
+
+// broadcastGradientArgs lists, for each of two shapes, the axes that undo their broadcast when summed.
+func broadcastGradientArgs(n *op.Node) op.Resize {
+	n.Reads(0, 1)
+	return func(f op.Frame) (op.Run, error) {
+		a, b, both, err := broadcastShapes(f)
+		if err != nil {
+			return nil, err
+		}
+		var runs []op.Run
+		for i, shape := range []dims.Shape{a, b} {
+			var axes []int
+			for axis := range both {
+				if own := axis - len(both) + len(shape); !a.Equal(b) && (own < 0 || shape[own] == 1) {
+					axes = append(axes, axis)
+				}
+			}
+			runs = append(runs, writeSizes(f.Out(i, len(axes)), axes...))
+		}
+		return op.Sequence(runs...), nil
+	}
+}
+
+// concatOffset gives the place of each of some shapes in their concatenation.
+func concatOffset(n *op.Node) op.Resize {
+	n.Reads(allInputs(n)...)
+	return func(f op.Frame) (op.Run, error) {
+		first := dims.Shape(f.In(1).Ints())
+		axis, err := axisIn(f.In(0), len(first))
+		if err != nil {
+			return nil, err
+		}
+		var runs []op.Run
+		offset := make([]int, len(first))
+		for i, in := range f.Inputs()[1:] {
+			shape, err := vector("shape", in)
+			if err != nil {
+				return nil, err
+			}
+			if !equalOffAxis(shape, first, axis) {
+				return nil, op.Invalidf("shape %d: got %v, want %v", i, dims.Shape(shape), first.With(axis, -1))
+			}
+			runs = append(runs, writeSizes(f.Out(i, len(offset)), slices.Clone(offset)...))
+			offset[axis] += shape[axis]
+		}
+		return op.Sequence(runs...), nil
+	}
+}
+
+func allInputs(n *op.Node) []int {
+	all := make([]int, len(n.Inputs))
+	for i := range all {
+		all[i] = i
+	}
+	return all
+}
