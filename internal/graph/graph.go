@@ -60,6 +60,7 @@ func Apply(name, op string, dtype tensor.DType, attrs Attrs, inputs ...Value) Va
 
 // Nodes lists the Params and then what g needs, each node after those it depends on.
 // The order is depth first, which keeps a value's producer close to its consumers.
+// Effects come before Results, so that an assertion runs before what it guards.
 func (g *Graph) Nodes() []*Node {
 	var order []*Node
 	seen := map[*Node]bool{}
@@ -80,11 +81,11 @@ func (g *Graph) Nodes() []*Node {
 	for _, n := range g.Params {
 		visit(n)
 	}
-	for _, v := range g.Results {
-		visit(v.Node)
-	}
 	for _, n := range g.Effects {
 		visit(n)
+	}
+	for _, v := range g.Results {
+		visit(v.Node)
 	}
 	return order
 }
