@@ -1,0 +1,57 @@
+package passes
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/value"
+)
+
+// maxCompared is the most elements that a constant may have and still be loaded to look for its equals.
+const maxCompared = 16
+
+// merge keeps one of each set of nodes that compute the same thing.
+func merge(l *lowering, g *graph.Graph) error {
+	type likeness struct {
+		op          string
+		first, last graph.Value
+		content     string
+	}
+	seen := map[likeness][]*graph.Node{}
+	return l.rewrite(g, func(n *graph.Node) *graph.Replacement {
+		// Lists stay apart, because one that two loops extend would have to be copied.
+		if n.Op == graph.OpParam || plainFlow[n.Op] != "" || slices.Contains(n.Outputs, value.Variant) || l.hasEffects(n) {
+			return nil
+		}
+		key := likeness{op: n.Op, content: sharedName(n)}
+		if len(n.Inputs) > 0 {
+			key.first, key.last = n.Inputs[0], n.Inputs[len(n.Inputs)-1]
+		}
+		c := n.Out(0).Constant()
+		if c != nil {
+			key.content = l.content(c)
+		}
+		for _, twin := range seen[key] {
+			if c != nil || slices.Equal(n.Inputs, twin.Inputs) && slices.Equal(n.Outputs, twin.Outputs) && reflect.DeepEqual(n.Attrs, twin.Attrs) {
+				return becomes(n, outputs(twin)...)
+			}
+		}
+		seen[key] = append(seen[key], n)
+		return nil
+	})
+}
+
+// content returns a string that two constants share only if they are equal.
+func (l *lowering) content(c *graph.Constant) string {
+	if _, ok := l.contents[c]; !ok {
+		l.contents[c] = fmt.Sprintf("%p", c)
+		if c.Shape.Len() <= maxCompared {
+			if v, err := c.Load(); err == nil {
+				l.contents[c] = fmt.Sprintf("%v %x %q", v, v.Bytes, v.Strings)
+			}
+		}
+	}
+	return l.contents[c]
+}
