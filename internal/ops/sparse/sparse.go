@@ -1,9 +1,84 @@
-// Package sparse is sparse and ragged tensors, segments and sets.
+// Package sparse is sparse and ragged tensors, segments, counts and sets.
 package sparse
 
 import "github.com/runnel-ml/runnel/internal/op"
 
 // Ops returns this family's ops.
 func Ops() op.Table {
-	return op.Table{}
+	table := op.Table{}
+	for name, prepare := range map[string]op.Prepare{
+		"SegmentSum":          sortedSegments(sum, nil),
+		"SegmentProd":         sortedSegments(product, nil),
+		"SegmentMean":         sortedSegments(sum, byCount),
+		"SegmentSumV2":        unsortedSegments(sum),
+		"SegmentProdV2":       unsortedSegments(product),
+		"UnsortedSegmentSum":  unsortedSegments(sum),
+		"UnsortedSegmentProd": unsortedSegments(product),
+
+		"SparseSegmentSum":                  sparseSegments(nil),
+		"SparseSegmentMean":                 sparseSegments(byCount),
+		"SparseSegmentSqrtN":                sparseSegments(byRootOfCount),
+		"SparseSegmentSumWithNumSegments":   sparseSegments(nil),
+		"SparseSegmentMeanWithNumSegments":  sparseSegments(byCount),
+		"SparseSegmentSqrtNWithNumSegments": sparseSegments(byRootOfCount),
+
+		"Bincount":       bincount,
+		"DenseBincount":  bincount,
+		"SparseBincount": sparseBincount,
+		"RaggedBincount": raggedBincount,
+
+		"SparseAdd":               sparseAdd,
+		"SparseDenseCwiseAdd":     sparseDense(sum),
+		"SparseDenseCwiseMul":     sparseDense(product),
+		"SparseDenseCwiseDiv":     sparseDense(quotient),
+		"SparseTensorDenseAdd":    denseAdd,
+		"SparseTensorDenseMatMul": denseMatMul,
+		"SparseReduceSum":         reduce(sum),
+		"SparseReduceSumSparse":   reduce(sum),
+		"SparseSoftmax":           softmax,
+	} {
+		table[name] = op.Def{Prepare: prepare, Widen: op.WidenNarrow}
+	}
+	for name, prepare := range map[string]op.Prepare{
+		"SegmentMax":         sortedSegments(maximum, nil),
+		"SegmentMin":         sortedSegments(minimum, nil),
+		"SegmentMaxV2":       unsortedSegments(maximum),
+		"SegmentMinV2":       unsortedSegments(minimum),
+		"UnsortedSegmentMax": unsortedSegments(maximum),
+		"UnsortedSegmentMin": unsortedSegments(minimum),
+
+		"SparseReduceMax":       reduce(maximum),
+		"SparseReduceMaxSparse": reduce(maximum),
+		"SparseSparseMaximum":   sparseSparse(maximum),
+		"SparseSparseMinimum":   sparseSparse(minimum),
+
+		"SparseToDense":       toDense,
+		"SparseFillEmptyRows": plain(sparseFillEmptyRows),
+		"SparseReshape":       plain(reshape),
+		"SparseReorder":       plain(reorder),
+		"SparseSlice":         plain(slice),
+		"SparseSplit":         split,
+		"SparseConcat":        concat,
+
+		"DenseToDenseSetOperation":   setOperation(denseSets, denseSets),
+		"DenseToSparseSetOperation":  setOperation(denseSets, sparseSets),
+		"SparseToSparseSetOperation": setOperation(sparseSets, sparseSets),
+		"SetSize":                    setSize,
+
+		"RaggedFillEmptyRows":     plain(raggedFillEmptyRows),
+		"RaggedGather":            plain(raggedGather),
+		"RaggedRange":             raggedRange,
+		"RaggedTensorToSparse":    plain(raggedToSparse),
+		"RaggedTensorToTensor":    raggedToDense,
+		"RaggedTensorToVariant":   raggedToVariant,
+		"RaggedTensorFromVariant": raggedFromVariant,
+	} {
+		table[name] = op.Def{Prepare: prepare, Widen: op.WidenNothing}
+	}
+	return table
+}
+
+// plain prepares an op that has no attributes to read.
+func plain(run func(w *op.Work) error) op.Prepare {
+	return func(*op.Node) op.Resize { return op.Working(run) }
 }

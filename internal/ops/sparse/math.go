@@ -1,0 +1,336 @@
+package sparse
+
+import (
+	"cmp"
+	"math"
+	"math/cmplx"
+	"slices"
+
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// readPair reads two sparse tensors of one shape.
+func readPair(w *op.Work) (a, b coo, err error) {
+	a, errA := readCOO(w, 0)
+	b, errB := readCOO(w, 3)
+	if err = cmp.Or(errA, errB, a.checkMinRank(1)); err == nil && !a.shape.Equal(b.shape) {
+		err = op.Invalidf("got sparse tensors of shapes %v and %v, want the same", a.shape, b.shape)
+	}
+	return a, b, err
+}
+
+// union merges two sorted tensors. For each entry of the result that keep allows, it lists the
+// entries of a and of b at that index, or -1. It writes their indices to output 0.
+func union(w *op.Work, a, b coo, keep func(i, j int) bool) (inA, inB []int) {
+	inA, inB = w.Ints(a.n + b.n)[:0], w.Ints(a.n + b.n)[:0]
+	for i, j := 0, 0; i < a.n || j < b.n; {
+		switch {
+		case j == b.n || i < a.n && slices.Compare(a.at(i), b.at(j)) < 0:
+			inA, inB, i = append(inA, i), append(inB, -1), i+1
+		case i == a.n || !slices.Equal(a.at(i), b.at(j)):
+			inA, inB, j = append(inA, -1), append(inB, j), j+1
+		default:
+			if keep(i, j) {
+				inA, inB = append(inA, i), append(inB, j)
+			}
+			i, j = i+1, j+1
+		}
+	}
+	indices := value.Data[int64](w.Out(0, len(inA), a.rank()))[:0]
+	for k, i := range inA {
+		if i >= 0 {
+			indices = appendIndex(indices, a.at(i))
+		} else {
+			indices = appendIndex(indices, b.at(inB[k]))
+		}
+	}
+	return inA, inB
+}
+
+// combine writes to output 1 the values of a union. An entry that one side lacks is zero there.
+func (by folder) combine(w *op.Work, a, b coo, inA, inB []int) {
+	out := w.Out(1, len(inA))
+	out.Clear()
+	for k, i := range inA {
+		if j := inB[k]; i < 0 {
+			by.fold(out, k, b.values, j, 1)
+		} else if j < 0 {
+			by.fold(out, k, a.values, i, 1)
+		} else {
+			value.Copy(out, k, a.values, i, 1)
+			by.fold(out, k, b.values, j, 1)
+		}
+	}
+}
+
+func sparseSparse(operation operation) op.Prepare {
+	return func(n *op.Node) op.Resize {
+		by := operation(n, n.InType(1))
+		return op.Working(func(w *op.Work) error {
+			a, b, err := readPair(w)
+			if err == nil {
+				inA, inB := union(w, a, b, func(_, _ int) bool { return true })
+				by.combine(w, a, b, inA, inB)
+			}
+			return err
+		})
+	}
+}
+
+// sparseAdd drops a sum of two entries whose magnitude is below a threshold.
+func sparseAdd(n *op.Node) op.Resize {
+	add := sum(n, n.InType(1))
+	reaches := op.PickNumber(n, n.InType(1), sumReaches[float32], sumReaches[float64], sumReaches[int32],
+		sumReaches[int64], sumReaches[uint64], complexSumReaches)
+	return op.Working(func(w *op.Work) error {
+		a, b, err := readPair(w)
+		threshold := w.In(6)
+		if err = cmp.Or(err, a.checkBounds(), b.checkBounds(), op.WantRank("thresh", threshold, 0)); err != nil {
+			return err
+		}
+		inA, inB := union(w, a, b, func(i, j int) bool { return reaches(a.values, i, b.values, j, threshold) })
+		add.combine(w, a, b, inA, inB)
+		w.OutInts(2, a.shape...)
+		return nil
+	})
+}
+
+func sumReaches[T op.Real](a *value.Value, i int, b *value.Value, j int, threshold *value.Value) bool {
+	sum := value.Data[T](a)[i] + value.Data[T](b)[j]
+	return max(sum, -sum) >= value.Data[T](threshold)[0]
+}
+
+func complexSumReaches(a *value.Value, i int, b *value.Value, j int, threshold *value.Value) bool {
+	size := cmplx.Abs(value.Data[complex128](a)[i] + value.Data[complex128](b)[j])
+	if threshold.DType == tensor.Float32 { // of a complex64 that was widened
+		return float32(size) >= value.Data[float32](threshold)[0]
+	}
+	return size >= value.Data[float64](threshold)[0]
+}
+
+// sparseDense combines each entry with the element of a dense tensor, broadcast, at its index.
+func sparseDense(operation operation) op.Prepare {
+	return func(n *op.Node) op.Resize {
+		dtype := n.InType(1)
+		by := operation(n, dtype)
+		refuseZero := n.Op == "SparseDenseCwiseDiv" && dtype != tensor.Float32 && dtype != tensor.Float64
+		return op.Working(func(w *op.Work) error {
+			s, err := readCOO(w, 0)
+			if err = cmp.Or(err, s.checkMinRank(1), s.checkBounds()); err != nil {
+				return err
+			}
+			dense := w.In(3)
+			if !stretches(dense.Shape, s.shape) {
+				return op.Invalidf("dense: got %v, want a shape that broadcasts to %v", dense, s.shape)
+			}
+			out := w.Out(0, s.n)
+			copy(out.Bytes, s.values.Bytes)
+			for i := range s.n {
+				from := 0
+				for axis, x := range s.at(i)[s.rank()-dense.Rank():] {
+					from = from*dense.Dim(axis) + min(x, dense.Dim(axis)-1)
+				}
+				if refuseZero && dense.Int(from) == 0 {
+					return op.Invalidf("integer division by zero at %d", s.at(i))
+				}
+				by.fold(out, i, dense, from, 1)
+			}
+			return nil
+		})
+	}
+}
+
+// stretches reports whether a shape broadcasts to another without changing it.
+func stretches(shape, to []int) bool {
+	return len(shape) <= len(to) &&
+		slices.EqualFunc(shape, to[len(to)-len(shape):], func(d, want int) bool { return d == 1 || d == want })
+}
+
+func denseAdd(n *op.Node) op.Resize {
+	add := sum(n, n.InType(1))
+	return op.Working(func(w *op.Work) error {
+		s, err := readCOO(w, 0)
+		if err = cmp.Or(err, s.checkMinRank(1), s.checkBounds()); err != nil {
+			return err
+		}
+		dense := w.In(3)
+		if !dense.Shape.Equal(s.shape) {
+			return op.Invalidf("b: got %v, want the sparse tensor's shape, %v", dense, s.shape)
+		}
+		out := w.Out(0, s.shape...)
+		copy(out.Bytes, dense.Bytes)
+		for i := range s.n {
+			add.fold(out, offsetOf(s.at(i), s.shape), s.values, i, 1)
+		}
+		return nil
+	})
+}
+
+// adjoints says which operands of a product are transposed, as the axis of each that is summed over.
+type adjoints struct{ innerA, innerB int }
+
+func denseMatMul(n *op.Node) op.Resize {
+	axes := adjoints{innerA: 1}
+	if n.Bool("adjoint_a") {
+		axes.innerA = 0
+	}
+	if n.Bool("adjoint_b") {
+		axes.innerB = 1
+	}
+	multiply := op.PickNumber(n, n.InType(1), realProduct[float32], realProduct[float64], realProduct[int32],
+		realProduct[int64], realProduct[uint64], complexProduct)
+	return op.Working(func(w *op.Work) error {
+		a, err := readCOO(w, 0)
+		if err = cmp.Or(err, a.checkBounds()); err != nil {
+			return err
+		}
+		b := w.In(3)
+		if a.rank() != 2 || b.Rank() != 2 || a.shape[axes.innerA] != b.Dim(axes.innerB) {
+			return op.Invalidf("got shapes %v and %v, want matrices that agree in dimensions %d and %d",
+				a.shape, b.Shape, axes.innerA, axes.innerB)
+		}
+		out := w.Out(0, a.shape[1-axes.innerA], b.Dim(1-axes.innerB))
+		out.Clear()
+		multiply(out, a, b, axes)
+		return nil
+	})
+}
+
+func realProduct[T op.Real](out *value.Value, a coo, b *value.Value, axes adjoints) {
+	c, bs, width := value.Data[T](out), value.Data[T](b), out.Dim(1)
+	for i, x := range value.Data[T](a.values) {
+		row, k := c[a.at(i)[1-axes.innerA]*width:][:width], a.at(i)[axes.innerA]
+		if axes.innerB == 0 {
+			for j, y := range bs[k*width:][:len(row)] {
+				row[j] += x * y
+			}
+			continue
+		}
+		for j := range row {
+			row[j] += x * bs[j*b.Dim(1)+k]
+		}
+	}
+}
+
+func complexProduct(out *value.Value, a coo, b *value.Value, axes adjoints) {
+	c, bs, width := value.Data[complex128](out), value.Data[complex128](b), out.Dim(1)
+	for i, x := range value.Data[complex128](a.values) {
+		if axes.innerA == 0 {
+			x = cmplx.Conj(x)
+		}
+		row, k := c[a.at(i)[1-axes.innerA]*width:][:width], a.at(i)[axes.innerA]
+		for j := range row {
+			if axes.innerB == 0 {
+				row[j] += x * bs[k*width+j]
+			} else {
+				row[j] += x * cmplx.Conj(bs[j*b.Dim(1)+k])
+			}
+		}
+	}
+}
+
+// reduce folds the entries that exist: the zeros between them take no part in a maximum.
+func reduce(operation operation) op.Prepare {
+	return func(n *op.Node) op.Resize {
+		by, keepDims, toSparse := operation(n, n.InType(1)), n.Bool("keep_dims"), len(n.Outputs) == 3
+		return op.Working(func(w *op.Work) error {
+			s, err := readCOO(w, 0)
+			if err != nil {
+				return err
+			}
+			if s, err = s.project(w, w.In(3), keepDims); err != nil {
+				return err
+			}
+			order, groups := s.sorted(w), w.Ints(s.n)[:0] // the first entry at each index
+			for i, entry := range order {
+				if i == 0 || !slices.Equal(s.at(entry), s.at(order[i-1])) {
+					groups = append(groups, entry)
+				}
+			}
+			var out *value.Value
+			if toSparse {
+				s.writeIndices(w, 0, groups)
+				out = w.Out(1, len(groups))
+				w.OutInts(2, s.shape...)
+			} else {
+				if err := s.checkBounds(); err != nil {
+					return err
+				}
+				out = w.Out(0, s.shape...)
+				out.Clear()
+			}
+			group, to := 0, 0
+			for _, entry := range order {
+				if group == len(groups) || entry != groups[group] {
+					by.fold(out, to, s.values, entry, 1)
+					continue
+				}
+				if to = group; !toSparse {
+					to = offsetOf(s.at(entry), s.shape)
+				}
+				value.Copy(out, to, s.values, entry, 1)
+				group++
+			}
+			return nil
+		})
+	}
+}
+
+// project drops some axes from the shape and the indices, or with keepDims shrinks them to 1.
+func (s coo) project(w *op.Work, axes *value.Value, keepDims bool) (coo, error) {
+	if axes.Rank() > 1 {
+		return s, op.Invalidf("reduction_axes: got %v, want a scalar or a vector", axes)
+	}
+	reduced := w.Ints(s.rank())
+	for _, axis := range w.IntsOf(axes) {
+		axis, err := op.Axis(axis, s.rank())
+		if err != nil {
+			return s, err
+		}
+		reduced[axis] = 1
+	}
+	project := func(xs []int, shrunk int) []int {
+		kept := w.Ints(len(xs))[:0]
+		for i, x := range xs {
+			if reduced[i%len(reduced)] == 0 {
+				kept = append(kept, x)
+			} else if keepDims {
+				kept = append(kept, shrunk)
+			}
+		}
+		return kept
+	}
+	return coo{s.n, project(s.indices, 0), s.values, project(s.shape, 1)}, nil
+}
+
+// softmax gives its results in row-major order, whatever the order of the entries.
+func softmax(n *op.Node) op.Resize {
+	normalise := op.PickFloat(n, n.InType(1), softmaxOf[float32], softmaxOf[float64])
+	return op.Working(func(w *op.Work) error {
+		s, err := readCOO(w, 0)
+		if err = cmp.Or(err, s.checkMinRank(2)); err != nil {
+			return err
+		}
+		order, out, last, start := s.sorted(w), w.Out(0, s.n), s.rank()-1, 0
+		for i, entry := range order {
+			value.Copy(out, i, s.values, entry, 1)
+			if i+1 == s.n || !slices.Equal(s.at(entry)[:last], s.at(order[i+1])[:last]) {
+				normalise(out, start, i+1)
+				start = i + 1
+			}
+		}
+		return nil
+	})
+}
+
+func softmaxOf[T op.Float](v *value.Value, lo, hi int) {
+	row := value.Data[T](v)[lo:hi]
+	top, total := slices.Max(row), T(0)
+	for i, x := range row {
+		row[i] = T(math.Exp(float64(x - top)))
+		total += row[i]
+	}
+	divideAll(row, total)
+}
