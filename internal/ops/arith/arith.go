@@ -1,9 +1,92 @@
 // Package arith is elementwise arithmetic, casts, reductions and scans.
+//
+// Most ops are one line in a generic function, which lists them in a catalog for one element type.
 package arith
 
-import "github.com/runnel-ml/runnel/internal/op"
+import (
+	"strings"
+
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/tensor"
+)
 
 // Ops returns this family's ops.
 func Ops() op.Table {
-	return op.Table{}
+	table := op.Table{
+		"Cast": {Prepare: cast, Widen: op.WidenNothing},
+	}
+	widenedOps().addTo(table, op.WidenNarrow)
+	exactOps().addTo(table, op.WidenHalves)
+	return table
+}
+
+// widenedOps lists the ops that may compute a narrow type in a wider one.
+func widenedOps() catalog {
+	c := catalog{}
+	floatOps[float32](c)
+	floatOps[float64](c)
+	integerOps[int32](c)
+	integerOps[int64](c)
+	integerOps[uint64](c)
+	complexOps(c)
+	booleanOps(c)
+	stringOps(c)
+	vectorOps(c)
+	return c
+}
+
+// exactOps lists the ops whose results depend on the width of their type.
+func exactOps() catalog {
+	c := catalog{}
+	sizedOps[int8](c)
+	sizedOps[int16](c)
+	sizedOps[int32](c)
+	sizedOps[int64](c)
+	sizedOps[uint8](c)
+	sizedOps[uint16](c)
+	sizedOps[uint32](c)
+	sizedOps[uint64](c)
+	partOps[float32, complex64](c)
+	partOps[float64, complex128](c)
+	floatExtremes(c)
+	return c
+}
+
+// A catalog holds each op's implementations by the dtype of its first input.
+type catalog map[string]map[tensor.DType]op.Prepare
+
+// list makes prepare the implementation for T, in place of any other, of the ops with these
+// space-separated names.
+func list[T tensor.Element](c catalog, names string, prepare op.Prepare) {
+	for name := range strings.FieldsSeq(names) {
+		if c[name] == nil {
+			c[name] = map[tensor.DType]op.Prepare{}
+		}
+		c[name][tensor.DTypeOf[T]()] = prepare
+	}
+}
+
+func (c catalog) addTo(table op.Table, widen op.Widening) {
+	for name, choices := range c {
+		table[name] = op.Def{Widen: widen, Prepare: func(n *op.Node) op.Resize {
+			if prepare := op.Pick(n, n.InType(0), choices); prepare != nil {
+				return prepare(n)
+			}
+			return nil
+		}}
+	}
+}
+
+// plain is the Prepare of an op that has no attributes.
+func plain(resize op.Resize) op.Prepare {
+	return func(*op.Node) op.Resize { return resize }
+}
+
+// sameTypes fails a node whose inputs, from the given one onwards, differ in dtype.
+func sameTypes(n *op.Node, first int) {
+	for i := first + 1; i < len(n.Inputs); i++ {
+		if n.InType(i) != n.InType(first) {
+			n.Require(false, "input %d: got dtype %v, want %v like input %d", i, n.InType(i), n.InType(first), first)
+		}
+	}
 }

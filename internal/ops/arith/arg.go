@@ -1,0 +1,60 @@
+package arith
+
+import (
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/value"
+)
+
+func argOps[T op.Real](c catalog) {
+	least, greatest := limits[T]()
+	list[T](c, "ArgMax", argExtreme(func(x []T, stride int) (index int) {
+		best := least
+		for i := 0; i < len(x); i += stride {
+			if x[i] > best {
+				best, index = x[i], i
+			}
+		}
+		return index / stride
+	}))
+	list[T](c, "ArgMin", argExtreme(func(x []T, stride int) (index int) {
+		best := greatest
+		for i := 0; i < len(x); i += stride {
+			if x[i] < best {
+				best, index = x[i], i
+			}
+		}
+		return index / stride
+	}))
+}
+
+// argExtreme takes a function that finds the first best among every stride-th element.
+func argExtreme[T op.Real | bool](find func(x []T, stride int) int) op.Prepare {
+	return func(n *op.Node) op.Resize {
+		n.Reads(1)
+		return func(f op.Frame) (op.Run, error) {
+			x := f.In(0)
+			axis, err := scalarAxis("dimension", f.In(1), x.Rank())
+			if err != nil {
+				return nil, err
+			}
+			outer, size, inner := x.Shape.Around(axis)
+			if size == 0 {
+				return nil, op.Invalidf("got %v, want elements along axis %d", x, axis)
+			}
+			y := f.Out(0, append(x.Shape[:axis:axis], x.Shape[axis+1:]...)...)
+			return op.Parallel(f, outer*inner, size, func(lo, hi int) {
+				xs := value.Data[T](x)
+				for i := lo; i < hi; i++ {
+					y.SetInt(i, find(xs[i/inner*size*inner:][i%inner:size*inner], inner))
+				}
+			}), nil
+		}
+	}
+}
+
+func scalarAxis(name string, axis *value.Value, rank int) (int, error) {
+	if err := op.WantRank(name, axis, 0); err != nil {
+		return 0, err
+	}
+	return op.Axis(axis.Int(0), rank)
+}

@@ -1,0 +1,133 @@
+package arith
+
+import (
+	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/mem"
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// A zipper computes dst, which is not empty, from a and b. Each has as many elements as dst, or
+// just one that stands for them all.
+type zipper[T, R any] func(dst []R, a, b []T)
+
+func zipEach[T, R any](f func(a, b T) R) zipper[T, R] {
+	return func(dst []R, a, b []T) {
+		maskA, maskB := indexMask(len(a)), indexMask(len(b))
+		for i := range dst {
+			dst[i] = f(a[i&maskA], b[i&maskB])
+		}
+	}
+}
+
+// indexMask turns every index into 0 if there is one element, and leaves it alone if there are more.
+func indexMask(elements int) int { return (1 - elements) >> 31 >> 32 }
+
+// binary lists an op that applies f to each pair of elements, with broadcasting.
+func binary[T, R tensor.Element](c catalog, names string, f func(a, b T) R) {
+	list[T](c, names, zipping(costly, zipEach(f)))
+}
+
+// guarded lists a binary op that refuses the right operands for which bad is true.
+func guarded[T op.Integer](c catalog, names string, bad func(b T) bool, complaint string, f func(a, b T) T) {
+	kernel := zipEach(f)
+	list[T](c, names, func(n *op.Node) op.Resize {
+		resize := zipping(costly, kernel)(n)
+		return func(f op.Frame) (op.Run, error) {
+			run, err := resize(f)
+			if run == nil {
+				return nil, err
+			}
+			b := f.In(1)
+			return func() error {
+				for i, v := range value.Data[T](b) {
+					if bad(v) {
+						return op.Invalidf("%s: element %d of y is %d", complaint, i, v)
+					}
+				}
+				return run()
+			}, nil
+		}
+	})
+}
+
+func zipping[T, R tensor.Element](cost int, kernel zipper[T, R]) op.Prepare {
+	return func(n *op.Node) op.Resize {
+		sameTypes(n, 0)
+		return func(f op.Frame) (op.Run, error) {
+			a, b := f.In(0), f.In(1)
+			shape, err := broadcast(a, b)
+			if err != nil {
+				return nil, err
+			}
+			return zipInto(f, f.Out(0, shape...), a, b, cost, kernel), nil
+		}
+	}
+}
+
+// broadcast returns the shape that a and b stretch to, which may be one of their own.
+func broadcast(a, b *value.Value) (dims.Shape, error) {
+	if b.Rank() == 0 || a.Shape.Equal(b.Shape) {
+		return a.Shape, nil
+	}
+	shape, ok := dims.Broadcast(a.Shape, b.Shape)
+	if !ok {
+		return nil, op.Invalidf("got %v and %v, want shapes that broadcast together", a, b)
+	}
+	return shape, nil
+}
+
+func zipInto[T, R tensor.Element](f op.Frame, y, a, b *value.Value, cost int, kernel zipper[T, R]) op.Run {
+	n, lenA, lenB := y.Len(), a.Len(), b.Len()
+	if n == 0 {
+		return nil
+	}
+	if n <= tiny && (lenA == n || lenA == 1) && (lenB == n || lenB == 1) {
+		return func() error {
+			kernel(value.Data[R](y), value.Data[T](a), value.Data[T](b))
+			return nil
+		}
+	}
+	w := dims.NewWalker(y.Shape, a.Shape.BroadcastStrides(y.Rank()), b.Shape.BroadcastStrides(y.Rank()), y.Shape.Strides())
+	if w.RowLen <= tiny/4 && w.Rows >= 16 && a.DType != tensor.String &&
+		max(lenA, lenB) == n && min(lenA, lenB) == w.RowLen && w.Step[0] == w.Step[1] {
+		return zipTiled(f, y, a, b, cost, kernel)
+	}
+	return op.Parallel(f, n, cost, func(lo, hi int) {
+		as, bs, ys := value.Data[T](a), value.Data[T](b), value.Data[R](y)
+		w.Walk(lo/w.RowLen, dims.CeilDiv(hi, w.RowLen), func(atA, atB, atY int) {
+			from, to := max(lo-atY, 0), min(hi-atY, w.RowLen)
+			kernel(ys[atY+from:atY+to], part(as[atA:], w.Step[0], from, to), part(bs[atB:], w.Step[1], from, to))
+		})
+	})
+}
+
+// part returns elements from to to of a row whose stride is 1, or the only element of one whose stride is 0.
+func part[T any](row []T, stride, from, to int) []T {
+	return row[from*stride : (to-1)*stride+1]
+}
+
+// zipTiled is for one operand that is a short row, such as an image's three channel means.
+// It repeats that row in scratch memory, so that the kernel gets long ones.
+func zipTiled[T, R tensor.Element](f op.Frame, y, a, b *value.Value, cost int, kernel zipper[T, R]) op.Run {
+	n, row := y.Len(), choose(a.Len() < b.Len(), a, b)
+	width := min(n, row.Len()*dims.RoundUp(tiny/row.Len(), 16))
+	tile := f.Scratch(width * row.DType.Size())
+	run := op.Parallel(f, dims.CeilDiv(n, width), width*cost, func(lo, hi int) {
+		as, bs, ys, repeats := value.Data[T](a), value.Data[T](b), value.Data[R](y), mem.Cast[T](tile.Bytes)
+		for from := lo * width; from < min(hi*width, n); from += width {
+			if to := min(from+width, n); row == a {
+				kernel(ys[from:to], repeats[:to-from], bs[from:to])
+			} else {
+				kernel(ys[from:to], as[from:to], repeats[:to-from])
+			}
+		}
+	})
+	return func() error {
+		for done := copy(tile.Bytes, row.Bytes); done < len(tile.Bytes); done *= 2 {
+			copy(tile.Bytes[done:], tile.Bytes[:done])
+		}
+		return run()
+	}
+}

@@ -1,0 +1,174 @@
+package arith
+
+import (
+	"math"
+
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/mem"
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// A converter fills dst from src, which holds as many elements of another type.
+type converter func(dst, src []byte)
+
+func cast(n *op.Node) op.Resize {
+	from, to := n.InType(0), op.Attr[tensor.DType](n, "DstT")
+	if from == to {
+		return identity(n)
+	}
+	if from.Size() == 0 || to.Size() == 0 {
+		return n.Fail(errs.Unsupportedf("got a cast from %s to %s, want numeric or boolean types", value.TypeName(from), value.TypeName(to)))
+	}
+	if dropped := mantissaBits(from) - mantissaBits(to); n.Flag("Truncate") && mantissaBits(to) > 0 && dropped > 0 && from.Size() > 2 {
+		return castThroughWide(from, to, mantissaBits(tensor.Float64)-mantissaBits(to))
+	}
+	convert := directConverter(from, to)
+	if convert == nil {
+		return castThroughWide(from, to, 0)
+	}
+	return func(f op.Frame) (op.Run, error) {
+		x := f.In(0)
+		y := f.Out(0, x.Shape...)
+		if x.Len() <= tiny {
+			return func() error {
+				convert(y.Bytes, x.Bytes)
+				return nil
+			}, nil
+		}
+		return op.Parallel(f, x.Len(), 2*cheap, func(lo, hi int) {
+			convert(y.Bytes[lo*to.Size():hi*to.Size()], x.Bytes[lo*from.Size():hi*from.Size()])
+		}), nil
+	}
+}
+
+// castThroughWide serves the rare pairs by way of float64 or complex128, where it can also clear
+// the low bits of each mantissa, so that narrowing does not round up.
+func castThroughWide(from, to tensor.DType, clearBits int) op.Resize {
+	wide := choose(isComplex(from) && isComplex(to), tensor.Complex128, tensor.Float64)
+	widen, narrow := directConverter(from, wide), directConverter(wide, to)
+	return func(f op.Frame) (op.Run, error) {
+		x := f.In(0)
+		y, between := f.Out(0, x.Shape...), f.Scratch(x.Len()*wide.Size())
+		return func() error {
+			widen(between.Bytes, x.Bytes)
+			parts := mem.Cast[float64](between.Bytes)
+			for i, v := range parts {
+				if !math.IsNaN(v) {
+					parts[i] = math.Float64frombits(math.Float64bits(v) >> clearBits << clearBits)
+				}
+			}
+			narrow(y.Bytes, between.Bytes)
+			return nil
+		}, nil
+	}
+}
+
+func isComplex(d tensor.DType) bool { return d == tensor.Complex64 || d == tensor.Complex128 }
+
+func mantissaBits(d tensor.DType) int {
+	switch d {
+	case tensor.BFloat16:
+		return 7
+	case tensor.Float16:
+		return 10
+	case tensor.Float32, tensor.Complex64:
+		return 23
+	case tensor.Float64, tensor.Complex128:
+		return 52
+	}
+	return 0
+}
+
+// directConverter returns nil for some pairs, but never if either type is float64.
+func directConverter(from, to tensor.DType) converter {
+	type pair [2]tensor.DType
+	switch (pair{from, to}) {
+	case pair{tensor.Float16, tensor.Float32}:
+		return converting(tensor.F16.Float32)
+	case pair{tensor.Float32, tensor.Float16}:
+		return converting(tensor.ToF16)
+	case pair{tensor.BFloat16, tensor.Float32}:
+		return converting(tensor.BF16.Float32)
+	case pair{tensor.Float32, tensor.BFloat16}:
+		return converting(tensor.ToBF16)
+	case pair{tensor.Float16, tensor.Float64}:
+		return converting(func(x tensor.F16) float64 { return float64(x.Float32()) })
+	case pair{tensor.Float64, tensor.Float16}:
+		return converting(func(x float64) tensor.F16 { return tensor.ToF16(float32(x)) })
+	case pair{tensor.BFloat16, tensor.Float64}:
+		return converting(func(x tensor.BF16) float64 { return float64(x.Float32()) })
+	case pair{tensor.Float64, tensor.BFloat16}:
+		return converting(func(x float64) tensor.BF16 { return tensor.ToBF16(float32(x)) })
+	case pair{tensor.Complex64, tensor.Float64}:
+		return converting(func(z complex64) float64 { return float64(real(z)) })
+	case pair{tensor.Float64, tensor.Complex64}:
+		return converting(func(x float64) complex64 { return complex(float32(x), 0) })
+	case pair{tensor.Complex128, tensor.Float64}:
+		return converting(func(z complex128) float64 { return real(z) })
+	case pair{tensor.Float64, tensor.Complex128}:
+		return converting(func(x float64) complex128 { return complex(x, 0) })
+	case pair{tensor.Complex64, tensor.Complex128}:
+		return convertAll[float32, float64]
+	case pair{tensor.Complex128, tensor.Complex64}:
+		return convertAll[float64, float32]
+	case pair{tensor.Complex128, tensor.Complex128}:
+		return convertAll[float64, float64]
+	}
+	if converterTo := realConverters[from]; converterTo != nil {
+		return converterTo(to)
+	}
+	return nil
+}
+
+var realConverters = map[tensor.DType]func(to tensor.DType) converter{
+	tensor.Bool: converterFrom[uint8], tensor.Float32: converterFrom[float32], tensor.Float64: converterFrom[float64],
+	tensor.Int8: converterFrom[int8], tensor.Int16: converterFrom[int16], tensor.Int32: converterFrom[int32], tensor.Int64: converterFrom[int64],
+	tensor.Uint8: converterFrom[uint8], tensor.Uint16: converterFrom[uint16], tensor.Uint32: converterFrom[uint32], tensor.Uint64: converterFrom[uint64],
+}
+
+func converterFrom[S ordered](to tensor.DType) converter {
+	switch to {
+	case tensor.Bool:
+		return convertToBool[S]
+	case tensor.Int8, tensor.Uint8:
+		return convertAll[S, int8]
+	case tensor.Int16, tensor.Uint16:
+		return convertAll[S, int16]
+	case tensor.Int32:
+		return convertAll[S, int32]
+	case tensor.Int64:
+		return convertAll[S, int64]
+	case tensor.Uint32:
+		return convertAll[S, uint32]
+	case tensor.Uint64:
+		return convertAll[S, uint64]
+	case tensor.Float32:
+		return convertAll[S, float32]
+	case tensor.Float64:
+		return convertAll[S, float64]
+	}
+	return nil
+}
+
+func convertAll[S, D ordered](dst, src []byte) {
+	xs := mem.Cast[S](src)
+	ys := mem.Cast[D](dst)[:len(xs)]
+	for i, x := range xs {
+		ys[i] = D(x)
+	}
+}
+
+func convertToBool[S ordered](dst, src []byte) {
+	xs := mem.Cast[S](src)
+	ys := mem.Cast[bool](dst)[:len(xs)]
+	for i, x := range xs {
+		ys[i] = x != 0
+	}
+}
+
+func converting[S, D any](f func(S) D) converter {
+	kernel := mapEach(f)
+	return func(dst, src []byte) { kernel(mem.Cast[D](dst), mem.Cast[S](src)) }
+}

@@ -1,0 +1,74 @@
+package arith
+
+import (
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// Masks can be as large as activations, so comparisons have loops of their own.
+
+func equalOps[T tensor.Element](c catalog) {
+	for name, want := range map[string]bool{"Equal": true, "NotEqual": false} {
+		list[T](c, name, lenient(!want, zipping(cheap, func(dst []bool, a, b []T) {
+			maskA, maskB := indexMask(len(a)), indexMask(len(b))
+			for i := range dst {
+				dst[i] = (a[i&maskA] == b[i&maskB]) == want
+			}
+		})))
+	}
+}
+
+// lenient makes an op answer shapes that do not broadcast with a scalar, if its node asks for that.
+func lenient(answer bool, prepare op.Prepare) op.Prepare {
+	return func(n *op.Node) op.Resize {
+		resize := prepare(n)
+		if !n.Has("incompatible_shape_error") || n.Bool("incompatible_shape_error") {
+			return resize
+		}
+		return func(f op.Frame) (op.Run, error) {
+			if _, err := broadcast(f.In(0), f.In(1)); err == nil {
+				return resize(f)
+			}
+			y := f.Out(0)
+			return func() error {
+				value.Data[bool](y)[0] = answer
+				return nil
+			}, nil
+		}
+	}
+}
+
+func orderOps[T op.Real](c catalog) {
+	less := func(dst []bool, a, b []T) {
+		maskA, maskB := indexMask(len(a)), indexMask(len(b))
+		for i := range dst {
+			dst[i] = a[i&maskA] < b[i&maskB]
+		}
+	}
+	lessEqual := func(dst []bool, a, b []T) {
+		maskA, maskB := indexMask(len(a)), indexMask(len(b))
+		for i := range dst {
+			dst[i] = a[i&maskA] <= b[i&maskB]
+		}
+	}
+	list[T](c, "Less", zipping(cheap, less))
+	list[T](c, "LessEqual", zipping(cheap, lessEqual))
+	list[T](c, "Greater", zipping(cheap, func(dst []bool, a, b []T) { less(dst, b, a) }))
+	list[T](c, "GreaterEqual", zipping(cheap, func(dst []bool, a, b []T) { lessEqual(dst, b, a) }))
+}
+
+func booleanOps(c catalog) {
+	equalOps[bool](c)
+	and, or := func(a, b bool) bool { return a && b }, func(a, b bool) bool { return a || b }
+	unary(c, "LogicalNot", func(x bool) bool { return !x })
+	binary(c, "LogicalAnd", and)
+	binary(c, "LogicalOr", or)
+	list[bool](c, "All", monoidOf(true, and).reduce)
+	list[bool](c, "Any", monoidOf(false, or).reduce)
+}
+
+func stringOps(c catalog) {
+	equalOps[string](c)
+	binary(c, "Add AddV2", func(a, b string) string { return a + b })
+}

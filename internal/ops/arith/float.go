@@ -1,0 +1,85 @@
+package arith
+
+import (
+	"math"
+
+	"github.com/runnel-ml/runnel/internal/op"
+)
+
+// The constants that make Selu keep its input's mean and variance.
+const (
+	seluScale = 1.0507009873554804934193349852946
+	seluAlpha = 1.6732632423543772848170429916717
+)
+
+// realFunctions are the unary ops that both float types compute in float64.
+func realFunctions() map[string]func(float64) float64 {
+	return map[string]func(float64) float64{
+		"Floor": math.Floor, "Ceil": math.Ceil, "Round Rint": math.RoundToEven,
+		"Sqrt": math.Sqrt, "Exp": math.Exp, "Expm1": math.Expm1, "Log": math.Log, "Log1p": math.Log1p,
+		"Sin": math.Sin, "Cos": math.Cos, "Tan": math.Tan, "Asin": math.Asin, "Acos": math.Acos, "Atan": math.Atan,
+		"Sinh": math.Sinh, "Cosh": math.Cosh, "Tanh": math.Tanh, "Asinh": math.Asinh, "Acosh": math.Acosh, "Atanh": math.Atanh,
+		"Erf": math.Erf, "Erfc": math.Erfc,
+		"Rsqrt":    func(x float64) float64 { return 1 / math.Sqrt(x) },
+		"Sigmoid":  sigmoid,
+		"Softplus": softplus,
+		"Elu":      elu,
+		"Selu":     func(x float64) float64 { return seluScale * choose(x < 0, seluAlpha*elu(x), x) },
+	}
+}
+
+// realOperators are the binary ops that both float types compute in float64.
+func realOperators() map[string]func(a, b float64) float64 {
+	return map[string]func(a, b float64) float64{
+		"Pow": math.Pow, "Atan2": math.Atan2, "Mod TruncateMod": math.Mod,
+		"Xlogy":   func(a, b float64) float64 { return choose(a == 0, 0, a*math.Log(b)) },
+		"Xlog1py": func(a, b float64) float64 { return choose(a == 0, 0, a*math.Log1p(b)) },
+	}
+}
+
+func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
+
+func softplus(x float64) float64 { return max(x, 0) + math.Log1p(math.Exp(-math.Abs(x))) }
+
+func elu(x float64) float64 {
+	if x < 0 {
+		return math.Expm1(x)
+	}
+	return x
+}
+
+func abs[T op.Float](x T) T { return T(math.Abs(float64(x))) }
+
+func isFinite[T op.Float](x T) bool { return abs(x) < T(math.Inf(1)) }
+
+func floatOps[T op.Float](c catalog) {
+	realOps[T](c)
+	fieldOps[T](c)
+	floatTotalOps(c, sum[T]())
+	for names, f := range realFunctions() {
+		unary(c, names, func(x T) T { return T(f(float64(x))) })
+	}
+	for names, f := range realOperators() {
+		binary(c, names, func(a, b T) T { return T(f(float64(a), float64(b))) })
+	}
+	unary(c, "IsFinite", isFinite[T])
+	unary(c, "IsInf", func(x T) bool { return math.IsInf(float64(x), 0) })
+	unary(c, "IsNan", func(x T) bool { return math.IsNaN(float64(x)) })
+	unary(c, "Softsign", func(x T) T { return x / (1 + abs(x)) })
+	binary(c, "FloorDiv", func(a, b T) T { return T(math.Floor(float64(a / b))) })
+	binary(c, "TruncateDiv", func(a, b T) T { return T(math.Trunc(float64(a / b))) })
+	binary(c, "FloorMod", func(a, b T) T { return towardsDivisor(T(math.Mod(float64(a), float64(b))), b) })
+	list[T](c, "LeakyRelu", func(n *op.Node) op.Resize {
+		alpha := T(n.Float("alpha"))
+		return mapping(costly, mapEach(func(x T) T { return choose(x > 0, x, x*alpha) }))
+	})
+}
+
+// fieldOps lists what floats and complex numbers have.
+func fieldOps[T op.Float | complex128](c catalog) {
+	unary(c, "Reciprocal Inv", func(x T) T { return 1 / x })
+	binary(c, "Div RealDiv", func(a, b T) T { return a / b })
+	binary(c, "DivNoNan", func(a, b T) T { return choose(b == 0, 0, a/b) })
+	binary(c, "MulNoNan", func(a, b T) T { return choose(b == 0, 0, a*b) })
+	binary(c, "Xdivy", func(a, b T) T { return choose(a == 0, 0, a/b) })
+}

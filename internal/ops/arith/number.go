@@ -1,0 +1,105 @@
+package arith
+
+import (
+	"math"
+	"math/bits"
+	"unsafe"
+
+	"github.com/runnel-ml/runnel/internal/op"
+)
+
+// sized is an integer type of any width.
+type sized interface {
+	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64
+}
+
+// ordered is a real type of any width but the halves.
+type ordered interface{ sized | op.Float }
+
+// limits returns the least and the greatest T, which for floats are infinite.
+func limits[T ordered]() (least, greatest T) {
+	one, width := T(1), 8*unsafe.Sizeof(least)
+	switch {
+	case one/2 != 0:
+		return T(math.Inf(-1)), T(math.Inf(1))
+	case -one > 0:
+		return 0, -one
+	}
+	return T(int64(-1) << (width - 1)), T(int64(1)<<(width-1) - 1)
+}
+
+// numberOps lists what all numeric types have.
+func numberOps[T op.Number](c catalog) {
+	equalOps[T](c)
+	unary(c, "Neg", func(x T) T { return -x })
+	unary(c, "Square", func(x T) T { return x * x })
+	binary(c, "Add AddV2", func(a, b T) T { return a + b })
+	binary(c, "Sub", func(a, b T) T { return a - b })
+	binary(c, "Mul", func(a, b T) T { return a * b })
+	binary(c, "SquaredDifference", func(a, b T) T { return (a - b) * (a - b) })
+	totalOps(c, sum[T]())
+	list[T](c, "Prod", product[T]().reduce)
+}
+
+// realOps lists what floats and integers have.
+func realOps[T op.Real](c catalog) {
+	numberOps[T](c)
+	orderOps[T](c)
+	argOps[T](c)
+	binary(c, "Maximum", func(a, b T) T { return max(a, b) })
+	binary(c, "Minimum", func(a, b T) T { return min(a, b) })
+	unary(c, "Relu", func(x T) T { return max(x, 0) })
+	unary(c, "Relu6", func(x T) T { return min(max(x, 0), 6) })
+	unary(c, "Sign", func(x T) T {
+		one := T(1)
+		return choose(x > 0, one, choose(x < 0, -one, x+0))
+	})
+}
+
+func integerOps[T op.Integer](c catalog) {
+	realOps[T](c)
+	integerTotalOps[T](c)
+	list[T](c, "Round", identity)
+	unary(c, "Invert", func(x T) T { return ^x })
+	binary(c, "BitwiseAnd", func(a, b T) T { return a & b })
+	binary(c, "BitwiseOr", func(a, b T) T { return a | b })
+	binary(c, "BitwiseXor", func(a, b T) T { return a ^ b })
+
+	divide := func(names string, f func(a, b T) T) {
+		guarded(c, names, func(b T) bool { return b == 0 }, "integer division by zero", f)
+	}
+	divide("Div TruncateDiv RealDiv", func(a, b T) T { return a / b })
+	divide("Mod TruncateMod", func(a, b T) T { return a % b })
+	divide("FloorDiv", func(a, b T) T { return a/b - choose[T](a%b != 0 && (a < 0) != (b < 0), 1, 0) })
+	divide("FloorMod", func(a, b T) T { return towardsDivisor(a%b, b) })
+	guarded(c, "Pow", func(b T) bool { return b < 0 }, "integers have no negative powers", integerPow[T])
+}
+
+// towardsDivisor gives a truncated division's remainder the sign of the divisor.
+func towardsDivisor[T op.Real](remainder, divisor T) T {
+	if remainder != 0 && (remainder < 0) != (divisor < 0) {
+		return remainder + divisor
+	}
+	return remainder
+}
+
+func integerPow[T op.Integer](base, exponent T) T {
+	power := T(1)
+	for ; exponent > 0; exponent >>= 1 {
+		if exponent&1 != 0 {
+			power *= base
+		}
+		base *= base
+	}
+	return power
+}
+
+// sizedOps lists the integer ops that widening would change.
+func sizedOps[T sized](c catalog) {
+	width := 8 * unsafe.Sizeof(T(0))
+	binary(c, "LeftShift", func(a, b T) T { return a << min(max(b, 0), T(width-1)) })
+	binary(c, "RightShift", func(a, b T) T { return a >> min(max(b, 0), T(width-1)) })
+	unary(c, "Abs", func(x T) T { return choose(x < 0, -x, x) })
+	unary(c, "PopulationCount", func(x T) uint8 { return uint8(bits.OnesCount64(uint64(x) << (64 - width))) })
+	extremeOps[T](c)
+}

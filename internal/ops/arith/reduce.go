@@ -1,0 +1,221 @@
+package arith
+
+import (
+	"math"
+	"math/cmplx"
+
+	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/mem"
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// A monoid is an associative operation, in the two forms that reductions need.
+type monoid[T tensor.Element] struct {
+	identity T
+	combine  zipper[T, T] // must allow dst to be a
+	fold     func(x []T) T
+}
+
+func monoidOf[T tensor.Element](identity T, f func(a, b T) T) monoid[T] {
+	return monoid[T]{identity, zipEach(f), func(x []T) T {
+		total := identity
+		for _, v := range x {
+			total = f(total, v)
+		}
+		return total
+	}}
+}
+
+func sum[T op.Number]() monoid[T]     { return monoidOf(0, func(a, b T) T { return a + b }) }
+func product[T op.Number]() monoid[T] { return monoidOf(1, func(a, b T) T { return a * b }) }
+
+// totalOps lists the ops that only add.
+func totalOps[T op.Number](c catalog, sum monoid[T]) {
+	list[T](c, "Sum", sum.reduce)
+	list[T](c, "AddN AccumulateNV2", sum.combineInputs)
+}
+
+func extremeOps[T ordered](c catalog) {
+	least, greatest := limits[T]()
+	list[T](c, "Max", monoidOf(least, func(a, b T) T { return max(a, b) }).reduce)
+	list[T](c, "Min", monoidOf(greatest, func(a, b T) T { return min(a, b) }).reduce)
+}
+
+func floatTotalOps[T op.Float](c catalog, sum monoid[T]) {
+	list[T](c, "Mean", reduction[T, T]{monoid: sum, after: func(total T, count int) T { return total / T(count) }}.prepare)
+	normOp(c, sum)
+}
+
+func integerTotalOps[T op.Integer](c catalog) {
+	list[T](c, "Mean", reduction[T, int64]{
+		monoid: sum[int64](),
+		before: mapEach(func(x T) int64 { return int64(x) }),
+		after: func(total int64, count int) T {
+			if least, _ := limits[T](); least == 0 {
+				return T(total) / T(max(count, 1))
+			}
+			return T(total / int64(max(count, 1)))
+		},
+	}.prepare)
+	normOp(c, sum[T]())
+}
+
+func normOp[T op.Real](c catalog, sum monoid[T]) {
+	list[T](c, "EuclideanNorm", reduction[T, T]{
+		monoid: sum,
+		before: mapEach(func(x T) T { return x * x }),
+		after:  func(total T, _ int) T { return T(math.Sqrt(float64(total))) },
+	}.prepare)
+}
+
+func complexTotalOps(c catalog) {
+	type complexes = reduction[complex128, complex128]
+	list[complex128](c, "Mean", complexes{
+		monoid: sum[complex128](),
+		after:  func(total complex128, count int) complex128 { return total / complex(float64(count), 0) },
+	}.prepare)
+	list[complex128](c, "EuclideanNorm", complexes{
+		monoid: sum[complex128](),
+		before: mapEach(squaredModulus),
+		after:  func(total complex128, _ int) complex128 { return cmplx.Sqrt(total) },
+	}.prepare)
+}
+
+// A reduction folds elements T as totals A. If the types are the same, before and after may be nil.
+type reduction[T, A tensor.Element] struct {
+	monoid[A]
+	before mapper[T, A]
+	after  func(total A, count int) T
+}
+
+func (m monoid[T]) reduce(n *op.Node) op.Resize { return reduction[T, T]{monoid: m}.prepare(n) }
+
+func (r reduction[T, A]) prepare(n *op.Node) op.Resize {
+	keepDims := n.Bool("keep_dims")
+	n.Reads(1)
+	return func(f op.Frame) (op.Run, error) {
+		x := f.In(0)
+		reduced, err := reducedAxes(f.In(1).Ints(), x.Rank())
+		if err != nil {
+			return nil, err
+		}
+		y := f.Out(0, reducedShape(x.Shape, reduced, keepDims)...)
+		if y.Len() == 0 {
+			return nil, nil
+		}
+		return r.plan(f, y, x, planStages(x.Shape, reduced)), nil
+	}
+}
+
+func (r reduction[T, A]) plan(f op.Frame, y, x *value.Value, stages []stage) op.Run {
+	var steps []op.Run
+	totals := chain{f: f, size: tensor.DTypeOf[A]().Size()}
+	src := span{of: x}
+	if r.before != nil {
+		dst := totals.next(x.Len())
+		steps = append(steps, op.Parallel(f, x.Len(), costly, func(lo, hi int) {
+			r.before(mem.Cast[A](dst.bytes())[lo:hi], value.Data[T](x)[lo:hi])
+		}))
+		src = dst
+	}
+	for i, s := range stages {
+		dst := span{of: y}
+		if i < len(stages)-1 || r.after != nil {
+			dst = totals.next(s.outLen())
+		}
+		steps = append(steps, r.run(f, s, dst, src))
+		src = dst
+	}
+	if count := x.Len() / y.Len(); r.after != nil {
+		steps = append(steps, op.Parallel(f, y.Len(), costly, func(lo, hi int) {
+			ys := value.Data[T](y)[lo:hi]
+			for i, total := range mem.Cast[A](src.bytes())[lo:hi] {
+				ys[i] = r.after(total, count)
+			}
+		}))
+	}
+	totals.declare()
+	return op.Sequence(steps...)
+}
+
+// A span is a value's memory from an offset onwards, or, if it has a chain, that chain's.
+type span struct {
+	of     *value.Value
+	chain  *chain
+	offset int
+}
+
+func (s span) bytes() []byte {
+	if s.chain != nil {
+		return s.chain.scratch.Bytes[s.offset:]
+	}
+	return s.of.Bytes
+}
+
+// A chain shares out a frame's one piece of scratch memory.
+type chain struct {
+	f       op.Frame
+	size    int // of an element
+	used    int
+	scratch *value.Value
+}
+
+func (c *chain) next(elements int) span {
+	s := span{chain: c, offset: c.used}
+	c.used += elements * c.size
+	return s
+}
+
+func (c *chain) declare() {
+	if c.used > 0 {
+		c.scratch = c.f.Scratch(c.used)
+	}
+}
+
+// run plans one stage.
+func (m monoid[T]) run(f op.Frame, s stage, dst, src span) op.Run {
+	blocks, tiles := s.blocks(), dims.CeilDiv(s.rowLen, columnTile)
+	return op.Parallel(f, s.groups*blocks*tiles, min(s.blockLen, s.groupLen)/tiles+8, func(lo, hi int) {
+		xs, ys := mem.Cast[T](src.bytes()), mem.Cast[T](dst.bytes())
+		for item := lo; item < hi; item++ {
+			row, column := item/tiles, item%tiles*columnTile
+			group, start := xs[row/blocks*s.groupLen:][:s.groupLen], row%blocks*s.blockLen
+			block := group[start:min(start+s.blockLen, len(group))]
+			if s.rowLen == 1 {
+				ys[row] = m.fold(block)
+				continue
+			}
+			totals := ys[row*s.rowLen:][column:min(column+columnTile, s.rowLen)]
+			fill(totals, m.identity)
+			for at := column; at < len(block); at += s.rowLen {
+				n := min(len(totals), len(block)-at)
+				m.combine(totals[:n], totals[:n], block[at:at+n])
+			}
+		}
+	})
+}
+
+// combineInputs is AddN: it folds any number of inputs of one shape.
+func (m monoid[T]) combineInputs(n *op.Node) op.Resize {
+	if sameTypes(n, 0); len(n.Inputs) == 1 {
+		return identity(n)
+	}
+	return func(f op.Frame) (op.Run, error) {
+		xs := f.Inputs()
+		for i, x := range xs {
+			if !x.Shape.Equal(xs[0].Shape) {
+				return nil, op.Invalidf("input %d: got %v, want %v like the first", i, x, xs[0])
+			}
+		}
+		y := f.Out(0, xs[0].Shape...)
+		return op.Parallel(f, y.Len(), len(xs), func(lo, hi int) {
+			ys, total := value.Data[T](y)[lo:hi], value.Data[T](xs[0])[lo:hi]
+			for _, x := range xs[1:] {
+				m.combine(ys, total, value.Data[T](x)[lo:hi])
+				total = ys
+			}
+		}), nil
+	}
+}

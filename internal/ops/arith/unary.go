@@ -1,0 +1,71 @@
+package arith
+
+import (
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// What one element costs, in op.Parallel's unit.
+const (
+	cheap  = 1 // an instruction or so
+	costly = 4 // a polynomial in vector registers, or a call
+)
+
+// tiny is the most elements that are computed in one call, with no thought of threads.
+const tiny = 1024
+
+// A mapper computes dst from the same number of elements of x.
+type mapper[T, R any] func(dst []R, x []T)
+
+func mapEach[T, R any](f func(T) R) mapper[T, R] {
+	return func(dst []R, x []T) {
+		for i, v := range x[:len(dst)] {
+			dst[i] = f(v)
+		}
+	}
+}
+
+// unary lists an op that applies f to each element.
+func unary[T, R tensor.Element](c catalog, names string, f func(T) R) {
+	list[T](c, names, plain(mapping(costly, mapEach(f))))
+}
+
+func mapping[T, R tensor.Element](cost int, kernel mapper[T, R]) op.Resize {
+	return func(f op.Frame) (op.Run, error) {
+		x := f.In(0)
+		y := f.Out(0, x.Shape...)
+		if x.Len() <= tiny {
+			return func() error {
+				kernel(value.Data[R](y), value.Data[T](x))
+				return nil
+			}, nil
+		}
+		return op.Parallel(f, x.Len(), cost, func(lo, hi int) {
+			kernel(value.Data[R](y)[lo:hi], value.Data[T](x)[lo:hi])
+		}), nil
+	}
+}
+
+// identity is an op that does nothing to some types, as Round does to integers.
+func identity(n *op.Node) op.Resize {
+	n.Views(0)
+	return func(f op.Frame) (op.Run, error) {
+		f.View(0, 0, 0, f.In(0).Shape...)
+		return nil, nil
+	}
+}
+
+func fill[T any](dst []T, x T) {
+	for i := range dst {
+		dst[i] = x
+	}
+}
+
+// choose is a conditional expression.
+func choose[T any](cond bool, yes, no T) T {
+	if cond {
+		return yes
+	}
+	return no
+}

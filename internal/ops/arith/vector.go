@@ -1,0 +1,124 @@
+package arith
+
+import (
+	"math"
+
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/simd"
+)
+
+var infinity = float32(math.Inf(1))
+
+// vectorOps replaces float32's plain loops with vector ones, and lists the ops that fusion makes.
+func vectorOps(c catalog) {
+	for names, kernel := range map[string]mapper[float32, float32]{
+		"Neg":            simd.Neg,
+		"Square":         func(dst, x []float32) { simd.Mul(dst, x, x) },
+		"Reciprocal Inv": func(dst, x []float32) { simd.ScalarDiv(dst, 1, x) },
+		"Relu":           func(dst, x []float32) { simd.MaxScalar(dst, x, 0) },
+		"Relu6":          func(dst, x []float32) { simd.Clamp(dst, x, 0, 6) },
+		"_HardSwish":     simd.HardSwish,
+		"_HardSigmoid":   simd.HardSigmoid,
+	} {
+		list[float32](c, names, plain(mapping(cheap, kernel)))
+	}
+	for names, kernel := range map[string]mapper[float32, float32]{
+		"Sqrt": simd.Sqrt, "Rsqrt": simd.Rsqrt, "Exp": simd.Exp, "Log": simd.Log,
+		"Tanh": simd.Tanh, "Sigmoid": simd.Sigmoid, "Erf": simd.Erf, "Erfc": simd.Erfc,
+		"Elu": vectorElu, "Selu": vectorSelu, "Softplus": vectorSoftplus, "Softsign": vectorSoftsign,
+		"_Swish": simd.Swish, "_GELU": simd.GELU, "_GELUTanh": simd.GELUTanh,
+	} {
+		list[float32](c, names, plain(mapping(costly, kernel)))
+	}
+	for names, kernel := range map[string]zipper[float32, float32]{
+		"Add AddV2":         vectorSum().combine,
+		"Sub":               vectorZipper(simd.Sub, simd.SubScalar, simd.ScalarSub),
+		"Mul":               commuting(simd.Mul, simd.MulScalar),
+		"Div RealDiv":       vectorZipper(simd.Div, simd.DivScalar, simd.ScalarDiv),
+		"Maximum":           commuting(simd.Max, simd.MaxScalar),
+		"Minimum":           commuting(simd.Min, simd.MinScalar),
+		"SquaredDifference": commuting(simd.SquaredDifference, simd.SquaredDifferenceScalar),
+	} {
+		list[float32](c, names, zipping(cheap, kernel))
+	}
+	list[float32](c, "Pow", zipping(costly, vectorPow))
+	list[float32](c, "LeakyRelu", func(n *op.Node) op.Resize {
+		alpha := n.Float("alpha")
+		return mapping(cheap, func(dst, x []float32) { simd.LeakyRelu(dst, x, alpha) })
+	})
+	totalOps(c, vectorSum())
+	floatTotalOps(c, vectorSum())
+}
+
+func vectorSum() monoid[float32] {
+	return monoid[float32]{0, commuting(simd.Add, simd.AddScalar), simd.Sum}
+}
+
+// floatExtremes lists Abs, Min and Max for floats, which share those names with exact integer ops.
+func floatExtremes(c catalog) {
+	unary(c, "Abs", math.Abs)
+	extremeOps[float64](c)
+	extremeOps[float32](c)
+	list[float32](c, "Abs", plain(mapping(cheap, simd.Abs)))
+	list[float32](c, "Max", monoid[float32]{-infinity, commuting(simd.Max, simd.MaxScalar), simd.MaxOf}.reduce)
+}
+
+func vectorZipper(both func(dst, a, b []float32), right func(dst, a []float32, b float32), left func(dst []float32, a float32, b []float32)) zipper[float32, float32] {
+	return func(dst, a, b []float32) {
+		switch {
+		case len(a) > len(b):
+			right(dst, a, b[0])
+		case len(a) < len(b):
+			left(dst, a[0], b)
+		default:
+			both(dst, a, b)
+		}
+	}
+}
+
+func commuting(both func(dst, a, b []float32), right func(dst, a []float32, b float32)) zipper[float32, float32] {
+	return vectorZipper(both, right, func(dst []float32, a float32, b []float32) { right(dst, b, a) })
+}
+
+// vectorPow multiplies out the squares and cubes that norms and GELU ask for.
+func vectorPow(dst, a, b []float32) {
+	if len(b) == 1 && (b[0] == 2 || b[0] == 3) {
+		if simd.Mul(dst, a, a); b[0] == 3 {
+			simd.Mul(dst, dst, a)
+		}
+		return
+	}
+	zipEach(func(a, b float32) float32 { return float32(math.Pow(float64(a), float64(b))) })(dst, a, b)
+}
+
+// vectorElu needs no branch, since exp(x)-1 is never below x.
+func vectorElu(dst, x []float32) {
+	simd.MinScalar(dst, x, 0)
+	simd.Exp(dst, dst)
+	simd.SubScalar(dst, dst, 1)
+	simd.Max(dst, dst, x)
+}
+
+func vectorSelu(dst, x []float32) {
+	vectorElu(dst, x)
+	simd.LeakyRelu(dst, dst, seluAlpha)
+	simd.MulScalar(dst, dst, seluScale)
+}
+
+func vectorSoftsign(dst, x []float32) {
+	simd.Abs(dst, x)
+	simd.AddScalar(dst, dst, 1)
+	simd.Div(dst, x, dst)
+}
+
+// vectorSoftplus takes log(1+exp(x)), and then mends the ends, where that overflows or loses digits.
+func vectorSoftplus(dst, x []float32) {
+	simd.Exp(dst, x)
+	simd.AddScalar(dst, dst, 1)
+	simd.Log(dst, dst)
+	for i, v := range x {
+		if v < -3 || v > 80 {
+			dst[i] = float32(softplus(float64(v)))
+		}
+	}
+}
