@@ -28,6 +28,7 @@ type pass struct {
 // normalizing passes run once, and leave one form of variables, control flow and calls.
 var normalizing = []pass{
 	{"unref", unref},
+	{"raise", raise},
 	{"inline", inline},
 	{"sequence", sequence},
 }
@@ -49,12 +50,14 @@ var simplifying = []pass{
 // Lower rewrites g in place. It keeps the number and types of g's Params and Results.
 func Lower(g *graph.Graph, options Options) error {
 	l := newLowering(options)
-	if err := l.apply(g, normalizing); err != nil {
-		return err
+	for _, p := range normalizing {
+		if err := l.apply(g, p); err != nil {
+			return err
+		}
 	}
 	for l.changed = true; l.changed; {
 		l.changed = false
-		if err := l.apply(g, simplifying); err != nil {
+		if err := l.apply(g, simplifying...); err != nil {
 			return err
 		}
 	}
@@ -79,7 +82,7 @@ func newLowering(options Options) *lowering {
 	}
 }
 
-func (l *lowering) apply(g *graph.Graph, passes []pass) error {
+func (l *lowering) apply(g *graph.Graph, passes ...pass) error {
 	return g.Walk(func(g *graph.Graph) error {
 		for _, p := range passes {
 			if err := p.run(l, g); err != nil {
