@@ -1,9 +1,65 @@
 // Package control is conditionals, loops, calls and tensor lists.
 package control
 
-import "github.com/runnel-ml/runnel/internal/op"
+import (
+	"maps"
+
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/op"
+)
 
 // Ops returns this family's ops.
 func Ops() op.Table {
-	return op.Table{}
+	table := op.Table{
+		"Assert":        {Prepare: assert, Widen: op.WidenNothing, Checks: true},
+		"Placeholder":   stateful(placeholder),
+		"PlaceholderV2": stateful(placeholder),
+		"NoOp":          pure(nothing),
+		"PrintV2":       pure(nothing),
+		"Print":         pure(passFirst),
+	}
+	for _, prefix := range []string{"", "Stateless"} {
+		table[prefix+"If"] = stateful(ifElse)
+		table[prefix+"Case"] = stateful(switchCase)
+		table[prefix+"While"] = stateful(while)
+	}
+	for _, name := range []string{
+		"PartitionedCall", "StatefulPartitionedCall", "BatchFunction", "TRTEngineOp", "ControlTrigger", "LoopCond",
+		"Switch", "Merge", "Enter", "Exit", "NextIteration", "RefSwitch", "RefMerge", "RefEnter", "RefExit", "RefNextIteration",
+	} {
+		table[name] = stateful(lowered)
+	}
+	maps.Copy(table, listOps())
+	maps.Copy(table, optionalOps())
+	maps.Copy(table, arrayOps())
+	return table
+}
+
+func pure(prepare op.Prepare) op.Def { return op.Def{Prepare: prepare, Widen: op.WidenNothing} }
+
+func stateful(prepare op.Prepare) op.Def {
+	return op.Def{Prepare: prepare, Widen: op.WidenNothing, Stateful: true}
+}
+
+// lowered stands for the ops that the passes replace, and is reached only where they could not.
+func lowered(n *op.Node) op.Resize {
+	return n.Fail(errs.Unsupportedf("%s is supported only in the form that tf.cond and tf.while_loop build, with results taken from outside them", n.Op))
+}
+
+func placeholder(*op.Node) op.Resize {
+	return func(op.Frame) (op.Run, error) {
+		return nil, op.Invalidf("the outputs need this placeholder, but it is not one of the signature's inputs")
+	}
+}
+
+func nothing(*op.Node) op.Resize {
+	return func(op.Frame) (op.Run, error) { return nil, nil }
+}
+
+func passFirst(n *op.Node) op.Resize {
+	n.Views(0)
+	return func(f op.Frame) (op.Run, error) {
+		f.View(0, 0, 0, f.In(0).Shape...)
+		return nil, nil
+	}
 }

@@ -1,0 +1,79 @@
+package control
+
+import (
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+func ifElse(n *op.Node) op.Resize {
+	branches := []*graph.Graph{op.Attr[*graph.Graph](n, "then_branch"), op.Attr[*graph.Graph](n, "else_branch")}
+	return branch(n, branches, func(predicate *value.Value) (int, error) {
+		holds, err := truth(predicate)
+		if holds {
+			return 0, err
+		}
+		return 1, err
+	})
+}
+
+func switchCase(n *op.Node) op.Resize {
+	branches := op.Attr[[]*graph.Graph](n, "branches")
+	return branch(n, branches, func(index *value.Value) (int, error) {
+		i, err := scalarInt("branch_index", index)
+		if i < 0 || i >= len(branches) {
+			i = len(branches) - 1
+		}
+		return i, err
+	})
+}
+
+// branch runs the graph that input 0 chooses on the other inputs.
+func branch(n *op.Node, graphs []*graph.Graph, choose func(*value.Value) (int, error)) op.Resize {
+	var branches []op.Subgraph
+	for _, g := range graphs {
+		branches = append(branches, n.Compile(g))
+	}
+	return op.Dynamic(func(f op.Frame) error {
+		i, err := choose(f.In(0))
+		if err != nil {
+			return err
+		}
+		results, err := f.Runner(branches[i]).Run(f.Context(), f.Inputs()[1:])
+		for i, result := range results {
+			emit(f, i, result)
+		}
+		return err
+	})
+}
+
+// truth is TensorFlow's test of a predicate: a scalar must not be zero or "", and anything else not empty.
+func truth(v *value.Value) (bool, error) {
+	if v.Rank() > 0 {
+		return v.Len() > 0, nil
+	}
+	switch v.DType {
+	case tensor.Bool, tensor.Int8, tensor.Uint8, tensor.Int16, tensor.Int32:
+		return v.Int(0) != 0, nil
+	case tensor.Int64:
+		return value.Data[int64](v)[0] != 0, nil
+	case tensor.Float32:
+		return value.Data[float32](v)[0] != 0, nil
+	case tensor.Float64:
+		return value.Data[float64](v)[0] != 0, nil
+	case tensor.String:
+		return v.Strings[0] != "", nil
+	}
+	return false, op.Invalidf("got the predicate %v, want a bool, a signed integer, a uint8, a float32, a float64 or a string", v)
+}
+
+// emit makes output i a copy of v.
+func emit(f op.Frame, i int, v *value.Value) { value.Copy(f.Out(i, v.Shape...), 0, v, 0, v.Len()) }
+
+func scalarInt(name string, v *value.Value) (int, error) {
+	if err := op.WantRank(name, v, 0); err != nil {
+		return 0, err
+	}
+	return v.Int(0), nil
+}
