@@ -1,0 +1,163 @@
+// Package images turns JPEG, PNG and WebP files into the tensors that vision models take.
+//
+// Errors match runnel.ErrInvalidInput, or runnel.ErrLimit for an image that is too large.
+package images
+
+import (
+	"image"
+	"image/color"
+	"math"
+
+	"golang.org/x/image/draw"
+
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// Options say what tensor to make. The zero Options give float32 RGB from 0 to 255, at the size
+// of the first image.
+type Options struct {
+	// Height and Width are the size to resize to, with an antialiased bilinear filter.
+	// One that is 0 comes from the first image, in proportion to the other.
+	Height, Width int
+	// Crop, if not 0, keeps proportions by cutting instead of stretching. It takes the largest
+	// central window with the proportions of the result, and keeps this fraction of each side.
+	// ImageNet classifiers are usually evaluated with 0.875.
+	Crop float64
+	// Channels is 1 for grey, 3 (or 0) for RGB, or 4 for RGB and alpha.
+	// With fewer than 4, alpha is dropped and not blended, as in TensorFlow and Keras.
+	Channels int
+	// ChannelsFirst gives the shape [images, channels, height, width].
+	ChannelsFirst bool
+	// DType is Float32 (or 0) or Uint8, which is rounded and clamped.
+	DType tensor.DType
+	// Normalization is applied last.
+	Normalization Normalization
+}
+
+// ToTensor stacks images into a tensor of shape [images, height, width, channels].
+func ToTensor(opts Options, images ...image.Image) (*tensor.Tensor, error) {
+	if err := opts.complete(images); err != nil {
+		return nil, err
+	}
+	pixels, channels := opts.Height*opts.Width, opts.Channels
+	shape, pixelStep, channelStep := []int{len(images), opts.Height, opts.Width, channels}, channels, 1
+	if opts.ChannelsFirst {
+		shape, pixelStep, channelStep = []int{len(images), channels, opts.Height, opts.Width}, 1, pixels
+	}
+	data := make([]float32, len(images)*pixels*channels)
+	for i, img := range images {
+		img, out := opts.fit(img), data[i*pixels*channels:]
+		origin := img.Bounds().Min
+		for p := range pixels {
+			levels := opts.levels(img.At(origin.X+p%opts.Width, origin.Y+p/opts.Width))
+			for c, level := range levels[:channels] {
+				out[p*pixelStep+c*channelStep] = opts.Normalization.apply(level, c)
+			}
+		}
+	}
+	if opts.DType != tensor.Uint8 {
+		return tensor.New(data, shape...)
+	}
+	rounded := make([]uint8, len(data))
+	for i, x := range data {
+		rounded[i] = uint8(min(max(x+0.5, 0), 255))
+	}
+	return tensor.New(rounded, shape...)
+}
+
+// complete checks o and fills in its defaults.
+func (o *Options) complete(images []image.Image) error {
+	if o.Channels == 0 {
+		o.Channels = 3
+	}
+	switch {
+	case len(images) == 0:
+		return errs.Inputf("images: got no images, want at least one")
+	case o.Height < 0 || o.Width < 0:
+		return errs.Inputf("images: got height %d and width %d, want 0 or more", o.Height, o.Width)
+	case !(o.Crop >= 0 && o.Crop <= 1):
+		return errs.Inputf("images: got crop %v, want a fraction from 0 to 1", o.Crop)
+	case o.Channels != 1 && o.Channels != 3 && o.Channels != 4:
+		return errs.Inputf("images: got %d channels, want 1, 3 or 4", o.Channels)
+	case o.DType != 0 && o.DType != tensor.Float32 && o.DType != tensor.Uint8:
+		return errs.Inputf("images: got dtype %v, want float32 or uint8", o.DType)
+	}
+	for i, img := range images {
+		if img == nil || img.Bounds().Empty() {
+			return errs.Inputf("images: image %d has no pixels", i)
+		}
+	}
+	size := images[0].Bounds().Size()
+	switch {
+	case o.Height == 0 && o.Width == 0:
+		o.Height, o.Width = size.Y, size.X
+	case o.Height == 0:
+		o.Height = scaled(size.Y, float64(o.Width)/float64(size.X))
+	case o.Width == 0:
+		o.Width = scaled(size.X, float64(o.Height)/float64(size.Y))
+	}
+	if float64(len(images))*float64(o.Height)*float64(o.Width) > maxPixels {
+		return errs.Limitf("images: got %d of %d×%d pixels, want at most %d pixels in all", len(images), o.Width, o.Height, maxPixels)
+	}
+	return o.Normalization.check(o.Channels)
+}
+
+func scaled(side int, by float64) int {
+	return int(min(max(1, math.Round(float64(side)*by)), math.MaxInt32))
+}
+
+// fit crops and resizes img.
+func (o *Options) fit(img image.Image) image.Image {
+	window, size := img.Bounds(), image.Pt(o.Width, o.Height)
+	if o.Crop > 0 {
+		by := o.Crop * min(float64(window.Dx())/float64(o.Width), float64(window.Dy())/float64(o.Height))
+		cut := image.Pt(scaled(o.Width, by), scaled(o.Height, by))
+		window = image.Rectangle{Max: cut}.Add(window.Min.Add(window.Size().Sub(cut).Div(2)))
+	}
+	if window == img.Bounds() && window.Size() == size {
+		return img
+	}
+	if known, ok := img.(interface{ Opaque() bool }); o.Channels < 4 && (!ok || !known.Opaque()) {
+		img = opaque{img}
+	}
+	resized := image.NewRGBA64(image.Rectangle{Max: size})
+	draw.BiLinear.Scale(resized, resized.Rect, img, window, draw.Src, nil)
+	return resized
+}
+
+// levels returns a pixel's channels, from 0 to 255.
+func (o *Options) levels(pixel color.Color) [4]float32 {
+	c := straight(pixel)
+	r, g, b, a := float32(c.R)/0x101, float32(c.G)/0x101, float32(c.B)/0x101, float32(c.A)/0x101
+	switch {
+	case o.Channels == 1:
+		return [4]float32{g + 0.299*(r-g) + 0.114*(b-g)} // ITU-R BT.601, arranged to leave greys exact
+	case o.Normalization.BGR:
+		return [4]float32{b, g, r, a}
+	}
+	return [4]float32{r, g, b, a}
+}
+
+// straight returns c without premultiplied alpha. Unlike color.NRGBA64Model, it keeps the colour
+// that a file gives to a transparent pixel.
+func straight(c color.Color) color.NRGBA64 {
+	switch c := c.(type) {
+	case color.NRGBA:
+		return color.NRGBA64{R: 0x101 * uint16(c.R), G: 0x101 * uint16(c.G), B: 0x101 * uint16(c.B), A: 0x101 * uint16(c.A)}
+	case color.NYCbCrA:
+		r, g, b := color.YCbCrToRGB(c.Y, c.Cb, c.Cr)
+		return straight(color.NRGBA{R: r, G: g, B: b, A: c.A})
+	}
+	return color.NRGBA64Model.Convert(c).(color.NRGBA64)
+}
+
+// opaque is an image without its alpha.
+type opaque struct{ image.Image }
+
+func (o opaque) At(x, y int) color.Color { return o.RGBA64At(x, y) }
+
+func (o opaque) RGBA64At(x, y int) color.RGBA64 {
+	c := straight(o.Image.At(x, y))
+	return color.RGBA64{R: c.R, G: c.G, B: c.B, A: 0xffff}
+}

@@ -1,0 +1,131 @@
+package images_test
+
+import (
+	"bytes"
+	"errors"
+	"image"
+	"image/color"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/tensor"
+	"github.com/runnel-ml/runnel/tensor/images"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func check(t *testing.T, x *tensor.Tensor, shape []int, want []float32, within float64) {
+	t.Helper()
+	got := must(tensor.Data[float32](x))
+	near := func(a, b float32) bool { return math.Abs(float64(a-b)) <= within }
+	if !slices.Equal(x.Shape(), shape) || !slices.EqualFunc(got, want, near) {
+		t.Errorf("got %v %v, want %v %v", x, got, shape, want)
+	}
+}
+
+// The files, from tools/images_testdata.py, are 6×4 pixels of one colour.
+func TestFormats(t *testing.T) {
+	orange := []float32{204, 102, 51}
+	for name, c := range map[string]struct {
+		want   []float32
+		within float64
+	}{
+		"rgb.jpg": {orange, 1}, "cmyk.jpg": {orange, 1}, "grey.jpg": {[]float32{127, 127, 127}, 0},
+		"palette.png": {orange, 0}, "transparent.png": {orange, 0},
+		"grey16.png": {[]float32{1000. / 257, 1000. / 257, 1000. / 257}, 0},
+		"lossy.webp": {orange, 2}, "lossy_transparent.webp": {orange, 2}, "lossless.webp": {orange, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			img := must(images.Decode(bytes.NewReader(must(os.ReadFile("testdata/" + name)))))
+			check(t, must(images.ToTensor(images.Options{}, img)), []int{1, 4, 6, 3}, slices.Repeat(c.want, 24), c.within)
+			check(t, must(images.ToTensor(images.Options{Width: 3}, img)), []int{1, 2, 3, 3}, slices.Repeat(c.want, 6), c.within+0.01)
+		})
+	}
+}
+
+func TestGeometry(t *testing.T) {
+	ramp := &image.Gray{Pix: []uint8{0, 10, 20, 30, 40, 50, 60, 70}, Stride: 4, Rect: image.Rect(5, 5, 9, 7)}
+	for name, c := range map[string]struct {
+		opts images.Options
+		want []float32
+	}{
+		"as it is": {images.Options{Height: 2, Width: 4}, []float32{0, 10, 20, 30, 40, 50, 60, 70}},
+		"cropped":  {images.Options{Height: 2, Width: 2, Crop: 1}, []float32{10, 20, 50, 60}},
+		"zoomed":   {images.Options{Height: 1, Width: 2, Crop: 0.5}, []float32{10, 20}},
+		"shrunk":   {images.Options{Height: 1, Width: 2}, []float32{20 + 50./7, 20 + 160./7}}, // weights 3:3:1
+	} {
+		t.Run(name, func(t *testing.T) {
+			c.opts.Channels = 1
+			check(t, must(images.ToTensor(c.opts, ramp)), []int{1, c.opts.Height, c.opts.Width, 1}, c.want, 0.01)
+		})
+	}
+}
+
+func row(pixels ...color.NRGBA) image.Image {
+	img := image.NewNRGBA(image.Rect(0, 0, len(pixels), 1))
+	for x, c := range pixels {
+		img.SetNRGBA(x, 0, c)
+	}
+	return img
+}
+
+func TestLayouts(t *testing.T) {
+	img := row(color.NRGBA{1, 2, 3, 4}, color.NRGBA{100, 0, 0, 255})
+	check(t, must(images.ToTensor(images.Options{Channels: 4}, img)), []int{1, 1, 2, 4}, []float32{1, 2, 3, 4, 100, 0, 0, 255}, 0)
+	check(t, must(images.ToTensor(images.Options{Channels: 1}, img, img)), []int{2, 1, 2, 1}, []float32{1.815, 29.9, 1.815, 29.9}, 1e-4)
+	check(t, must(images.ToTensor(images.Options{ChannelsFirst: true}, img)), []int{1, 3, 1, 2}, []float32{1, 100, 2, 0, 3, 0}, 0)
+	if x := must(images.ToTensor(images.Options{Channels: 1, DType: tensor.Uint8}, img)); !bytes.Equal(x.Bytes(), []byte{2, 30}) {
+		t.Errorf("got %v %v, want 2 and 30", x, x.Bytes())
+	}
+}
+
+func TestPresets(t *testing.T) {
+	for name, want := range map[string][]float32{
+		"caffe": {-52.939, -116.779, 131.32},
+		"tf":    {1, -1, -0.6},
+		"torch": {2.2489083, -2.0357141, -0.9155555},
+	} {
+		opts := images.Options{Normalization: must(images.Preset(name))}
+		check(t, must(images.ToTensor(opts, row(color.NRGBA{255, 0, 51, 255}))), []int{1, 1, 1, 3}, want, 1e-4)
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	failure := func(_ any, err error) error { return err }
+	convert := func(opts images.Options) error { return failure(images.ToTensor(opts, row(color.NRGBA{}))) }
+	png := must(os.ReadFile("testdata/transparent.png"))
+	for want, err := range map[string]error{
+		"JPEG, PNG or WebP": failure(images.Decode(strings.NewReader("<html>"))),
+		"corrupt png":       failure(images.Decode(bytes.NewReader(png[:len(png)-20]))),
+		"caffe, tf":         failure(images.Preset("keras")),
+		"no images":         failure(images.ToTensor(images.Options{})),
+		"no pixels":         failure(images.ToTensor(images.Options{}, row())),
+		"height -1":         convert(images.Options{Height: -1}),
+		"crop 2":            convert(images.Options{Crop: 2}),
+		"2 channels":        convert(images.Options{Channels: 2}),
+		"dtype int8":        convert(images.Options{DType: tensor.Int8}),
+		"each of 3":         convert(images.Options{Normalization: images.Normalization{Mean: []float32{1, 2}}}),
+		"no zero":           convert(images.Options{Normalization: images.Normalization{Std: []float32{0}}}),
+	} {
+		if !errors.Is(err, errs.ErrInvalidInput) || !strings.Contains(err.Error(), want) {
+			t.Errorf("got error %v, want an invalid input with %q", err, want)
+		}
+	}
+
+	huge := must(os.ReadFile("testdata/rgb.jpg"))
+	copy(huge[bytes.Index(huge, []byte{0xff, 0xc0})+5:], "\x70\x00\x70\x00")
+	for _, err := range []error{failure(images.Decode(bytes.NewReader(huge))), convert(images.Options{Height: 1 << 20})} {
+		if !errors.Is(err, errs.ErrLimit) {
+			t.Errorf("got error %v, want a limit", err)
+		}
+	}
+}
