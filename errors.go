@@ -1,0 +1,21 @@
+package runnel
+
+import "github.com/runnel-ml/runnel/internal/errs"
+
+// The kinds of error, to be matched with [errors.Is]. A call that its context ends returns an error
+// that matches the context's.
+var (
+	// ErrInvalidInput is a fault in what the caller passed: an option, a name, a dtype, or any
+	// shape or value that TensorFlow would refuse too.
+	ErrInvalidInput = errs.ErrInvalidInput
+	// ErrInvalidModel is a model that is missing, corrupt or not TensorFlow's.
+	ErrInvalidModel = errs.ErrInvalidModel
+	// ErrUnsupported is an op, attribute or format that is valid but not implemented.
+	ErrUnsupported = errs.ErrUnsupported
+	// ErrLimit is a need for more memory than [WithMemoryLimit] or the system allows.
+	ErrLimit = errs.ErrLimit
+	// ErrUnavailable is a device that cannot be opened or reached.
+	ErrUnavailable = errs.ErrUnavailable
+	// ErrClosed is the use of a model after [Model.Close].
+	ErrClosed = errs.ErrClosed
+)

@@ -1,0 +1,133 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/passes"
+	"github.com/runnel-ml/runnel/internal/profile"
+	"github.com/runnel-ml/runnel/internal/savedmodel"
+)
+
+// A Report describes a model, even one that cannot be loaded.
+type Report struct {
+	InitErr    error // why the init op cannot run, which makes Load fail
+	Signatures []SignatureReport
+}
+
+// A SignatureReport describes as much of a signature as could be worked out.
+type SignatureReport struct {
+	savedmodel.Signature
+	Err         error // why it cannot be prepared
+	Unsupported []passes.Missing
+	Ops         map[string]int // how often each occurs after lowering and before fusing, subgraphs included
+	Parameters  int            // elements in the constants of the lowered graph
+	Stateful    bool
+
+	// The rest are set if it can be prepared.
+	WeightBytes int
+	Batch       int // the size assumed for unknown first dimensions; other unknown ones are 1
+
+	// The rest are set if the ranks of the inputs are known too. They leave out what depends on data,
+	// such as the insides of loops.
+	ArenaBytes int
+	FLOPs      int64
+	Steps      []StepReport
+}
+
+// A StepReport describes one step of a plan.
+type StepReport struct {
+	Node, Op, Kernel, Outputs string
+	FLOPs                     int64
+}
+
+// Inspect describes the signatures that config names, or all of them, without running anything.
+func Inspect(ctx context.Context, source Source, config Config) (*Report, error) {
+	report := new(Report)
+	m, err := open(ctx, source, config, func(m *Model) (err error) {
+		names := m.Names()
+		if len(config.Signatures) > 0 {
+			if names, err = m.required(); err != nil {
+				return err
+			}
+		}
+		report.InitErr = m.inspectInit()
+		for _, name := range names {
+			r := SignatureReport{Signature: *m.saved.Signatures[name]}
+			r.Err = m.inspect(ctx, &r)
+			report.Signatures = append(report.Signatures, r)
+		}
+		return ctx.Err()
+	})
+	if err != nil {
+		return nil, err
+	}
+	return report, m.Close()
+}
+
+func (m *Model) inspectInit() error {
+	init, err := m.markCustom(m.saved.Init())
+	m.survey(init, nil)
+	if init == nil || err != nil {
+		return err
+	}
+	missing, err := m.lower(init, m.mutable)
+	if err != nil {
+		return err
+	}
+	return unsupported(missing)
+}
+
+func (m *Model) inspect(ctx context.Context, r *SignatureReport) (err error) {
+	defer catch(&err)
+	var g *graph.Graph
+	if g, r.Unsupported, err = m.lowered(r.Name, nil); err != nil {
+		return err
+	}
+	r.count(g)
+	r.Stateful = m.changesState(g)
+	if err := unsupported(slices.Clone(r.Unsupported)); err != nil {
+		return err
+	}
+	if err := m.install(ctx, r.Name, g); err != nil {
+		return err
+	}
+	s := m.signatures[r.Name].Swap(nil)
+	defer s.close()
+	r.Signature, r.WeightBytes, r.Batch = s.Signature, s.program.WeightBytes(), max(m.config.MaxBatch, 1)
+	args, known := s.specimens(r.Batch)
+	if !known {
+		return nil
+	}
+	instance := s.lanes.idle[0].instance
+	if err := instance.Reserve(args); err != nil {
+		return err
+	}
+	r.ArenaBytes = instance.ArenaBytes()
+	for _, step := range instance.Steps() {
+		r.FLOPs += step.FLOPs
+		r.Steps = append(r.Steps, StepReport{step.Node.Name, step.Node.Op, step.Kernel, profile.Outputs(step), step.FLOPs})
+	}
+	return nil
+}
+
+func (r *SignatureReport) count(g *graph.Graph) {
+	r.Ops = map[string]int{}
+	seen := map[*graph.Constant]bool{}
+	_ = g.Walk(func(g *graph.Graph) error {
+		for _, n := range g.Nodes() {
+			switch n.Op {
+			case graph.OpParam:
+			case graph.OpConst:
+				if c := n.Out(0).Constant(); !seen[c] {
+					seen[c] = true
+					r.Parameters += c.Shape.Len()
+				}
+			default:
+				r.Ops[n.Op]++
+			}
+		}
+		return nil
+	})
+}

@@ -1,0 +1,104 @@
+package engine
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/passes"
+)
+
+// customPrefix renames the nodes of custom ops, so that no pass takes one for a built-in op.
+const customPrefix = "custom "
+
+// fresh returns a signature's graph as it is in the file, with custom ops marked.
+func (m *Model) fresh(signature string) (*graph.Graph, error) {
+	return m.markCustom(m.saved.Graph(signature))
+}
+
+func (m *Model) markCustom(g *graph.Graph, err error) (*graph.Graph, error) {
+	if g == nil || err != nil || len(m.config.Ops) == 0 {
+		return g, err
+	}
+	return g, g.Walk(func(g *graph.Graph) error {
+		for _, n := range g.Nodes() {
+			if _, custom := m.config.Ops[n.Op]; custom {
+				n.Op = customPrefix + n.Op
+			}
+		}
+		return nil
+	})
+}
+
+// lower lowers g in place, and lists the ops that it then lacks.
+func (m *Model) lower(g *graph.Graph, mutable map[string]bool) ([]passes.Missing, error) {
+	if err := passes.Lower(g, passes.Options{Env: &m.env, Mutable: mutable}); err != nil {
+		return nil, err
+	}
+	return passes.Unsupported(g, m.env.Ops), nil
+}
+
+// survey finds the variables that must stay variables: those that the init graph writes, or a
+// signature that could run. It returns the fresh graphs of the wanted signatures, having read them anyway.
+func (m *Model) survey(init *graph.Graph, wanted []string) map[string]*graph.Graph {
+	m.mutable = map[string]bool{}
+	if init != nil {
+		maps.Copy(m.mutable, passes.Written(init))
+	}
+	graphs := map[string]*graph.Graph{}
+	for _, name := range m.Names() {
+		g, err := m.noteWrites(name)
+		if err != nil {
+			m.config.Logger.Debug("signature cannot run, so what it writes stays constant", "signature", name, "reason", err)
+		} else if slices.Contains(wanted, name) {
+			graphs[name] = g
+		}
+	}
+	return graphs
+}
+
+// noteWrites adds what a signature writes to the mutable variables, unless it could never run.
+// A training signature usually could not, and would otherwise keep every weight from being packed.
+func (m *Model) noteWrites(signature string) (g *graph.Graph, err error) {
+	defer catch(&err)
+	if g, err = m.fresh(signature); err != nil {
+		return nil, err
+	}
+	written := passes.Written(g)
+	maps.Copy(written, m.mutable)
+	if len(written) == len(m.mutable) {
+		return g, nil
+	}
+	missing, err := m.lower(g.Clone(), written)
+	if err == nil {
+		err = unsupported(missing)
+	}
+	if err == nil {
+		m.mutable = written
+	}
+	return g, err
+}
+
+// unsupported returns the error that lists missing ops, or nil if there are none.
+func unsupported(missing []passes.Missing) error {
+	if len(missing) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(missing, func(a, b passes.Missing) int { return strings.Compare(a.Op, b.Op) })
+	missing = slices.CompactFunc(missing, func(a, b passes.Missing) bool { return a.Op == b.Op })
+	var items []string
+	for _, op := range missing {
+		where := fmt.Sprintf("node %q", op.Node)
+		if reason := refusal(op.Op); reason != "" {
+			where += "; refused because " + reason
+		}
+		items = append(items, fmt.Sprintf("%s (%s)", op.Op, where))
+	}
+	if len(items) == 1 {
+		return errs.Unsupportedf("1 unsupported op: %s", items[0])
+	}
+	return errs.Unsupportedf("%d unsupported ops: %s", len(items), strings.Join(items, ", "))
+}

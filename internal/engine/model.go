@@ -1,0 +1,252 @@
+// Package engine takes a model from its files to calls: it lowers, offloads, fuses and plans each
+// signature, and owns the memory that they use. Package runnel is its public face.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/runnel-ml/runnel/internal/backend"
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/ops"
+	"github.com/runnel-ml/runnel/internal/pool"
+	"github.com/runnel-ml/runnel/internal/profile"
+	"github.com/runnel-ml/runnel/internal/savedmodel"
+)
+
+const servingDefault = "serving_default"
+
+// A Config holds the options that package runnel documents.
+type Config struct {
+	savedmodel.Options
+	Threads     int
+	MaxBatch    int
+	MemoryLimit int64
+	Device      *backend.Device
+	Signatures  []string
+	Ops         op.Table // custom ones
+	SkipWarmup  bool
+	Profiling   bool
+	Logger      *slog.Logger
+}
+
+func (c *Config) check() error {
+	for name := range c.Ops {
+		if name == "" || name == graph.OpConst || name == graph.OpParam {
+			return errs.Inputf("WithOp: got the name %q, want that of an op that computes something", name)
+		}
+	}
+	switch {
+	case c.Threads < 0:
+		return errs.Inputf("WithThreads: got %d, want 0 for the default or a positive number", c.Threads)
+	case c.MaxBatch < 0:
+		return errs.Inputf("WithMaxBatch: got %d, want 0 for none or a positive number", c.MaxBatch)
+	case c.MemoryLimit < 0:
+		return errs.Inputf("WithMemoryLimit: got %d, want 0 for none or a positive number", c.MemoryLimit)
+	}
+	return nil
+}
+
+// A Model is an open model and the signatures prepared so far.
+type Model struct {
+	Recorder profile.Recorder
+
+	config     Config
+	saved      *savedmodel.Model
+	env        op.Env
+	mutable    map[string]bool                       // the variables that must not be frozen
+	signatures map[string]*atomic.Pointer[Signature] // nil until prepared
+	preparing  sync.Mutex
+
+	gate    gate
+	owned   []func() error // to be closed, last first
+	closing sync.Once
+}
+
+// Load opens a model, initialises it, and prepares and warms up its first signatures.
+func Load(ctx context.Context, source Source, config Config) (*Model, error) {
+	return open(ctx, source, config, func(m *Model) error { return m.start(ctx) })
+}
+
+// open reads a model and calls then, closing the model if either fails.
+func open(ctx context.Context, source Source, config Config, then func(*Model) error) (opened *Model, err error) {
+	m := &Model{config: config, signatures: map[string]*atomic.Pointer[Signature]{}}
+	defer func() {
+		if opened == nil {
+			_ = m.Close()
+		}
+	}()
+	defer catch(&err)
+	if err := errors.Join(config.check(), ctx.Err()); err != nil {
+		return nil, err
+	}
+	if m.config.Logger == nil {
+		m.config.Logger = slog.New(slog.DiscardHandler)
+	}
+	if err := m.openDevice(ctx); err != nil {
+		return nil, err
+	}
+	if err := m.read(source); err != nil {
+		return nil, err
+	}
+	if err := then(m); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// catch, when deferred, turns a panic into an error.
+func catch(err *error) {
+	if r := recover(); r != nil {
+		*err = errs.Recovered(r)
+	}
+}
+
+func (m *Model) openDevice(ctx context.Context) (err error) {
+	switch name := os.Getenv("RUNNEL_DEVICE"); {
+	case m.config.Device != nil:
+	case name == "":
+		m.config.Device = new(backend.Device)
+	default:
+		if m.config.Device, err = backend.Open(ctx, name); err != nil {
+			return fmt.Errorf("RUNNEL_DEVICE: %w", err)
+		}
+		m.owned = append(m.owned, m.config.Device.Close)
+	}
+	return nil
+}
+
+func (m *Model) read(source Source) (err error) {
+	if source.FS == nil {
+		root, name, err := confine(source.Path)
+		if err != nil {
+			return err
+		}
+		m.owned = append(m.owned, root.Close)
+		source = Source{root.FS(), name}
+	}
+	if m.saved, err = savedmodel.Open(source.FS, source.Path, m.config.Options); err != nil {
+		return err
+	}
+	m.owned = append(m.owned, m.saved.Close)
+	for name := range m.saved.Signatures {
+		m.signatures[name] = new(atomic.Pointer[Signature])
+	}
+	m.env.Threads = pool.Threads(m.config.Threads)
+	m.env.Memory.Limit = m.config.MemoryLimit
+	m.env.Files = m.saved.Files
+	m.env.Ops = maps.Clone(ops.Builtin())
+	m.env.Ops[backend.OpSegment] = backend.SegmentDef
+	for name, def := range m.config.Ops {
+		m.env.Ops[customPrefix+name] = def
+	}
+	return nil
+}
+
+// Names returns the names of the signatures, sorted.
+func (m *Model) Names() []string { return slices.Sorted(maps.Keys(m.signatures)) }
+
+// resolve checks a signature's name, and gives the default one's for the empty name.
+func (m *Model) resolve(name string) (string, error) {
+	switch {
+	case m.signatures[name] != nil:
+		return name, nil
+	case name != "":
+		return "", errs.Inputf("no signature %q; the model has %s", name, list(m.Names()))
+	case m.signatures[servingDefault] != nil:
+		return servingDefault, nil
+	case len(m.signatures) == 1:
+		return m.Names()[0], nil
+	}
+	return "", errs.Inputf("no default signature, so name one; the model has %s", list(m.Names()))
+}
+
+// Signature returns a signature, preparing it if need be. The empty name is the default one.
+func (m *Model) Signature(ctx context.Context, name string) (*Signature, error) {
+	if !m.gate.enter() {
+		return nil, errs.ErrClosed
+	}
+	defer m.gate.leave()
+	name, err := m.resolve(name)
+	if err != nil {
+		return nil, err
+	}
+	prepared := m.signatures[name]
+	if prepared.Load() == nil {
+		if err := m.prepareOnce(ctx, name); err != nil {
+			return nil, fmt.Errorf("signature %q: %w", name, err)
+		}
+	}
+	return prepared.Load(), nil
+}
+
+// Close waits for calls in flight, and then frees everything.
+func (m *Model) Close() (err error) {
+	m.closing.Do(func() {
+		defer catch(&err)
+		m.gate.shut()
+		for _, prepared := range m.signatures {
+			if s := prepared.Load(); s != nil {
+				s.close()
+			}
+		}
+		for _, closeOne := range slices.Backward(m.owned) {
+			err = errors.Join(err, closeOne())
+		}
+		// A closed model that is still referred to should not keep its graphs and tables.
+		m.saved, m.owned, m.env = nil, nil, op.Env{}
+	})
+	return err
+}
+
+// A gate counts calls in flight. Unlike a read lock it lets a custom op call its own model
+// while Close waits.
+type gate struct {
+	mu     sync.Mutex
+	closed bool
+	inside sync.WaitGroup
+}
+
+func (g *gate) enter() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.closed {
+		g.inside.Add(1)
+	}
+	return !g.closed
+}
+
+func (g *gate) leave() { g.inside.Done() }
+
+func (g *gate) shut() {
+	g.mu.Lock()
+	g.closed = true
+	g.mu.Unlock()
+	g.inside.Wait()
+}
+
+// list quotes names for an error, leaving out the end of a long list.
+func list(names []string) string {
+	const most = 20
+	if len(names) == 0 {
+		return "none"
+	}
+	var quoted []string
+	for _, name := range names[:min(len(names), most)] {
+		quoted = append(quoted, fmt.Sprintf("%q", name))
+	}
+	if len(names) > most {
+		quoted = append(quoted, fmt.Sprintf("and %d more", len(names)-most))
+	}
+	return strings.Join(quoted, ", ")
+}

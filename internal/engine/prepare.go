@@ -1,0 +1,160 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/runnel-ml/runnel/internal/backend"
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/fuse"
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/passes"
+	"github.com/runnel-ml/runnel/internal/plan"
+	"github.com/runnel-ml/runnel/internal/rows"
+	"github.com/runnel-ml/runnel/internal/savedmodel"
+	"github.com/runnel-ml/runnel/internal/value"
+)
+
+// prepareOnce prepares a signature unless another caller just has. A failure is not remembered,
+// since a lack of memory or an absent device may pass.
+func (m *Model) prepareOnce(ctx context.Context, name string) (err error) {
+	m.preparing.Lock()
+	defer m.preparing.Unlock()
+	defer catch(&err)
+	if m.signatures[name].Load() != nil {
+		return nil
+	}
+	g, missing, err := m.lowered(name, nil)
+	if err != nil {
+		return err
+	}
+	if err := unsupported(missing); err != nil {
+		return err
+	}
+	return m.install(ctx, name, g)
+}
+
+// install makes a signature callable, given its lowered graph.
+func (m *Model) install(ctx context.Context, name string, g *graph.Graph) (err error) {
+	began := time.Now()
+	s := &Signature{Signature: *m.saved.Signatures[name], model: m, stateful: m.changesState(g)}
+	if err := s.adopt(g); err != nil {
+		return err
+	}
+	if m.config.MaxBatch > 0 {
+		shapes := make([]graph.PartialShape, len(s.Inputs))
+		for i, in := range s.Inputs {
+			shapes[i] = in.Shape
+		}
+		doubt := rows.Prove(g, shapes, m.env.Ops)
+		if s.splits = doubt == nil; !s.splits {
+			m.config.Logger.Info("large batches will run whole", "signature", name, "reason", doubt)
+		}
+	}
+	if s.program, err = m.compile(ctx, g); err != nil {
+		return err
+	}
+	s.lanes.init()
+	first, err := s.newLane()
+	if err != nil {
+		s.program.close()
+		return err
+	}
+	s.lanes.idle = append(s.lanes.idle, first)
+	m.config.Logger.Info("prepared", "signature", name, "device", m.config.Device.Name(),
+		"weight_bytes", s.program.WeightBytes(), "took", time.Since(began))
+	m.signatures[name].Store(s)
+	return nil
+}
+
+// adopt takes the dtypes from the graph, since a signature can be wrong about them, and loads the defaults.
+func (s *Signature) adopt(g *graph.Graph) (err error) {
+	s.Inputs, s.Outputs = slices.Clone(s.Inputs), slices.Clone(s.Outputs)
+	s.defaults = make([]*value.Value, len(s.Inputs))
+	for i, param := range g.Params {
+		s.Inputs[i].DType = param.Outputs[0]
+		if c := s.Inputs[i].Default; c != nil {
+			if s.defaults[i], err = c.Load(); err != nil {
+				return err
+			}
+		}
+	}
+	for i, result := range g.Results {
+		s.Outputs[i].DType = result.DType()
+	}
+	for _, info := range slices.Concat(s.Inputs, s.Outputs) {
+		if info.DType == value.Resource || info.DType == value.Variant {
+			return errs.Unsupportedf("%q is a %s, and only tensors can be passed in or out", info.Name, value.TypeName(info.DType))
+		}
+	}
+	return nil
+}
+
+// changesState reports whether one call of g can affect the next. A stateful op that is handed a
+// resource changes only that; any other, such as a random or custom one, may have state of its own.
+func (m *Model) changesState(g *graph.Graph) bool {
+	changes := len(passes.Written(g)) > 0
+	_ = g.Walk(func(g *graph.Graph) error {
+		for _, n := range g.Nodes() {
+			handled := slices.Contains(n.Outputs, value.Resource) || len(n.Inputs) > 0 && n.Inputs[0].DType() == value.Resource
+			changes = changes || m.env.Ops[n.Op].Stateful && !handled
+		}
+		return nil
+	})
+	return changes
+}
+
+// A program is a plan with the segments that it runs on a device.
+type program struct {
+	*plan.Plan
+	segments backend.Executables
+}
+
+func (m *Model) compile(ctx context.Context, g *graph.Graph) (p program, err error) {
+	if err := ctx.Err(); err != nil {
+		return p, err
+	}
+	if p.segments, err = m.config.Device.Offload(ctx, g, m.env.Ops); err != nil {
+		return p, err
+	}
+	if err = fuse.Apply(g); err == nil {
+		p.Plan, err = plan.Compile(g, &m.env)
+	}
+	if err != nil {
+		p.segments.Close()
+	}
+	return p, err
+}
+
+func (p program) close() {
+	p.Close()
+	p.segments.Close()
+}
+
+// batched reports whether an input's first dimension is declared as unknown.
+func batched(in savedmodel.TensorInfo) bool { return rows.Batched(in.Shape) }
+
+// specimens returns, without elements, the smallest inputs with the given rows that fit their
+// declarations. It returns false if a rank is unknown.
+func (s *Signature) specimens(batch int) ([]*value.Value, bool) {
+	args := make([]*value.Value, len(s.Inputs))
+	for i, in := range s.Inputs {
+		args[i] = &value.Value{DType: in.DType, Shape: slices.Clone(in.Shape.Dims)}
+		switch {
+		case s.defaults[i] != nil && !batched(in):
+			args[i].Shape = s.defaults[i].Shape
+			continue
+		case in.Shape.UnknownRank:
+			return nil, false
+		case batched(in):
+			args[i].Shape[0] = batch
+		}
+		for axis, size := range args[i].Shape {
+			if size < 0 {
+				args[i].Shape[axis] = 1
+			}
+		}
+	}
+	return args, true
+}

@@ -1,0 +1,144 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/savedmodel"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// Tensors are inputs or outputs by name.
+type Tensors = map[string]*tensor.Tensor
+
+// A Signature is a prepared signature.
+type Signature struct {
+	savedmodel.Signature // with the graph's dtypes
+
+	model    *Model
+	program  program
+	defaults []*value.Value // by input
+	stateful bool
+	splits   bool // a batch may run in parts
+	lanes    lanes
+}
+
+// Run is runnel.Signature.RunInto.
+func (s *Signature) Run(ctx context.Context, in, out Tensors) (err error) {
+	if !s.model.gate.enter() {
+		return errs.ErrClosed
+	}
+	defer s.model.gate.leave()
+	defer catch(&err)
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	l, err := s.lanes.take(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if l != nil && errors.Is(err, errs.ErrLimit) {
+			l.instance.Close() // what it did get would starve the calls that fit
+			l = nil
+		}
+		s.lanes.give(l)
+	}()
+	if l == nil {
+		if l, err = s.newLane(); err != nil {
+			return err
+		}
+	}
+	if err := s.bind(l, in); err != nil {
+		return err
+	}
+	if err := s.checkApart(l, in, out); err != nil {
+		return err
+	}
+	if batch := s.oversized(l); batch > 0 {
+		err = s.runInParts(ctx, l, batch, out)
+	} else {
+		err = s.runWhole(ctx, l, out)
+	}
+	if err != nil && ctx.Err() == nil {
+		return s.explain(l, err)
+	}
+	return err
+}
+
+func (s *Signature) runWhole(ctx context.Context, l *lane, out Tensors) error {
+	for i := range l.args {
+		l.args[i] = &l.inputs[i]
+	}
+	results, err := l.instance.Run(ctx, l.args)
+	if err != nil {
+		return err
+	}
+	for i, result := range results {
+		if err := s.claim(l, out, i, result.Shape); err != nil {
+			return err
+		}
+		value.Copy(&l.outputs[i], 0, result, 0, result.Len())
+	}
+	return nil
+}
+
+// oversized returns the number of rows if they are to run in parts, and otherwise 0.
+// The proof that they can holds only for inputs as declared, all with the same rows.
+func (s *Signature) oversized(l *lane) (batch int) {
+	if !s.splits {
+		return 0
+	}
+	for i, in := range s.Inputs {
+		shape := l.inputs[i].Shape
+		if !in.Shape.Allows(shape) {
+			return 0
+		}
+		if batched(in) {
+			if shape[0] <= s.model.config.MaxBatch || batch > 0 && shape[0] != batch {
+				return 0
+			}
+			batch = shape[0]
+		}
+	}
+	return batch
+}
+
+func (s *Signature) runInParts(ctx context.Context, l *lane, batch int, out Tensors) error {
+	for first, step := 0, s.model.config.MaxBatch; first < batch; first += step {
+		count := min(step, batch-first)
+		for i, in := range s.Inputs {
+			whole, part := &l.inputs[i], &l.slices[i]
+			if l.args[i] = whole; batched(in) {
+				part.DType, part.Shape = whole.DType, append(append(part.Shape[:0], count), whole.Shape[1:]...)
+				part.Point(whole, first*whole.Shape[1:].Len())
+				l.args[i] = part
+			}
+		}
+		results, err := l.instance.Run(ctx, l.args)
+		if err != nil {
+			return err
+		}
+		for i, result := range results {
+			if first == 0 {
+				l.shape = append(append(l.shape[:0], batch), result.Shape[1:]...)
+				if err := s.claim(l, out, i, l.shape); err != nil {
+					return err
+				}
+			}
+			value.Copy(&l.outputs[i], first*result.Shape[1:].Len(), result, 0, result.Len())
+		}
+	}
+	return nil
+}
+
+// close must not overlap a call.
+func (s *Signature) close() {
+	for _, l := range s.lanes.idle {
+		l.instance.Close()
+	}
+	s.program.close()
+	s.program, s.lanes.idle = program{}, nil
+}

@@ -1,0 +1,115 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/passes"
+)
+
+// start does all of loading that follows reading the files. It lowers every graph before it plans
+// any, so that one error can list all the missing ops.
+func (m *Model) start(ctx context.Context) error {
+	required, err := m.required()
+	if err != nil {
+		return err
+	}
+	init, err := m.markCustom(m.saved.Init())
+	if err != nil {
+		return fmt.Errorf("init op: %w", err)
+	}
+	graphs := m.survey(init, required)
+	var missing []passes.Missing
+	if init != nil {
+		if missing, err = m.lower(init, m.mutable); err != nil {
+			return fmt.Errorf("init op: %w", err)
+		}
+	}
+	for _, name := range required {
+		g, lacks, err := m.lowered(name, graphs[name])
+		if err != nil {
+			return fmt.Errorf("signature %q: %w", name, err)
+		}
+		graphs[name], missing = g, append(missing, lacks...)
+	}
+	if err := unsupported(missing); err != nil {
+		return err
+	}
+	if err := m.initialize(ctx, init); err != nil {
+		return fmt.Errorf("init op: %w", blameModel(err))
+	}
+	for _, name := range slices.Sorted(maps.Keys(graphs)) {
+		if err := m.install(ctx, name, graphs[name]); err != nil {
+			return fmt.Errorf("signature %q: %w", name, err)
+		}
+	}
+	if len(required) == 0 && len(m.signatures) == 1 {
+		// The only signature is the default, but a model loads even if that cannot run.
+		if _, err := m.Signature(ctx, ""); err != nil {
+			m.config.Logger.Warn("the only signature cannot be prepared", "reason", err)
+		}
+	}
+	if !m.config.SkipWarmup {
+		if err := m.warmUp(ctx); err != nil {
+			return err
+		}
+		m.Recorder.Take()
+	}
+	return ctx.Err()
+}
+
+// required lists the signatures that must be prepared for the load to succeed.
+func (m *Model) required() (names []string, err error) {
+	if len(m.config.Signatures) == 0 && m.signatures[servingDefault] != nil {
+		return []string{servingDefault}, nil
+	}
+	for _, name := range m.config.Signatures {
+		if name, err = m.resolve(name); err != nil {
+			return nil, err
+		}
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names, nil
+}
+
+// lowered returns a signature's lowered graph and the ops that it lacks. It starts from g unless that is nil.
+func (m *Model) lowered(signature string, g *graph.Graph) (_ *graph.Graph, missing []passes.Missing, err error) {
+	if g == nil {
+		if g, err = m.fresh(signature); err != nil {
+			return nil, nil, err
+		}
+	}
+	missing, err = m.lower(g, m.mutable)
+	return g, missing, err
+}
+
+// initialize runs the lowered init graph, if there is one.
+func (m *Model) initialize(ctx context.Context, init *graph.Graph) error {
+	if init == nil {
+		return nil
+	}
+	p, err := m.compile(ctx, init)
+	if err != nil {
+		return err
+	}
+	defer p.close()
+	instance := p.NewInstance()
+	defer instance.Close()
+	_, err = instance.Run(ctx, nil)
+	return err
+}
+
+// blameModel corrects the kind of an error from a run whose inputs the model itself supplied.
+func blameModel(err error) error {
+	if errors.Is(err, errs.ErrInvalidInput) {
+		return errs.Modelf("%s", err.Error())
+	}
+	return err
+}

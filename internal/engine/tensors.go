@@ -1,0 +1,167 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"unsafe"
+
+	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/savedmodel"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// Lend points v at t's elements.
+func Lend(v *value.Value, t *tensor.Tensor) {
+	v.DType, v.Shape, v.Bytes, v.Strings = t.DType(), v.Shape[:0], t.Bytes(), nil
+	for axis := range t.Rank() {
+		v.Shape = append(v.Shape, t.Dim(axis))
+	}
+	if v.DType == tensor.String {
+		v.Strings, _ = tensor.Data[string](t)
+	}
+}
+
+// Export returns a copy of v.
+func Export(v *value.Value) (*tensor.Tensor, error) {
+	t, err := tensor.Zeros(v.DType, v.Shape...)
+	if err != nil {
+		return nil, err
+	}
+	var elements value.Value
+	Lend(&elements, t)
+	value.Copy(&elements, 0, v, 0, v.Len())
+	return t, nil
+}
+
+// bind checks the names and dtypes of the inputs. Shapes are left to the graph, since
+// TensorFlow does not enforce the declared ones and published models get them wrong.
+func (s *Signature) bind(l *lane, in Tensors) error {
+	given := 0
+	for i, info := range s.Inputs {
+		switch t, present := in[info.Name]; {
+		case !present && s.defaults[i] != nil:
+			v := &l.inputs[i]
+			v.DType, v.Shape = info.DType, append(v.Shape[:0], s.defaults[i].Shape...)
+			v.Point(s.defaults[i], 0)
+		case !present:
+			if err := s.checkNames(in); err != nil {
+				return err
+			}
+			return errs.Inputf("input %q: missing, want %s", info.Name, declared(info))
+		case t == nil:
+			return errs.Inputf("input %q: got nil, want %s", info.Name, declared(info))
+		case t.DType() != info.DType:
+			return errs.Inputf("input %q: got %v, want %s", info.Name, t, declared(info))
+		default:
+			Lend(&l.inputs[i], t)
+			given++
+		}
+	}
+	if given < len(in) {
+		return s.checkNames(in)
+	}
+	return nil
+}
+
+func (s *Signature) checkNames(in Tensors) error {
+	var known []string
+	for _, info := range s.Inputs {
+		known = append(known, info.Name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(in)) {
+		if !slices.Contains(known, name) {
+			return errs.Inputf("no input %q; the signature has %s", name, list(known))
+		}
+	}
+	return nil
+}
+
+func declared(info savedmodel.TensorInfo) string { return fmt.Sprintf("%v%v", info.DType, info.Shape) }
+
+// explain puts first, in the error of a failed run, an input that does not fit its declared shape.
+func (s *Signature) explain(l *lane, err error) error {
+	if errors.Is(err, errs.ErrLimit) || errors.Is(err, errs.ErrUnavailable) {
+		return err
+	}
+	for i, info := range s.Inputs {
+		if v := &l.inputs[i]; !info.Shape.Allows(v.Shape) {
+			return errs.Inputf("input %q: got %v, want %s: %w", info.Name, v, declared(info), err)
+		}
+	}
+	return err
+}
+
+// checkApart refuses outputs whose writing would change an input or another output.
+func (s *Signature) checkApart(l *lane, in, out Tensors) error {
+	if out == nil {
+		return errs.Inputf("got a nil map for the outputs, want one that can be filled")
+	}
+	if len(out) == 0 {
+		return nil
+	}
+	l.footprints = l.footprints[:0]
+	for _, info := range s.Inputs {
+		if t := in[info.Name]; t != nil {
+			l.footprints = append(l.footprints, footprintOf(t, len(t.Bytes()), "input", info.Name))
+		}
+	}
+	for _, info := range s.Outputs {
+		t := out[info.Name]
+		if t == nil {
+			continue
+		}
+		mine := footprintOf(t, cap(t.Bytes()), "output", info.Name)
+		for i := range l.footprints {
+			if other := &l.footprints[i]; mine.overlaps(other) {
+				return errs.Inputf("output %q shares memory with %s %q, want a tensor of its own", info.Name, other.role, other.name)
+			}
+		}
+		l.footprints = append(l.footprints, mine)
+	}
+	return nil
+}
+
+// A footprint is the addresses of a tensor and of its elements, which are on the heap and so stay put.
+type footprint struct {
+	tensor, start, end uintptr
+	role, name         string
+}
+
+func footprintOf(t *tensor.Tensor, bytes int, role, name string) footprint {
+	start := unsafe.Pointer(unsafe.SliceData(t.Bytes()))
+	if t.DType() == tensor.String {
+		strings, _ := tensor.Data[string](t)
+		start, bytes = unsafe.Pointer(unsafe.SliceData(strings)), len(strings)*int(unsafe.Sizeof(""))
+	}
+	return footprint{uintptr(unsafe.Pointer(t)), uintptr(start), uintptr(start) + uintptr(bytes), role, name}
+}
+
+func (f *footprint) overlaps(g *footprint) bool {
+	return f.tensor == g.tensor || max(f.start, g.start) < min(f.end, g.end)
+}
+
+// claim finds or makes the tensor for output i, and points the lane at it.
+func (s *Signature) claim(l *lane, out Tensors, i int, shape dims.Shape) (err error) {
+	info := &s.Outputs[i]
+	t := out[info.Name]
+	if t != nil && t.DType() == info.DType && capacity(t) >= shape.Len() {
+		err = t.Resize(shape...)
+	} else if t, err = tensor.Zeros(info.DType, shape...); err == nil {
+		out[info.Name] = t
+	}
+	if err == nil {
+		Lend(&l.outputs[i], t)
+	}
+	return err
+}
+
+func capacity(t *tensor.Tensor) int {
+	if t.DType() == tensor.String {
+		return t.Len()
+	}
+	return cap(t.Bytes()) / t.DType().Size()
+}

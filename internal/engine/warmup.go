@@ -1,0 +1,88 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/savedmodel"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// Zeros may send a loop round for ever, and a declared shape may be absurd.
+const (
+	zerosTime     = time.Second
+	zerosElements = 1 << 24
+)
+
+func (m *Model) warmUp(ctx context.Context) error {
+	requests, err := m.saved.Warmup()
+	if err != nil {
+		return fmt.Errorf("warmup: %w", err)
+	}
+	for i, request := range requests {
+		if err := m.replay(ctx, request); err != nil {
+			return fmt.Errorf("warmup request %d: %w", i, blameModel(err))
+		}
+	}
+	if len(requests) > 0 {
+		m.config.Logger.Info("warmed up", "requests", len(requests))
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, zerosTime)
+	defer cancel()
+	for name, prepared := range m.signatures {
+		if s := prepared.Load(); s != nil && !s.stateful {
+			if err := s.tryZeros(ctx); err != nil {
+				m.config.Logger.Debug("not warmed up by zeros", "signature", name, "reason", err)
+			}
+		}
+	}
+	return nil
+}
+
+// replay runs a recorded request, unless the user named the signatures and left its own out.
+func (m *Model) replay(ctx context.Context, request savedmodel.Request) error {
+	name, err := m.resolve(request.Signature)
+	if err != nil {
+		return err
+	}
+	if len(m.config.Signatures) > 0 && m.signatures[name].Load() == nil {
+		return nil
+	}
+	s, err := m.Signature(ctx, name)
+	if err != nil {
+		return err
+	}
+	in := Tensors{}
+	for key, v := range request.Inputs {
+		if in[key], err = Export(v); err != nil {
+			return err
+		}
+	}
+	if err := s.Run(ctx, in, Tensors{}); err != nil {
+		return fmt.Errorf("signature %q: %w", name, err)
+	}
+	return nil
+}
+
+func (s *Signature) tryZeros(ctx context.Context) (err error) {
+	specimens, known := s.specimens(1)
+	if !known {
+		return errs.Inputf("an input's rank is unknown")
+	}
+	in := Tensors{}
+	for i, v := range specimens {
+		if n, ok := v.Shape.CheckedLen(1); !ok || n > zerosElements {
+			return errs.Limitf("input %q is declared as %v", s.Inputs[i].Name, v)
+		}
+		if s.defaults[i] != nil {
+			continue
+		}
+		if in[s.Inputs[i].Name], err = tensor.Zeros(v.DType, v.Shape...); err != nil {
+			return err
+		}
+	}
+	return s.Run(ctx, in, Tensors{})
+}

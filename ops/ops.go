@@ -1,0 +1,27 @@
+// Package ops has the type of a custom op, and the list of built-in ones.
+package ops
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	builtin "github.com/runnel-ml/runnel/internal/ops"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// A Func is a custom op, for runnel.WithOp. It returns one tensor for each of the node's outputs,
+// of the dtype that the model declares. It owns its inputs, and its outputs are copied.
+//
+// It may be called by many goroutines at once, and is never called for its answer ahead of time.
+// Its error reaches the caller, wrapped; wrap runnel.ErrInvalidInput in it to blame the inputs.
+type Func func(ctx context.Context, attrs Attrs, inputs []*tensor.Tensor) ([]*tensor.Tensor, error)
+
+// Attrs are a node's attributes, which a Func must not change. Each is a string, int64, float32,
+// bool, tensor.DType, *tensor.Tensor or shape, or a slice of one of those; an empty list may be nil.
+// A shape is an []int, with -1 for an unknown dimension, and is nil if its rank is unknown.
+type Attrs map[string]any
+
+// Builtin returns the sorted names of the ops that runnel computes. Those that only give a graph its
+// structure, such as Const, Placeholder and Switch, are understood too and are not listed.
+func Builtin() []string { return slices.Sorted(maps.Keys(builtin.Builtin())) }

@@ -1,0 +1,91 @@
+// Package runnel runs TensorFlow SavedModels in pure Go.
+//
+//	model, err := runnel.Load(ctx, "path/to/saved_model")
+//	...
+//	defer model.Close()
+//	out, err := model.Run(ctx, runnel.Tensors{"image": image})
+//
+// The library never panics into its host, exits or prints, and uses no CPU while idle.
+package runnel
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"runtime"
+
+	"github.com/runnel-ml/runnel/internal/engine"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// Tensors are a call's inputs or outputs, keyed by the signature's names.
+type Tensors map[string]*tensor.Tensor
+
+// A Model is a loaded model. It is safe for concurrent use.
+type Model struct {
+	engine *engine.Model
+}
+
+// Load reads a SavedModel, the newest in a folder of numbered versions, or a frozen graph. The model
+// can read nothing outside that folder, even through a symbolic link.
+//
+// Load prepares and warms up "serving_default", or the signatures that [WithSignatures] names, and
+// fails if one of them cannot be prepared. The context bounds only the loading.
+func Load(ctx context.Context, path string, opts ...Option) (*Model, error) {
+	return load(ctx, engine.Source{Path: path}, opts)
+}
+
+// LoadFS is [Load] for a path in a file system, such as an [embed.FS] or a zip archive,
+// which must stay readable until the model is closed.
+func LoadFS(ctx context.Context, fsys fs.FS, path string, opts ...Option) (*Model, error) {
+	if fsys == nil {
+		return nil, fmt.Errorf("runnel: load %q: %w: the file system is nil", path, ErrInvalidInput)
+	}
+	return load(ctx, engine.Source{FS: fsys, Path: path}, opts)
+}
+
+func load(ctx context.Context, source engine.Source, opts []Option) (*Model, error) {
+	var config engine.Config
+	for _, opt := range opts {
+		if opt.apply != nil {
+			opt.apply(&config)
+		}
+	}
+	loaded, err := engine.Load(ctx, source, config)
+	if err != nil {
+		return nil, fmt.Errorf("runnel: load %q: %w", source.Path, err)
+	}
+	m := &Model{loaded}
+	runtime.AddCleanup(m, func(forgotten *engine.Model) { _ = forgotten.Close() }, loaded)
+	return m, nil
+}
+
+// Run is [Signature.Run] for the default signature: "serving_default", or else the only one.
+func (m *Model) Run(ctx context.Context, in Tensors) (Tensors, error) {
+	s, err := m.Signature("")
+	if err != nil {
+		return nil, err
+	}
+	return s.Run(ctx, in)
+}
+
+// Signatures returns the names of the model's signatures, sorted.
+func (m *Model) Signatures() []string { return m.engine.Names() }
+
+// Signature returns a signature, preparing it if this is its first use. The empty name is the default.
+func (m *Model) Signature(name string) (*Signature, error) {
+	prepared, err := m.engine.Signature(context.Background(), name)
+	if err != nil {
+		return nil, fmt.Errorf("runnel: %w", err)
+	}
+	return &Signature{m, prepared}, nil
+}
+
+// Close waits for calls in flight and then returns the model's memory and closes its files.
+// Later calls fail with [ErrClosed]. Closing again does nothing.
+func (m *Model) Close() error {
+	if err := m.engine.Close(); err != nil {
+		return fmt.Errorf("runnel: close: %w", err)
+	}
+	return nil
+}
