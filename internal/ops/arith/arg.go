@@ -3,11 +3,13 @@ package arith
 import (
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
 )
 
-func argOps[T op.Real](c catalog) {
+// argOps lists ArgMax and ArgMin for elements E, which are ordered as T is.
+func argOps[E tensor.Element, T ordered](c catalog) {
 	least, greatest := limits[T]()
-	list[T](c, "ArgMax", argExtreme(func(x []T, stride int) (index int) {
+	list[E](c, "ArgMax", argExtreme(func(x []T, stride int) (index int) {
 		best := least
 		for i := 0; i < len(x); i += stride {
 			if x[i] > best {
@@ -16,7 +18,7 @@ func argOps[T op.Real](c catalog) {
 		}
 		return index / stride
 	}))
-	list[T](c, "ArgMin", argExtreme(func(x []T, stride int) (index int) {
+	list[E](c, "ArgMin", argExtreme(func(x []T, stride int) (index int) {
 		best := greatest
 		for i := 0; i < len(x); i += stride {
 			if x[i] < best {
@@ -28,7 +30,7 @@ func argOps[T op.Real](c catalog) {
 }
 
 // argExtreme takes a function that finds the first best among every stride-th element.
-func argExtreme[T op.Real | bool](find func(x []T, stride int) int) op.Prepare {
+func argExtreme[T ordered](find func(x []T, stride int) int) op.Prepare {
 	return func(n *op.Node) op.Resize {
 		n.Reads(1)
 		return func(f op.Frame) (op.Run, error) {

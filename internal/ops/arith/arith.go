@@ -4,6 +4,7 @@
 package arith
 
 import (
+	"math"
 	"strings"
 
 	"github.com/runnel-ml/runnel/internal/op"
@@ -13,7 +14,11 @@ import (
 // Ops returns this family's ops.
 func Ops() op.Table {
 	table := op.Table{
-		"Cast": {Prepare: cast, Widen: op.WidenNothing},
+		"Cast":            {Prepare: cast, Widen: op.WidenNothing},
+		"Select":          {Prepare: selecting(selectRows), Widen: op.WidenNothing},
+		"SelectV2":        {Prepare: selecting(selectBroadcast), Widen: op.WidenNothing},
+		"CheckNumerics":   {Prepare: checkNumerics, Checks: true},
+		"CheckNumericsV2": {Prepare: checkNumerics, Checks: true},
 	}
 	widenedOps().addTo(table, op.WidenNarrow)
 	exactOps().addTo(table, op.WidenHalves)
@@ -28,6 +33,8 @@ func widenedOps() catalog {
 	integerOps[int32](c)
 	integerOps[int64](c)
 	integerOps[uint64](c)
+	binary(c, "NextAfter", math.Nextafter32)
+	binary(c, "NextAfter", math.Nextafter)
 	complexOps(c)
 	booleanOps(c)
 	stringOps(c)

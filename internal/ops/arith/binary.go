@@ -98,15 +98,21 @@ func zipInto[T, R tensor.Element](f op.Frame, y, a, b *value.Value, cost int, ke
 		as, bs, ys := value.Data[T](a), value.Data[T](b), value.Data[R](y)
 		w.Walk(lo/w.RowLen, dims.CeilDiv(hi, w.RowLen), func(atA, atB, atY int) {
 			from, to := max(lo-atY, 0), min(hi-atY, w.RowLen)
-			kernel(ys[atY+from:atY+to], part(as[atA:], w.Step[0], from, to), part(bs[atB:], w.Step[1], from, to))
+			inA, inB := part(atA, w.Step[0], from, to), part(atB, w.Step[1], from, to)
+			kernel(ys[atY+from:atY+to], as[inA.from:inA.to], bs[inB.from:inB.to])
 		})
 	})
 }
 
+// An extent is a range of elements.
+type extent struct{ from, to int }
+
 // part returns elements from to to of a row whose stride is 1, or the only element of one whose stride is 0.
-func part[T any](row []T, stride, from, to int) []T {
-	return row[from*stride : (to-1)*stride+1]
+func part(row, stride, from, to int) extent {
+	return extent{row + from*stride, row + (to-1)*stride + 1}
 }
+
+func elements[T tensor.Element](v *value.Value, e extent) []T { return value.Data[T](v)[e.from:e.to] }
 
 // zipTiled is for one operand that is a short row, such as an image's three channel means.
 // It repeats that row in scratch memory, so that the kernel gets long ones.

@@ -9,6 +9,7 @@ import (
 // Masks can be as large as activations, so comparisons have loops of their own.
 
 func equalOps[T tensor.Element](c catalog) {
+	list[T](c, "ToBool", plain(toBool[T]))
 	for name, want := range map[string]bool{"Equal": true, "NotEqual": false} {
 		list[T](c, name, lenient(!want, zipping(cheap, func(dst []bool, a, b []T) {
 			maskA, maskB := indexMask(len(a)), indexMask(len(b))
@@ -64,6 +65,7 @@ func booleanOps(c catalog) {
 	unary(c, "LogicalNot", func(x bool) bool { return !x })
 	binary(c, "LogicalAnd", and)
 	binary(c, "LogicalOr", or)
+	argOps[bool, uint8](c)
 	list[bool](c, "All", monoidOf(true, and).reduce)
 	list[bool](c, "Any", monoidOf(false, or).reduce)
 }

@@ -11,6 +11,10 @@ func complexOps(c catalog) {
 	numberOps[complex128](c)
 	fieldOps[complex128](c)
 	complexTotalOps(c)
+	analyticGradients(c, cmplx.Conj)
+	clipOp(c,
+		zipEach(func(a, b complex128) complex128 { return complex(min(real(a), real(b)), min(imag(a), imag(b))) }),
+		zipEach(func(a, b complex128) complex128 { return complex(max(real(a), real(b)), max(imag(a), imag(b))) }))
 	for names, f := range map[string]func(complex128) complex128{
 		"Conj": cmplx.Conj, "Sqrt": cmplx.Sqrt, "Exp": cmplx.Exp, "Expm1": complexExpm1, "Log": cmplx.Log, "Log1p": complexLog1p,
 		"Sin": cmplx.Sin, "Cos": cmplx.Cos, "Tan": cmplx.Tan, "Asin": cmplx.Asin, "Acos": cmplx.Acos, "Atan": cmplx.Atan,

@@ -19,12 +19,21 @@ func realFunctions() map[string]func(float64) float64 {
 		"Sqrt": math.Sqrt, "Exp": math.Exp, "Expm1": math.Expm1, "Log": math.Log, "Log1p": math.Log1p,
 		"Sin": math.Sin, "Cos": math.Cos, "Tan": math.Tan, "Asin": math.Asin, "Acos": math.Acos, "Atan": math.Atan,
 		"Sinh": math.Sinh, "Cosh": math.Cosh, "Tanh": math.Tanh, "Asinh": math.Asinh, "Acosh": math.Acosh, "Atanh": math.Atanh,
-		"Erf": math.Erf, "Erfc": math.Erfc,
-		"Rsqrt":    func(x float64) float64 { return 1 / math.Sqrt(x) },
-		"Sigmoid":  sigmoid,
-		"Softplus": softplus,
-		"Elu":      elu,
-		"Selu":     func(x float64) float64 { return seluScale * choose(x < 0, seluAlpha*elu(x), x) },
+		"Erf": math.Erf, "Erfc": math.Erfc, "Erfinv": math.Erfinv, "Ndtri": ndtri, "Lgamma": lgamma, "Digamma": digamma,
+		"BesselJ0": math.J0, "BesselJ1": math.J1, "BesselY0": math.Y0, "BesselY1": math.Y1,
+		"BesselI0e": func(x float64) float64 { return scaledBesselI(0, x) },
+		"BesselI1e": func(x float64) float64 { return scaledBesselI(1, x) },
+		"BesselK0e": func(x float64) float64 { return scaledBesselK(0, x) },
+		"BesselK1e": func(x float64) float64 { return scaledBesselK(1, x) },
+		"BesselI0":  func(x float64) float64 { return scaledBesselI(0, x) * math.Exp(math.Abs(x)) },
+		"BesselI1":  func(x float64) float64 { return scaledBesselI(1, x) * math.Exp(math.Abs(x)) },
+		"BesselK0":  func(x float64) float64 { return scaledBesselK(0, x) * math.Exp(-x) },
+		"BesselK1":  func(x float64) float64 { return scaledBesselK(1, x) * math.Exp(-x) },
+		"Rsqrt":     func(x float64) float64 { return 1 / math.Sqrt(x) },
+		"Sigmoid":   sigmoid,
+		"Softplus":  softplus,
+		"Elu":       elu,
+		"Selu":      func(x float64) float64 { return seluScale * choose(x < 0, seluAlpha*elu(x), x) },
 	}
 }
 
@@ -32,6 +41,7 @@ func realFunctions() map[string]func(float64) float64 {
 func realOperators() map[string]func(a, b float64) float64 {
 	return map[string]func(a, b float64) float64{
 		"Pow": math.Pow, "Atan2": math.Atan2, "Mod TruncateMod": math.Mod,
+		"Igamma": igamma, "Igammac": igammac, "Zeta": zeta, "Polygamma": polygamma,
 		"Xlogy":   func(a, b float64) float64 { return choose(a == 0, 0, a*math.Log(b)) },
 		"Xlog1py": func(a, b float64) float64 { return choose(a == 0, 0, a*math.Log1p(b)) },
 	}
@@ -55,6 +65,9 @@ func isFinite[T op.Float](x T) bool { return abs(x) < T(math.Inf(1)) }
 func floatOps[T op.Float](c catalog) {
 	realOps[T](c)
 	fieldOps[T](c)
+	betaincOp[T](c)
+	activationGradients[T](c)
+	analyticGradients(c, func(x T) T { return x })
 	floatTotalOps(c, sum[T]())
 	for names, f := range realFunctions() {
 		unary(c, names, func(x T) T { return T(f(float64(x))) })
@@ -69,10 +82,10 @@ func floatOps[T op.Float](c catalog) {
 	binary(c, "FloorDiv", func(a, b T) T { return T(math.Floor(float64(a / b))) })
 	binary(c, "TruncateDiv", func(a, b T) T { return T(math.Trunc(float64(a / b))) })
 	binary(c, "FloorMod", func(a, b T) T { return towardsDivisor(T(math.Mod(float64(a), float64(b))), b) })
-	list[T](c, "LeakyRelu", func(n *op.Node) op.Resize {
-		alpha := T(n.Float("alpha"))
-		return mapping(costly, mapEach(func(x T) T { return choose(x > 0, x, x*alpha) }))
-	})
+	list[T](c, "ApproximateEqual", sameShapes(approximateEqual[T]))
+	list[T](c, "Range", rangeOf(floatSteps[T]))
+	list[T](c, "LinSpace", linSpace[T])
+	list[T](c, "CumulativeLogsumexp", scan(T(math.Inf(-1)), logAddExp[T]))
 }
 
 // fieldOps lists what floats and complex numbers have.

@@ -39,27 +39,43 @@ func numberOps[T op.Number](c catalog) {
 	binary(c, "SquaredDifference", func(a, b T) T { return (a - b) * (a - b) })
 	totalOps(c, sum[T]())
 	list[T](c, "Prod", product[T]().reduce)
+	list[T](c, "Cumsum", scan(0, func(a, b T) T { return a + b }))
+	list[T](c, "Cumprod", scan(1, func(a, b T) T { return a * b }))
 }
 
 // realOps lists what floats and integers have.
 func realOps[T op.Real](c catalog) {
 	numberOps[T](c)
 	orderOps[T](c)
-	argOps[T](c)
-	binary(c, "Maximum", func(a, b T) T { return max(a, b) })
-	binary(c, "Minimum", func(a, b T) T { return min(a, b) })
+	argOps[T, T](c)
+	searchOps[T](c)
+	rectifierGradients[T](c)
+	minimum, maximum := zipEach(func(a, b T) T { return min(a, b) }), zipEach(func(a, b T) T { return max(a, b) })
+	boundOps(c, minimum, maximum)
+	list[T](c, "Cross", sameShapes(plain(cross[T])))
+	list[T](c, "LeakyRelu", func(n *op.Node) op.Resize {
+		alpha := T(n.Float("alpha"))
+		return mapping(costly, mapEach(func(x T) T { return choose(x > 0, x, x*alpha) }))
+	})
 	unary(c, "Relu", func(x T) T { return max(x, 0) })
 	unary(c, "Relu6", func(x T) T { return min(max(x, 0), 6) })
 	unary(c, "Sign", func(x T) T {
 		one := T(1)
-		return choose(x > 0, one, choose(x < 0, -one, x+0))
+		return choose(x > 0, one, choose(x < 0, -one, x))
 	})
+}
+
+func boundOps[T op.Real](c catalog, minimum, maximum zipper[T, T]) {
+	list[T](c, "Minimum", zipping(cheap, minimum))
+	list[T](c, "Maximum", zipping(cheap, maximum))
+	clipOp(c, minimum, maximum)
 }
 
 func integerOps[T op.Integer](c catalog) {
 	realOps[T](c)
 	integerTotalOps[T](c)
 	list[T](c, "Round", identity)
+	list[T](c, "Range", rangeOf(integerSteps[T]))
 	unary(c, "Invert", func(x T) T { return ^x })
 	binary(c, "BitwiseAnd", func(a, b T) T { return a & b })
 	binary(c, "BitwiseOr", func(a, b T) T { return a | b })

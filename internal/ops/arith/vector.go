@@ -35,8 +35,6 @@ func vectorOps(c catalog) {
 		"Sub":               vectorZipper(simd.Sub, simd.SubScalar, simd.ScalarSub),
 		"Mul":               commuting(simd.Mul, simd.MulScalar),
 		"Div RealDiv":       vectorZipper(simd.Div, simd.DivScalar, simd.ScalarDiv),
-		"Maximum":           commuting(simd.Max, simd.MaxScalar),
-		"Minimum":           commuting(simd.Min, simd.MinScalar),
 		"SquaredDifference": commuting(simd.SquaredDifference, simd.SquaredDifferenceScalar),
 	} {
 		list[float32](c, names, zipping(cheap, kernel))
@@ -46,6 +44,7 @@ func vectorOps(c catalog) {
 		alpha := n.Float("alpha")
 		return mapping(cheap, func(dst, x []float32) { simd.LeakyRelu(dst, x, alpha) })
 	})
+	boundOps(c, commuting(simd.Min, simd.MinScalar), commuting(simd.Max, simd.MaxScalar))
 	totalOps(c, vectorSum())
 	floatTotalOps(c, vectorSum())
 }
