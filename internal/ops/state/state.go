@@ -1,9 +1,101 @@
-// Package state is variables, lookup tables and asset files.
+// Package state is variables, lookup tables and files.
+//
+// A model's variables and tables live in its Env, and each op on one is atomic.
 package state
 
-import "github.com/runnel-ml/runnel/internal/op"
+import (
+	"maps"
+	"sync"
+
+	"github.com/runnel-ml/runnel/internal/mem"
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/value"
+)
 
 // Ops returns this family's ops.
 func Ops() op.Table {
-	return op.Table{}
+	table := op.Table{"ReadFile": stateful(readFile)}
+	for _, part := range []op.Table{variableOps(), updateOps(), tableOps(), refusedOps()} {
+		maps.Copy(table, part)
+	}
+	// A TF-TRT model runs by its fallback functions, and has no use for the engines' cache.
+	for _, name := range []string{"CreateTRTResourceHandle", "InitializeTRTResource", "DestroyResourceOp"} {
+		table[name] = pure(ignore)
+	}
+	return table
+}
+
+func pure(prepare op.Prepare) op.Def { return op.Def{Prepare: prepare, Widen: op.WidenNothing} }
+
+func stateful(prepare op.Prepare) op.Def {
+	return op.Def{Prepare: prepare, Widen: op.WidenNothing, Stateful: true}
+}
+
+func ignore(n *op.Node) op.Resize {
+	return func(f op.Frame) (op.Run, error) {
+		for i := range n.Outputs {
+			f.Out(i)
+		}
+		return nil, nil
+	}
+}
+
+// handle makes an op whose output is the resource that get returns.
+func handle(get func(f op.Frame) (any, error)) op.Resize {
+	return func(f op.Frame) (op.Run, error) {
+		out := f.Out(0)
+		return func() (err error) {
+			out.Objects[0], err = get(f)
+			return err
+		}, nil
+	}
+}
+
+// resource returns what input 0 is the handle of.
+func resource[T any](f op.Frame, kind string) (*T, error) {
+	if in := f.In(0); len(in.Objects) == 1 {
+		if r, ok := in.Objects[0].(*T); ok {
+			return r, nil
+		}
+	}
+	return nil, op.Invalidf("got %v, want the handle of a %s", f.In(0), kind)
+}
+
+// access is how an op uses a resource.
+type access bool
+
+const reading, writing access = false, true
+
+// hold takes the lock that the access needs, and returns it to be unlocked.
+func (how access) hold(mu *sync.RWMutex) sync.Locker {
+	lock := mu.RLocker()
+	if how == writing {
+		lock = mu
+	}
+	lock.Lock()
+	return lock
+}
+
+// emit makes output i a copy of v.
+func emit(f op.Frame, i int, v *value.Value) { value.Copy(f.Out(i, v.Shape...), 0, v, 0, v.Len()) }
+
+// An account counts the most memory that a resource has held against the model's limit.
+type account struct {
+	budget *mem.Budget
+	peak   int
+}
+
+func (a *account) cover(bytes int) error {
+	if bytes > a.peak {
+		if err := a.budget.Reserve(bytes - a.peak); err != nil {
+			return err
+		}
+		a.peak = bytes
+	}
+	return nil
+}
+
+func sizeOf(v *value.Value) int {
+	const stringHeader = 16
+	return len(v.Bytes) + stringHeader*len(v.Strings)
 }

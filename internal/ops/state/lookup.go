@@ -1,0 +1,191 @@
+package state
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// tableOps lists each op in both versions, which are the same once the passes have made references handles.
+func tableOps() op.Table {
+	table := op.Table{}
+	for _, name := range []string{"HashTable", "MutableHashTable", "MutableHashTableOfTensors", "MutableDenseHashTable"} {
+		table[name], table[name+"V2"], table["Anonymous"+name] = pure(tableHandle), pure(tableHandle), stateful(tableHandle)
+	}
+	for name, prepare := range map[string]op.Prepare{
+		"LookupTableFind":             onTable(reading, find),
+		"LookupTableSize":             onTable(reading, tableSize),
+		"LookupTableExport":           onTable(reading, export),
+		"LookupTableInsert":           onTable(writing, insert),
+		"LookupTableImport":           onTable(writing, load),
+		"InitializeTable":             onTable(writing, initialize),
+		"InitializeTableFromTextFile": initializeFromText,
+	} {
+		table[name], table[name+"V2"] = stateful(prepare), stateful(prepare)
+	}
+	table["LookupTableRemoveV2"] = stateful(onTable(writing, remove))
+	return table
+}
+
+func tableHandle(n *op.Node) op.Resize {
+	keyType, valueType := op.Attr[tensor.DType](n, "key_dtype"), op.Attr[tensor.DType](n, "value_dtype")
+	valueShape := graph.Attr[graph.PartialShape](n.Node, "value_shape").Dims
+	_, sane := valueShape.CheckedLen(1)
+	n.Require(sane && keyType <= tensor.String && valueType <= tensor.String, "got a table from %s to %s%v, want numbers or strings of a known shape",
+		value.TypeName(keyType), value.TypeName(valueType), valueShape)
+	create := func(inputs []*value.Value) (any, error) {
+		t := &table{
+			immutable: !strings.Contains(n.Op, "Mutable"), account: account{budget: &n.Env.Memory},
+			rows: map[string]int{}, keys: newColumn(keyType, nil), values: newColumn(valueType, valueShape),
+		}
+		if len(inputs) == 0 {
+			return t, nil
+		}
+		return t, t.reserve(inputs[0], inputs[len(inputs)-1])
+	}
+	if strings.HasPrefix(n.Op, "Anonymous") {
+		return handle(func(f op.Frame) (any, error) { return create(f.Inputs()) })
+	}
+	name := "table " + n.String("shared_name")
+	return handle(func(f op.Frame) (any, error) {
+		return n.Env.Resource(name, func() (any, error) { return create(f.Inputs()) })
+	})
+}
+
+// reserve makes t a dense table, whose keys have the shape of the two that it cannot hold.
+func (t *table) reserve(empty, deleted *value.Value) error {
+	if empty.Rank() > 1 || empty.Len() == 0 || !empty.Shape.Equal(deleted.Shape) || empty != deleted && empty.Equal(deleted) {
+		return op.Invalidf("got empty_key %v and deleted_key %v, want two different scalars or vectors of one shape", empty, deleted)
+	}
+	t.keys = newColumn(t.keys.DType, empty.Shape)
+	t.reserved = []string{string(t.spell(nil, empty, 0)), string(t.spell(nil, deleted, 0))}
+	return nil
+}
+
+// A lookup is one op on a table in one call, with the memory that it reuses.
+type lookup struct {
+	op.Frame
+	*table
+	shape  dims.Shape
+	buffer []byte
+}
+
+// onTable makes an op that calls use while it holds the table that is input 0.
+func onTable(how access, use func(*lookup) error) op.Prepare {
+	return func(*op.Node) op.Resize {
+		return func(f op.Frame) (op.Run, error) {
+			l := &lookup{Frame: f}
+			return func() (err error) {
+				if l.table, err = resource[table](f, "table"); err != nil {
+					return err
+				}
+				defer how.hold(&l.RWMutex).Unlock()
+				return use(l)
+			}, nil
+		}
+	}
+}
+
+// eachKey is each for input 1, which must not hold a reserved key.
+func (l *lookup) eachKey(visit func(i int, key []byte) error) error {
+	return l.each(&l.buffer, l.In(1), func(i int, key []byte) error {
+		if l.isReserved(key) {
+			return op.Invalidf("key %d is the table's empty_key or deleted_key, which it cannot hold", i)
+		}
+		return visit(i, key)
+	})
+}
+
+func (t *table) wantFilled() error {
+	if t.immutable && !t.filled {
+		return op.Invalidf("the table is not initialized; export the model with an init op that runs its initializer")
+	}
+	return nil
+}
+
+func (t *table) wantMutable() error {
+	if t.immutable {
+		return op.Invalidf("got an immutable table, want a mutable one")
+	}
+	return nil
+}
+
+func find(l *lookup) error {
+	if err := l.wantFilled(); err != nil {
+		return err
+	}
+	batch, err := l.batch(l.In(1))
+	if err != nil {
+		return err
+	}
+	fallback, width := l.In(2), l.values.width
+	l.shape = append(append(l.shape[:0], batch...), l.values.row...)
+	perKey := fallback.Shape.Equal(l.shape)
+	if fallback.DType != l.values.DType || !perKey && !fallback.Shape.Equal(l.values.row) {
+		return op.Invalidf("got default_value %v, want %v of shape %v or %v", fallback, l.values.DType, l.values.row, l.shape)
+	}
+	out := l.Out(0, l.shape...)
+	return l.eachKey(func(i int, key []byte) error {
+		switch row, ok := l.rows[string(key)]; {
+		case ok:
+			value.Copy(out, i*width, &l.values.Value, row*width, width)
+		case perKey && !l.immutable:
+			value.Copy(out, i*width, fallback, i*width, width)
+		default:
+			value.Copy(out, i*width, fallback, 0, width)
+		}
+		return nil
+	})
+}
+
+func tableSize(l *lookup) error {
+	l.Out(0).SetInt(0, len(l.rows))
+	return nil
+}
+
+func export(l *lookup) error {
+	for i, c := range [...]*column{&l.keys, &l.values} {
+		l.shape = append(append(l.shape[:0], len(l.rows)), c.row...)
+		if l.reserved != nil {
+			l.shape = append(l.shape[:1], c.width)
+		}
+		out := l.Out(i, l.shape...)
+		if out.DType != c.DType {
+			return op.Invalidf("got a table of %v, want one of %v", c.DType, out.DType)
+		}
+		value.Copy(out, 0, &c.Value, 0, out.Len())
+	}
+	return l.wantFilled()
+}
+
+func insert(l *lookup) error {
+	keys, values := l.In(1), l.In(2)
+	if err := cmp.Or(l.wantMutable(), l.checkPairs(keys, values)); err != nil {
+		return err
+	}
+	return l.eachKey(func(i int, key []byte) error { return l.put(key, keys, values, i) })
+}
+
+func remove(l *lookup) error {
+	if _, err := l.batch(l.In(1)); err != nil || l.immutable {
+		return cmp.Or(err, l.wantMutable())
+	}
+	return l.eachKey(func(_ int, key []byte) error {
+		l.remove(key)
+		return nil
+	})
+}
+
+func load(l *lookup) error { return l.load(l.In(1), l.In(2)) }
+
+func initialize(l *lookup) error {
+	if err := op.WantRank("keys", l.In(1), 1); err != nil {
+		return err
+	}
+	return load(l)
+}

@@ -1,0 +1,49 @@
+package state
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/op"
+)
+
+// refusals gives the reasons why some ops will never run, each with the ops' names.
+var refusals = map[string]string{
+	"it writes files; export a signature that does not reach it": `
+		WriteFile Save SaveV2 SaveSlices MergeV2Checkpoints SaveDataset SaveDatasetV2 DatasetToTFRecord
+		SummaryWriter CreateSummaryFileWriter CreateSummaryDbWriter FlushSummaryWriter WriteSummary WriteScalarSummary
+		WriteHistogramSummary WriteImageSummary WriteAudioSummary WriteGraphSummary WriteRawProtoSummary
+		DebugIdentityV2 DebugIdentityV3 SerializeTRTResource`,
+	"it uses the network; export the model for one machine": `
+		Rpc TryRpc RpcCall RpcClient RpcServer Send Recv RemoteCall DataServiceDataset
+		CollectiveReduce CollectiveReduceV2 CollectiveReduceV3 CollectiveGather CollectiveGatherV2
+		CollectiveBcastSend CollectiveBcastSendV2 CollectiveBcastRecv CollectiveBcastRecvV2`,
+	"it calls Python, which a SavedModel does not hold; replace tf.py_function or tf.numpy_function with TensorFlow ops": `
+		PyFunc PyFuncStateless EagerPyFunc GeneratorDataset`,
+	"it holds compiled StableHLO rather than TensorFlow ops; export with jax2tf.convert(..., native_serialization=False), " +
+		"or from Keras with the TensorFlow backend": `
+		XlaCallModule`,
+}
+
+// Refusal returns why an op is refused, or "" if it is not.
+func Refusal(name string) string {
+	for reason, names := range refusals {
+		if slices.Contains(strings.Fields(names), name) {
+			return reason
+		}
+	}
+	return ""
+}
+
+func refusedOps() op.Table {
+	table := op.Table{}
+	for _, names := range refusals {
+		for name := range strings.FieldsSeq(names) {
+			table[name] = stateful(func(n *op.Node) op.Resize {
+				return n.Fail(errs.Unsupportedf("%s is refused because %s", name, Refusal(name)))
+			})
+		}
+	}
+	return table
+}
