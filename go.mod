@@ -3,11 +3,13 @@ module github.com/runnel-ml/runnel
 go 1.26.0
 
 require (
+	github.com/klauspost/compress v1.18.0
 	github.com/klauspost/cpuid/v2 v2.2.10
 	github.com/x448/float16 v0.8.4
 	golang.org/x/image v0.39.0
 	golang.org/x/sys v0.43.0
 	google.golang.org/genproto v0.0.0-20240903143218-8af14fe29dc1
+	google.golang.org/protobuf v1.36.11
 	gorgonia.org/tensor v0.9.24
 )
 
@@ -23,7 +25,6 @@ require (
 	go4.org/unsafe/assume-no-moving-gc v0.0.0-20231121144256-b99613f794b6 // indirect
 	golang.org/x/xerrors v0.0.0-20200804184101-5ec99f83aff1 // indirect
 	gonum.org/v1/gonum v0.8.2 // indirect
-	google.golang.org/protobuf v1.34.2 // indirect
 	gorgonia.org/vecf32 v0.9.0 // indirect
 	gorgonia.org/vecf64 v0.9.0 // indirect
 )

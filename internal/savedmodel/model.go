@@ -1,60 +1,146 @@
 // Package savedmodel reads TensorFlow's model files into graphs.
+//
+// Every node has typed outputs and all its default attributes. Each resource has a "shared_name" that
+// is the same in every graph of the model, and a variable that the checkpoint holds has its value in
+// an "initial" attribute. TF1's control flow is left as it is, cycles included.
 package savedmodel
 
 import (
+	"errors"
+	"fmt"
 	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"sync"
 
+	"github.com/runnel-ml/runnel/internal/checkpoint"
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
-	"github.com/runnel-ml/runnel/internal/value"
-	"github.com/runnel-ml/runnel/tensor"
+	"github.com/runnel-ml/runnel/internal/pb"
 )
+
+// DefaultSignature names the signature that callers get when they ask for none.
+const DefaultSignature = "serving_default"
 
 // Options say which part of a model's files to read.
 type Options struct {
-	Tags            []string          // of the MetaGraph; the default is the only one, or else "serve"
-	Inputs, Outputs map[string]string // for a frozen graph: the signature's names for its tensors
+	// Tags choose the MetaGraph. The default is the only one, or else "serve".
+	Tags []string
+	// Inputs and Outputs make the default signature, by mapping its names to the graph's tensors.
+	// In a frozen graph they default to the nodes that nothing reads, and the placeholders of those.
+	Inputs, Outputs map[string]string
 }
 
-// A Model is an open SavedModel or frozen graph.
+// A Model is an open SavedModel or frozen graph. It is safe for concurrent use.
 type Model struct {
 	Signatures map[string]*Signature
-	Files      fs.FS // the model's own folder, to which the names of assets are relative
+	Files      fs.FS  // the model's own folder, to which the names of assets are relative
+	Dir        string // where that is in the file system given to Open
+	Tags       []string
+	Producer   string // the version of TensorFlow that wrote it, if it says
+
+	meta       *pb.MetaGraph
+	nodes      map[string]*pb.Node // outside any function
+	assets     map[string]string   // file names, by the node that stands for each
+	checkpoint *checkpoint.Checkpoint
+	missing    error // why there is no checkpoint
+
+	mu        sync.Mutex // guards what is decoded on demand
+	functions catalog[*pb.Function]
+	customOps catalog[*pb.Op]
+	constants map[*pb.Tensor]*graph.Constant
+	restored  func() *restored
+	linked    func() (map[string]string, error)
 }
 
-// A Signature is a named way to call a model.
-type Signature struct {
-	Name, Method    string
-	Inputs, Outputs []TensorInfo // sorted by name
+// Open reads the model at name: a SavedModel's folder, a folder of numbered versions, or a frozen graph.
+func Open(fsys fs.FS, name string, opts Options) (*Model, error) {
+	file, err := locate(fsys, path.Clean(name))
+	if err != nil {
+		return nil, err
+	}
+	m := &Model{Dir: path.Dir(file), constants: map[*pb.Tensor]*graph.Constant{}}
+	if m.Files, err = fs.Sub(fsys, m.Dir); err != nil {
+		return nil, errs.Modelf("%w", err)
+	}
+	if m.meta, err = readMetaGraph(m.Files, path.Base(file), opts.Tags); err != nil {
+		return nil, err
+	}
+	m.Tags, m.Producer = m.meta.MetaInfoDef.GetTags(), m.meta.MetaInfoDef.GetTensorflowVersion()
+	m.restored, m.linked = sync.OnceValue(m.traceRestore), sync.OnceValues(m.linkObjects)
+	if err := m.index(); err != nil {
+		return nil, errs.Modelf("%s is corrupt: %w", path.Base(file), err)
+	}
+	if err := m.readSignatures(opts, !isSavedModel(file)); err != nil {
+		return nil, err
+	}
+	if err := m.openCheckpoint(); err != nil {
+		return nil, err
+	}
+	return m, nil
 }
 
-// TensorInfo describes an input or output as its signature declares it.
-type TensorInfo struct {
-	Name    string
-	DType   tensor.DType
-	Shape   graph.PartialShape
-	Default *graph.Constant // for an input that may be left out
+func (m *Model) index() (err error) {
+	if m.nodes, err = byName(m.meta.GraphDef.GetNode()); err != nil {
+		return err
+	}
+	if m.functions, err = functionCatalog(m.meta.GraphDef.GetLibrary()); err != nil {
+		return err
+	}
+	if m.customOps, err = opCatalog(m.meta.MetaInfoDef.GetStrippedOpList()); err != nil {
+		return err
+	}
+	return m.findAssets()
 }
 
-// A Request is one recorded call.
-type Request struct {
-	Signature string
-	Inputs    map[string]*value.Value
+// openCheckpoint accepts a model with no checkpoint, as TensorFlow does, until a variable needs one.
+func (m *Model) openCheckpoint() (err error) {
+	const prefix = "variables/variables"
+	if _, err := fs.Stat(m.Files, prefix+".index"); errors.Is(err, fs.ErrNotExist) || m.meta.SaverDef == nil {
+		m.missing = errs.Modelf("%s.index: %w; copy the whole SavedModel, with its variables folder", prefix, fs.ErrNotExist)
+		return nil
+	}
+	m.checkpoint, err = checkpoint.Open(m.Files, prefix)
+	return err
 }
-
-var errUnwritten = errs.Unsupportedf("reading models is not written yet")
-
-// Open reads the model at path.
-func Open(fsys fs.FS, path string, opts Options) (*Model, error) { return nil, errUnwritten }
 
 // Graph returns a fresh graph whose Params and Results are the signature's Inputs and Outputs.
-func (m *Model) Graph(signature string) (*graph.Graph, error) { return nil, errUnwritten }
-
-// Init returns the graph to run once before any signature, or nil if there is nothing to do.
-func (m *Model) Init() (*graph.Graph, error) { return nil, errUnwritten }
-
-// Warmup returns the requests in the model's warmup file, if it has one.
-func (m *Model) Warmup() ([]Request, error) { return nil, errUnwritten }
+func (m *Model) Graph(signature string) (*graph.Graph, error) {
+	s := m.Signatures[signature]
+	if s == nil {
+		return nil, errs.Inputf("no signature %q, want one of %q", signature, slices.Sorted(maps.Keys(m.Signatures)))
+	}
+	if s.broken != nil {
+		return nil, s.broken
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	g, top := &graph.Graph{Name: s.Name}, m.newScope(true)
+	for _, in := range s.Inputs {
+		param, err := top.feed(in.Name, in.tensor)
+		if err != nil {
+			return nil, fmt.Errorf("input %q: %w", in.Name, err)
+		}
+		g.Params = append(g.Params, param)
+	}
+	for _, out := range s.Outputs {
+		v, err := top.tensor(out.tensor)
+		if err != nil {
+			return nil, fmt.Errorf("output %q: %w", out.Name, err)
+		}
+		g.Results = append(g.Results, v)
+	}
+	if err := top.closeLoops(); err != nil {
+		return nil, err
+	}
+	return g, nil
+}
 
 // Close closes the checkpoint's files, after which its constants cannot be read.
-func (m *Model) Close() error { return nil }
+func (m *Model) Close() error {
+	if m.checkpoint == nil {
+		return nil
+	}
+	return m.checkpoint.Close()
+}

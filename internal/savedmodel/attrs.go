@@ -1,0 +1,154 @@
+package savedmodel
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/pb"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// maxArity bounds a node's inputs or outputs, whose number a file states in a single integer.
+const maxArity = 1 << 20
+
+// rawAttrs are attributes as the file has them.
+type rawAttrs map[string]*pb.AttrValue
+
+// complete collects attributes, leaving out private ones, and fills in those that
+// refer to the enclosing function's and those for which the signature has a default.
+func complete(given []*pb.Attr, signature *pb.Op, enclosing rawAttrs) rawAttrs {
+	attrs := make(rawAttrs, len(signature.GetAttr()))
+	for _, a := range signature.GetAttr() {
+		if a.DefaultValue != nil {
+			attrs[a.Name] = a.DefaultValue
+		}
+	}
+	for _, a := range given {
+		if name := a.Value.GetPlaceholder(); name != "" {
+			attrs[a.Key] = enclosing[name]
+		} else if !strings.HasPrefix(a.Key, "_") {
+			attrs[a.Key] = a.Value
+		}
+	}
+	return attrs
+}
+
+// types returns the dtypes of the tensors that make up some arguments.
+func (attrs rawAttrs) types(args ...*pb.Op_Arg) ([]tensor.DType, error) {
+	var dtypes []tensor.DType
+	for _, arg := range args {
+		for _, name := range []string{arg.TypeAttr, arg.TypeListAttr, arg.NumberAttr} {
+			if name != "" && attrs[name] == nil {
+				return nil, errs.Modelf("attribute %q is missing", name)
+			}
+		}
+		types, repeats := []pb.Type{arg.Type}, int64(1)
+		if arg.TypeAttr != "" {
+			types[0] = attrs[arg.TypeAttr].GetType()
+		} else if arg.TypeListAttr != "" {
+			types = attrs[arg.TypeListAttr].GetList().GetType()
+		}
+		if arg.NumberAttr != "" {
+			if repeats = attrs[arg.NumberAttr].GetI(); repeats < 0 || repeats > maxArity {
+				return nil, errs.Modelf("attribute %q is %d, want 0 to %d", arg.NumberAttr, repeats, maxArity)
+			}
+		}
+		for _, t := range types {
+			dtype, err := t.DType()
+			if err != nil {
+				return nil, err
+			}
+			for range repeats {
+				dtypes = append(dtypes, dtype)
+			}
+		}
+	}
+	return dtypes, nil
+}
+
+func (s *scope) convertAttrs(raw rawAttrs) (graph.Attrs, error) {
+	attrs := make(graph.Attrs, len(raw))
+	for name, v := range raw {
+		if f := v.GetFunc(); f != nil && f.Name == "" {
+			continue // an optional function
+		}
+		attr, err := s.convertAttr(v)
+		if err != nil && (v.GetFunc() != nil || len(v.GetList().GetFunc()) > 0) {
+			return nil, err // which names the function
+		} else if err != nil {
+			return nil, fmt.Errorf("attribute %q: %w", name, err)
+		}
+		attrs[name] = attr
+	}
+	return attrs, nil
+}
+
+func (s *scope) convertAttr(v *pb.AttrValue) (any, error) {
+	switch v := v.GetKind().(type) {
+	case *pb.AttrValue_S:
+		return string(v.S), nil
+	case *pb.AttrValue_I:
+		return v.I, nil
+	case *pb.AttrValue_F:
+		return v.F, nil
+	case *pb.AttrValue_B:
+		return v.B, nil
+	case *pb.AttrValue_Type:
+		if v.Type == pb.Type_DT_INVALID { // how an optional type is left out
+			return tensor.DType(0), nil
+		}
+		return v.Type.DType()
+	case *pb.AttrValue_Shape:
+		return v.Shape.Partial(), nil
+	case *pb.AttrValue_Tensor:
+		return s.model.constant(v.Tensor)
+	case *pb.AttrValue_Func:
+		return s.function(v.Func)
+	case *pb.AttrValue_List:
+		return s.convertList(v.List)
+	}
+	return nil, nil
+}
+
+func (s *scope) convertList(list *pb.AttrList) (any, error) {
+	switch {
+	case len(list.S) > 0:
+		return convertEach(list.S, func(b []byte) (string, error) { return string(b), nil })
+	case len(list.I) > 0:
+		return append([]int64(nil), list.I...), nil
+	case len(list.F) > 0:
+		return append([]float32(nil), list.F...), nil
+	case len(list.B) > 0:
+		return append([]bool(nil), list.B...), nil
+	case len(list.Type) > 0:
+		return convertEach(list.Type, pb.Type.DType)
+	case len(list.Shape) > 0:
+		return convertEach(list.Shape, func(s *pb.Shape) (graph.PartialShape, error) { return s.Partial(), nil })
+	case len(list.Tensor) > 0:
+		return convertEach(list.Tensor, s.model.constant)
+	case len(list.Func) > 0:
+		return convertEach(list.Func, s.function)
+	}
+	return nil, nil
+}
+
+func convertEach[From, To any](list []From, convert func(From) (To, error)) (out []To, err error) {
+	out = make([]To, len(list))
+	for i, item := range list {
+		if out[i], err = convert(item); err != nil {
+			return nil, err
+		}
+	}
+	return out, nil
+}
+
+// constant gives every graph the same pointer for a tensor, so that they can share its packed form.
+func (m *Model) constant(t *pb.Tensor) (c *graph.Constant, err error) {
+	if c = m.constants[t]; c == nil {
+		c, err = t.Constant()
+		m.constants[t] = c
+	}
+	return c, err
+}

@@ -1,0 +1,104 @@
+package savedmodel
+
+import (
+	_ "embed"
+	"fmt"
+	"sync"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/pb"
+)
+
+// registry is an OpList of all TensorFlow's ops, written by tools/op_signatures.py.
+//
+//go:embed ops.binpb
+var registry []byte
+
+var builtinOps = sync.OnceValues(func() (catalog[*pb.Op], error) {
+	var list pb.OpList
+	if err := pb.Decode(registry, &list); err != nil {
+		return nil, err
+	}
+	return opCatalog(&list)
+})
+
+// A catalog finds definitions by name, and decodes each when it is first asked for.
+type catalog[T proto.Message] map[string]func() (T, error)
+
+// find returns nil for a name that c lacks.
+func (c catalog[T]) find(name string) (def T, err error) {
+	if decode := c[name]; decode != nil {
+		return decode()
+	}
+	return def, nil
+}
+
+func (c catalog[T]) add(name string, def T) { c[name] = func() (T, error) { return def, nil } }
+
+func (c catalog[T]) addEncoded(name string, encoded []byte) {
+	c[name] = sync.OnceValues(func() (def T, err error) {
+		def = def.ProtoReflect().New().Interface().(T)
+		if err := pb.Decode(encoded, def); err != nil {
+			return def, errs.Modelf("the definition of %s is corrupt: %w", name, err)
+		}
+		return def, nil
+	})
+}
+
+func opCatalog(list *pb.OpList) (catalog[*pb.Op], error) {
+	c := make(catalog[*pb.Op], len(list.GetEncoded()))
+	for _, def := range list.GetOp() {
+		c.add(def.Name, def)
+	}
+	var head pb.OpName
+	for _, encoded := range list.GetEncoded() {
+		if err := pb.Decode(encoded, &head); err != nil {
+			return nil, err
+		}
+		c.addEncoded(head.Name, encoded)
+	}
+	return c, nil
+}
+
+func functionCatalog(library *pb.Library) (catalog[*pb.Function], error) {
+	c := catalog[*pb.Function]{}
+	for _, def := range library.GetFunction() {
+		c.add(def.Signature.GetName(), def)
+	}
+	var head pb.FunctionName
+	for _, encoded := range library.GetEncoded() {
+		if err := pb.Decode(encoded, &head); err != nil {
+			return nil, err
+		}
+		c.addEncoded(head.Signature.GetName(), encoded)
+	}
+	return c, nil
+}
+
+// opSignature returns the signature of an op or a function, or nil if nothing defines the name.
+func (m *Model) opSignature(name string) (*pb.Op, error) {
+	builtin, err := builtinOps()
+	switch {
+	case err != nil:
+		return nil, err
+	case m.functions[name] != nil:
+		f, err := m.functions.find(name)
+		return f.GetSignature(), err
+	case builtin[name] != nil:
+		return builtin.find(name)
+	}
+	return m.customOps.find(name)
+}
+
+func byName(nodes []*pb.Node) (map[string]*pb.Node, error) {
+	named := make(map[string]*pb.Node, len(nodes))
+	for _, n := range nodes {
+		if named[n.Name] != nil {
+			return nil, fmt.Errorf("two nodes are named %q", n.Name)
+		}
+		named[n.Name] = n
+	}
+	return named, nil
+}

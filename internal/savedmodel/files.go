@@ -1,0 +1,162 @@
+package savedmodel
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/prototext"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/pb"
+	"github.com/runnel-ml/runnel/internal/sniff"
+)
+
+var savedModelNames = []string{"saved_model.pb", "saved_model.pbtxt"}
+
+func isSavedModel(file string) bool { return slices.Contains(savedModelNames, path.Base(file)) }
+
+// locate returns the file that holds the graph of the model at name.
+func locate(fsys fs.FS, name string) (string, error) {
+	info, err := fs.Stat(fsys, name)
+	if err != nil {
+		return "", errs.Modelf("%w; want a SavedModel's folder or a frozen graph's file", err)
+	}
+	if !info.IsDir() {
+		return name, nil
+	}
+	entries, err := fs.ReadDir(fsys, name)
+	if err != nil {
+		return "", errs.Modelf("%w", err)
+	}
+	var names []string
+	newest, version := "", uint64(0)
+	for _, e := range entries {
+		names = append(names, e.Name())
+		if n, err := strconv.ParseUint(e.Name(), 10, 63); err == nil && n >= version && !e.Type().IsRegular() {
+			newest, version = e.Name(), n
+		}
+	}
+	for _, file := range savedModelNames {
+		if slices.Contains(names, file) {
+			return path.Join(name, file), nil
+		}
+	}
+	if newest != "" && !isVersion(name) {
+		return locate(fsys, path.Join(name, newest))
+	}
+	return "", notAModel(name, names)
+}
+
+// isVersion is true of a version inside a version, where the search stops, since links could make it endless.
+func isVersion(dir string) bool {
+	_, err := strconv.ParseUint(path.Base(dir)+path.Base(path.Dir(dir)), 10, 64)
+	return !errors.Is(err, strconv.ErrSyntax)
+}
+
+func notAModel(dir string, names []string) error {
+	if err := sniff.Folder(dir, names); err != nil {
+		return err
+	}
+	const shown = 8
+	if len(names) > shown {
+		names = append(names[:shown], "...")
+	}
+	return errs.Modelf("saved_model.pb: %w in %q, which holds %q; want a SavedModel's folder, a folder of numbered versions or a frozen graph's file",
+		fs.ErrNotExist, dir, names)
+}
+
+// readMetaGraph reads a SavedModel's file, or else a frozen graph.
+func readMetaGraph(dir fs.FS, file string, tags []string) (*pb.MetaGraph, error) {
+	if err := refuseOtherFormats(dir, file); err != nil {
+		return nil, err
+	}
+	if !isSavedModel(file) {
+		frozen := new(pb.Graph)
+		if err := readProto(dir, file, frozen); err != nil {
+			return nil, err
+		}
+		if len(frozen.Node) == 0 {
+			return nil, errs.Modelf("%s has no nodes; want a frozen GraphDef, or a SavedModel's folder", file)
+		}
+		return &pb.MetaGraph{GraphDef: frozen}, nil
+	}
+	var model pb.SavedModel
+	if err := readProto(dir, file, &model); err != nil {
+		return nil, err
+	}
+	if len(model.MetaGraphs) == 0 {
+		return nil, errs.Modelf("%s holds no MetaGraph: it is empty or truncated", file)
+	}
+	return chooseMetaGraph(model.MetaGraphs, tags)
+}
+
+func refuseOtherFormats(dir fs.FS, name string) error {
+	file, err := dir.Open(name)
+	if err != nil {
+		return errs.Modelf("%w", err)
+	}
+	head, err := io.ReadAll(io.LimitReader(file, sniff.HeadSize))
+	if err := errors.Join(err, file.Close()); err != nil {
+		return errs.Modelf("%w", err)
+	}
+	if err := sniff.Pointer(name, head); err != nil {
+		return err
+	}
+	if err := sniff.Name(name); err != nil {
+		return err
+	}
+	return sniff.Content(name, head)
+}
+
+func readProto(dir fs.FS, file string, into proto.Message) error {
+	data, err := fs.ReadFile(dir, file)
+	if err != nil {
+		return errs.Modelf("%w", err)
+	}
+	if strings.HasSuffix(file, "txt") {
+		err = prototext.UnmarshalOptions{DiscardUnknown: true, Resolver: assetResolver{}}.Unmarshal(data, into)
+	} else {
+		err = pb.Decode(data, into)
+	}
+	if err != nil {
+		return errs.Modelf("%s (%d bytes) is truncated, corrupt or not a TensorFlow graph: %w", file, len(data), err)
+	}
+	return nil
+}
+
+// assetResolver gives the types of the messages that a text file spells out inside an Any.
+type assetResolver struct{ *protoregistry.Types }
+
+func (assetResolver) FindMessageByURL(url string) (protoreflect.MessageType, error) {
+	if strings.HasSuffix(url, "/tensorflow.AssetFileDef") {
+		return new(pb.Asset).ProtoReflect().Type(), nil
+	}
+	return new(emptypb.Empty).ProtoReflect().Type(), nil
+}
+
+func chooseMetaGraph(all []*pb.MetaGraph, tags []string) (*pb.MetaGraph, error) {
+	if len(tags) == 0 {
+		if len(all) == 1 {
+			return all[0], nil
+		}
+		tags = []string{"serve"}
+	}
+	set := func(tags []string) []string { return slices.Compact(slices.Sorted(slices.Values(tags))) }
+	var have [][]string
+	for _, meta := range all {
+		if slices.Equal(set(meta.MetaInfoDef.GetTags()), set(tags)) {
+			return meta, nil
+		}
+		have = append(have, meta.MetaInfoDef.GetTags())
+	}
+	return nil, errs.Modelf("no MetaGraph has the tags %q, want one of %q", tags, have)
+}

@@ -1,0 +1,137 @@
+package savedmodel
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/pb"
+)
+
+// function imports a fresh copy of a function that s calls.
+func (s *scope) function(ref *pb.FunctionRef) (*graph.Graph, error) {
+	def, err := s.model.functions.find(ref.Name)
+	if err != nil {
+		return nil, err
+	}
+	if def == nil {
+		return nil, errs.Modelf("the library has no function %q", ref.Name)
+	}
+	for outer := s; outer.caller != nil; outer = outer.caller {
+		if outer.name == ref.Name {
+			return nil, errs.Unsupportedf("function %s calls itself, and recursion is not supported", ref.Name)
+		}
+	}
+	body := &scope{
+		job: s.job, caller: s, name: ref.Name, attrs: complete(ref.Attr, def.Signature, s.attrs),
+		done: make(map[string]*imported, len(def.NodeDef)), params: map[string][]graph.Value{},
+	}
+	if body.defs, err = byName(def.NodeDef); err != nil {
+		return nil, errs.Modelf("function %s: %w", ref.Name, err)
+	}
+	return body.body(def)
+}
+
+func (s *scope) body(def *pb.Function) (*graph.Graph, error) {
+	g := &graph.Graph{Name: s.name}
+	for _, arg := range def.Signature.GetInputArg() {
+		dtypes, err := s.attrs.types(arg)
+		if err != nil {
+			return nil, fmt.Errorf("argument %q of function %s: %w", arg.Name, s.name, err)
+		}
+		s.params[arg.Name] = []graph.Value{}
+		for _, dtype := range dtypes {
+			param := graph.NewParam(arg.Name, dtype)
+			g.Params, s.params[arg.Name] = append(g.Params, param), append(s.params[arg.Name], param.Out(0))
+		}
+	}
+	sources := make(map[string]string, len(def.Ret))
+	for _, ret := range def.Ret {
+		sources[ret.Key] = ret.Value
+	}
+	for _, arg := range def.Signature.GetOutputArg() {
+		values, err := s.local(sources[arg.Name])
+		if err != nil {
+			return nil, err
+		}
+		g.Results = append(g.Results, values...)
+	}
+	// The file holds these in a map, whose order must not decide ours.
+	effects := slices.SortedFunc(slices.Values(def.ControlRet), func(a, b *pb.Function_Result) int { return strings.Compare(a.Key, b.Key) })
+	for _, ret := range effects {
+		n, err := s.dependency(ret.Value)
+		if err != nil {
+			return nil, err
+		}
+		g.Effects = append(g.Effects, n)
+	}
+	want, err := s.attrs.types(def.Signature.GetOutputArg()...)
+	if err == nil {
+		err = s.checkTypes("result", g.Results, want)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("function %s: %w", s.name, err)
+	}
+	return g, s.closeLoops()
+}
+
+// local imports what a name means inside a function: "argument" or "node:output",
+// each of which is a list, or one element of either, with ":index" added.
+func (s *scope) local(name string) (values []graph.Value, err error) {
+	node, rest, _ := strings.Cut(name, ":")
+	values, isParam := s.params[node]
+	if !isParam {
+		n, err := s.node(node)
+		if err != nil {
+			return nil, err
+		}
+		var output string
+		if output, rest, _ = strings.Cut(rest, ":"); n.signature == nil {
+			return n.guessOutput(rest)
+		}
+		if values, err = n.namedOutput(output); err != nil {
+			return nil, err
+		}
+	}
+	if rest == "" {
+		return values, nil
+	}
+	index, err := strconv.Atoi(rest)
+	if err != nil || index < 0 || index >= len(values) {
+		return nil, errs.Modelf("function %s has no tensor %q", s.name, name)
+	}
+	return values[index : index+1], nil
+}
+
+// namedOutput returns the tensors of one of n's output arguments.
+func (n *imported) namedOutput(name string) ([]graph.Value, error) {
+	if n.named == nil {
+		n.named = map[string][]graph.Value{}
+		next := 0
+		for _, arg := range n.signature.OutputArg {
+			dtypes, err := n.attrs.types(arg)
+			if err != nil {
+				return nil, err
+			}
+			for range dtypes {
+				n.named[arg.Name] = append(n.named[arg.Name], n.Out(next))
+				next++
+			}
+		}
+	}
+	if !slices.ContainsFunc(n.signature.OutputArg, func(arg *pb.Op_Arg) bool { return arg.Name == name }) {
+		return nil, errs.Modelf("node %q (%s) has no output %q", n.Name, n.def.Op, name)
+	}
+	return n.named[name], nil
+}
+
+// guessOutput is namedOutput for an undefined op. With one output argument its indexes are the
+// node's; nothing says in which order several come.
+func (n *imported) guessOutput(index string) ([]graph.Value, error) {
+	i, _ := strconv.Atoi(index) // none is the first
+	v, err := n.output(max(i, 0))
+	return []graph.Value{v}, err
+}

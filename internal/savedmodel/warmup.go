@@ -1,0 +1,130 @@
+package savedmodel
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/runnel-ml/runnel/internal/crc"
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/pb"
+	"github.com/runnel-ml/runnel/internal/sniff"
+	"github.com/runnel-ml/runnel/internal/value"
+)
+
+const (
+	warmupFile       = "assets.extra/tf_serving_warmup_requests"
+	maxWarmupRecords = 1000    // as in TensorFlow Serving
+	maxWarmupLen     = 1 << 28 // elements in one tensor, which a record can claim in a few bytes
+)
+
+// A Request is one recorded call.
+type Request struct {
+	Signature string
+	Inputs    map[string]*value.Value
+}
+
+// Warmup returns the requests in the model's warmup file, if it has one.
+func (m *Model) Warmup() ([]Request, error) {
+	data, err := fs.ReadFile(m.Files, warmupFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, errs.Modelf("%w", err)
+	}
+	if err := sniff.Pointer(warmupFile, data); err != nil {
+		return nil, err
+	}
+	var requests []Request
+	for i := 0; len(data) > 0; i++ {
+		if i == maxWarmupRecords {
+			return nil, errs.Modelf("%s has more than %d records", warmupFile, maxWarmupRecords)
+		}
+		record, rest, ok := cutRecord(data)
+		if !ok {
+			return nil, errs.Modelf("%s: record %d is truncated or corrupt; want an uncompressed TFRecord file", warmupFile, i)
+		}
+		calls, err := decodeRecord(record)
+		if err != nil {
+			return nil, fmt.Errorf("%s: record %d: %w", warmupFile, i, err)
+		}
+		requests, data = append(requests, calls...), rest
+	}
+	return requests, nil
+}
+
+// cutRecord splits off a TFRecord: a length and then the data, each followed by its checksum.
+func cutRecord(data []byte) (record, rest []byte, ok bool) {
+	length, rest, ok := cutChecked(data, 8)
+	if !ok {
+		return nil, nil, false
+	}
+	return cutChecked(rest, binary.LittleEndian.Uint64(length))
+}
+
+func cutChecked(data []byte, n uint64) (head, rest []byte, ok bool) {
+	if len(data) < 4 || n > uint64(len(data)-4) {
+		return nil, nil, false
+	}
+	return data[:n], data[n+4:], crc.Of(data[:n]) == binary.LittleEndian.Uint32(data[n:])
+}
+
+func decodeRecord(encoded []byte) ([]Request, error) {
+	var record pb.WarmupRecord
+	if err := pb.Decode(encoded, &record); err != nil {
+		return nil, errs.Modelf("not a PredictionLog: %w", err)
+	}
+	switch call := record.Call.(type) {
+	case nil:
+		return nil, nil
+	case *pb.WarmupRecord_Predict_:
+		return predictRequest(call.Predict.GetRequest())
+	case *pb.WarmupRecord_Classify, *pb.WarmupRecord_Regress:
+		request := cmp.Or(record.GetClassify(), record.GetRegress()).GetRequest()
+		return exampleRequests(request.GetInput(), request.GetTarget())
+	case *pb.WarmupRecord_Multi_:
+		var targets []*pb.Target
+		for _, task := range call.Multi.GetRequest().GetTasks() {
+			targets = append(targets, task.Target)
+		}
+		return exampleRequests(call.Multi.GetRequest().GetInput(), targets...)
+	}
+	return nil, errs.Unsupportedf("session runs and streams cannot be replayed; want predict, classify, regress or multi-inference logs")
+}
+
+func predictRequest(request *pb.PredictRequest) ([]Request, error) {
+	inputs := map[string]*value.Value{}
+	for name, t := range request.GetInputs() {
+		c, err := t.Constant()
+		if err == nil && c.Shape.Len() > maxWarmupLen {
+			err = errs.Limitf("shape %v has more than %d elements", c.Shape, maxWarmupLen)
+		}
+		if err == nil {
+			inputs[name], err = c.Load()
+		}
+		if err != nil {
+			return nil, fmt.Errorf("input %q: %w", name, err)
+		}
+	}
+	return []Request{{cmp.Or(request.GetTarget().GetSignature(), DefaultSignature), inputs}}, nil
+}
+
+// exampleRequests feeds tf.Examples as the classify and regress methods do. Joining
+// encoded messages merges them, so the context goes in front of each example.
+func exampleRequests(input *pb.ExampleInput, targets ...*pb.Target) ([]Request, error) {
+	var examples []string
+	for _, example := range cmp.Or(input.GetPlain(), input.GetWithContext()).GetExamples() {
+		examples = append(examples, string(input.GetWithContext().GetContext())+string(example))
+	}
+	if len(examples) == 0 {
+		return nil, errs.Modelf("the request has no examples")
+	}
+	var requests []Request
+	for _, target := range targets {
+		inputs := map[string]*value.Value{"inputs": value.Of(examples)}
+		requests = append(requests, Request{cmp.Or(target.GetSignature(), DefaultSignature), inputs})
+	}
+	return requests, nil
+}

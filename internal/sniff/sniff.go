@@ -1,0 +1,94 @@
+// Package sniff names the things that people mistake for a SavedModel, and says what to do about each.
+package sniff
+
+import (
+	"bytes"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/runnel-ml/runnel/internal/errs"
+)
+
+// HeadSize is how much of a file is enough to recognise it.
+const HeadSize = 512
+
+const (
+	exportKeras = `export it with keras.saving.load_model(path).export("folder")`
+	useOriginal = "load the SavedModel that it was made from"
+	unpack      = "unpack it and load the folder"
+)
+
+type format struct {
+	what, advice string
+	suffixes     []string
+	magic        string
+	at           int
+}
+
+var neo = format{what: "a SageMaker Neo artifact, compiled for another runtime", advice: useOriginal}
+
+var formats = []format{
+	{"a Keras .keras archive", exportKeras, []string{".keras"}, "", 0},
+	{"a Keras HDF5 (.h5) file", exportKeras, []string{".h5", ".hdf5"}, "\x89HDF\r\n\x1a\n", 0},
+	{"a TensorFlow Lite (.tflite) model", useOriginal, []string{".tflite"}, "TFL3", 4},
+	{"an ONNX (.onnx) model", "convert it to a SavedModel, or " + useOriginal, []string{".onnx"}, "", 0},
+	{"a PyTorch or safetensors file of weights", "export the model as a SavedModel", []string{".pt", ".pth", ".safetensors"}, "", 0},
+	{"a zip archive", unpack, []string{".zip"}, "PK\x03\x04", 0},
+	{"a gzip archive", unpack, []string{".gz", ".tgz"}, "\x1f\x8b\x08", 0},
+	{"a tar archive", unpack, []string{".tar"}, "ustar", 257},
+}
+
+func (f format) refuse(name string) error {
+	return errs.Modelf("%w", errs.Unsupportedf("%s is %s, not a SavedModel; %s", name, f.what, f.advice))
+}
+
+// Pointer returns an error if a file that starts with head only stands in for the real one.
+func Pointer(name string, head []byte) error {
+	if bytes.HasPrefix(head, []byte("version https://git-lfs.github.com/spec/")) {
+		return errs.Modelf("%s is a Git LFS pointer, not the file itself; fetch it with `git lfs pull`", name)
+	}
+	return nil
+}
+
+// Content returns an error if head is the start of a pointer or of another format.
+func Content(name string, head []byte) error {
+	for _, f := range formats {
+		if f.magic != "" && len(head) > f.at && bytes.HasPrefix(head[f.at:], []byte(f.magic)) {
+			return f.refuse(name)
+		}
+	}
+	return Pointer(name, head)
+}
+
+// Name returns an error if a file is named as another format's are.
+func Name(name string) error {
+	if isNeo(path.Base(name)) {
+		return neo.refuse(name)
+	}
+	for _, f := range formats {
+		if slices.Contains(f.suffixes, strings.ToLower(path.Ext(name))) {
+			return f.refuse(name)
+		}
+	}
+	return nil
+}
+
+// Folder returns an error if the names in a folder that has no SavedModel show what it has instead.
+func Folder(dir string, names []string) error {
+	if slices.ContainsFunc(names, isNeo) {
+		return neo.refuse(dir)
+	}
+	for _, name := range names {
+		if err := Name(path.Join(dir, name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isNeo knows the files inside an artifact, and the archive, which is named after its target.
+func isNeo(name string) bool {
+	return slices.Contains([]string{"compiled.so", "compiled.params", "compiled.meta", "compiled_model.json", "libdlr.so"}, name) ||
+		strings.HasSuffix(name, ".tar.gz") && (strings.Contains(name, "-ml_") || strings.Contains(name, "-LINUX_"))
+}

@@ -1,0 +1,49 @@
+"""Writes the table of op signatures that the model reader embeds.
+
+A frozen graph does not list the ops it uses, and a model's own list lacks the attributes
+that TensorFlow added later, so the arguments and defaults come from TensorFlow's registry.
+
+    python tools/op_signatures.py internal/savedmodel/ops.binpb
+"""
+
+import argparse
+from pathlib import Path
+
+from tensorflow.core.framework.op_def_pb2 import OpDef, OpList
+from tensorflow.python.client import pywrap_tf_session
+
+
+def bare_argument(arg: OpDef.ArgDef) -> OpDef.ArgDef:
+    return OpDef.ArgDef(
+        name=arg.name,
+        type=arg.type,
+        type_attr=arg.type_attr,
+        number_attr=arg.number_attr,
+        type_list_attr=arg.type_list_attr,
+    )
+
+
+def bare_op(op: OpDef) -> OpDef:
+    """Keeps only the fields that internal/pb declares."""
+    return OpDef(
+        name=op.name,
+        input_arg=map(bare_argument, op.input_arg),
+        output_arg=map(bare_argument, op.output_arg),
+        attr=[
+            OpDef.AttrDef(name=a.name, default_value=a.default_value if a.HasField("default_value") else None)
+            for a in op.attr
+        ],
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path)
+    out = parser.parse_args().out
+    registry = OpList.FromString(pywrap_tf_session.TF_GetBuffer(pywrap_tf_session.TF_GetAllOpList()))
+    table = OpList(op=[bare_op(op) for op in sorted(registry.op, key=lambda op: op.name)])
+    out.write_bytes(table.SerializeToString(deterministic=True))
+
+
+if __name__ == "__main__":
+    main()
