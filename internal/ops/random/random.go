@@ -1,9 +1,32 @@
-// Package random draws random numbers.
+// Package random is random numbers. Given seeds or a key, they are the ones that TensorFlow draws.
 package random
 
 import "github.com/runnel-ml/runnel/internal/op"
 
 // Ops returns this family's ops.
 func Ops() op.Table {
-	return op.Table{}
+	table := op.Table{
+		"StatelessRandomGetKeyCounter":    {Prepare: getKeyCounter},
+		"StatelessRandomGetKeyCounterAlg": {Prepare: getKeyCounter},
+		"StatelessRandomGetAlg":           {Prepare: getAlgorithm},
+	}
+	for _, family := range []struct {
+		sampler                 sampler
+		widen                   op.Widening
+		stateful, seeded, keyed string // each form's name, if there is one
+	}{
+		{filling(uniform), op.WidenNothing, "RandomUniform", "StatelessRandomUniform", "StatelessRandomUniformV2"},
+		{filling(normal), op.WidenNothing, "RandomStandardNormal", "StatelessRandomNormal", "StatelessRandomNormalV2"},
+		{filling(truncatedNormal), op.WidenNothing, "TruncatedNormal", "StatelessTruncatedNormal", "StatelessTruncatedNormalV2"},
+		{filling(fullInteger), op.WidenNothing, "", "StatelessRandomUniformFullInt", "StatelessRandomUniformFullIntV2"},
+		{boundedInteger, op.WidenNothing, "RandomUniformInt", "StatelessRandomUniformInt", "StatelessRandomUniformIntV2"},
+		{multinomial, op.WidenHalves, "Multinomial", "StatelessMultinomial", ""},
+		{shuffle, op.WidenNothing, "RandomShuffle", "", "StatelessShuffle"},
+	} {
+		table[family.stateful] = op.Def{Prepare: family.sampler.from(ownState), Widen: family.widen, Stateful: true}
+		table[family.seeded] = op.Def{Prepare: family.sampler.from(seedInput), Widen: family.widen}
+		table[family.keyed] = op.Def{Prepare: family.sampler.from(keyInputs), Widen: family.widen}
+	}
+	delete(table, "")
+	return table
 }
