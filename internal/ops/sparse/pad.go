@@ -3,40 +3,64 @@ package sparse
 import (
 	"slices"
 
-	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/value"
 )
 
-// A partition gives each item of one ragged dimension a row and a column.
+// A partition divides the items of one ragged dimension among rows, by row splits or else by sorted row ids.
 type partition struct {
-	rowOf, columnOf []int
-	longest         int
+	splits, rowIDs []int
 }
 
-// newPartition reads row splits, or sorted row ids, that divide some items among some rows.
-func newPartition(w *op.Work, v *value.Value, isSplits bool, rows, items int) (partition, error) {
-	var p partition
-	if isSplits {
-		splits, err := w.Splits(v, items)
-		if err != nil {
-			return p, err
+// newPartition reads a partition into at most the given rows.
+func newPartition(w *op.Work, v *value.Value, kind string, rows int) (partition, error) {
+	if kind == "ROW_SPLITS" {
+		if v.Len() == 0 || v.Len()-1 > rows {
+			return partition{}, op.Invalidf("row splits: got %v, want from 1 to %d of them", v, rows+1)
 		}
-		p.rowOf = rowIDs(w, splits)
-	} else if p.rowOf = w.IntsOf(v); len(p.rowOf) != items {
-		return p, op.Invalidf("row ids: got %v, want %d", v, items)
+		splits, err := w.Splits(v, v.Int(v.Len()-1))
+		return partition{splits: splits}, err
 	}
-	p.columnOf = w.Ints(items)
-	for i, row := range p.rowOf {
-		if row < 0 || row >= rows || i > 0 && row < p.rowOf[i-1] {
-			return p, op.Invalidf("item %d is in row %d, want sorted rows in [0, %d)", i, row, rows)
-		}
-		if i > 0 && row == p.rowOf[i-1] {
-			p.columnOf[i] = p.columnOf[i-1] + 1
-		}
-		p.longest = max(p.longest, p.columnOf[i]+1)
+	ids := w.IntsOf(v)
+	if len(ids) > 0 && (!slices.IsSorted(ids) || ids[0] < 0 || ids[len(ids)-1] >= rows) {
+		return partition{}, op.Invalidf("got row ids from %d to %d, want sorted ones in [0, %d)", ids[0], ids[len(ids)-1], rows)
 	}
-	return p, nil
+	return partition{rowIDs: ids}, nil
+}
+
+func (p partition) items() int {
+	if p.splits != nil {
+		return p.splits[len(p.splits)-1]
+	}
+	return len(p.rowIDs)
+}
+
+// eachRow visits the range of items in each row. It may skip empty ones.
+func (p partition) eachRow(visit func(row, lo, hi int)) {
+	for row := range len(p.splits) - 1 {
+		visit(row, p.splits[row], p.splits[row+1])
+	}
+	lo := 0
+	for i, row := range p.rowIDs {
+		if i+1 == len(p.rowIDs) || p.rowIDs[i+1] != row {
+			visit(row, lo, i+1)
+			lo = i + 1
+		}
+	}
+}
+
+func (p partition) longestRow() (longest int) {
+	p.eachRow(func(_, lo, hi int) { longest = max(longest, hi-lo) })
+	return longest
+}
+
+func (p partition) locate(item int) (row, column int) {
+	if p.splits != nil {
+		after, _ := slices.BinarySearch(p.splits, item+1)
+		return after - 1, item - p.splits[after-1]
+	}
+	first, _ := slices.BinarySearch(p.rowIDs, p.rowIDs[item])
+	return p.rowIDs[item], item - first
 }
 
 // raggedToDense pads a ragged tensor, or cuts it, to a shape.
@@ -47,19 +71,12 @@ func raggedToDense(n *op.Node) op.Resize {
 	if counted {
 		kinds = kinds[1:]
 	}
-	kind := "ROW_SPLITS"
-	if counted && len(kinds) > 0 && kinds[0] == "VALUE_ROWIDS" {
-		kind = kinds[0]
+	if len(kinds) == 0 || !counted && kinds[0] != "ROW_SPLITS" ||
+		slices.ContainsFunc(kinds, func(kind string) bool { return kind != "ROW_SPLITS" && kind != "VALUE_ROWIDS" }) {
+		return n.Fail(op.Invalidf("row_partition_types: got %q, want ROW_SPLITS, or after FIRST_DIM_SIZE also VALUE_ROWIDS", kinds))
 	}
-	if len(kinds) == 0 || slices.ContainsFunc(kinds, func(k string) bool { return k != kind }) {
-		return n.Fail(errs.Unsupportedf("row_partition_types: got %q, want all ROW_SPLITS, or FIRST_DIM_SIZE and then all VALUE_ROWIDS", kinds))
-	}
-	isSplits := kind == "ROW_SPLITS"
 	return op.Working(func(w *op.Work) (err error) {
 		values, parts := w.In(1), w.Inputs()[len(w.Inputs())-len(kinds):]
-		if err := op.WantMinRank("values", values, 1); err != nil {
-			return err
-		}
 		rows := parts[0].Len() - 1
 		if counted {
 			if rows, err = count("the number of rows", w.In(3)); err != nil {
@@ -68,18 +85,15 @@ func raggedToDense(n *op.Node) op.Resize {
 		}
 		shape := append(w.Ints(len(kinds) + values.Rank())[:0], rows)
 		partitions := make([]partition, 0, usualDepth)
-		for level, part := range parts {
-			items := part.Len()
-			if level+1 == len(parts) {
-				items = values.Dim(0)
-			} else if isSplits {
-				items = parts[level+1].Len() - 1
-			}
-			p, err := newPartition(w, part, isSplits, rows, items)
+		for level, kind := range kinds {
+			p, err := newPartition(w, parts[level], kind, rows)
 			if err != nil {
 				return err
 			}
-			partitions, shape, rows = append(partitions, p), append(shape, p.longest), items
+			partitions, shape, rows = append(partitions, p), append(shape, p.longestRow()), p.items()
+		}
+		if values.Rank() == 0 || values.Dim(0) < rows {
+			return op.Invalidf("values: got %v, want %d rows", values, rows)
 		}
 		if shape, err = askedShape(w, append(shape, values.Shape[1:]...), len(kinds)); err != nil {
 			return err
@@ -124,17 +138,12 @@ func pad(w *op.Work, partitions []partition, shape []int) error {
 	for done := width; done < out.Len(); done *= 2 {
 		value.Copy(out, done, out, 0, min(done, out.Len()-done))
 	}
-
-	// A whole innermost row moves at once.
-	inner, columns := partitions[len(partitions)-1], shape[len(partitions)]
-	for lo, hi := 0, 0; lo < len(inner.rowOf); lo = hi {
-		for hi = lo + 1; hi < len(inner.rowOf) && inner.columnOf[hi] > 0; {
-			hi++
-		}
-		if row, ok := placeRow(partitions[:len(partitions)-1], shape, inner.rowOf[lo]); ok {
+	last, columns := len(partitions)-1, shape[len(partitions)]
+	partitions[last].eachRow(func(row, lo, hi int) {
+		if row, ok := placeRow(partitions[:last], shape, row); ok {
 			value.Copy(out, row*columns*width, values, lo*width, min(hi-lo, columns)*width)
 		}
-	}
+	})
 	return nil
 }
 
@@ -144,9 +153,9 @@ func placeRow(partitions []partition, shape []int, item int) (offset int, ok boo
 	if depth == 0 {
 		return item, item < shape[0]
 	}
-	p := partitions[depth-1]
-	offset, ok = placeRow(partitions[:depth-1], shape, p.rowOf[item])
-	return offset*shape[depth] + p.columnOf[item], ok && p.columnOf[item] < shape[depth]
+	row, column := partitions[depth-1].locate(item)
+	offset, ok = placeRow(partitions[:depth-1], shape, row)
+	return offset*shape[depth] + column, ok && column < shape[depth]
 }
 
 // stretchedOffset maps a position in a shape back to the smaller shape that was broadcast to it.

@@ -191,15 +191,8 @@ func raggedToSparse(w *op.Work) error {
 	value.Copy(w.Out(1, values.Len()), 0, values, 0, values.Len())
 	shape := append(w.Ints(rank)[:0], len(nested[0])-1)
 	for _, splits := range nested {
-		shape = append(shape, longestRow(splits))
+		shape = append(shape, partition{splits: splits}.longestRow())
 	}
 	w.OutInts(2, append(shape, element...)...)
 	return nil
-}
-
-func longestRow(splits []int) (longest int) {
-	for row, end := range splits[1:] {
-		longest = max(longest, end-splits[row])
-	}
-	return longest
 }
