@@ -3,11 +3,14 @@ module github.com/runnel-ml/runnel
 go 1.26.0
 
 require (
+	github.com/dchest/siphash v1.2.3
+	github.com/dgryski/go-farm v0.0.0-20240924180020-3414d57e47da
 	github.com/klauspost/compress v1.18.0
 	github.com/klauspost/cpuid/v2 v2.2.10
 	github.com/x448/float16 v0.8.4
 	golang.org/x/image v0.39.0
 	golang.org/x/sys v0.43.0
+	golang.org/x/text v0.36.0
 	google.golang.org/genproto v0.0.0-20240903143218-8af14fe29dc1
 	google.golang.org/protobuf v1.36.11
 	gorgonia.org/tensor v0.9.24

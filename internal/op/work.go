@@ -99,3 +99,18 @@ func (w *Work) Splits(v *value.Value, values int) ([]int, error) {
 	}
 	return splits, nil
 }
+
+// OutSparseRows makes two outputs the indices and the shape of a sparse matrix whose rows, which
+// have the given splits, are filled from the left.
+func (w *Work) OutSparseRows(indicesOut, shapeOut int, splits []int) {
+	rows, longest := len(splits)-1, 0
+	indices := value.Data[int64](w.Out(indicesOut, splits[rows], 2))[:0]
+	for row := range rows {
+		length := splits[row+1] - splits[row]
+		for column := range length {
+			indices = append(indices, int64(row), int64(column))
+		}
+		longest = max(longest, length)
+	}
+	w.OutInts(shapeOut, rows, longest)
+}

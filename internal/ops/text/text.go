@@ -1,9 +1,108 @@
 // Package text is strings, hashing and Unicode.
 package text
 
-import "github.com/runnel-ml/runnel/internal/op"
+import (
+	"unsafe"
+
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/value"
+)
 
 // Ops returns this family's ops.
 func Ops() op.Table {
-	return op.Table{}
+	table := op.Table{}
+	for name, prepare := range map[string]op.Prepare{
+		"AsString":     asString,
+		"StringFormat": stringFormat,
+
+		"StringJoin":          stringJoin,
+		"ReduceJoin":          reduceJoin,
+		"UnsortedSegmentJoin": segmentJoin,
+		"StringNGrams":        ngrams,
+
+		"StringLength": length,
+		"StringLower":  lower,
+		"StringUpper":  upper,
+		"StringStrip":  strip,
+		"Substr":       substr,
+
+		"StringSplit":   splitAtAny,
+		"StringSplitV2": splitAtSeparator,
+
+		"RegexFullMatch":       fullMatch,
+		"StaticRegexFullMatch": fullMatch,
+		"RegexReplace":         replace,
+		"StaticRegexReplace":   replace,
+
+		"StringToHashBucket":       hashBucket(murmur),
+		"StringToHashBucketFast":   hashBucket(fingerprint),
+		"StringToHashBucketStrong": strongHashBucket,
+		"Fingerprint":              fingerprintRows,
+
+		"SparseCross":       sparseCross,
+		"SparseCrossV2":     sparseCrossV2,
+		"SparseCrossHashed": sparseCrossHashed,
+		"RaggedCross":       raggedCross,
+
+		"UnicodeDecode":            unicodeDecode,
+		"UnicodeDecodeWithOffsets": unicodeDecode,
+		"UnicodeEncode":            unicodeEncode,
+		"UnicodeTranscode":         unicodeTranscode,
+		"UnicodeScript":            unicodeScript,
+	} {
+		table[name] = op.Def{Prepare: prepare, Widen: op.WidenNothing}
+	}
+	return table
 }
+
+// build sets each string to what write appends for it. They share one allocation.
+func build(w *op.Work, out []string, write func(text []byte, i int) []byte) {
+	text, ends := w.Text[:0], w.Ints(len(out))
+	for i := range out {
+		text = write(text, i)
+		ends[i] = len(text)
+	}
+	w.Text = text
+	all, start := string(text), 0
+	for i, end := range ends {
+		out[i], start = all[start:end], end
+	}
+}
+
+// building is build as a Run, for an output that Resize declared.
+func building(f op.Frame, y *value.Value, write func(text []byte, i int) []byte) op.Run {
+	work := func(w *op.Work) error {
+		build(w, y.Strings, write)
+		return nil
+	}
+	return func() error { return op.WithWork(f, work) }
+}
+
+// elementwise makes an op whose output has the shape of its first input.
+func elementwise(run func(w *op.Work, x, y *value.Value) error) op.Resize {
+	return func(f op.Frame) (op.Run, error) {
+		x := f.In(0)
+		y := f.Out(0, x.Shape...)
+		work := func(w *op.Work) error { return run(w, x, y) }
+		return func() error { return op.WithWork(f, work) }, nil
+	}
+}
+
+// rewriting makes an op that turns each string into what write appends for it.
+func rewriting(write func(text []byte, s string) []byte) op.Resize {
+	return elementwise(func(w *op.Work, x, y *value.Value) error {
+		build(w, y.Strings, func(text []byte, i int) []byte { return write(text, x.Strings[i]) })
+		return nil
+	})
+}
+
+// scalar reads a string of rank 0.
+func scalar(name string, v *value.Value) (string, error) {
+	if err := op.WantRank(name, v, 0); err != nil {
+		return "", err
+	}
+	return v.Strings[0], nil
+}
+
+// bytesOf is a view of s, to be read only.
+func bytesOf(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }

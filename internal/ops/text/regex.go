@@ -1,0 +1,156 @@
+package text
+
+import (
+	"regexp"
+	"regexp/syntax"
+	"strings"
+	"sync/atomic"
+	"unicode/utf8"
+
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/value"
+)
+
+// A regex is a compiled pattern with its replacement. Go and TensorFlow share RE2's syntax.
+type regex struct {
+	pattern, rewrite string
+
+	*regexp.Regexp
+	template string   // rewrite as Regexp.Expand takes it
+	inert    bool     // rewrite names a group that does not exist, so nothing is replaced
+	class    *byteSet // if the pattern is just a class of ASCII characters and rewrite is plain text
+	runs     bool     // the class has a + after it
+}
+
+func compile(pattern, rewrite string, anchored bool) (*regex, error) {
+	tree, err := syntax.Parse(pattern, syntax.Perl)
+	if err != nil {
+		return nil, op.Invalidf("pattern: %w", err)
+	}
+	re, source := &regex{pattern: pattern, rewrite: rewrite}, pattern
+	if anchored {
+		source = `\A(?:` + tree.String() + `)\z`
+	}
+	if re.Regexp, err = regexp.Compile(source); err != nil {
+		return nil, op.Invalidf("pattern: %w", err)
+	}
+	re.translateRewrite()
+	if re.runs = tree.Op == syntax.OpPlus && tree.Flags&syntax.NonGreedy == 0; re.runs {
+		tree = tree.Sub[0]
+	}
+	if ranges := tree.Rune; tree.Op == syntax.OpCharClass && len(ranges) > 0 && ranges[len(ranges)-1] < utf8.RuneSelf &&
+		!strings.Contains(rewrite, `\`) {
+		re.class = new(byteSet)
+		for ; len(ranges) > 0; ranges = ranges[2:] {
+			for c := ranges[0]; c <= ranges[1]; c++ {
+				re.class[c] = true
+			}
+		}
+	}
+	return re, nil
+}
+
+// translateRewrite reads RE2's escapes, \0 to \9 and \\. Any other ends the text.
+func (re *regex) translateRewrite() {
+	rest := strings.ReplaceAll(re.rewrite, "$", "$$")
+	for {
+		plain, escaped, _ := strings.Cut(rest, `\`)
+		re.template += plain
+		switch {
+		case strings.HasPrefix(escaped, `\`):
+			re.template += `\`
+		case escaped != "" && escaped[0]-'0' <= 9:
+			re.template += "${" + escaped[:1] + "}"
+			re.inert = re.inert || int(escaped[0]-'0') > re.NumSubexp()
+		default:
+			return
+		}
+		rest = escaped[1:]
+	}
+}
+
+// regexOf returns a function that gives a call's regex, from attributes or else from inputs 1 and 2.
+// The last one compiled is kept.
+func regexOf(n *op.Node, anchored bool) func(f op.Frame) (*regex, error) {
+	if n.Has("pattern") {
+		var rewrite string
+		if !anchored {
+			rewrite = n.String("rewrite")
+		}
+		re, err := compile(n.String("pattern"), rewrite, anchored)
+		n.Fail(err)
+		return func(op.Frame) (*regex, error) { return re, nil }
+	}
+	var last atomic.Pointer[regex]
+	return func(f op.Frame) (*regex, error) {
+		pattern, err := scalar("pattern", f.In(1))
+		var rewrite string
+		if err == nil && !anchored {
+			rewrite, err = scalar("rewrite", f.In(2))
+		}
+		if re := last.Load(); err != nil || re != nil && re.pattern == pattern && re.rewrite == rewrite {
+			return re, err
+		}
+		re, err := compile(pattern, rewrite, anchored)
+		last.Store(re)
+		return re, err
+	}
+}
+
+func fullMatch(n *op.Node) op.Resize {
+	regex := regexOf(n, true)
+	return elementwise(func(w *op.Work, x, y *value.Value) error {
+		re, err := regex(w)
+		if err != nil {
+			return err
+		}
+		for i, s := range x.Strings {
+			value.Data[bool](y)[i] = re.MatchString(s)
+		}
+		return nil
+	})
+}
+
+func replace(n *op.Node) op.Resize {
+	regex, global := regexOf(n, false), n.Bool("replace_global")
+	return elementwise(func(w *op.Work, x, y *value.Value) error {
+		re, err := regex(w)
+		switch {
+		case err != nil:
+			return err
+		case re.inert:
+			copy(y.Strings, x.Strings)
+		case !global:
+			build(w, y.Strings, func(text []byte, i int) []byte { return re.replaceFirst(text, x.Strings[i]) })
+		case re.class != nil:
+			build(w, y.Strings, func(text []byte, i int) []byte { return re.replaceClass(text, x.Strings[i]) })
+		default:
+			for i, s := range x.Strings {
+				y.Strings[i] = re.ReplaceAllString(s, re.template)
+			}
+		}
+		return nil
+	})
+}
+
+func (re *regex) replaceFirst(text []byte, s string) []byte {
+	match := re.FindStringSubmatchIndex(s)
+	if match == nil {
+		return append(text, s...)
+	}
+	text = re.ExpandString(append(text, s[:match[0]]...), re.template, s, match)
+	return append(text, s[match[1]:]...)
+}
+
+// replaceClass spares the commonest uses, stripping punctuation and squeezing spaces, the regexp engine.
+func (re *regex) replaceClass(text []byte, s string) []byte {
+	for {
+		kept := re.class.span(s, false)
+		if text, s = append(text, s[:kept]...), s[kept:]; s == "" {
+			return text
+		}
+		if text, s = append(text, re.rewrite...), s[1:]; re.runs {
+			s = s[re.class.span(s, true):]
+		}
+	}
+}
