@@ -1,0 +1,120 @@
+package parse
+
+import (
+	"compress/gzip"
+	"compress/zlib"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/mem"
+	"github.com/runnel-ml/runnel/internal/op"
+)
+
+// convertAll makes output 0 the converted strings of input 0.
+func convertAll(f op.Frame, convert func(s string) (string, error)) op.Run {
+	x := f.In(0)
+	y := f.Out(0, x.Shape...)
+	return func() (err error) {
+		for i, s := range x.Strings {
+			if y.Strings[i], err = convert(s); err != nil {
+				return fmt.Errorf("string %d: %w", i, err)
+			}
+		}
+		return nil
+	}
+}
+
+func encodeBase64(n *op.Node) op.Resize {
+	encoding := base64.RawURLEncoding
+	if n.Bool("pad") {
+		encoding = base64.URLEncoding
+	}
+	return func(f op.Frame) (op.Run, error) {
+		return convertAll(f, func(s string) (string, error) { return encoding.EncodeToString(bytesOf(s)), nil }), nil
+	}
+}
+
+func decodeBase64(*op.Node) op.Resize {
+	return func(f op.Frame) (op.Run, error) { return convertAll(f, fromBase64), nil }
+}
+
+// fromBase64 takes padding or none, but no line breaks.
+func fromBase64(s string) (string, error) {
+	encoding := base64.RawURLEncoding
+	if strings.HasSuffix(s, "=") {
+		encoding = base64.URLEncoding
+	}
+	data, err := encoding.DecodeString(s)
+	if err != nil || strings.ContainsAny(s, "\r\n") {
+		return "", op.Invalidf("got %.60q, want web-safe base64, which has - and _ for + and /", s)
+	}
+	return stringOf(data), nil
+}
+
+var decompressors = map[string]func(io.Reader) (io.Reader, error){
+	"":     func(r io.Reader) (io.Reader, error) { return r, nil },
+	"ZLIB": func(r io.Reader) (io.Reader, error) { return zlib.NewReader(r) },
+	"GZIP": func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) },
+}
+
+// decodeCompressed gives what it can of a stream that ends early, as TensorFlow does.
+func decodeCompressed(n *op.Node) op.Resize {
+	kind, budget := n.String("compression_type"), &n.Env.Memory
+	open, ok := decompressors[kind]
+	if !ok {
+		return n.Fail(op.Invalidf(`compression_type: got %q, want "ZLIB", "GZIP" or ""`, kind))
+	}
+	return func(f op.Frame) (op.Run, error) {
+		sink := metered{budget: budget}
+		run := convertAll(f, func(s string) (string, error) {
+			sink.data = nil
+			r, err := open(strings.NewReader(s))
+			if err == nil {
+				_, err = io.Copy(&sink, r)
+			}
+			switch {
+			case err == nil || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+				return stringOf(sink.data), nil
+			case errors.Is(err, errs.ErrLimit) || f.Context().Err() != nil:
+				return "", err
+			}
+			return "", op.Invalidf("want %s data: %w", kind, err)
+		})
+		return func() error {
+			sink.ctx = f.Context()
+			defer sink.release()
+			return run()
+		}, nil
+	}
+}
+
+// A metered writer counts all that one call writes against the model's memory limit, since a few
+// compressed bytes can stand for gigabytes.
+type metered struct {
+	ctx      context.Context
+	budget   *mem.Budget
+	reserved int
+	data     []byte
+}
+
+func (m *metered) Write(p []byte) (int, error) {
+	if err := m.ctx.Err(); err != nil {
+		return 0, err
+	}
+	if err := m.budget.Reserve(len(p)); err != nil {
+		return 0, err
+	}
+	m.reserved += len(p)
+	m.data = append(m.data, p...)
+	return len(p), nil
+}
+
+func (m *metered) release() {
+	m.budget.Release(m.reserved)
+	*m = metered{budget: m.budget}
+}
