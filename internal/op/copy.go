@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/mem"
+	"github.com/runnel-ml/runnel/internal/simd"
 	"github.com/runnel-ml/runnel/internal/value"
 )
 
@@ -18,54 +20,32 @@ type Region struct {
 // Whole returns the Region that is all of v, in row-major order.
 func Whole(v *value.Value) Region { return Region{Value: v, Strides: v.Shape.Strides()} }
 
-// A Copier moves the elements of a shape between two regions, for any dtype. It sees the shape
-// as a stack of planes, which it cuts into tiles that fit the cache and shares among threads.
-type Copier struct {
-	// Dst and Src may have their Offset changed between runs.
-	Dst, Src Region
-
-	planes       *dims.Walker
-	plane        value.Grid
-	rows, cols   int // of a tile
-	down, across int // tiles in a plane
-	parallel     Run // nil if the copy is too small to share
+// A Pattern pairs the elements of a shape in two strided layouts, as a stack of equal planes.
+type Pattern struct {
+	planes *dims.Walker
+	plane  value.Grid
 }
 
-// transposeTile is the side of a tile that is read by columns. Its cache lines stay in L1.
-const transposeTile = 64
-
-// NewCopier plans a copy. No element of dst may be named twice, or be in src.
-func NewCopier(f Frame, shape dims.Shape, dst, src Region) *Copier {
-	c := &Copier{Dst: dst, Src: src}
-	if shape.Len() == 0 {
-		return c
+// NewPattern makes planes as large as the strides allow. If the layouts are dense along
+// different dimensions, as in a transpose, a plane spans those two.
+func NewPattern(shape dims.Shape, dst, src []int) Pattern {
+	row := dims.NewWalker(shape, dst, src)
+	if row.Rows == 0 {
+		return Pattern{planes: row}
 	}
-	row := dims.NewWalker(shape, dst.Strides, src.Strides)
 	outer := len(shape)
 	for n := 1; n < row.RowLen; n *= shape[outer] {
 		outer--
 	}
-	shape, to, from := shape[:outer], dst.Strides, src.Strides
-	transposing := row.Step[1] > 1 && slices.Contains(from[:outer], 1)
-	if transposing {
-		shape, to, from = inSourceOrder(shape, to, from)
+	shape = shape[:outer]
+	if row.Step[1] > 1 && slices.Contains(src[:outer], 1) {
+		shape, dst, src = inSourceOrder(shape, dst, src)
 	}
-	c.planes = dims.NewWalker(shape, to, from)
-	c.plane = value.Grid{
-		Rows: c.planes.RowLen, DstRow: c.planes.Step[0], SrcRow: c.planes.Step[1],
+	planes := dims.NewWalker(shape, dst, src)
+	return Pattern{planes, value.Grid{
+		Rows: planes.RowLen, DstRow: planes.Step[0], SrcRow: planes.Step[1],
 		Cols: row.RowLen, DstCol: row.Step[0], SrcCol: row.Step[1],
-	}
-
-	c.cols = min(c.plane.Cols, taskCost)
-	if transposing {
-		c.cols = min(c.cols, max(transposeTile, transposeTile*transposeTile/c.plane.Rows))
-	}
-	c.rows = min(c.plane.Rows, dims.CeilDiv(taskCost/4, c.cols))
-	c.down, c.across = dims.CeilDiv(c.plane.Rows, c.rows), dims.CeilDiv(c.plane.Cols, c.cols)
-	if c.planes.Rows*c.plane.Rows*c.plane.Cols > taskCost {
-		c.parallel = Parallel(f, c.tiles(), c.rows*c.cols, c.copyTiles)
-	}
-	return c
+	}}
 }
 
 // inSourceOrder sorts dimensions so that the source's densest is last, and so joins the plane.
@@ -78,30 +58,76 @@ func inSourceOrder(shape dims.Shape, dst, src []int) (dims.Shape, []int, []int) 
 	return Permuted(shape, order), Permuted(dst, order), Permuted(src, order)
 }
 
+// Apply calls move for each plane, with the layouts starting at to and from.
+func (p *Pattern) Apply(move Mover, dst *value.Value, to int, src *value.Value, from int) {
+	if p.planes.Rows == 1 {
+		move(dst, to, src, from, p.plane)
+		return
+	}
+	p.planes.Walk(0, p.planes.Rows, func(a, b, _ int) { move(dst, to+a, src, from+b, p.plane) })
+}
+
+// A Copier moves the elements of a shape between two regions, for any dtype. It cuts planes
+// into tiles that fit the cache, and shares those among threads.
+type Copier struct {
+	// Dst and Src may have their Offset changed between runs.
+	Dst, Src Region
+
+	pattern      Pattern
+	move         Mover
+	rows, cols   int // of a tile
+	down, across int // tiles in a plane
+	parallel     Run // nil if the copy is too small to cut up
+}
+
+// transposeTile is the side of a tile that is read by columns. Its cache lines stay in L1.
+const transposeTile = 64
+
+// NewCopier plans a copy. No element of dst may be named twice, or be in src.
+func NewCopier(f Frame, shape dims.Shape, dst, src Region) *Copier {
+	c := &Copier{Dst: dst, Src: src, pattern: NewPattern(shape, dst.Strides, src.Strides), move: value.CopyGrid}
+	g := c.pattern.plane
+	transposing := g.SrcRow == 1 && g.SrcCol > 1 && g.DstCol == 1 && g.DstRow > 1
+	if transposing && dst.Value.DType.Size() == 4 && min(g.Rows, g.Cols) >= 8 {
+		c.move = transpose4
+	}
+	if shape.Len() <= taskCost/4 {
+		return c
+	}
+	c.cols = min(g.Cols, taskCost)
+	if transposing {
+		c.cols = min(c.cols, max(transposeTile, transposeTile*transposeTile/g.Rows))
+	}
+	c.rows = min(g.Rows, dims.CeilDiv(taskCost/4, c.cols))
+	c.down, c.across = dims.CeilDiv(g.Rows, c.rows), dims.CeilDiv(g.Cols, c.cols)
+	c.parallel = Parallel(f, c.pattern.planes.Rows*c.down*c.across, c.rows*c.cols, c.copyTiles)
+	return c
+}
+
+func transpose4(dst *value.Value, to int, src *value.Value, from int, g value.Grid) {
+	simd.Transpose(mem.Cast[uint32](dst.Bytes)[to:], mem.Cast[uint32](src.Bytes)[from:], g.Cols, g.Rows, g.DstRow, g.SrcCol)
+}
+
 // Run copies.
 func (c *Copier) Run() error {
 	if c.parallel != nil {
 		return c.parallel()
 	}
-	if c.planes != nil {
-		c.copyTiles(0, c.tiles())
-	}
+	c.pattern.Apply(c.move, c.Dst.Value, c.Dst.Offset, c.Src.Value, c.Src.Offset)
 	return nil
 }
-
-func (c *Copier) tiles() int { return c.planes.Rows * c.down * c.across }
 
 func (c *Copier) copyTiles(lo, hi int) {
 	perPlane := c.down * c.across
 	tile := lo % perPlane
-	c.planes.Walk(lo/perPlane, dims.CeilDiv(hi, perPlane), func(to, from, _ int) {
+	c.pattern.planes.Walk(lo/perPlane, dims.CeilDiv(hi, perPlane), func(to, from, _ int) {
 		for ; tile < perPlane && lo < hi; tile, lo = tile+1, lo+1 {
-			g, row, col := c.plane, 0, 0
+			g, row, col := c.pattern.plane, 0, 0
 			if tile > 0 {
 				row, col = tile/c.across*c.rows, tile%c.across*c.cols
 			}
 			g.Rows, g.Cols = min(c.rows, g.Rows-row), min(c.cols, g.Cols-col)
-			value.CopyGrid(
+			c.move(
 				c.Dst.Value, c.Dst.Offset+to+row*g.DstRow+col*g.DstCol,
 				c.Src.Value, c.Src.Offset+from+row*g.SrcRow+col*g.SrcCol, g)
 		}

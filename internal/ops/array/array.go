@@ -1,6 +1,6 @@
 // Package array rearranges elements: shapes, slices, joins, gathers and scatters.
 //
-// Its ops move elements by size and so take any dtype. A result that is contiguous in its
+// Most of its ops move elements by size and so take any dtype. A result that is contiguous in its
 // input is a view of it.
 package array
 
@@ -19,6 +19,9 @@ func Ops() op.Table {
 	for name, prepare := range shapeReaders {
 		table[name] = op.Def{Prepare: prepare, Widen: op.WidenNothing, ShapeOnly: true}
 	}
+	for name, prepare := range calculators {
+		table[name] = op.Def{Prepare: prepare, Widen: op.WidenNarrow}
+	}
 	return table
 }
 
@@ -32,6 +35,8 @@ var shapeReaders = map[string]op.Prepare{
 }
 
 var movers = map[string]op.Prepare{
+	"BatchToSpace":             batchToSpace,
+	"BatchToSpaceND":           batchToSpaceND,
 	"Bitcast":                  bitcast,
 	"BroadcastArgs":            broadcastArgs,
 	"BroadcastGradientArgs":    broadcastGradientArgs,
@@ -42,9 +47,16 @@ var movers = map[string]op.Prepare{
 	"ConjugateTranspose":       conjugateTranspose,
 	"DebugGradientIdentity":    identity,
 	"DeepCopy":                 identity,
+	"DepthToSpace":             depthToSpace,
+	"Diag":                     diag,
+	"DiagPart":                 diagPart,
+	"DynamicPartition":         dynamicPartition,
+	"DynamicStitch":            dynamicStitch,
 	"Empty":                    empty,
 	"EnsureShape":              ensureShape,
 	"ExpandDims":               expandDims,
+	"ExtractImagePatches":      extractImagePatches,
+	"ExtractVolumePatches":     extractVolumePatches,
 	"Fill":                     fill,
 	"Gather":                   gather,
 	"GatherNd":                 gatherNd,
@@ -52,26 +64,67 @@ var movers = map[string]op.Prepare{
 	"GuaranteeConst":           identity,
 	"Identity":                 identity,
 	"IdentityN":                identity,
+	"InplaceUpdate":            inplace(replacing),
 	"InvertPermutation":        invertPermutation,
+	"MatrixBandPart":           matrixBandPart,
+	"MatrixDiag":               matrixDiag,
+	"MatrixDiagPart":           matrixDiagPart,
+	"MatrixDiagPartV2":         matrixDiagPart,
+	"MatrixDiagPartV3":         matrixDiagPart,
+	"MatrixDiagV2":             matrixDiag,
+	"MatrixDiagV3":             matrixDiag,
+	"MatrixSetDiag":            matrixSetDiag,
+	"MatrixSetDiagV2":          matrixSetDiag,
+	"MatrixSetDiagV3":          matrixSetDiag,
 	"MirrorPad":                mirrorPad,
+	"OneHot":                   oneHot,
 	"Pack":                     pack,
 	"Pad":                      pad,
 	"PadV2":                    pad,
+	"ParallelConcat":           parallelConcat,
+	"ParallelDynamicStitch":    dynamicStitch,
 	"PlaceholderWithDefault":   identity,
 	"PreventGradient":          identity,
 	"Reshape":                  reshape,
+	"Reverse":                  reverse,
+	"ReverseSequence":          reverseSequence,
+	"ReverseV2":                reverseV2,
+	"Roll":                     roll,
 	"Slice":                    slice,
 	"Snapshot":                 identity,
+	"SpaceToBatch":             spaceToBatch,
+	"SpaceToBatchND":           spaceToBatchND,
+	"SpaceToDepth":             spaceToDepth,
 	"Split":                    split,
 	"SplitV":                   splitV,
 	"Squeeze":                  squeeze,
 	"StopGradient":             identity,
 	"StridedSlice":             stridedSlice,
 	"StridedSliceGrad":         stridedSliceGrad,
+	"TensorScatterUpdate":      tensorScatter(replacing),
 	"TensorStridedSliceUpdate": stridedSliceUpdate,
 	"Tile":                     tile,
 	"Transpose":                transpose,
 	"Unpack":                   unpack,
+	"UnravelIndex":             unravelIndex,
+}
+
+// calculators compare or add elements, and so are compiled for few types.
+var calculators = map[string]op.Prepare{
+	"InplaceAdd":              inplace(combining("AddV2")),
+	"InplaceSub":              inplace(combining("Sub")),
+	"ListDiff":                listDiff,
+	"ScatterNd":               scatterNd,
+	"ScatterNdNonAliasingAdd": tensorScatter(combining("AddV2")),
+	"TensorScatterAdd":        tensorScatter(combining("AddV2")),
+	"TensorScatterMax":        tensorScatter(combining("Maximum")),
+	"TensorScatterMin":        tensorScatter(combining("Minimum")),
+	"TensorScatterSub":        tensorScatter(combining("Sub")),
+	"Unique":                  unique,
+	"UniqueV2":                unique,
+	"UniqueWithCounts":        unique,
+	"UniqueWithCountsV2":      unique,
+	"Where":                   where,
 }
 
 // vector returns the integers in the input that TensorFlow calls name, which must have rank 1.

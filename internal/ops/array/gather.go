@@ -18,10 +18,19 @@ type locator struct {
 	slice   int        // elements in the dimensions after those
 	count   int        // tuples
 	scratch *value.Value
+	lenient bool // a tuple out of range is nowhere, not an error
+}
+
+// nowhere is the offset of a slice that does not exist.
+const nowhere = -1
+
+// ignoresBadIndices reads the attribute by which gathers and scatters may pass over such tuples.
+func ignoresBadIndices(n *op.Node) bool {
+	return n.Has("bad_indices_policy") && n.OneOf("bad_indices_policy", "", "DEFAULT", "ERROR", "IGNORE") == "IGNORE"
 }
 
 func newLocator(f op.Frame, indices *value.Value, count int, limits dims.Shape, slice int) *locator {
-	return &locator{indices, limits, slice, count, f.Scratch(count * bits.UintSize / 8)}
+	return &locator{indices: indices, limits: limits, slice: slice, count: count, scratch: f.Scratch(count * bits.UintSize / 8)}
 }
 
 // offsets returns what locate last found.
@@ -40,16 +49,20 @@ func (l *locator) locate() error {
 }
 
 func locate[I int16 | int32 | int64](l *locator, indices []I) error {
-	offsets, next := l.offsets(), 0
+	offsets, depth := l.offsets(), len(l.limits)
+tuples:
 	for i := range offsets {
 		offset := 0
-		for _, limit := range l.limits {
-			index := indices[next]
-			if uint64(index) >= uint64(limit) {
-				return op.Invalidf("indices: element %d is %d, want one in [0, %d)", next, index, limit)
+		for j, limit := range l.limits {
+			switch index := indices[i*depth+j]; {
+			case uint64(index) < uint64(limit):
+				offset = offset*limit + int(index)
+			case l.lenient:
+				offsets[i] = nowhere
+				continue tuples
+			default:
+				return op.Invalidf("indices: element %d is %d, want one in [0, %d)", i*depth+j, index, limit)
 			}
-			offset = offset*limit + int(index)
-			next++
 		}
 		offsets[i] = offset * l.slice
 	}
@@ -107,7 +120,8 @@ func gatherAlong(f op.Frame, axis, batch int) op.Run {
 	}))
 }
 
-func gatherNd(*op.Node) op.Resize {
+func gatherNd(n *op.Node) op.Resize {
+	lenient, zero := ignoresBadIndices(n), value.New(n.InType(0))
 	return func(f op.Frame) (op.Run, error) {
 		params, indices := f.In(0), f.In(1)
 		if params.Rank() == 0 || indices.Rank() == 0 || indices.Dim(-1) > params.Rank() {
@@ -122,8 +136,17 @@ func gatherNd(*op.Node) op.Resize {
 			return nil, op.Invalidf("params: got %v, want elements for indices %v to pick", params, indices)
 		}
 		l := newLocator(f, indices, tuples.Len(), params.Shape[:depth], inner)
+		l.lenient = lenient
 		return op.Sequence(l.locate, op.Parallel(f, l.count, inner, func(lo, hi int) {
-			value.Take(out, lo*inner, params, 0, l.offsets()[lo:hi], inner)
+			for lo < hi {
+				found := l.offsets()[lo:hi]
+				if missing := slices.Index(found, nowhere); missing >= 0 {
+					value.Fill(out, (lo+missing)*inner, inner, zero, 0)
+					found = found[:missing]
+				}
+				value.Take(out, lo*inner, params, 0, found, inner)
+				lo += len(found) + 1
+			}
 		})), nil
 	}
 }

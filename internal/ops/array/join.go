@@ -19,23 +19,31 @@ func concatenating(n *op.Node, axisInput, first int) op.Resize {
 		if at := f.In(axisInput); at.Rank() > 1 || at.Len() != 1 {
 			return nil, op.Invalidf("axis: got %v, want a scalar", at)
 		}
-		axis, like := f.In(axisInput).Int(0), parts[0].Shape
-		if len(like) == 0 && axis == 0 { // old graphs join scalars into a vector
-			return stack(f, parts, 0)
-		}
-		axis, err := op.Axis(axis, len(like))
-		if err != nil {
-			return nil, err
-		}
-		shape := like.With(axis, 0)
-		for i, part := range parts {
-			if !equalOffAxis(part.Shape, like, axis) {
-				return nil, op.Invalidf("input %d: got %v, want shape %v", i, part, like.With(axis, -1))
-			}
-			shape[axis] += part.Dim(axis)
-		}
-		return interleave(f, f.Out(0, shape...), parts, shape[:axis].Len(), joining), nil
+		return join(f, parts, f.In(axisInput).Int(0))
 	}
+}
+
+func parallelConcat(*op.Node) op.Resize {
+	return func(f op.Frame) (op.Run, error) { return join(f, f.Inputs(), 0) }
+}
+
+func join(f op.Frame, parts []*value.Value, axis int) (op.Run, error) {
+	like := parts[0].Shape
+	if len(like) == 0 && axis == 0 { // old graphs join scalars into a vector
+		return stack(f, parts, 0)
+	}
+	axis, err := op.Axis(axis, len(like))
+	if err != nil {
+		return nil, err
+	}
+	shape := like.With(axis, 0)
+	for i, part := range parts {
+		if !equalOffAxis(part.Shape, like, axis) {
+			return nil, op.Invalidf("input %d: got %v, want shape %v", i, part, like.With(axis, -1))
+		}
+		shape[axis] += part.Dim(axis)
+	}
+	return interleave(f, f.Out(0, shape...), parts, shape[:axis].Len(), joining), nil
 }
 
 func equalOffAxis(a, b dims.Shape, axis int) bool {
@@ -171,6 +179,16 @@ const (
 	cutting direction = false
 )
 
+// copy moves a grid whose Dst steps are the whole's, whichever way that is.
+func (way direction) copy(whole *value.Value, inWhole int, part *value.Value, inPart int, g value.Grid) {
+	if way == joining {
+		value.CopyGrid(whole, inWhole, part, inPart, g)
+		return
+	}
+	g.DstRow, g.DstCol, g.SrcRow, g.SrcCol = g.SrcRow, g.SrcCol, g.DstRow, g.DstCol
+	value.CopyGrid(part, inPart, whole, inWhole, g)
+}
+
 // interleave copies between a whole and its parts. All have the same number of rows,
 // and a row of the whole is a row of each part in turn.
 func interleave(f op.Frame, whole *value.Value, parts []*value.Value, rows int, way direction) op.Run {
@@ -185,14 +203,8 @@ func interleave(f op.Frame, whole *value.Value, parts []*value.Value, rows int, 
 		for _, part := range parts {
 			own := part.Len() / rows
 			if lo, hi := max(left, start), min(right, start+own); lo < hi {
-				inWhole, inPart := top*width+lo, top*own+lo-start
 				g := value.Grid{Rows: bottom - top, Cols: hi - lo, DstRow: width, DstCol: 1, SrcRow: own, SrcCol: 1}
-				if way == joining {
-					value.CopyGrid(whole, inWhole, part, inPart, g)
-				} else {
-					g.DstRow, g.SrcRow = own, width
-					value.CopyGrid(part, inPart, whole, inWhole, g)
-				}
+				way.copy(whole, top*width+lo, part, top*own+lo-start, g)
 			}
 			start += own
 		}
