@@ -27,16 +27,23 @@ type Sweep struct {
 // ReadWindow reads the attributes strides and padding and, where the op has them, data_format,
 // dilations and explicit_paddings, for an op with the given number of spatial dimensions.
 func ReadWindow(n *Node, spatial int) Window {
+	w := ReadPadding(n, spatial)
+	var err error
+	if n.Has("strides") {
+		w.Strides, err = w.Spatial("strides", n.Ints("strides"))
+		n.Fail(err)
+	}
+	return w
+}
+
+// ReadPadding is ReadWindow for an op that sets Strides itself.
+func ReadPadding(n *Node, spatial int) Window {
 	w := Window{Dilations: slices.Repeat([]int{1}, spatial), before: make([]int, spatial), after: make([]int, spatial)}
 	if n.Has("data_format") {
 		axes := "DHW"[3-spatial:]
 		w.ChannelsFirst = strings.HasPrefix(n.OneOf("data_format", "N"+axes+"C", "NC"+axes), "NC")
 	}
 	var err error
-	if n.Has("strides") {
-		w.Strides, err = w.Spatial("strides", n.Ints("strides"))
-		n.Fail(err)
-	}
 	if n.Has("dilations") {
 		w.Dilations, err = w.Spatial("dilations", n.Ints("dilations"))
 		n.Fail(err)

@@ -1,9 +1,81 @@
 // Package nn is pooling, normalisation, softmax and the other network layers.
 package nn
 
-import "github.com/runnel-ml/runnel/internal/op"
+import (
+	"slices"
+
+	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/mem"
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
+)
 
 // Ops returns this family's ops.
 func Ops() op.Table {
-	return op.Table{}
+	return op.Table{
+		"BiasAdd":   {Prepare: biasAdd, Widen: op.WidenNarrow},
+		"BiasAddV1": {Prepare: biasAdd, Widen: op.WidenNarrow},
+
+		"MaxPool":           {Prepare: maxPool, Widen: op.WidenNarrow},
+		"MaxPoolV2":         {Prepare: maxPool, Widen: op.WidenNarrow},
+		"MaxPool3D":         {Prepare: maxPool, Widen: op.WidenNarrow},
+		"MaxPoolWithArgmax": {Prepare: maxPoolWithArgmax, Widen: op.WidenNarrow},
+		"AvgPool":           {Prepare: avgPool},
+		"AvgPool3D":         {Prepare: avgPool},
+		"Dilation2D":        {Prepare: dilation2D, Widen: op.WidenNarrow},
+
+		"FusedBatchNorm":                   {Prepare: fusedBatchNorm},
+		"FusedBatchNormV2":                 {Prepare: fusedBatchNorm},
+		"FusedBatchNormV3":                 {Prepare: fusedBatchNorm},
+		"BatchNormWithGlobalNormalization": {Prepare: globalBatchNorm},
+		"LRN":                              {Prepare: localResponseNorm},
+
+		"Softmax":                             {Prepare: softmax},
+		"LogSoftmax":                          {Prepare: logSoftmax},
+		"SoftmaxCrossEntropyWithLogits":       {Prepare: crossEntropy},
+		"SparseSoftmaxCrossEntropyWithLogits": {Prepare: sparseCrossEntropy},
+		"L2Loss":                              {Prepare: l2Loss},
+	}
+}
+
+func floats(v *value.Value) []float32 { return value.Data[float32](v) }
+
+// scratch declares n elements of working memory, and returns a function that finds them during Run.
+func scratch[T any](f op.Frame, n int) func() []T {
+	block := f.Scratch(n * len(mem.Cast[byte](make([]T, 1))))
+	return func() []T { return mem.Cast[T](block.Bytes)[:n] }
+}
+
+// after returns a Run that calls first, and then run.
+func after(first func(), run op.Run) op.Run {
+	return func() error {
+		first()
+		return run()
+	}
+}
+
+// wantShape checks the shape of the input that TensorFlow calls name.
+func wantShape(name string, v *value.Value, shape ...int) error {
+	if !v.Shape.Equal(shape) {
+		return op.Invalidf("%s: got %v, want shape %v", name, v, dims.Shape(slices.Clone(shape)))
+	}
+	return nil
+}
+
+// wantFloat32 fails the node unless input i is float32.
+func wantFloat32(n *op.Node, i int) {
+	op.Pick(n, n.InType(i), map[tensor.DType]bool{tensor.Float32: true})
+}
+
+// eachRow returns a Run that calls work on the matching last-dimension rows of y and x.
+// Cost is the work for one element, in additions.
+func eachRow[T op.Real](f op.Frame, y, x *value.Value, cost int, work func(dst, src []T)) op.Run {
+	n := x.Dim(-1)
+	return op.Parallel(f, x.Len()/max(n, 1), n*cost, func(lo, hi int) {
+		dst, src := value.Data[T](y), value.Data[T](x)
+		for row := lo; row < hi; row++ {
+			work(dst[row*n:][:n], src[row*n:][:n])
+		}
+	})
 }

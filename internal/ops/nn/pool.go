@@ -1,0 +1,165 @@
+package nn
+
+import (
+	"cmp"
+	"math"
+	"strings"
+
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// A pooler plans the arithmetic of a pool for one dtype, and declares its outputs.
+type pooler func(f op.Frame, s *slide) (op.Run, error)
+
+func maxPool(n *op.Node) op.Resize {
+	return pool(n, op.PickReal[pooler](n, n.InType(0), largest[float32], largest[float64], largest[int32], largest[int64], largest[uint64]))
+}
+
+func avgPool(n *op.Node) op.Resize {
+	return pool(n, op.PickFloat[pooler](n, n.InType(0), average[float32], average[float64]))
+}
+
+func maxPoolWithArgmax(n *op.Node) op.Resize {
+	includeBatch := n.Bool("include_batch_in_index")
+	plan := op.PickReal(n, n.InType(0), argmax[float32], argmax[float64], argmax[int32], argmax[int64], argmax[uint64])
+	return pool(n, func(f op.Frame, s *slide) (op.Run, error) { return plan(f, s, includeBatch), nil })
+}
+
+func pool(n *op.Node, plan pooler) op.Resize {
+	spatial := 2
+	if strings.HasSuffix(n.Op, "3D") {
+		spatial = 3
+	}
+	lists := func(f op.Frame) (ksize, strides []int) { return f.In(1).Ints(), f.In(2).Ints() }
+	if n.Op == "MaxPoolV2" {
+		n.Reads(1, 2)
+	} else {
+		ksize, strides := n.Ints("ksize"), n.Ints("strides")
+		lists = func(op.Frame) ([]int, []int) { return ksize, strides }
+	}
+	shared, explicit := op.ReadPadding(n, spatial), graph.Attr[[]int64](n.Node, "explicit_paddings")
+	mayPoolChannels := (n.Op == "MaxPool" || n.Op == "MaxPoolV2") && !shared.ChannelsFirst && len(explicit) == 0
+	return func(f op.Frame) (op.Run, error) {
+		ksize, strides := lists(f)
+		fit := fitOverSpace
+		if mayPoolChannels && len(ksize) == 4 && ksize[3] > 1 {
+			fit = fitOverChannels
+		}
+		s, err := fit(shared, f.In(0), ksize, strides)
+		if err != nil {
+			return nil, err
+		}
+		for i, pad := range explicit {
+			if int(pad) >= ksize[i/2] {
+				return nil, op.Invalidf("explicit_paddings: got %v, want less than the window, %v", explicit, ksize)
+			}
+		}
+		return plan(f, s)
+	}
+}
+
+func fitOverSpace(w op.Window, x *value.Value, ksize, strides []int) (*slide, error) {
+	size, errSize := w.Spatial("ksize", ksize)
+	steps, errSteps := w.Spatial("strides", strides)
+	if err := cmp.Or(errSize, errSteps); err != nil {
+		return nil, err
+	}
+	w.Strides = steps
+	return newSlide(w, x, size)
+}
+
+// fitOverChannels treats each group of channels as an image that one window covers.
+func fitOverChannels(_ op.Window, x *value.Value, ksize, strides []int) (*slide, error) {
+	group, one := ksize[3], []int{1}
+	if x.Rank() != 4 || x.Dim(3)%group != 0 || [3]int(ksize) != [3]int{1, 1, 1} || len(strides) != 4 || strides[0] != 1 || strides[3] != group {
+		return nil, op.Invalidf("got input %v, ksize %v and strides %v, want a pool over channels alone to divide them, and to equal its stride", x, ksize, strides)
+	}
+	return &slide{
+		batch: x.Len() / group, channels: 1, shape: x.Shape.With(3, x.Dim(3)/group),
+		in: ksize[3:], out: one, size: ksize[3:], strides: one, dilations: one, before: []int{0},
+	}, nil
+}
+
+// lowest is the least finite T, which is where TensorFlow starts a maximum.
+func lowest[T op.Real]() T {
+	return map[tensor.DType]any{
+		tensor.Float32: float32(-math.MaxFloat32), tensor.Float64: -math.MaxFloat64,
+		tensor.Int32: int32(math.MinInt32), tensor.Int64: int64(math.MinInt64), tensor.Uint64: uint64(0),
+	}[tensor.DTypeOf[T]()].(T)
+}
+
+func largest[T op.Real](f op.Frame, s *slide) (op.Run, error) {
+	x, y, least := f.In(0), f.Out(0, s.shape...), lowest[T]()
+	return s.each(f, func(out int, w window) {
+		best, src := least, value.Data[T](x)
+		for _, i := range w.taps {
+			best = max(best, src[i])
+		}
+		value.Data[T](y)[out] = best
+	}), nil
+}
+
+func average[T op.Float](f op.Frame, s *slide) (op.Run, error) {
+	x, y := f.In(0), f.Out(0, s.shape...)
+	return s.each(f, func(out int, w window) {
+		var sum, count T
+		src := value.Data[T](x)
+		for _, i := range w.taps {
+			sum, count = sum+src[i], count+1
+		}
+		value.Data[T](y)[out] = sum / count
+	}), nil
+}
+
+func argmax[T op.Real](f op.Frame, s *slide, includeBatch bool) op.Run {
+	x, y, indices := f.In(0), f.Out(0, s.shape...), f.Out(1, s.shape...)
+	period := x.Len()
+	if !includeBatch {
+		period = x.Shape[1:].Len()
+	}
+	return s.each(f, func(out int, w window) {
+		best, src := w.start+w.channel, value.Data[T](x)
+		for _, i := range w.taps {
+			if src[i] > src[best] {
+				best = i
+			}
+		}
+		value.Data[T](y)[out] = src[best]
+		indices.SetInt(out, best%period)
+	})
+}
+
+func dilation2D(n *op.Node) op.Resize {
+	w := op.ReadWindow(n, 2)
+	rates, err := w.Spatial("rates", n.Ints("rates"))
+	n.Fail(err)
+	w.Dilations = rates
+	plan := op.PickReal(n, n.InType(0), dilate[float32], dilate[float64], dilate[int32], dilate[int64], dilate[uint64])
+	return func(f op.Frame) (op.Run, error) {
+		x, filter := f.In(0), f.In(1)
+		if x.Rank() != 4 || filter.Rank() != 3 || filter.Dim(2) != x.Dim(3) {
+			return nil, op.Invalidf("got input %v and filter %v, want ranks 4 and 3 with the same channels", x, filter)
+		}
+		s, err := newSlide(w, x, []int{filter.Dim(0), filter.Dim(1)})
+		if err != nil {
+			return nil, err
+		}
+		return plan(f, s), nil
+	}
+}
+
+func dilate[T op.Real](f op.Frame, s *slide) op.Run {
+	x, filter, y, least := f.In(0), f.In(1), f.Out(0, s.shape...), lowest[T]()
+	return s.each(f, func(out int, w window) {
+		best, src, heights := least, value.Data[T](x), value.Data[T](filter)
+		for tap, i := range w.taps {
+			if v := src[i] + heights[tap*s.channels+w.channel]; v > best {
+				best = v
+			}
+		}
+		value.Data[T](y)[out] = best
+	})
+}

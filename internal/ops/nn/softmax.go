@@ -1,0 +1,153 @@
+package nn
+
+import (
+	"math"
+	"slices"
+
+	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/simd"
+	"github.com/runnel-ml/runnel/internal/value"
+)
+
+// expCost is about how many additions an exponential takes.
+const expCost = 4
+
+func softmax(n *op.Node) op.Resize {
+	return op.PickFloat(n, n.InType(0), overLogits(softmaxFloat32), overLogits(byRow(func(dst, x []float64) {
+		logSoftmaxRow(dst, x)
+		for i, v := range dst {
+			dst[i] = math.Exp(v)
+		}
+	})))
+}
+
+func softmaxFloat32(f op.Frame, y, x *value.Value) op.Run {
+	n := x.Dim(-1)
+	return op.Parallel(f, x.Len()/max(n, 1), n*expCost, func(lo, hi int) {
+		simd.SoftmaxRows(floats(y)[lo*n:hi*n], floats(x)[lo*n:], n, 1)
+	})
+}
+
+func logSoftmax(n *op.Node) op.Resize {
+	return op.PickFloat(n, n.InType(0), overLogits(byRow(logSoftmaxRow32)), overLogits(byRow(logSoftmaxRow[float64])))
+}
+
+func byRow[T op.Float](row func(dst, x []T)) func(f op.Frame, y, x *value.Value) op.Run {
+	return func(f op.Frame, y, x *value.Value) op.Run { return eachRow(f, y, x, expCost, row) }
+}
+
+func overLogits(plan func(f op.Frame, y, x *value.Value) op.Run) op.Resize {
+	return func(f op.Frame) (op.Run, error) {
+		x := f.In(0)
+		if err := op.WantMinRank("logits", x, 1); err != nil {
+			return nil, err
+		}
+		return plan(f, f.Out(0, x.Shape...), x), nil
+	}
+}
+
+// logSoftmaxRow32 takes a row that is not empty, and a dst apart from it.
+func logSoftmaxRow32(dst, x []float32) {
+	largest := simd.MaxOf(x)
+	simd.SubScalar(dst, x, largest)
+	simd.Exp(dst, dst)
+	logSum := float32(math.Log(float64(simd.Sum(dst))))
+	simd.SubScalar(dst, x, largest)
+	simd.SubScalar(dst, dst, logSum)
+}
+
+func logSoftmaxRow[T op.Float](dst, x []T) {
+	largest, sum := slices.Max(x), 0.0
+	for _, v := range x {
+		sum += math.Exp(float64(v - largest))
+	}
+	logSum := T(math.Log(sum))
+	for i, v := range x {
+		dst[i] = v - largest - logSum
+	}
+}
+
+func crossEntropy(n *op.Node) op.Resize {
+	return op.PickFloat[op.Resize](n, n.InType(0), crossEntropyOf[float32], crossEntropyOf[float64])
+}
+
+func crossEntropyOf[T op.Float](f op.Frame) (op.Run, error) {
+	logits, labels := f.In(0), f.In(1)
+	shape, ok := dims.Broadcast(logits.Shape, labels.Shape)
+	if !ok || len(shape) != 2 {
+		return nil, op.Invalidf("got features %v and labels %v, want them to broadcast to a matrix", logits, labels)
+	}
+	loss, gradient, classes := f.Out(0, shape[0]), f.Out(1, shape...), shape[1]
+	logitStep, labelStep := logits.Shape.BroadcastStrides(2), labels.Shape.BroadcastStrides(2)
+	return after(loss.Clear, op.Parallel(f, shape[0]*min(classes, 1), classes*expCost, func(lo, hi int) {
+		for b := lo; b < hi; b++ {
+			row := value.Data[T](gradient)[b*classes:][:classes]
+			for c := range row {
+				row[c] = value.Data[T](logits)[b*logitStep[0]+c*logitStep[1]]
+			}
+			logSoftmaxRow(row, row)
+			var sum float64
+			for c, logP := range row {
+				label := value.Data[T](labels)[b*labelStep[0]+c*labelStep[1]]
+				sum -= float64(label * logP)
+				row[c] = T(math.Exp(float64(logP))) - label
+			}
+			value.Data[T](loss)[b] = T(sum)
+		}
+	})), nil
+}
+
+func sparseCrossEntropy(n *op.Node) op.Resize {
+	return op.PickFloat[op.Resize](n, n.InType(0), sparseCrossEntropyOf[float32], sparseCrossEntropyOf[float64])
+}
+
+func sparseCrossEntropyOf[T op.Float](f op.Frame) (op.Run, error) {
+	logits, labels := f.In(0), f.In(1)
+	if logits.Rank() != 2 || logits.Dim(1) == 0 {
+		return nil, op.Invalidf("features: got %v, want a matrix with at least one class", logits)
+	}
+	batch, classes := logits.Dim(0), logits.Dim(1)
+	if err := wantShape("labels", labels, batch); err != nil {
+		return nil, err
+	}
+	loss, gradient := f.Out(0, batch), f.Out(1, batch, classes)
+	run := op.Parallel(f, batch, classes*expCost, func(lo, hi int) {
+		for b := lo; b < hi; b++ {
+			row, label := value.Data[T](gradient)[b*classes:][:classes], labels.Int(b)
+			logSoftmaxRow(row, value.Data[T](logits)[b*classes:][:classes])
+			value.Data[T](loss)[b] = -row[label]
+			for c, logP := range row {
+				row[c] = T(math.Exp(float64(logP)))
+			}
+			row[label]--
+		}
+	})
+	return func() error {
+		for b := range batch {
+			if label := labels.Int(b); label < 0 || label >= classes {
+				return op.Invalidf("label %d is %d, want one in [0, %d)", b, label, classes)
+			}
+		}
+		return run()
+	}, nil
+}
+
+func l2Loss(n *op.Node) op.Resize {
+	return op.PickFloat(n, n.InType(0), l2LossWith(simd.Dot), l2LossWith(func(a, b []float64) (sum float64) {
+		for i, v := range a {
+			sum += v * b[i]
+		}
+		return sum
+	}))
+}
+
+func l2LossWith[T op.Float](dot func(a, b []T) T) op.Resize {
+	return func(f op.Frame) (op.Run, error) {
+		x, y := f.In(0), f.Out(0)
+		return func() error {
+			value.Data[T](y)[0] = dot(value.Data[T](x), value.Data[T](x)) / 2
+			return nil
+		}, nil
+	}
+}
