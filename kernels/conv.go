@@ -1,0 +1,201 @@
+package kernels
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/mem"
+	"github.com/runnel-ml/runnel/internal/pool"
+	"github.com/runnel-ml/runnel/kernels/internal/micro"
+)
+
+// ConvOptions describe a convolution over zero to three spatial dimensions.
+// With none it is a dense layer.
+type ConvOptions struct {
+	Window    []int // the filter's size in each spatial dimension
+	Strides   []int // nil for ones
+	Dilations []int // nil for ones
+	In, Out   int   // channels
+	Groups    int   // 0 for one; as many as In for a depthwise convolution
+
+	// Transposed makes it the adjoint of a convolution from Out channels to In, whose filter it
+	// takes: each input is spread over the window, and strides enlarge the image.
+	Transposed bool
+
+	Scale, Bias []float32 // for each output channel; nil for none
+	Activation  Activation
+
+	// UsualSize is the spatial size that outputs are expected to have, if that is known.
+	// It guides the choice of algorithm.
+	UsualSize []int
+}
+
+// A Conv is a convolution with its weights packed. It is safe for concurrent use.
+type Conv struct {
+	ConvOptions
+
+	set                      micro.Set
+	window, stride, dilation extent
+	method                   method
+	bias                     []float32
+	block                    mem.Block
+	weights                  []float32 // nil if each run brings the filter
+}
+
+// A method is one algorithm, with its own layout of the weights.
+type method interface {
+	packedLen() int
+	pack(dst, filter []float32)
+	plan(p *Plan, g geometry, weights func() []float32)
+}
+
+// An extent has an entry for depth, height and width.
+type extent [3]int
+
+// extentOf aligns a list with the last dimensions, and gives the others a default.
+func extentOf(list []int, otherwise int) extent {
+	e := extent{otherwise, otherwise, otherwise}
+	copy(e[3-len(list):], list)
+	return e
+}
+
+func (e extent) volume() int { return e[0] * e[1] * e[2] }
+
+// geometry is the shapes of one plan.
+type geometry struct {
+	batch           int
+	in, out, before extent
+}
+
+// NewConv packs a filter of shape [Window..., In/Groups, Out], or [Window..., Out/Groups, In] if
+// it is transposed. With a nil filter, each run packs its Operands.Weights instead.
+func NewConv(filter []float32, o ConvOptions) (*Conv, error) {
+	o.Groups = cmp.Or(o.Groups, 1)
+	if err := o.check(filter); err != nil {
+		return nil, err
+	}
+	c := &Conv{
+		ConvOptions: o, set: micro.Active(),
+		window: extentOf(o.Window, 1), stride: extentOf(o.Strides, 1), dilation: extentOf(o.Dilations, 1),
+		bias: make([]float32, o.Out+cacheLine), // the last panel reads whole vectors
+	}
+	c.Scale = slices.Clone(o.Scale)
+	copy(c.bias, o.Bias)
+	c.method = c.choose(filter != nil)
+	if filter == nil {
+		return c, nil
+	}
+	var err error
+	if c.block, err = mem.Alloc(4 * c.method.packedLen()); err != nil {
+		return nil, err
+	}
+	c.weights = mem.Cast[float32](c.block.Bytes)
+	c.method.pack(c.weights, filter)
+	return c, nil
+}
+
+func (o *ConvOptions) check(filter []float32) error {
+	rank := len(o.Window)
+	for _, list := range [][]int{o.Window, o.Strides, o.Dilations, o.UsualSize} {
+		if len(list) > 0 && (rank > 3 || len(list) != rank || slices.Min(list) < 1 || slices.Max(list) > 1<<20) {
+			return errs.Inputf("kernels: got window %v, strides %v, dilations %v and usual size %v, want up to 3 numbers from 1 to 2²⁰ in each",
+				o.Window, o.Strides, o.Dilations, o.UsualSize)
+		}
+	}
+	switch {
+	case min(o.In, o.Out, o.Groups) < 1 || o.In%o.Groups != 0 || o.Out%o.Groups != 0:
+		return errs.Inputf("kernels: got %d channels in and %d out, want positive multiples of the %d groups", o.In, o.Out, o.Groups)
+	case o.Scale != nil && len(o.Scale) != o.Out, o.Bias != nil && len(o.Bias) != o.Out:
+		return errs.Inputf("kernels: got %d scales and %d biases, want none or %d", len(o.Scale), len(o.Bias), o.Out)
+	case o.Activation >= numActivations:
+		return errs.Inputf("kernels: unknown activation %d", o.Activation)
+	case filter != nil && len(filter) != o.filterShape().Len():
+		return errs.Inputf("kernels: got a filter of %d elements, want %v", len(filter), o.filterShape())
+	}
+	return checkSize(o.filterShape())
+}
+
+func (o *ConvOptions) filterShape() dims.Shape {
+	return append(slices.Clone(o.Window), o.In/o.Groups, o.Out)
+}
+
+func (c *Conv) choose(packedOnce bool) method {
+	if len(c.Window) == 2 && !c.Transposed {
+		if c.Groups == c.In && c.In > 1 {
+			return newDepthwise(c)
+		}
+		if packedOnce {
+			if w := chooseWinograd(c); w != nil {
+				return w
+			}
+		}
+	}
+	return newDirect(c)
+}
+
+// Size returns the bytes of packed weights.
+func (c *Conv) Size() int { return len(c.block.Bytes) }
+
+// Close frees the weights. No plan of c may run afterwards.
+func (c *Conv) Close() {
+	c.weights = nil
+	c.block.Free()
+}
+
+// A ConvShape gives the sizes of one call. Its lists have an entry for each spatial dimension.
+type ConvShape struct {
+	Batch   int
+	In, Out []int
+	// Before is the zeros in front of the input, or nil for none. Behind it there are as many as
+	// Out requires. For a transposed convolution it is what is cut from the front of the output.
+	Before  []int
+	Threads int // 0 for GOMAXPROCS
+}
+
+// Plan fits c to a shape.
+func (c *Conv) Plan(s ConvShape) (*Plan, error) {
+	p, g, err := c.newPlan(s, c.In)
+	if err != nil || p.need.dst == 0 {
+		return p, err
+	}
+	weights := func() []float32 { return c.weights }
+	if c.weights == nil {
+		packed := p.reserve(c.method.packedLen(), 1)
+		weights = func() []float32 { return packed.of(0) }
+		p.need.weights = c.filterShape().Len()
+		p.stages = append(p.stages, func() { c.method.pack(weights(), p.operands.Weights) })
+	}
+	c.method.plan(p, g, weights)
+	return p, nil
+}
+
+// newPlan checks a shape whose input has the given channels.
+func (c *Conv) newPlan(s ConvShape, channels int) (*Plan, geometry, error) {
+	rank := len(c.Window)
+	if len(s.In) != rank || len(s.Out) != rank || s.Before != nil && len(s.Before) != rank {
+		return nil, geometry{}, errs.Inputf("kernels: got shape %+v, want %d spatial dimensions", s, rank)
+	}
+	g := geometry{s.Batch, extentOf(s.In, 1), extentOf(s.Out, 1), extentOf(s.Before, 0)}
+	src, dst := dims.Shape{g.batch, g.in[0], g.in[1], g.in[2], channels}, dims.Shape{g.batch, g.out[0], g.out[1], g.out[2], c.Out}
+	padded := src.With(4, c.In)
+	for d := range 3 {
+		if c.Transposed {
+			padded[d+1] += g.out[d] + g.before[d] + c.window[d]*c.dilation[d]
+		} else {
+			padded[d+1] = max(g.in[d]+g.before[d], g.out[d]*c.stride[d]+(c.window[d]-1)*c.dilation[d])
+		}
+	}
+	if err := checkSize(src, dst, padded.With(0, min(g.batch, 1)), g.before[:]); err != nil {
+		return nil, g, err
+	}
+	p := &Plan{threads: pool.Threads(s.Threads)}
+	p.need.src, p.need.dst = src.Len(), dst.Len()
+	pixels := g.out.volume()
+	if c.Transposed {
+		pixels = g.in.volume()
+	}
+	p.flops = 2 * int64(g.batch*pixels) * int64(c.filterShape().Len())
+	return p, g, nil
+}

@@ -1,0 +1,305 @@
+package kernels
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/isa/isatest"
+)
+
+// textbook convolves in float64.
+func textbook(o ConvOptions, s ConvShape, src, filter, residual []float32) []float32 {
+	window, stride, dilation := extentOf(o.Window, 1), extentOf(o.Strides, 1), extentOf(o.Dilations, 1)
+	image, swept, before := extentOf(s.In, 1), extentOf(s.Out, 1), extentOf(s.Before, 0)
+	sums := make([]float64, s.Batch*swept.volume()*o.Out)
+	from, to, groups := o.In, o.Out, max(o.Groups, 1)
+	if o.Transposed {
+		image, swept, from, to = swept, image, to, from
+	}
+	for y := range s.Batch * swept.volume() {
+		for tap := range window.volume() {
+			at, inside := swept.position(y%swept.volume()), true
+			for d := range 3 {
+				at[d] = at[d]*stride[d] + window.position(tap)[d]*dilation[d] - before[d]
+				inside = inside && at[d] >= 0 && at[d] < image[d]
+			}
+			x := y/swept.volume()*image.volume() + image.index(at)
+			for i := 0; i < from && inside; i++ {
+				first := i / (from / groups) * (to / groups)
+				row := filter[(tap*from/groups+i%(from/groups))*to:]
+				for j, end := first, first+to/groups; j < end; j++ {
+					w := float64(row[j])
+					if o.Transposed {
+						sums[x*from+i] += w * float64(src[y*to+j])
+					} else {
+						sums[y*to+j] += w * float64(src[x*from+i])
+					}
+				}
+			}
+		}
+	}
+	out := make([]float32, len(sums))
+	for i, sum := range sums {
+		if o.Scale != nil {
+			sum = sum*float64(o.Scale[i%o.Out]) + float64(o.Bias[i%o.Out])
+		}
+		if residual != nil {
+			sum += float64(residual[i])
+		}
+		out[i] = float32(activate(o.Activation, sum))
+	}
+	return out
+}
+
+func activate(a Activation, x float64) float64 {
+	return [...]float64{
+		Linear: x, ReLU: max(x, 0), ReLU6: min(max(x, 0), 6), Swish: x / (1 + math.Exp(-x)),
+		HardSwish: x * min(max(x+3, 0), 6) / 6, GELU: x * math.Erfc(-x/math.Sqrt2) / 2,
+		GELUTanh: x * (1 + math.Tanh(math.Sqrt(2/math.Pi)*(x+0.044715*x*x*x))) / 2,
+	}[a]
+}
+
+func wantClose(t *testing.T, got, want []float32) {
+	t.Helper()
+	var squares float64
+	for _, w := range want {
+		squares += float64(w) * float64(w)
+	}
+	rms := math.Sqrt(squares / float64(len(want)))
+	for i, w := range want {
+		if !(math.Abs(float64(got[i]-w)) <= 3e-5*(math.Abs(float64(w))+rms)+1e-6) {
+			t.Fatalf("element %d of %d: got %g, want %g", i, len(want), got[i], w)
+		}
+	}
+}
+
+func random(t *testing.T, seed uint64, n int) []float32 {
+	return isatest.FencedCopy(t, isatest.Random(seed, n))
+}
+
+func mustRun(t *testing.T, p *Plan, err error, o Operands) []float32 {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+	o.Dst, o.Scratch = isatest.Fenced(t, p.need.dst), isatest.Fenced(t, p.Scratch())
+	if err := p.Run(o); err != nil {
+		t.Fatal(err)
+	}
+	return o.Dst
+}
+
+func mustConv(t *testing.T, filter []float32, o ConvOptions) *Conv {
+	t.Helper()
+	c, err := NewConv(filter, o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(c.Close)
+	return c
+}
+
+// dress draws the rest of a case: what follows the sum, the padding and the output's size.
+func dress(r *rand.Rand, o ConvOptions, in []int) (ConvOptions, ConvShape) {
+	o.Groups, o.Activation = max(o.Groups, 1), Activation(r.IntN(int(numActivations)))
+	if r.IntN(2) == 0 {
+		o.Scale, o.Bias = isatest.Random(1, o.Out), isatest.Random(2, o.Out)
+	}
+	s := ConvShape{Batch: 1 + r.IntN(3), In: in}
+	for d, size := range in {
+		stride, reach := extentOf(o.Strides, 1)[3-len(in)+d], extentOf(o.Dilations, 1)[3-len(in)+d]*(o.Window[d]-1)+1
+		before := r.IntN(reach)
+		out := max(1, (size+before+r.IntN(reach)-reach)/stride+1)
+		if o.Transposed {
+			out = max(1, (size-1)*stride+reach-before-r.IntN(reach)+r.IntN(stride))
+		}
+		s.Before, s.Out = append(s.Before, before), append(s.Out, out)
+	}
+	return o, s
+}
+
+// checkConv compares with the textbook, and then other thread counts with the first bit for bit.
+func checkConv(t *testing.T, r *rand.Rand, o ConvOptions, s ConvShape, algorithm string) {
+	t.Helper()
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(5))
+	defer func() {
+		if t.Failed() {
+			t.Logf("window %v, strides %v, dilations %v, %d to %d in %d groups, transposed %v, %+v", o.Window, o.Strides, o.Dilations, o.In, o.Out, o.Groups, o.Transposed, s)
+		}
+	}()
+	operands := Operands{Src: random(t, 3, s.Batch*extentOf(s.In, 1).volume()*o.In), Weights: random(t, 4, o.filterShape().Len())}
+	if r.IntN(2) == 0 {
+		operands.Residual = random(t, 5, s.Batch*extentOf(s.Out, 1).volume()*o.Out)
+	}
+	filter := operands.Weights
+	if !strings.HasPrefix(algorithm, "winograd") && r.IntN(4) == 0 {
+		filter = nil
+	}
+	c := mustConv(t, filter, o)
+	var first []float32
+	for _, s.Threads = range []int{1, 5} {
+		p, err := c.Plan(s)
+		got := mustRun(t, p, err, operands)
+		if !strings.HasPrefix(p.Algorithm(), algorithm) {
+			t.Fatalf("ran %s, want %s", p.Algorithm(), algorithm)
+		}
+		if first == nil {
+			first = got
+			wantClose(t, got, textbook(o, s, operands.Src, operands.Weights, operands.Residual))
+		} else if !slices.Equal(got, first) {
+			t.Fatal("the thread count changed the result")
+		}
+	}
+}
+
+func draw(r *rand.Rand, n, most int) []int {
+	list := make([]int, n)
+	for i := range list {
+		list[i] = 1 + r.IntN(most)
+	}
+	return list
+}
+
+func TestDenseInEveryTileShape(t *testing.T) {
+	isatest.Each(t, func(t *testing.T) {
+		r := rand.New(rand.NewPCG(1, 1))
+		for rows := 1; rows <= 7; rows++ {
+			for _, out := range []int{1, 3, 4, 5, 8, 9, 12, 15, 16, 17, 32, 33, 48, 50, 64, 100} {
+				o, s := dress(r, ConvOptions{In: []int{1, 3, 4, 5, 11, 600}[r.IntN(6)], Out: out}, nil)
+				s.Batch = rows
+				checkConv(t, r, o, s, "direct")
+			}
+		}
+		for _, size := range [][3]int{{300, 24, 40}, {30, 1100, 150}} {
+			o, s := dress(r, ConvOptions{In: size[1], Out: size[2]}, nil)
+			s.Batch = size[0]
+			checkConv(t, r, o, s, "direct")
+		}
+	})
+}
+
+func TestDirectConv(t *testing.T) {
+	isatest.Each(t, func(t *testing.T) {
+		r := rand.New(rand.NewPCG(2, 2))
+		for range 150 {
+			rank, groups := 1+r.IntN(3), 1+r.IntN(3)
+			o, s := dress(r, ConvOptions{
+				Window: draw(r, rank, 5-rank), Strides: draw(r, rank, 3), Dilations: draw(r, rank, 2),
+				In: groups * (2 + r.IntN(6)), Out: groups * (1 + r.IntN(20)), Groups: groups, Transposed: r.IntN(2) == 0,
+			}, draw(r, rank, 12/rank))
+			checkConv(t, r, o, s, "direct")
+		}
+		o, s := dress(r, ConvOptions{Window: []int{3, 3}, Strides: []int{2, 2}, In: 200, Out: 3}, []int{41, 40})
+		s.Batch, s.Before = 3, []int{1, 1} // too large to pad in one pass
+		checkConv(t, r, o, s, "direct")
+	})
+}
+
+func TestWinograd(t *testing.T) {
+	isatest.Each(t, func(t *testing.T) {
+		r := rand.New(rand.NewPCG(3, 3))
+		for _, c := range []struct {
+			in, out   int
+			usual     []int
+			algorithm string
+		}{{64, 80, []int{56, 56}, "winograd4"}, {96, 64, []int{2, 128}, "winograd2"}} {
+			for _, size := range [][]int{{1, 1}, {3, 9}, {7, 6}, {13, 18}} {
+				o, s := dress(r, ConvOptions{Window: []int{3, 3}, In: c.in, Out: c.out, UsualSize: c.usual}, size)
+				checkConv(t, r, o, s, c.algorithm)
+			}
+		}
+	})
+}
+
+func drawDepthwise(r *rand.Rand, channels, multiplier int) (ConvOptions, ConvShape) {
+	return dress(r, ConvOptions{
+		Window: draw(r, 2, 5), Strides: draw(r, 2, 3), Dilations: draw(r, 2, 2),
+		In: channels, Out: channels * multiplier, Groups: channels,
+	}, draw(r, 2, []int{4, 24}[r.IntN(2)]))
+}
+
+func TestDepthwise(t *testing.T) {
+	isatest.Each(t, func(t *testing.T) {
+		r := rand.New(rand.NewPCG(4, 4))
+		for range 80 {
+			o, s := drawDepthwise(r, []int{2, 7, 16, 20, 32, 45, 64, 70}[r.IntN(8)], 1+r.IntN(4)/3)
+			checkConv(t, r, o, s, "depthwise")
+		}
+	})
+}
+
+func TestExpandThenDepthwise(t *testing.T) {
+	isatest.Each(t, func(t *testing.T) {
+		r := rand.New(rand.NewPCG(5, 5))
+		for range 30 {
+			o, s := drawDepthwise(r, 2+r.IntN(100), 1)
+			e, _ := dress(r, ConvOptions{In: 1 + r.IntN(20), Out: o.In}, nil)
+			pixels := s.Batch * s.In[0] * s.In[1]
+			src, expansion, filter := random(t, 1, pixels*e.In), random(t, 2, e.In*e.Out), random(t, 3, o.filterShape().Len())
+			p, err := mustConv(t, filter, o).PlanAfter(mustConv(t, expansion, e), s)
+			expanded := textbook(e, ConvShape{Batch: pixels}, src, expansion, nil)
+			wantClose(t, mustRun(t, p, err, Operands{Src: src}), textbook(o, s, expanded, filter, nil))
+		}
+	})
+}
+
+func TestReLUKeepsNaN(t *testing.T) {
+	isatest.Each(t, func(t *testing.T) {
+		p, err := mustConv(t, []float32{1}, ConvOptions{In: 1, Out: 1, Activation: ReLU6}).Plan(ConvShape{Batch: 3})
+		got := mustRun(t, p, err, Operands{Src: []float32{float32(math.NaN()), -infinity, infinity}})
+		if fmt.Sprint(got) != "[NaN 0 6]" {
+			t.Errorf("got %v, want [NaN 0 6]", got)
+		}
+	})
+}
+
+func TestMatMul(t *testing.T) {
+	isatest.Each(t, func(t *testing.T) {
+		r := rand.New(rand.NewPCG(6, 6))
+		for range 40 {
+			m := MatMul{M: 1 + r.IntN(20), N: 1 + r.IntN(80), K: 1 + r.IntN(40), Transposed: r.IntN(2) == 0}
+			m.DstStride, m.SrcStride, m.WeightsStride = 2*m.N, m.K+r.IntN(3), max(m.N, m.K)+r.IntN(3)
+			m.Batch = []MatMulOffsets{{}, {Dst: m.N, Src: 5, Weights: 7}} // the results interleave
+			src, weights := random(t, 1, 5+m.M*m.SrcStride), random(t, 2, 7+m.WeightsStride*m.WeightsStride)
+			want := make([]float32, m.M*m.DstStride)
+			for i := range want {
+				at, j := m.Batch[i/m.N%2], i%m.N
+				for k, x := range src[at.Src+i/m.DstStride*m.SrcStride:][:m.K] {
+					if m.Transposed {
+						want[i] += x * weights[at.Weights+j*m.WeightsStride+k]
+					} else {
+						want[i] += x * weights[at.Weights+k*m.WeightsStride+j]
+					}
+				}
+			}
+			p, err := m.Plan()
+			wantClose(t, mustRun(t, p, err, Operands{Src: src, Weights: weights}), want)
+		}
+	})
+}
+
+func TestMisuseIsAnError(t *testing.T) {
+	dense := mustConv(t, make([]float32, 6), ConvOptions{In: 2, Out: 3})
+	plan, _ := dense.Plan(ConvShape{Batch: 2})
+	second := func(_ any, err error) error { return err }
+	for name, err := range map[string]error{
+		"short filter":  second(NewConv(make([]float32, 5), ConvOptions{In: 2, Out: 3})),
+		"zero stride":   second(NewConv(nil, ConvOptions{Window: []int{1}, Strides: []int{0}, In: 1, Out: 1})),
+		"uneven groups": second(NewConv(nil, ConvOptions{In: 3, Out: 2, Groups: 2})),
+		"wrong rank":    second(dense.Plan(ConvShape{Batch: 1, In: []int{2}, Out: []int{2}})),
+		"not depthwise": second(dense.PlanAfter(dense, ConvShape{Batch: 1})),
+		"short operand": plan.Run(Operands{Dst: make([]float32, 5), Src: make([]float32, 4)}),
+		"short stride":  second(MatMul{M: 2, N: 2, K: 2, DstStride: 1, SrcStride: 2, WeightsStride: 2}.Plan()),
+	} {
+		if !errors.Is(err, errs.ErrInvalidInput) {
+			t.Errorf("%s: got %v, want ErrInvalidInput", name, err)
+		}
+	}
+}

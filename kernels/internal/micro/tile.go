@@ -1,0 +1,148 @@
+// Package micro holds the innermost loops of products and convolutions, in assembly for each
+// instruction set and in plain Go. They check no bounds: that, blocking and threads are the caller's job.
+package micro
+
+import (
+	"unsafe"
+
+	"github.com/runnel-ml/runnel/internal/isa"
+)
+
+// A Row is where one row of a product, or one pixel of a convolution, is read and written,
+// in floats from Tile.In and from Tile.Out.
+type Row struct{ In, Out int32 }
+
+// A Tile describes the work on a strip of output that is at most one Set.Width wide.
+// Each element is summed in the order of the weights, whatever the rows around it, so no
+// way of dividing the work changes a bit of the result.
+type Tile struct {
+	In      *float32
+	Taps    *int // offsets from a row's start, each followed by Depth inputs; like the rows, not on a stack
+	NumTaps int  // at least 1
+	Depth   int  // at least 1; Depthwise ignores it
+	// Weights has Columns floats, padded to whole vectors, for each input in turn.
+	Weights *float32
+	Columns int
+
+	Out      *float32
+	Bias     *float32 // padded like the weights; nil to add to what Out holds
+	Residual *float32 // laid out like Out; nil for none
+	Bounds   int      // 1 to raise the result to Lo, 2 to lower it to Hi as well
+	Lo, Hi   float32
+
+	// Ahead is prefetched into the second-level cache, AheadStep bytes for each row of weights used,
+	// so that the next weights arrive from memory while these are at work.
+	Ahead     uintptr
+	AheadStep int
+
+	// The drivers below set the rest for the kernels.
+	rows             *Row
+	count, height    int // groups, and rows in each
+	vectors, tail    int // in a row, and lanes in the last
+	rowsEnd, tapsEnd uintptr
+}
+
+// A Set is the kernels of one instruction set.
+type Set struct {
+	ISA    isa.ISA
+	Lanes  int // floats in a vector
+	Width  int // most columns in a Tile
+	Height int // most rows in registers at once
+}
+
+// Active returns the kernels for the instruction set in use.
+func Active() Set {
+	switch level := isa.Active(); {
+	case level >= isa.AVX512:
+		return Set{isa.AVX512, 16, 64, 6}
+	case level == isa.AVX2:
+		return Set{isa.AVX2, 8, 16, 6}
+	case level == isa.NEON:
+		return Set{isa.NEON, 4, 16, 5}
+	}
+	return Set{isa.Generic, 4, 16, 2}
+}
+
+// Multiply stores clamp(bias + in·weights + residual) for each row.
+func (s *Set) Multiply(t *Tile, rows []Row) { s.inGroups(t, rows, false) }
+
+// Depthwise is Multiply for columns that do not mix: column c sums in[tap+c]·weights[c] over
+// the taps. It reads whole vectors from In.
+func (s *Set) Depthwise(t *Tile, rows []Row) { s.inGroups(t, rows, true) }
+
+// inGroups divides the rows into groups whose heights differ by one at most, so that no
+// remainder runs on a short, slow kernel and no arithmetic is wasted on padding.
+func (s *Set) inGroups(t *Tile, rows []Row, depthwise bool) {
+	t.vectors = int(uint32(t.Columns+s.Lanes-1) / uint32(s.Lanes))
+	t.tail = t.Columns - (t.vectors-1)*s.Lanes
+	t.tapsEnd = uintptr(unsafe.Pointer(t.Taps)) + uintptr(t.NumTaps)*unsafe.Sizeof(*t.Taps)
+	for groups := int(uint32(len(rows)+s.Height-1) / uint32(s.Height)); groups > 0; groups -= t.count {
+		t.height = int(uint32(len(rows)+groups-1) / uint32(groups))
+		t.rows, t.count = &rows[0], len(rows)-(t.height-1)*groups
+		t.rowsEnd = uintptr(unsafe.Pointer(t.rows)) + uintptr(t.count*t.height)*unsafe.Sizeof(*t.rows)
+		if depthwise {
+			depthwiseTile(t)
+		} else {
+			productTile(t)
+		}
+		rows = rows[t.count*t.height:]
+	}
+}
+
+func productTileGo(t *Tile)   { plainTile(t, false) }
+func depthwiseTileGo(t *Tile) { plainTile(t, true) }
+
+// plainTile defines what the assembly computes.
+func plainTile(t *Tile, depthwise bool) {
+	taps, width := unsafe.Slice(t.Taps, t.NumTaps), 4*t.vectors
+	for _, row := range unsafe.Slice(t.rows, t.count*t.height) {
+		var sums [16]float32
+		out := floats(t.Out, int(row.Out), t.Columns)
+		if t.Bias != nil {
+			copy(sums[:], floats(t.Bias, 0, width))
+		} else {
+			copy(sums[:], out)
+		}
+		for i, tap := range taps {
+			if depthwise {
+				weights := floats(t.Weights, i*width, width)
+				for c, x := range floats(t.In, int(row.In)+tap, width) {
+					sums[c] += x * weights[c]
+				}
+				continue
+			}
+			in, weights := floats(t.In, int(row.In)+tap, t.Depth), floats(t.Weights, i*t.Depth*width, t.Depth*width)
+			for c := 0; c < width; c += 4 {
+				dot4((*[4]float32)(sums[c:]), in, weights[c:], width)
+			}
+		}
+		if t.Residual != nil {
+			for c, x := range floats(t.Residual, int(row.Out), t.Columns) {
+				sums[c] += x
+			}
+		}
+		for c, sum := range sums[:len(out)] {
+			if t.Bounds > 0 {
+				sum = max(sum, t.Lo)
+			}
+			if t.Bounds > 1 {
+				sum = min(sum, t.Hi)
+			}
+			out[c] = sum
+		}
+	}
+}
+
+// dot4 keeps four sums in registers, which the compiler does not do for an array.
+func dot4(sums *[4]float32, in, weights []float32, stride int) {
+	a, b, c, d := sums[0], sums[1], sums[2], sums[3]
+	for k, x := range in {
+		w := (*[4]float32)(weights[k*stride:])
+		a, b, c, d = a+x*w[0], b+x*w[1], c+x*w[2], d+x*w[3]
+	}
+	*sums = [4]float32{a, b, c, d}
+}
+
+func floats(base *float32, offset, n int) []float32 {
+	return unsafe.Slice((*float32)(unsafe.Add(unsafe.Pointer(base), 4*offset)), n)
+}

@@ -1,0 +1,117 @@
+// Package kernels is float32 convolution, matrix multiplication and pooling on slices, in the
+// widest vector instructions that the CPU has. It knows nothing of graphs.
+//
+// Tensors are row-major with channels last. An operator packs its weights once, makes a Plan for
+// each input shape, and the Plan then runs without allocating. The thread count never changes a result.
+package kernels
+
+import (
+	"math"
+
+	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/pool"
+)
+
+// Operands are the memory of one run. Dst and Scratch must overlap nothing else.
+type Operands struct {
+	Dst, Src []float32
+	// Weights is the filter of a Conv that was made without one, or a MatMul's right-hand side.
+	Weights []float32
+	// Residual, if not nil, is laid out like Dst and added before the activation.
+	Residual []float32
+	// Scratch is working memory of Plan.Scratch floats, best aligned to 64 bytes.
+	Scratch []float32
+}
+
+// A Plan is an operator fitted to one input shape. It runs one call at a time.
+type Plan struct {
+	algorithm string
+	flops     int64
+	threads   int
+	stages    []func()
+	operands  Operands
+	need      struct{ dst, src, weights, scratch int }
+}
+
+// Algorithm names the method that the plan uses, for profiles.
+func (p *Plan) Algorithm() string { return p.algorithm }
+
+// FLOPs returns the multiplications and additions of the textbook method, whichever the plan uses.
+func (p *Plan) FLOPs() int64 { return p.flops }
+
+// Scratch returns how many floats Operands.Scratch must have.
+func (p *Plan) Scratch() int { return p.need.scratch }
+
+// Run computes o.Dst. It fails only if an operand is too short.
+func (p *Plan) Run(o Operands) error {
+	if need := &p.need; len(o.Dst) < need.dst || len(o.Src) < need.src || len(o.Weights) < need.weights ||
+		len(o.Scratch) < need.scratch || o.Residual != nil && len(o.Residual) < need.dst {
+		return errs.Inputf("kernels: got operands of lengths {dst:%d src:%d weights:%d scratch:%d} and a residual of %d, want at least %+v",
+			len(o.Dst), len(o.Src), len(o.Weights), len(o.Scratch), len(o.Residual), *need)
+	}
+	p.operands = o
+	for _, stage := range p.stages {
+		stage()
+	}
+	p.operands = Operands{}
+	return nil
+}
+
+// parallel appends a stage of independent tasks.
+func (p *Plan) parallel(tasks int, work func(task, thread int)) {
+	p.stages = append(p.stages, pool.NewJob(p.threads, tasks, work).Run)
+}
+
+// A region is part of a plan's scratch.
+type region struct {
+	plan         *Plan
+	offset, size int
+}
+
+// reserve sets aside one region of scratch for each of n threads.
+func (p *Plan) reserve(floats, n int) region {
+	r := region{p, p.need.scratch, dims.RoundUp(floats, cacheLine)}
+	p.need.scratch += n * r.size
+	return r
+}
+
+func (r region) of(thread int) []float32 {
+	return r.plan.operands.Scratch[r.offset+thread*r.size:][:r.size]
+}
+
+// cacheLine is in floats.
+const cacheLine = 16
+
+// checkSize refuses tensors that the micro-kernels' 32-bit offsets could not address.
+func checkSize(shapes ...dims.Shape) error {
+	for _, shape := range shapes {
+		if n, ok := shape.CheckedLen(4); !ok || n > math.MaxInt32/2 {
+			return errs.Limitf("kernels: got shape %v, want no negative dimension and under 2³⁰ elements", shape)
+		}
+	}
+	return nil
+}
+
+// A split divides n items into parts whose sizes differ by one unit at most.
+type split struct{ n, parts, unit int }
+
+// splitBy makes as few parts as will keep each to about limit items, in multiples of unit.
+func splitBy(n, limit, unit int) split {
+	return split{n, dims.CeilDiv(dims.CeilDiv(n, unit), max(1, limit/unit)), unit}
+}
+
+// atLeast adds parts, if there are enough units, until there are so many.
+func (s split) atLeast(parts int) split {
+	s.parts = min(max(s.parts, parts), dims.CeilDiv(s.n, s.unit))
+	return s
+}
+
+func (s split) part(i int) (lo, hi int) {
+	units := int64(dims.CeilDiv(s.n, s.unit))
+	return int(int64(i)*units/int64(s.parts)) * s.unit, min(s.n, int(int64(i+1)*units/int64(s.parts))*s.unit)
+}
+
+func (s split) largest() int {
+	return min(s.n, dims.CeilDiv(dims.CeilDiv(s.n, s.unit), max(1, s.parts))*s.unit)
+}

@@ -1,0 +1,147 @@
+package kernels
+
+import (
+	"unsafe"
+
+	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/isa"
+	"github.com/runnel-ml/runnel/internal/mem"
+	"github.com/runnel-ml/runnel/internal/simd"
+	"github.com/runnel-ml/runnel/kernels/internal/micro"
+)
+
+// A panel is the columns of a weight matrix that one micro-kernel call covers. Packed, it holds
+// its rows one after another, and panels follow each other in the order that they are used.
+type panel struct {
+	first, columns int
+	width          int // columns, padded to whole vectors
+}
+
+// panelsOf divides columns evenly, so that no panel is left with one slow vector.
+func panelsOf(set *micro.Set, columns int) []panel {
+	s := splitBy(columns, set.Width, set.Lanes)
+	panels := make([]panel, s.parts)
+	for i := range panels {
+		lo, hi := s.part(i)
+		panels[i] = panel{lo, hi - lo, dims.RoundUp(hi-lo, set.Lanes)}
+	}
+	return panels
+}
+
+// A matrix is unpacked weights. One of its strides is 1.
+type matrix struct {
+	data                 []float32
+	rowStride, colStride int
+}
+
+// pack copies some rows of the panel's columns to dst, multiplying each column by its scale, if any.
+func (p panel) pack(dst []float32, m matrix, rows int, scale []float32) {
+	src := m.data[p.first*m.colStride:]
+	if m.colStride != 1 {
+		simd.Transpose(mem.Cast[uint32](dst), mem.Cast[uint32](src), p.columns, rows, p.width, m.colStride)
+	}
+	for r := range rows {
+		row := dst[r*p.width:][:p.width]
+		from := row
+		if m.colStride == 1 {
+			from = src[r*m.rowStride:]
+		}
+		if scale != nil {
+			simd.Mul(row[:p.columns], from, scale[p.first:])
+		} else if m.colStride == 1 {
+			copy(row[:p.columns], from)
+		}
+		if p.columns < p.width {
+			clear(row[p.columns:])
+		}
+	}
+}
+
+// A slab is a run of a panel's rows short enough to stay in cache while every row of input passes.
+type slab struct {
+	taps  []int
+	depth int
+}
+
+// oneTap is the taps of a plain matrix product.
+var oneTap = []int{0}
+
+// slabsOf cuts up a product whose inputs are depth floats at each of the taps.
+func slabsOf(set *micro.Set, taps []int, depth int) []slab {
+	limit := slabDepth(set)
+	var slabs []slab
+	if depth <= limit {
+		s := splitBy(len(taps), limit/depth, 1)
+		for i := range s.parts {
+			lo, hi := s.part(i)
+			slabs = append(slabs, slab{taps[lo:hi], depth})
+		}
+		return slabs
+	}
+	s := splitBy(depth, limit, cacheLine)
+	for _, tap := range taps {
+		for i := range s.parts {
+			lo, hi := s.part(i)
+			slabs = append(slabs, slab{[]int{tap + lo}, hi - lo})
+		}
+	}
+	return slabs
+}
+
+// slabDepth keeps narrow panels in the first-level cache. Wide ones would fit it only in slabs
+// so thin that reloading the sums would cost more than streaming from the second level does.
+func slabDepth(set *micro.Set) int {
+	if set.Width > cacheLine {
+		return min(512, isa.L2()/8/(4*set.Width))
+	}
+	return isa.L1() / 2 / (4 * set.Width)
+}
+
+// A product multiplies rows of input by packed panels.
+type product struct {
+	set        *micro.Set
+	slabs      []slab
+	activation Activation
+	stream     bool // the weights come from memory, so fetch them ahead
+}
+
+// zeroBias is as wide as any panel.
+var zeroBias [64]float32
+
+// multiply computes one panel's columns for the rows, but for the activation's curve.
+// Out, bias and residual start at the panel's first column.
+func (p *product) multiply(out, in, weights, bias, residual []float32, columns panel, rows []micro.Row) {
+	t := micro.Tile{In: &in[0], Out: &out[0], Bias: &bias[0], Columns: columns.columns}
+	for i, s := range p.slabs {
+		size := len(s.taps) * s.depth * columns.width
+		t.Taps, t.NumTaps, t.Depth, t.Weights = &s.taps[0], len(s.taps), s.depth, &weights[0]
+		t.Ahead, t.AheadStep = uintptr(unsafe.Pointer(t.Weights)), 0
+		if p.stream && len(weights) > size {
+			t.Ahead += uintptr(4 * size)
+			t.AheadStep = min(4*cacheLine, dims.CeilDiv(4*columns.width*p.set.Height, len(rows)))
+		}
+		if i == len(p.slabs)-1 {
+			t.Residual = unsafe.SliceData(residual)
+			p.activation.clamp(&t)
+		}
+		p.set.Multiply(&t, rows)
+		t.Bias, weights = nil, weights[size:]
+	}
+}
+
+// evenRows returns n rows that are a fixed distance apart.
+func evenRows(n, inStride, outStride int) []micro.Row {
+	rows := make([]micro.Row, n)
+	for i := range rows {
+		rows[i] = micro.Row{In: int32(i * inStride), Out: int32(i * outStride)}
+	}
+	return rows
+}
+
+// from slices an optional operand.
+func from(s []float32, offset int) []float32 {
+	if s == nil {
+		return nil
+	}
+	return s[offset:]
+}

@@ -1,0 +1,225 @@
+package kernels
+
+import (
+	"fmt"
+
+	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/isa"
+	"github.com/runnel-ml/runnel/internal/pool"
+	"github.com/runnel-ml/runnel/kernels/internal/micro"
+)
+
+// winograd convolves 3×3 windows with 2.25 or 4 times fewer multiplications. Each patch of input is
+// transformed into terms, each term is multiplied by its own matrix, and the products are
+// transformed back. The price is weights that are 1.8 or 4 times larger.
+type winograd struct {
+	*Conv
+	form   *micro.Winograd
+	terms  int
+	panels []panel
+}
+
+// chooseWinograd returns the form that should beat the direct method, if one does.
+func chooseWinograd(c *Conv) method {
+	ones := extent{1, 1, 1}
+	if c.window != (extent{1, 3, 3}) || c.stride != ones || c.dilation != ones || c.Groups > 1 ||
+		c.In%cacheLine != 0 || c.Out%cacheLine != 0 || c.set.ISA == isa.Generic && min(c.In, c.Out) < 64 {
+		return nil
+	}
+	// Without a hint, assume the usual pyramid, in which the side halves as the channels double.
+	side := max(7, 3584/max(c.In, c.Out))
+	size := extent{1, side, side}
+	if c.UsualSize != nil {
+		size = extentOf(c.UsualSize, 1)
+	}
+	var best method
+	least := 0.85 * c.cost(size.volume(), 9, 0) // a small gain is not worth the memory and the rounding
+	for _, form := range []*micro.Winograd{micro.F2, micro.F4} {
+		patches, terms := dims.CeilDiv(size[1], form.M)*dims.CeilDiv(size[2], form.M), form.Span*form.Span
+		if cost := c.cost(patches, terms, transformCost); cost < least {
+			best, least = &winograd{c, form, terms, panelsOf(&c.set, c.Out)}, 0.9*cost
+		}
+	}
+	return best
+}
+
+// The costs of transforming one term of one channel, and of fetching one weight from memory into
+// one lane, in multiply-adds.
+const (
+	transformCost = 24
+	fetchCost     = 2
+)
+
+// cost estimates the time to multiply rows by so many In×Out matrices.
+func (c *Conv) cost(rows, matrices, transform int) float64 {
+	multiply := float64(max(rows, fetchCost*c.set.Lanes)) * float64(c.In*c.Out)
+	return float64(matrices) * (multiply + float64(transform*rows)*float64(c.In+c.Out))
+}
+
+func (w *winograd) packedLen() int { return w.terms * w.In * w.Out }
+
+// pack computes G·g·Gᵀ as a product of the 9 elements of the window with their coefficients.
+func (w *winograd) pack(dst, filter []float32) {
+	var coefficients []float32
+	for _, gy := range w.form.G {
+		for _, gx := range w.form.G {
+			for i := range 9 {
+				coefficients = append(coefficients, float32(gy[i/3]*gx[i%3]))
+			}
+		}
+	}
+	prod := product{set: &w.set, slabs: []slab{{oneTap, 9}}}
+	rows, window := evenRows(w.terms, 9, w.In*w.Out), make([]float32, 9*w.set.Width)
+	for _, c := range w.panels {
+		for in := range w.In {
+			c.pack(window, matrix{filter[in*w.Out:], w.In * w.Out, 1}, 9, w.Scale)
+			prod.multiply(dst[c.first*w.In+in*c.width:], coefficients, window, zeroBias[:], nil, c, rows)
+		}
+	}
+}
+
+// A winogradPlan takes the patches in blocks whose terms and products stay in cache.
+type winogradPlan struct {
+	*winograd
+	geometry
+	plan    *Plan
+	weights func() []float32
+	product product
+	grid    extent // patches in an image
+	rows    []micro.Row
+
+	inputs, products          region // a block's terms, each term's rows together
+	inputStride, outputStride int    // floats between terms
+	private                   region // a thread's transform scratch, and a pixel to discard
+	zeros                     []float32
+}
+
+func (w *winograd) plan(p *Plan, g geometry, weights func() []float32) {
+	p.algorithm = fmt.Sprintf("winograd%d/%v", w.form.M, w.set.ISA)
+	wp := &winogradPlan{winograd: w, geometry: g, plan: p, weights: weights, zeros: make([]float32, w.In)}
+	wp.grid = extent{1, dims.CeilDiv(g.out[1], w.form.M), dims.CeilDiv(g.out[2], w.form.M)}
+	wp.product = product{set: &w.set, slabs: slabsOf(&w.set, oneTap, w.In), stream: true}
+	wp.private = p.reserve(micro.PatchScratch+w.Out, p.threads)
+
+	patches, cache := g.batch*wp.grid.volume(), isa.L2()/4
+	fitting := cache / 2 / (w.terms * (w.In + w.Out))
+	if w.packedLen() <= cache*3/4 && patches >= 2*w.set.Height*p.threads {
+		wp.planApart(splitBy(patches, max(fitting, 2*w.set.Height), w.set.Height))
+	} else {
+		wp.planTogether(splitBy(patches, max(fitting*p.threads, 4*fetchCost*w.set.Lanes), 1))
+	}
+}
+
+func (w *winogradPlan) reserve(blocks split, copies int) {
+	n := blocks.largest()
+	// An odd number of lines keeps one patch's terms in different cache sets.
+	w.inputStride, w.outputStride = n*w.In|cacheLine, n*w.Out|cacheLine
+	w.inputs, w.products = w.plan.reserve(w.terms*w.inputStride, copies), w.plan.reserve(w.terms*w.outputStride, copies)
+	w.rows = evenRows(n, w.In, w.Out)
+}
+
+// planApart gives each thread blocks of its own, which suits weights that every core can cache.
+func (w *winogradPlan) planApart(blocks split) {
+	blocks = blocks.atLeast(dims.RoundUp(blocks.parts, w.plan.threads))
+	w.reserve(blocks, w.plan.threads)
+	w.plan.parallel(blocks.parts, func(task, thread int) {
+		lo, hi := blocks.part(task)
+		w.transformInputs(w.inputs.of(thread), lo, hi, thread)
+		for term := range w.terms {
+			w.multiply(w.products.of(thread), w.inputs.of(thread), term, w.panels, hi-lo)
+		}
+		w.transformOutputs(w.products.of(thread), lo, hi, thread)
+	})
+}
+
+// planTogether shares each block among the threads, so that a weight is fetched by one core only.
+func (w *winogradPlan) planTogether(blocks split) {
+	w.reserve(blocks, 1)
+	threads := w.plan.threads
+	var first, end int
+	patches := split{blocks.largest(), 1, 1}.atLeast(4 * threads)
+	panels := split{len(w.panels), 1, 1}.atLeast(dims.CeilDiv(4*threads, w.terms))
+	inputs := pool.NewJob(threads, patches.parts, func(task, thread int) {
+		lo, hi := patches.part(task)
+		w.transformInputs(w.inputs.of(0)[lo*w.In:], first+lo, min(end, first+hi), thread)
+	})
+	products := pool.NewJob(threads, w.terms*panels.parts, func(task, _ int) {
+		lo, hi := panels.part(task % panels.parts)
+		w.multiply(w.products.of(0), w.inputs.of(0), task/panels.parts, w.panels[lo:hi], end-first)
+	})
+	outputs := pool.NewJob(threads, patches.parts, func(task, thread int) {
+		lo, hi := patches.part(task)
+		w.transformOutputs(w.products.of(0)[lo*w.Out:], first+lo, min(end, first+hi), thread)
+	})
+	w.plan.stages = append(w.plan.stages, func() {
+		for block := range blocks.parts {
+			first, end = blocks.part(block)
+			inputs.Run()
+			products.Run()
+			outputs.Run()
+		}
+	})
+}
+
+func (w *winogradPlan) multiply(products, inputs []float32, term int, panels []panel, patches int) {
+	out, in, weights := products[term*w.outputStride:], inputs[term*w.inputStride:], w.weights()[term*w.In*w.Out:]
+	for _, c := range panels {
+		w.product.multiply(out[c.first:], in, weights[c.first*w.In:], zeroBias[:], nil, c, w.rows[:patches])
+	}
+}
+
+// corner returns the image and the first output of a patch.
+func (w *winogradPlan) corner(patch int) (image, y, x int) {
+	return patch / w.grid.volume(), patch / w.grid[2] % w.grid[1] * w.form.M, patch % w.grid[2] * w.form.M
+}
+
+func (w *winogradPlan) transformInputs(terms []float32, lo, hi, thread int) {
+	p := micro.Patch{Channels: w.In, Stride: w.inputStride, Scratch: &w.private.of(thread)[0]}
+	for patch := lo; patch < hi; patch++ {
+		image, y, x := w.corner(patch)
+		src := w.plan.operands.Src[image*w.in.volume()*w.In:]
+		point(p.Pixels[:], w.form.Span, src, w.in, y-w.before[1], x-w.before[2], w.zeros)
+		p.Terms = &terms[(patch-lo)*w.In]
+		w.form.TransformInput(&p)
+	}
+}
+
+func (w *winogradPlan) transformOutputs(terms []float32, lo, hi, thread int) {
+	private := w.private.of(thread)
+	discard := private[micro.PatchScratch:][:w.Out]
+	p := micro.Patch{Channels: w.Out, Stride: w.outputStride, Scratch: &private[0], Bias: &w.bias[0]}
+	p.Lo, p.Hi = w.Activation.bounds()
+	m, operands := w.form.M, &w.plan.operands
+	for patch := lo; patch < hi; patch++ {
+		image, y, x := w.corner(patch)
+		start := image * w.out.volume() * w.Out
+		point(p.Pixels[:], m, operands.Dst[start:], w.out, y, x, discard)
+		if operands.Residual != nil {
+			point(p.Residual[:], m, operands.Residual[start:], w.out, y, x, w.bias[:w.Out])
+		}
+		p.Terms = &terms[(patch-lo)*w.Out]
+		w.form.TransformOutput(&p)
+		if curve := curves[w.Activation]; curve != nil {
+			for row := y; row < min(y+m, w.out[1]); row++ {
+				line := operands.Dst[start+(row*w.out[2]+x)*w.Out:][:min(m, w.out[2]-x)*w.Out]
+				curve(line, line)
+			}
+		}
+	}
+}
+
+// point fills in the addresses of a square of pixels. Those beyond the image get outside, which is
+// as long as a pixel.
+func point(pixels []*float32, side int, image []float32, size extent, top, left int, outside []float32) {
+	i := 0
+	for y := top; y < top+side; y++ {
+		for x := left; x < left+side; x++ {
+			if uint(y) < uint(size[1]) && uint(x) < uint(size[2]) {
+				pixels[i] = &image[(y*size[2]+x)*len(outside)]
+			} else {
+				pixels[i] = &outside[0]
+			}
+			i++
+		}
+	}
+}

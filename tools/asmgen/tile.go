@@ -1,0 +1,257 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/runnel-ml/runnel/tools/asmgen/vec"
+)
+
+func init() { vec.Family("kernels/internal/micro", "tile", tiles) }
+
+// tileLimits are the most rows and vectors whose sums fit in registers. Package micro has the same.
+var tileLimits = map[vec.Target]struct{ height, vectors int }{
+	vec.AVX512: {6, 4},
+	vec.AVX2:   {6, 2},
+	vec.NEON:   {5, 4},
+}
+
+const (
+	unroll    = 4 // steps of depth in a turn of the product's loop
+	rowBytes  = 8 // of a micro.Row
+	lineBytes = 64
+)
+
+func tiles(f *vec.File) {
+	f.Kernel("productTile", "(t *Tile)", "is Set.Multiply for t.count groups of t.height rows.", func(k *vec.Kernel) {
+		everyTileShape(k, (*tile).product)
+	})
+	f.Kernel("depthwiseTile", "(t *Tile)", "is Set.Depthwise for t.count groups of t.height rows.", func(k *vec.Kernel) {
+		everyTileShape(k, (*tile).depthwise)
+	})
+}
+
+// A tile is the code for one shape of group.
+type tile struct {
+	*vec.Kernel
+	args, rows, ahead vec.R
+	sums              [][]vec.V
+
+	// Valid while one tap is accumulated.
+	in          []vec.R
+	weights, at vec.R
+}
+
+func (t *tile) arg(name string) vec.Addr { return t.Field(t.args, "t."+name) }
+
+func (t *tile) vectors() int { return len(t.sums[0]) }
+
+func everyTileShape(k *vec.Kernel, accumulateTap func(*tile)) {
+	t := &tile{Kernel: k, args: k.Int("t")}
+	t.rows, t.ahead = k.Copy(t.arg("rows")), k.Copy(t.arg("Ahead"))
+	limits := tileLimits[k.Target]
+	// Each branch of ifEqual returns, so the register that it tests is free inside.
+	ifEqual := func(name string, n int, body func()) {
+		next, r := k.Label("next"), k.Copy(t.arg(name))
+		k.JumpIf(r, vec.NE, n, next)
+		k.Free(r)
+		k.Scope(body)
+		k.Mark(next)
+	}
+	for vectors := limits.vectors; vectors > 0; vectors-- {
+		ifEqual("vectors", vectors, func() {
+			for height := limits.height; height > 0; height-- {
+				ifEqual("height", height, func() {
+					k.Comment(fmt.Sprintf("%d rows of %d vectors", height, vectors))
+					t.sums = slices.Collect(slices.Chunk(k.Vs(height*vectors), vectors))
+					t.groups(accumulateTap)
+					k.StoreInt(t.arg("Ahead"), t.ahead)
+					k.Return()
+				})
+			}
+		})
+	}
+}
+
+func (t *tile) groups(accumulateTap func(*tile)) {
+	t.DoWhile(t.rows, vec.LT, t.arg("rowsEnd"), func() {
+		t.Scope(t.start)
+		t.Scope(func() {
+			t.in = nil
+			for r := range t.sums {
+				in := t.Copy(t.rows.At(r * rowBytes))
+				t.ShiftInt(in, 32)
+				t.ShiftInt(in, -30) // Row.In, in bytes
+				t.AddInt(in, t.arg("In"))
+				t.in = append(t.in, in)
+			}
+			t.weights, t.at = t.Copy(t.arg("Weights")), t.R()
+			tap := t.Copy(t.arg("Taps"))
+			t.DoWhile(tap, vec.LT, t.arg("tapsEnd"), func() {
+				t.Set(t.at, tap.At(0))
+				accumulateTap(t)
+				t.AddInt(tap, 8)
+			})
+		})
+		t.Scope(t.finish)
+		t.AddInt(t.rows, len(t.sums)*rowBytes)
+	})
+}
+
+// eachSum visits the sums with their places in an array that is laid out like the output.
+func (t *tile) eachSum(array vec.R, visit func(sum vec.V, v int, at vec.Addr)) {
+	row := t.R()
+	for r, sums := range t.sums {
+		t.Set(row, t.rows.At(r*rowBytes))
+		t.ShiftInt(row, -32) // Row.Out
+		t.Lea(row, array.Index(row, 4))
+		for v, sum := range sums {
+			visit(sum, v, row.At(v*t.Bytes))
+		}
+	}
+	t.Free(row)
+}
+
+// eachSumExactly is eachSum for memory that may end within the last vector. Only AVX-512 masks
+// for free, so the others get a second path for whole vectors.
+func (t *tile) eachSumExactly(array vec.R, whole func(vec.V, vec.Addr), partial func(vec.V, vec.Addr, vec.Tail)) {
+	lanes := t.Copy(t.arg("tail"))
+	masked := func() {
+		tail := t.Tail(lanes, 0)
+		t.eachSum(array, func(sum vec.V, v int, at vec.Addr) {
+			if v == t.vectors()-1 {
+				partial(sum, at, tail)
+			} else {
+				whole(sum, at)
+			}
+		})
+	}
+	if t.Target == vec.AVX512 {
+		t.Scope(masked)
+	} else {
+		t.IfElse(lanes, vec.EQ, t.Lanes, func() {
+			t.eachSum(array, func(sum vec.V, _ int, at vec.Addr) { whole(sum, at) })
+		}, masked)
+	}
+	t.Free(lanes)
+}
+
+// start sets the sums, and asks for the lines that finish will touch.
+func (t *tile) start() {
+	prefetch := func(_ vec.V, v int, at vec.Addr) {
+		if v*t.Bytes%lineBytes == 0 {
+			t.Prefetch(at, vec.L2)
+		}
+	}
+	bias, out, residual := t.Copy(t.arg("Bias")), t.Copy(t.arg("Out")), t.Copy(t.arg("Residual"))
+	t.If(residual, vec.NE, 0, func() { t.eachSum(residual, prefetch) })
+	t.IfElse(bias, vec.NE, 0, func() {
+		t.eachSum(out, func(sum vec.V, v int, at vec.Addr) {
+			t.Load(sum, bias.At(v*t.Bytes))
+			prefetch(sum, v, at)
+		})
+	}, func() {
+		t.eachSumExactly(out, func(sum vec.V, at vec.Addr) { t.Load(sum, at) }, t.LoadTail)
+	})
+}
+
+func (t *tile) finish() {
+	r := t.Copy(t.arg("Residual"))
+	t.If(r, vec.NE, 0, func() {
+		term := t.V()
+		t.eachSumExactly(r, func(sum vec.V, at vec.Addr) { t.Add(sum, sum, at) }, func(sum vec.V, at vec.Addr, tail vec.Tail) {
+			t.LoadTail(term, at, tail)
+			t.Add(sum, sum, term)
+		})
+	})
+	t.Set(r, t.arg("Bounds"))
+	for i, bound := range []struct {
+		name  string
+		apply func(dst, a vec.V, b vec.Operand)
+	}{{"Lo", t.Max}, {"Hi", t.Min}} {
+		t.If(r, vec.GT, i, func() {
+			limit := t.Hold(vec.Splat(t.arg(bound.name)))
+			for _, sum := range slices.Concat(t.sums...) {
+				bound.apply(sum, limit, sum)
+			}
+		})
+	}
+	t.Set(r, t.arg("Out"))
+	t.eachSumExactly(r, func(sum vec.V, at vec.Addr) { t.Store(at, sum) }, func(sum vec.V, at vec.Addr, tail vec.Tail) {
+		t.StoreTail(at, sum, tail)
+	})
+}
+
+// input is the address of a row's input, so many floats on.
+func (t *tile) input(row, floats int) vec.Addr { return t.in[row].Index(t.at, 4).Plus(4 * floats) }
+
+// loadWeights loads the weights of the given step into new registers.
+func (t *tile) loadWeights(step int) []vec.V {
+	weights := t.Vs(t.vectors())
+	for v, w := range weights {
+		t.Load(w, t.weights.At((step*len(weights)+v)*t.Bytes))
+	}
+	return weights
+}
+
+func (t *tile) depthwise() {
+	weights := t.loadWeights(0)
+	row := t.R()
+	for r, sums := range t.sums {
+		t.Lea(row, t.input(r, 0))
+		for v, sum := range sums {
+			t.FMA(sum, weights[v], row.At(v*t.Bytes))
+		}
+	}
+	t.AddInt(t.weights, t.vectors()*t.Bytes)
+}
+
+func (t *tile) product() {
+	end, aheadStep := t.Copy(t.at), t.Copy(t.arg("AheadStep"))
+	t.AddInt(end, t.arg("Depth"))
+	t.SubInt(end, unroll-1)
+	t.While(t.at, vec.LT, end, func() {
+		t.steps(unroll)
+		if t.vectors()*t.Bytes <= lineBytes {
+			t.Prefetch(t.ahead.At(0), vec.L2)
+			t.Lea(t.ahead, t.ahead.Index(aheadStep, unroll))
+			return
+		}
+		for range unroll / 2 {
+			t.Prefetch(t.ahead.At(0), vec.L2)
+			t.Prefetch(t.ahead.Index(aheadStep, 1), vec.L2)
+			t.Lea(t.ahead, t.ahead.Index(aheadStep, 2))
+		}
+	})
+	t.AddInt(end, unroll-1)
+	t.While(t.at, vec.LT, end, func() { t.steps(1) })
+}
+
+// steps accumulates n inputs of each row. NEON loads four at once and multiplies by lane.
+func (t *tile) steps(n int) {
+	var quads []vec.V
+	if t.Target == vec.NEON && n == t.Lanes {
+		for r := range t.sums {
+			quads = append(quads, t.Hold(t.input(r, 0)))
+		}
+	}
+	for step := range n {
+		weights := t.loadWeights(step)
+		for r, sums := range t.sums {
+			t.Scope(func() {
+				var x vec.Operand
+				if quads != nil {
+					x = quads[r].Lane(step)
+				} else {
+					x = t.Hold(vec.Splat(t.input(r, step)))
+				}
+				for v, sum := range sums {
+					t.FMA(sum, weights[v], x)
+				}
+			})
+		}
+		t.Free(weights)
+	}
+	t.AddInt(t.weights, n*t.vectors()*t.Bytes)
+	t.AddInt(t.at, n)
+}
