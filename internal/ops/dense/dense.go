@@ -1,9 +1,36 @@
 // Package dense is the ops that multiply matrices: products and convolutions.
+//
+// TensorFlow's ops here take any weights, and pack them on every call. Package fuse turns those
+// with constant float32 weights into the fused ops, which pack them once.
 package dense
 
-import "github.com/runnel-ml/runnel/internal/op"
+import (
+	"github.com/runnel-ml/runnel/internal/op"
+)
 
 // Ops returns this family's ops.
 func Ops() op.Table {
-	return op.Table{}
+	narrow := func(prepare op.Prepare) op.Def { return op.Def{Prepare: prepare, Widen: op.WidenNarrow} }
+	table := op.Table{
+		"MatMul":        narrow(matMul),
+		"SparseMatMul":  narrow(matMul),
+		"BatchMatMul":   narrow(batchMatMul(false)),
+		"BatchMatMulV2": narrow(batchMatMul(true)),
+		"BatchMatMulV3": narrow(batchMatMul(true)),
+		"Einsum":        narrow(einsum),
+		OpConv:          {Prepare: fusedConv},
+		OpDense:         {Prepare: fusedDense},
+	}
+	for name, kind := range Convolutions {
+		table[name] = op.Def{Prepare: kind.prepare}
+	}
+	return table
 }
+
+// The fused ops. Each has an attribute "layer", a *Layer, and takes the input and perhaps a residual.
+const (
+	// OpConv also has the attributes of the convolution that it replaced.
+	OpConv = "_Conv"
+	// OpDense multiplies the input's last dimensions by the first ones of the weights.
+	OpDense = "_Dense"
+)

@@ -1,0 +1,131 @@
+package dense
+
+import (
+	"slices"
+
+	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/kernels"
+)
+
+// A Layer computes activation(scale·(x∗weights) + bias + residual) with constant float32 weights.
+type Layer struct {
+	Weights     *graph.Constant
+	Scale, Bias []float32 // for each output channel; nil for none
+	Activation  kernels.Activation
+
+	// For OpDense, Contracted is how many leading dimensions of the weights meet the input's last,
+	// and Rank is the rank that the input must have, or its negative if that is a minimum.
+	Contracted, Rank int
+
+	// The rest is for OpConv, whose channels are last.
+	Convolution Convolution
+	Channels    int    // of the input, or of the output if transposed
+	UsualSize   []int  // of the output; nil if unknown
+	Expand      *Layer // a 1×1 convolution before a depthwise one
+}
+
+// pack shares weights among the layers that use them as they are, as an unrolled RNN's do.
+func (l *Layer) pack(n *op.Node, o kernels.ConvOptions) *kernels.Conv {
+	var key any = l
+	if o.Window == nil && l.Scale == nil && l.Bias == nil {
+		type plainDense struct {
+			weights    *graph.Constant
+			in         int
+			activation kernels.Activation
+		}
+		key = plainDense{l.Weights, o.In, l.Activation}
+	}
+	o.Scale, o.Bias, o.Activation, o.UsualSize = l.Scale, l.Bias, l.Activation, l.UsualSize
+	return op.Hold(n, key, func() (*kernels.Conv, error) {
+		weights, err := l.Weights.Load()
+		if err != nil {
+			return nil, err
+		}
+		return kernels.NewConv(value.Data[float32](weights), o)
+	})
+}
+
+// runLayer declares the output and returns the Run. A residual may be smaller than the output.
+func runLayer(f op.Frame, plan *kernels.Plan, out dims.Shape, residual *value.Value) (op.Run, error) {
+	var work workspace
+	var stretch op.Run
+	if residual != nil && !residual.Shape.Equal(out) {
+		if both, _ := dims.Broadcast(out, residual.Shape); !both.Equal(out) {
+			return nil, op.ErrUnusualShape
+		}
+		small := op.Region{Value: residual, Strides: residual.Shape.BroadcastStrides(len(out))}
+		residual = work.value(residual.DType, out)
+		stretch = op.NewCopier(f, out, op.Whole(residual), small).Run
+	}
+	run := work.run(f, plan, operands{dst: f.Out(0, out...), src: f.In(0), residual: residual})
+	if len(work.values) == 0 {
+		return run, nil
+	}
+	return op.Sequence(work.declare(f), stretch, run), nil
+}
+
+// optional returns input i, or nil if the node has none.
+func optional(f op.Frame, i int) *value.Value {
+	if i >= len(f.Inputs()) {
+		return nil
+	}
+	return f.In(i)
+}
+
+func fusedDense(n *op.Node) op.Resize {
+	l := op.Attr[*Layer](n, "layer")
+	in, out := l.Weights.Shape[:l.Contracted], l.Weights.Shape[l.Contracted:]
+	packed := l.pack(n, kernels.ConvOptions{In: in.Len(), Out: out.Len()})
+	return op.Fused(n, func(f op.Frame) (op.Run, error) {
+		x := f.In(0)
+		if x.Rank() != l.Rank && (l.Rank >= 0 || x.Rank() < -l.Rank) || !x.Shape[x.Rank()-len(in):].Equal(in) {
+			return nil, op.ErrUnusualShape
+		}
+		rows := x.Shape[:x.Rank()-len(in)]
+		plan, err := packed.Plan(kernels.ConvShape{Batch: rows.Len(), Threads: f.Threads()})
+		if err != nil {
+			return nil, err
+		}
+		return runLayer(f, plan, slices.Concat(rows, out), optional(f, 1))
+	})
+}
+
+// fusedConv takes the input, the result's shape if it is transposed, and then any residual.
+func fusedConv(n *op.Node) op.Resize {
+	l := op.Attr[*Layer](n, "layer")
+	c := convolution{l.Convolution, op.ReadWindow(n, l.Convolution.Rank)}
+	o, err := c.options(l.Weights.Shape, l.Channels)
+	if n.Fail(err); n.Failed() {
+		return nil
+	}
+	packed, channels, residual := l.pack(n, o), o.In, 1
+	planFor := packed.Plan
+	if e := l.Expand; e != nil {
+		channels = e.Channels
+		expand := e.pack(n, kernels.ConvOptions{In: channels, Out: o.In})
+		planFor = func(s kernels.ConvShape) (*kernels.Plan, error) { return packed.PlanAfter(expand, s) }
+	}
+	if c.Transposed {
+		n.Reads(1)
+		residual++
+	}
+	return op.Fused(n, func(f op.Frame) (op.Run, error) {
+		x := f.In(0)
+		if x.Rank() == 0 || x.Dim(-1) != channels {
+			return nil, op.ErrUnusualShape
+		}
+		call, err := c.call(x.Shape.With(x.Rank()-1, o.In), l.Weights.Shape, optional(f, 1))
+		if err != nil || call.options.Out != o.Out {
+			return nil, op.ErrUnusualShape
+		}
+		call.shape.Threads = f.Threads()
+		plan, err := planFor(call.shape)
+		if err != nil {
+			return nil, err
+		}
+		return runLayer(f, plan, call.out, optional(f, residual))
+	})
+}
