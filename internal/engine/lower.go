@@ -8,6 +8,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/ops/state"
 	"github.com/runnel-ml/runnel/internal/passes"
 )
 
@@ -92,7 +93,7 @@ func unsupported(missing []passes.Missing) error {
 	var items []string
 	for _, op := range missing {
 		where := fmt.Sprintf("node %q", op.Node)
-		if reason := refusal(op.Op); reason != "" {
+		if reason := state.Refusal(op.Op); reason != "" {
 			where += "; refused because " + reason
 		}
 		items = append(items, fmt.Sprintf("%s (%s)", op.Op, where))

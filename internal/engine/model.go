@@ -17,6 +17,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/backend"
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/isa"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/ops"
 	"github.com/runnel-ml/runnel/internal/pool"
@@ -87,7 +88,7 @@ func open(ctx context.Context, source Source, config Config, then func(*Model) e
 		}
 	}()
 	defer catch(&err)
-	if err := errors.Join(config.check(), ctx.Err()); err != nil {
+	if err := errors.Join(config.check(), isa.Err(), ctx.Err()); err != nil {
 		return nil, err
 	}
 	if m.config.Logger == nil {

@@ -3,9 +3,6 @@ package state
 import (
 	"slices"
 	"strings"
-
-	"github.com/runnel-ml/runnel/internal/errs"
-	"github.com/runnel-ml/runnel/internal/op"
 )
 
 // refusals gives the reasons why some ops will never run, each with the ops' names.
@@ -34,16 +31,4 @@ func Refusal(name string) string {
 		}
 	}
 	return ""
-}
-
-func refusedOps() op.Table {
-	table := op.Table{}
-	for _, names := range refusals {
-		for name := range strings.FieldsSeq(names) {
-			table[name] = stateful(func(n *op.Node) op.Resize {
-				return n.Fail(errs.Unsupportedf("%s is refused because %s", name, Refusal(name)))
-			})
-		}
-	}
-	return table
 }

@@ -15,7 +15,7 @@ import (
 // Ops returns this family's ops.
 func Ops() op.Table {
 	table := op.Table{"ReadFile": stateful(readFile)}
-	for _, part := range []op.Table{variableOps(), updateOps(), tableOps(), refusedOps()} {
+	for _, part := range []op.Table{variableOps(), updateOps(), tableOps()} {
 		maps.Copy(table, part)
 	}
 	// A TF-TRT model runs by its fallback functions, and has no use for the engines' cache.
