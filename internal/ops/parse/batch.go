@@ -57,14 +57,14 @@ func (x *index) find(position int, key []byte) *column {
 
 // scan notes where a map has the features asked for. A later entry replaces an earlier one, which
 // is how concatenated examples merge.
-func (x *index) scan(entries []byte, sequence bool) bool {
+func (x *index) scan(entries []byte) bool {
 	for position := 0; len(entries) > 0; position++ {
 		key, raw, rest, ok := cutEntry(entries)
 		if !ok {
 			return false
 		}
 		// To a dense feature of a plain Example, an entry that holds no list is no entry.
-		if c := x.find(position, key); c != nil && (len(raw) > 0 || sequence || c.form > padded) {
+		if c := x.find(position, key); c != nil && (len(raw) > 0 || c.sequence || c.form > padded) {
 			c.raw, c.found = raw, true
 		}
 		entries = rest
@@ -169,7 +169,7 @@ func (p *parser) parse(i int, example []byte) (err error) {
 		if c.stepwise {
 			err = c.takeSteps()
 		} else {
-			err = c.take(p.sequence)
+			err = c.take()
 		}
 		if err != nil {
 			return op.Invalidf("example %d: feature %q: %w", i, c.key, err)
@@ -183,9 +183,9 @@ func (p *parser) scan(example []byte) bool {
 	for ok := true; len(example) > 0; {
 		switch tag, entries, rest := cut(example); {
 		case tag == first:
-			example, ok = rest, p.context.scan(entries, p.sequence)
+			example, ok = rest, p.context.scan(entries)
 		case tag == second && p.sequence:
-			example, ok = rest, p.series.scan(entries, true)
+			example, ok = rest, p.series.scan(entries)
 		default:
 			_, _, n := protowire.ConsumeField(example)
 			example, ok = example[max(n, 0):], n > 0

@@ -25,6 +25,7 @@ const none = -1
 // A feature describes one feature, or feature list, that an op asks for.
 type feature struct {
 	form     form
+	sequence bool       // of a SequenceExample
 	stepwise bool       // a feature list
 	element  dims.Shape // of a dense feature
 	fallback int        // the input that holds a dense feature's default
@@ -70,8 +71,8 @@ func (c *column) setDefaults(v *value.Value) error {
 
 var errRequired = errors.New("missing, and it has no default")
 
-// take adds the current example's Feature. With emptyIsMissing, no values are as good as no feature.
-func (c *column) take(emptyIsMissing bool) error {
+// take adds the current example's Feature. In a SequenceExample, no values are as good as no feature.
+func (c *column) take() error {
 	n, err := c.addRow(c.raw)
 	switch {
 	case err != nil:
@@ -80,7 +81,7 @@ func (c *column) take(emptyIsMissing bool) error {
 		return fmt.Errorf("got %d values, want a multiple of the %d in shape %v", n, c.size, c.element)
 	case c.form != fixed:
 		return nil
-	case !c.found || n == 0 && emptyIsMissing:
+	case !c.found || n == 0 && c.sequence:
 		if c.defaults == nil {
 			return errRequired
 		}
@@ -136,10 +137,13 @@ func (c *column) write(w *op.Work, batch dims.Shape) {
 		c.writeIndices(w, batch)
 	case ragged:
 		value.Copy(w.Out(c.outputs[0], c.len()), 0, &values, 0, c.len())
-		if c.stepwise {
+		switch {
+		case c.stepwise:
 			w.OutInts(c.outputs[1], c.steps...)
 			w.OutInts(c.outputs[2], c.splits...)
-		} else {
+		case len(batch) == 0 && !c.sequence: // TensorFlow gives a lone Example no splits
+			w.OutInts(c.outputs[1])
+		default:
 			w.OutInts(c.outputs[1], c.splits...)
 		}
 	}

@@ -35,7 +35,7 @@ func (l *layout) add(attr string, f feature, outputs int) []feature {
 		if dtype != tensor.Float32 && dtype != tensor.Int64 && dtype != tensor.String {
 			l.n.Fail(errs.Modelf("%s: got %v, want float32, int64 or string", attr, dtype))
 		}
-		f.outputs = [3]int{none, none, none}
+		f.sequence, f.outputs = l.sequence, [3]int{none, none, none}
 		for k := range outputs {
 			f.outputs[k] = l.output + k*len(dtypes) + i
 		}

@@ -18,8 +18,10 @@ func Ops() op.Table {
 		"ParseSequenceExampleV2":     parseSequenceExampleV2,
 		"ParseSingleSequenceExample": parseSingleSequenceExample,
 
-		"DecodeCSV":      decodeCSV,
-		"StringToNumber": stringToNumber,
+		"ParseTensor":     parseTensor,
+		"SerializeTensor": serializeTensor,
+		"DecodeCSV":       decodeCSV,
+		"StringToNumber":  stringToNumber,
 
 		"DecodeRaw":        decodeRaw,
 		"DecodePaddedRaw":  decodePaddedRaw,

@@ -2,108 +2,171 @@ package sparse
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/value"
 )
 
-// A counter makes histograms. Every op that uses one has the values, and last the size and the
-// weights, among its inputs.
+// samples are the integers to count, all together or row by row.
+type samples struct {
+	values *value.Value
+	rows   int   // -1 for all together
+	rowOf  []int // for each value
+}
+
+// A sampler reads the first inputs of an op.
+type sampler func(w *op.Work) (samples, error)
+
+func flatSamples(w *op.Work) (samples, error) { return samples{w.In(0), -1, nil}, nil }
+
+func denseSamples(w *op.Work) (samples, error) {
+	switch values := w.In(0); values.Rank() {
+	case 0, 1:
+		return flatSamples(w)
+	case 2:
+		return samples{values, values.Dim(0), denseRowIDs(w, values)}, nil
+	default:
+		return samples{}, op.Invalidf("input: got %v, want rank 2 or less", values)
+	}
+}
+
+func sparseSamples(w *op.Work) (samples, error) {
+	s, err := readCOO(w, 0)
+	if err = cmp.Or(err, s.checkBounds(), s.checkMinRank(1)); err != nil || s.rank() == 1 {
+		return samples{s.values, -1, nil}, err
+	}
+	rowOf := w.Ints(s.n)
+	for i := range rowOf {
+		rowOf[i] = s.at(i)[0]
+	}
+	return samples{s.values, s.shape[0], rowOf}, nil
+}
+
+func raggedSamples(w *op.Work) (samples, error) {
+	splits, err := w.Splits(w.In(0), w.In(1).Len())
+	if err != nil {
+		return samples{}, err
+	}
+	rowOf := w.Ints(w.In(1).Len())[:0]
+	for row, end := range splits[1:] {
+		for len(rowOf) < end {
+			rowOf = append(rowOf, row)
+		}
+	}
+	return samples{w.In(1), len(splits) - 1, rowOf}, nil
+}
+
+// shape returns that of the histograms.
+func (s samples) shape(w *op.Work, bins int) []int {
+	if s.rows < 0 {
+		return append(w.Ints(1)[:0], bins)
+	}
+	return append(w.Ints(2)[:0], s.rows, bins)
+}
+
+// A counter adds samples to histograms. Their weights, if any, are the last input.
 type counter struct {
+	sample sampler
 	add    folder
 	one    *value.Value
 	binary bool
 }
 
-func newCounter(n *op.Node) counter {
-	dtype := n.Outputs[0]
-	return counter{sum(n, dtype), product(n, dtype).identity, n.Flag("binary_output")}
+func newCounter(n *op.Node, sample sampler) counter {
+	dtype := n.InType(len(n.Inputs) - 1)
+	return counter{sample, sum(n, dtype), product(n, dtype).identity, n.Flag("binary_output")}
 }
 
-// run counts value i in row rowOf[i] of a matrix or, with -1 rows, all of them in one vector.
-func (c counter) run(w *op.Work, values *value.Value, rows int, rowOf []int) error {
-	last := len(w.Inputs()) - 1
-	size, err := count("size", w.In(last-1))
-	if err != nil {
-		return err
+func (c *counter) read(w *op.Work) (s samples, bins []int, weights *value.Value, err error) {
+	if s, err = c.sample(w); err != nil {
+		return s, nil, nil, err
 	}
-	weights := w.In(last)
-	weighted := weights.Len() > 0
-	if weighted && !weights.Shape.Equal(values.Shape) {
-		return op.Invalidf("weights: got %v, want none or one for each element of %v", weights, values)
+	bins, weights = w.IntsOf(s.values), w.In(len(w.Inputs())-1)
+	if hasNegative(bins) {
+		return s, nil, nil, op.Invalidf("got value %d, want 0 or more", slices.Min(bins))
 	}
-	var out *value.Value
-	if rows < 0 {
-		out = w.Out(0, size)
-	} else {
-		out = w.Out(0, rows, size)
+	if weights.Len() == 0 {
+		return s, bins, nil, nil
 	}
-	out.Clear()
-	for i, bin := range w.IntsOf(values) {
-		if bin < 0 {
-			return op.Invalidf("value %d is %d, want 0 or more", i, bin)
-		}
-		if bin >= size {
-			continue
-		}
-		if rows >= 0 {
-			bin += rowOf[i] * size
-		}
-		switch {
-		case c.binary:
-			value.Copy(out, bin, c.one, 0, 1)
-		case weighted:
-			c.add.fold(out, bin, weights, i, 1)
-		default:
-			c.add.fold(out, bin, c.one, 0, 1)
-		}
+	if !weights.Shape.Equal(s.values.Shape) {
+		err = op.Invalidf("weights: got %v, want none or one for each element of %v", weights, s.values)
 	}
-	return nil
+	return s, bins, weights, err
 }
 
-func bincount(n *op.Node) op.Resize {
-	c, flatten := newCounter(n), n.Op == "Bincount"
-	return op.Working(func(w *op.Work) error {
-		values := w.In(0)
-		if flatten || values.Rank() < 2 {
-			return c.run(w, values, -1, nil)
-		}
-		if values.Rank() > 2 {
-			return op.Invalidf("input: got %v, want rank 2 or less", values)
-		}
-		rowOf := w.Ints(values.Len())
-		for i := range rowOf {
-			rowOf[i] = i / values.Dim(1)
-		}
-		return c.run(w, values, values.Dim(0), rowOf)
-	})
+// tally counts sample i in an element of out.
+func (c *counter) tally(out *value.Value, to int, weights *value.Value, i int) {
+	switch {
+	case c.binary:
+		value.Copy(out, to, c.one, 0, 1)
+	case weights != nil:
+		c.add.fold(out, to, weights, i, 1)
+	default:
+		c.add.fold(out, to, c.one, 0, 1)
+	}
 }
 
-func sparseBincount(n *op.Node) op.Resize {
-	c := newCounter(n)
-	return op.Working(func(w *op.Work) error {
-		s, err := readCOO(w, 0)
-		if err = cmp.Or(err, s.checkBounds(), s.checkMinRank(1)); err != nil {
-			return err
-		}
-		if s.rank() == 1 {
-			return c.run(w, s.values, -1, nil)
-		}
-		rowOf := w.Ints(s.n)
-		for i := range rowOf {
-			rowOf[i] = s.at(i)[0]
-		}
-		return c.run(w, s.values, s.shape[0], rowOf)
-	})
+// bincount drops the values that are beyond its size.
+func bincount(sample sampler) op.Prepare {
+	return func(n *op.Node) op.Resize {
+		c := newCounter(n, sample)
+		return op.Working(func(w *op.Work) error {
+			s, bins, weights, err := c.read(w)
+			if err != nil {
+				return err
+			}
+			size, err := count("size", w.In(len(w.Inputs())-2))
+			if err != nil {
+				return err
+			}
+			out := w.Out(0, s.shape(w, size)...)
+			out.Clear()
+			for i, bin := range bins {
+				if bin < size && s.rows < 0 {
+					c.tally(out, bin, weights, i)
+				} else if bin < size {
+					c.tally(out, s.rowOf[i]*size+bin, weights, i)
+				}
+			}
+			return nil
+		})
+	}
 }
 
-func raggedBincount(n *op.Node) op.Resize {
-	c := newCounter(n)
-	return op.Working(func(w *op.Work) error {
-		splits, err := w.Splits(w.In(0), w.In(1).Len())
-		if err != nil {
-			return err
-		}
-		return c.run(w, w.In(1), len(splits)-1, rowIDs(w, splits))
-	})
+// sparseCount is bincount into a sparse tensor.
+func sparseCount(sample sampler) op.Prepare {
+	return func(n *op.Node) op.Resize {
+		c, least, most := newCounter(n, sample), n.Int("minlength"), n.Int("maxlength")
+		return op.Working(func(w *op.Work) error {
+			s, bins, weights, err := c.read(w)
+			if err != nil {
+				return err
+			}
+			size, counted := max(least, 1), w.Ints(len(bins))[:0]
+			hits := coo{indices: w.Ints(2 * len(bins))[:0]}
+			for i, bin := range bins {
+				if most >= 0 && bin >= most {
+					continue
+				}
+				if s.rows >= 0 {
+					hits.indices = append(hits.indices, s.rowOf[i])
+				}
+				hits.indices, counted, size = append(hits.indices, bin), append(counted, i), max(size, bin+1)
+			}
+			if most >= 0 {
+				size = most
+			}
+			hits.n, hits.shape = len(counted), s.shape(w, size)
+			firsts, groupOf := hits.groups(w)
+			hits.writeIndices(w, 0, firsts)
+			out := w.Out(1, len(firsts))
+			out.Clear()
+			for hit, i := range counted {
+				c.tally(out, groupOf[hit], weights, i)
+			}
+			w.OutInts(2, hits.shape...)
+			return nil
+		})
+	}
 }

@@ -78,6 +78,19 @@ func (s coo) sorted(w *op.Work) []int {
 	return order
 }
 
+// groups returns the first entry at each distinct index, in row-major order, and for every entry
+// which of those it shares its index with.
+func (s coo) groups(w *op.Work) (firsts, groupOf []int) {
+	firsts, groupOf = w.Ints(s.n)[:0], w.Ints(s.n)
+	for i, entry := range s.sorted(w) {
+		if i == 0 || !slices.Equal(s.at(entry), s.at(firsts[len(firsts)-1])) {
+			firsts = append(firsts, entry)
+		}
+		groupOf[entry] = len(firsts) - 1
+	}
+	return firsts, groupOf
+}
+
 // write makes two outputs the indices and values of the listed entries.
 func (s coo) write(w *op.Work, indicesOut, valuesOut int, entries []int) {
 	s.writeIndices(w, indicesOut, entries)
@@ -117,6 +130,15 @@ func unravel(index []int64, offset int, shape []int) {
 	if len(shape) > 0 {
 		index[0] = int64(offset)
 	}
+}
+
+// denseRowIDs returns, for each element, which run along the last dimension it is in.
+func denseRowIDs(w *op.Work, v *value.Value) []int {
+	ids := w.Ints(v.Len())
+	for i := range ids {
+		ids[i] = i / v.Dim(-1)
+	}
+	return ids
 }
 
 func identityOrder(w *op.Work, n int) []int {

@@ -32,17 +32,6 @@ func readRagged(w *op.Work, nested [][]int, parts []*value.Value) ([][]int, erro
 	return nested, nil
 }
 
-// rowIDs returns the row of each value.
-func rowIDs(w *op.Work, splits []int) []int {
-	ids := w.Ints(splits[len(splits)-1])
-	for row, end := range splits[1:] {
-		for i := splits[row]; i < end; i++ {
-			ids[i] = row
-		}
-	}
-	return ids
-}
-
 // checkSplit refuses a total that the dtype of row splits cannot hold.
 func checkSplit(dtype tensor.DType, total int) error {
 	if total < 0 || dtype == tensor.Int32 && total > math.MaxInt32 {

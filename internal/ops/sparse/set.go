@@ -26,11 +26,7 @@ func denseSets(w *op.Work, first int, _ bool) (sets, int, error) {
 	if err := op.WantMinRank("set", values, 2); err != nil {
 		return sets{}, 0, err
 	}
-	setOf := w.Ints(values.Len())
-	for i := range setOf {
-		setOf[i] = i / values.Dim(-1)
-	}
-	return sets{values.Shape[:values.Rank()-1], values, setOf}, 1, nil
+	return sets{values.Shape[:values.Rank()-1], values, denseRowIDs(w, values)}, 1, nil
 }
 
 func sparseSets(w *op.Work, first int, validate bool) (sets, int, error) {

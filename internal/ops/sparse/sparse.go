@@ -22,10 +22,13 @@ func Ops() op.Table {
 		"SparseSegmentMeanWithNumSegments":  sparseSegments(byCount),
 		"SparseSegmentSqrtNWithNumSegments": sparseSegments(byRootOfCount),
 
-		"Bincount":       bincount,
-		"DenseBincount":  bincount,
-		"SparseBincount": sparseBincount,
-		"RaggedBincount": raggedBincount,
+		"Bincount":                bincount(flatSamples),
+		"DenseBincount":           bincount(denseSamples),
+		"SparseBincount":          bincount(sparseSamples),
+		"RaggedBincount":          bincount(raggedSamples),
+		"DenseCountSparseOutput":  sparseCount(denseSamples),
+		"SparseCountSparseOutput": sparseCount(sparseSamples),
+		"RaggedCountSparseOutput": sparseCount(raggedSamples),
 
 		"SparseAdd":               sparseAdd,
 		"SparseDenseCwiseAdd":     sparseDense(sum),
@@ -59,6 +62,11 @@ func Ops() op.Table {
 		"SparseSlice":         plain(slice),
 		"SparseSplit":         split,
 		"SparseConcat":        concat,
+
+		"SerializeSparse":       plain(serialize),
+		"SerializeManySparse":   plain(serializeRows),
+		"DeserializeSparse":     deserialize,
+		"DeserializeManySparse": deserialize,
 
 		"DenseToDenseSetOperation":   setOperation(denseSets, denseSets),
 		"DenseToSparseSetOperation":  setOperation(denseSets, sparseSets),

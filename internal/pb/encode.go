@@ -1,0 +1,59 @@
+package pb
+
+import (
+	"encoding/binary"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// EncodeTensor serializes v with the very bytes that TensorFlow gives. Its ops differ in whether
+// they list strings or pack them into the raw content.
+func EncodeTensor(v *value.Value, packStrings bool) (string, error) {
+	if v.DType > tensor.String {
+		return "", errs.Unsupportedf("a %v cannot be serialized", v)
+	}
+	t := &Tensor{TensorShape: new(Shape), TensorContent: v.Bytes}
+	for wire, dtype := range dtypes {
+		if dtype == v.DType && !strings.HasPrefix(Type_name[int32(wire)], "DT_Q") {
+			t.Dtype = wire
+		}
+	}
+	for _, size := range v.Shape {
+		t.TensorShape.Dim = append(t.TensorShape.Dim, &Shape_Dim{Size: int64(size)})
+	}
+	for _, s := range v.Strings {
+		if packStrings {
+			t.TensorContent = binary.AppendUvarint(t.TensorContent, uint64(len(s)))
+		} else {
+			t.StringVal = append(t.StringVal, []byte(s))
+		}
+	}
+	if packStrings && v.DType == tensor.String {
+		t.TensorContent = append(t.TensorContent, strings.Join(v.Strings, "")...)
+	}
+	data, err := proto.Marshal(t)
+	return string(data), err
+}
+
+// DecodeTensor reads a serialized tensor that a caller passed in, so every fault is an invalid input.
+func DecodeTensor(serialized string, want tensor.DType) (*graph.Constant, error) {
+	var t Tensor
+	var c *graph.Constant
+	err := Decode([]byte(serialized), &t)
+	if err == nil {
+		c, err = t.Constant()
+	}
+	if err != nil {
+		return nil, errs.Inputf("want a serialized tensor: %s", err.Error())
+	}
+	if c.DType != want {
+		return nil, errs.Inputf("got a serialized %v%v, want dtype %v", c.DType, c.Shape, want)
+	}
+	return c, nil
+}
