@@ -34,14 +34,20 @@ type function struct {
 	name  string
 	apply func(dst, a, b, c []float32)
 	ulps  float64
+	floor float64 // an absolute error that is also allowed
+}
+
+func (f function) orWithin(floor float64) function {
+	f.floor = floor
+	return f
 }
 
 func unary(name string, f func(dst, x []float32), ulps float64) function {
-	return function{name, func(dst, a, _, _ []float32) { f(dst, a) }, ulps}
+	return function{name, func(dst, a, _, _ []float32) { f(dst, a) }, ulps, 0}
 }
 
 func binary(name string, f func(dst, a, b []float32)) function {
-	return function{name, func(dst, a, b, _ []float32) { f(dst, a, b) }, 0}
+	return function{name, func(dst, a, b, _ []float32) { f(dst, a, b) }, 0, 0}
 }
 
 func exactFunctions() []function {
@@ -50,7 +56,7 @@ func exactFunctions() []function {
 		binary("Max", Max), binary("Min", Min), binary("SquaredDifference", SquaredDifference),
 		unary("Neg", Neg, 0), unary("Abs", Abs, 0), unary("Sqrt", Sqrt, 0), unary("Rsqrt", Rsqrt, 0),
 		unary("HardSigmoid", HardSigmoid, 0), unary("HardSwish", HardSwish, 0),
-		{"MulAdd", MulAdd, 1}, // the twin rounds twice
+		{"MulAdd", MulAdd, 1, 0}, // the twin rounds twice
 	}
 	for name, f := range map[string]func(dst, a []float32, s float32){
 		"AddScalar": AddScalar, "SubScalar": SubScalar, "MulScalar": MulScalar, "DivScalar": DivScalar,
@@ -92,7 +98,8 @@ func (f function) check(t *testing.T, a, b, c []float32) []float32 {
 	onTwins(func() { f.apply(want, a, b, c) })
 	for i := range got {
 		flipped := got[i] == 0 && math.Signbit(float64(got[i])) != math.Signbit(float64(want[i]))
-		if ulpsApart(got[i], want[i]) > f.ulps || flipped && f.name != "Max" && f.name != "Min" {
+		near := ulpsApart(got[i], want[i]) <= f.ulps || math.Abs(float64(got[i]-want[i])) < f.floor
+		if !near || flipped && f.name != "Max" && f.name != "Min" {
 			t.Fatalf("%s(%g, %g, %g) at %d of %d = %g, want %g", f.name, a[i], b[i], c[i], i, len(a), got[i], want[i])
 		}
 	}

@@ -39,7 +39,8 @@ func (g Grid) within(x []float32, n int) []float32 {
 	return x[:(g.Rows-1)*g.RowStride+(g.Cols-1)*g.ColStride+n]
 }
 
-// MaxRows stores the elementwise maximum of a grid of rows.
+// MaxRows stores the elementwise maximum of a grid of rows. Like TensorFlow's pools it starts from
+// the lowest finite float, and passes over NaNs.
 func MaxRows(dst, x []float32, g Grid) {
 	maxRows(dst, g.within(x, len(dst)), g.Rows, g.RowStride, g.Cols, g.ColStride)
 }
@@ -75,10 +76,12 @@ func maxOfGo(x []float32) float32 {
 
 func maxRowsGo(dst, x []float32, rows, rowStride, cols, colStride int) {
 	for i := range dst {
-		largest := x[i]
+		largest := float32(-math.MaxFloat32)
 		for r := range rows {
 			for c := range cols {
-				largest = max(largest, x[r*rowStride+c*colStride+i])
+				if v := x[r*rowStride+c*colStride+i]; v > largest {
+					largest = v
+				}
 			}
 		}
 		dst[i] = largest

@@ -40,7 +40,7 @@ func maxOf(x []float32) float32 {
 	}
 }
 
-// maxRows stores the largest of x[r*rowStride+c*colStride:] over a grid of at least 1×1.
+// maxRows is MaxRows over x[r*rowStride+c*colStride:].
 func maxRows(dst, x []float32, rows, rowStride, cols, colStride int) {
 	switch level := isa.Active(); {
 	case level >= isa.AVX512:

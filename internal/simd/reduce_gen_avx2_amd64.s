@@ -227,10 +227,10 @@ TEXT ·maxRowsAVX2(SB), NOSPLIT, $0-80
 	PCALIGN $+32
 
 loop2:
-	VBROADCASTSS constants<>+64(SB), Y0
-	VBROADCASTSS constants<>+64(SB), Y1
-	VBROADCASTSS constants<>+64(SB), Y2
-	VBROADCASTSS constants<>+64(SB), Y3
+	VBROADCASTSS constants<>+96(SB), Y0
+	VBROADCASTSS constants<>+96(SB), Y1
+	VBROADCASTSS constants<>+96(SB), Y2
+	VBROADCASTSS constants<>+96(SB), Y3
 	MOVQ         BX, DI
 	MOVQ         rows+48(FP), R8
 	PCALIGN      $+32
@@ -241,18 +241,14 @@ loop3:
 	PCALIGN $+32
 
 loop4:
-	VCMPPS  $0x04, Y0, Y0, Y4
-	VMAXPS  (R9), Y0, Y0
-	VORPS   Y4, Y0, Y0
-	VCMPPS  $0x04, Y1, Y1, Y4
-	VMAXPS  32(R9), Y1, Y1
-	VORPS   Y4, Y1, Y1
-	VCMPPS  $0x04, Y2, Y2, Y4
-	VMAXPS  64(R9), Y2, Y2
-	VORPS   Y4, Y2, Y2
-	VCMPPS  $0x04, Y3, Y3, Y4
-	VMAXPS  96(R9), Y3, Y3
-	VORPS   Y4, Y3, Y3
+	VMOVUPS (R9), Y4
+	VMAXPS  Y0, Y4, Y0
+	VMOVUPS 32(R9), Y4
+	VMAXPS  Y1, Y4, Y1
+	VMOVUPS 64(R9), Y4
+	VMAXPS  Y2, Y4, Y2
+	VMOVUPS 96(R9), Y4
+	VMAXPS  Y3, Y4, Y3
 	ADDQ    DX, R9
 	DECQ    R10
 	JNE     loop4
@@ -275,7 +271,7 @@ skip1:
 	PCALIGN $+32
 
 loop6:
-	VBROADCASTSS constants<>+64(SB), Y0
+	VBROADCASTSS constants<>+96(SB), Y0
 	MOVQ         BX, DI
 	MOVQ         rows+48(FP), R8
 	PCALIGN      $+32
@@ -286,9 +282,8 @@ loop7:
 	PCALIGN $+32
 
 loop8:
-	VCMPPS  $0x04, Y0, Y0, Y1
-	VMAXPS  (R9), Y0, Y0
-	VORPS   Y1, Y0, Y0
+	VMOVUPS (R9), Y1
+	VMAXPS  Y0, Y1, Y0
 	ADDQ    DX, R9
 	DECQ    R10
 	JNE     loop8
@@ -308,7 +303,7 @@ skip5:
 	VMOVD        SI, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     constants<>+32(SB), Y0, Y0
-	VBROADCASTSS constants<>+64(SB), Y1
+	VBROADCASTSS constants<>+96(SB), Y1
 	MOVQ         BX, DI
 	MOVQ         rows+48(FP), R8
 	PCALIGN      $+32
@@ -320,9 +315,7 @@ loop10:
 
 loop11:
 	VMASKMOVPS (R9), Y0, Y2
-	VCMPPS     $0x04, Y1, Y1, Y3
-	VMAXPS     Y2, Y1, Y1
-	VORPS      Y3, Y1, Y1
+	VMAXPS     Y1, Y2, Y1
 	ADDQ       DX, R9
 	DECQ       R10
 	JNE        loop11
@@ -464,4 +457,8 @@ DATA constants<>+64(SB)/8, $0xff800000ff800000
 DATA constants<>+72(SB)/8, $0xff800000ff800000
 DATA constants<>+80(SB)/8, $0xff800000ff800000
 DATA constants<>+88(SB)/8, $0xff800000ff800000
-GLOBL constants<>(SB), RODATA|NOPTR, $96
+DATA constants<>+96(SB)/8, $0xff7fffffff7fffff
+DATA constants<>+104(SB)/8, $0xff7fffffff7fffff
+DATA constants<>+112(SB)/8, $0xff7fffffff7fffff
+DATA constants<>+120(SB)/8, $0xff7fffffff7fffff
+GLOBL constants<>(SB), RODATA|NOPTR, $128

@@ -219,10 +219,10 @@ TEXT ·maxRowsAVX512(SB), NOSPLIT, $0-80
 	PCALIGN $+32
 
 loop2:
-	VBROADCASTSS constants<>+128(SB), Z0
-	VBROADCASTSS constants<>+128(SB), Z1
-	VBROADCASTSS constants<>+128(SB), Z2
-	VBROADCASTSS constants<>+128(SB), Z3
+	VBROADCASTSS constants<>+132(SB), Z0
+	VBROADCASTSS constants<>+132(SB), Z1
+	VBROADCASTSS constants<>+132(SB), Z2
+	VBROADCASTSS constants<>+132(SB), Z3
 	MOVQ         BX, DI
 	MOVQ         rows+48(FP), R8
 	PCALIGN      $+32
@@ -233,14 +233,14 @@ loop3:
 	PCALIGN $+32
 
 loop4:
-	VCMPPS  $0x00, Z0, Z0, K1
-	VMAXPS  (R9), Z0, K1, Z0
-	VCMPPS  $0x00, Z1, Z1, K1
-	VMAXPS  64(R9), Z1, K1, Z1
-	VCMPPS  $0x00, Z2, Z2, K1
-	VMAXPS  128(R9), Z2, K1, Z2
-	VCMPPS  $0x00, Z3, Z3, K1
-	VMAXPS  192(R9), Z3, K1, Z3
+	VMOVUPS (R9), Z4
+	VMAXPS  Z0, Z4, Z0
+	VMOVUPS 64(R9), Z4
+	VMAXPS  Z1, Z4, Z1
+	VMOVUPS 128(R9), Z4
+	VMAXPS  Z2, Z4, Z2
+	VMOVUPS 192(R9), Z4
+	VMAXPS  Z3, Z4, Z3
 	ADDQ    DX, R9
 	DECQ    R10
 	JNE     loop4
@@ -263,7 +263,7 @@ skip1:
 	PCALIGN $+32
 
 loop6:
-	VBROADCASTSS constants<>+128(SB), Z0
+	VBROADCASTSS constants<>+132(SB), Z0
 	MOVQ         BX, DI
 	MOVQ         rows+48(FP), R8
 	PCALIGN      $+32
@@ -274,8 +274,8 @@ loop7:
 	PCALIGN $+32
 
 loop8:
-	VCMPPS  $0x00, Z0, Z0, K1
-	VMAXPS  (R9), Z0, K1, Z0
+	VMOVUPS (R9), Z1
+	VMAXPS  Z0, Z1, Z0
 	ADDQ    DX, R9
 	DECQ    R10
 	JNE     loop8
@@ -294,7 +294,7 @@ skip5:
 	JLE          skip9
 	VPBROADCASTD SI, Z0
 	VPCMPGTD     constants<>+64(SB), Z0, K1
-	VBROADCASTSS constants<>+128(SB), Z0
+	VBROADCASTSS constants<>+132(SB), Z0
 	MOVQ         BX, DI
 	MOVQ         rows+48(FP), R8
 	PCALIGN      $+32
@@ -306,8 +306,7 @@ loop10:
 
 loop11:
 	VMOVUPS.Z (R9), K1, Z1
-	VCMPPS    $0x00, Z0, Z0, K2
-	VMAXPS    Z1, Z0, K2, Z0
+	VMAXPS    Z0, Z1, Z0
 	ADDQ      DX, R9
 	DECQ      R10
 	JNE       loop11
@@ -452,5 +451,5 @@ DATA constants<>+96(SB)/8, $0x0000000900000008
 DATA constants<>+104(SB)/8, $0x0000000b0000000a
 DATA constants<>+112(SB)/8, $0x0000000d0000000c
 DATA constants<>+120(SB)/8, $0x0000000f0000000e
-DATA constants<>+128(SB)/8, $0x00000000ff800000
+DATA constants<>+128(SB)/8, $0xff7fffffff800000
 GLOBL constants<>(SB), RODATA|NOPTR, $136

@@ -266,10 +266,10 @@ TEXT ·maxRowsNEON(SB), NOSPLIT, $0-80
 	BLT skip1
 
 loop2:
-	FMOVQ 16(R26), F0
-	FMOVQ 16(R26), F1
-	FMOVQ 16(R26), F2
-	FMOVQ 16(R26), F3
+	FMOVQ 48(R26), F0
+	FMOVQ 48(R26), F1
+	FMOVQ 48(R26), F2
+	FMOVQ 48(R26), F3
 	MOVD R1, R5
 	MOVD rows+48(FP), R6
 
@@ -279,13 +279,13 @@ loop3:
 
 loop4:
 	FMOVQ 0(R7), F4
-	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x4e24c400 // fmaxnm v0.4s, v0.4s, v4.4s
 	FMOVQ 16(R7), F4
-	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x4e24c421 // fmaxnm v1.4s, v1.4s, v4.4s
 	FMOVQ 32(R7), F4
-	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x4e24c442 // fmaxnm v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R7), F4
-	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	WORD $0x4e24c463 // fmaxnm v3.4s, v3.4s, v4.4s
 	ADD R3, R7
 	SUBS $1, R8
 	BNE loop4
@@ -307,7 +307,7 @@ skip1:
 	BLT skip5
 
 loop6:
-	FMOVQ 16(R26), F0
+	FMOVQ 48(R26), F0
 	MOVD R1, R5
 	MOVD rows+48(FP), R6
 
@@ -317,7 +317,7 @@ loop7:
 
 loop8:
 	FMOVQ 0(R7), F1
-	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x4e21c400 // fmaxnm v0.4s, v0.4s, v1.4s
 	ADD R3, R7
 	SUBS $1, R8
 	BNE loop8
@@ -335,7 +335,7 @@ skip5:
 	CMP $0, R4
 	BLE skip9
 	SUB $0, R4, R5
-	FMOVQ 16(R26), F0
+	FMOVQ 48(R26), F0
 	MOVD R1, R6
 	MOVD rows+48(FP), R7
 
@@ -363,7 +363,7 @@ skip13:
 	VLD1.P 4(R16), V1.S[2]
 
 moved12:
-	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x4e21c400 // fmaxnm v0.4s, v0.4s, v1.4s
 	ADD R3, R8
 	SUBS $1, R9
 	BNE loop11
@@ -545,4 +545,6 @@ DATA constants<>+16(SB)/8, $0xff800000ff800000
 DATA constants<>+24(SB)/8, $0xff800000ff800000
 DATA constants<>+32(SB)/8, $0x0000000100000000
 DATA constants<>+40(SB)/8, $0x0000000300000002
-GLOBL constants<>(SB), RODATA|NOPTR, $48
+DATA constants<>+48(SB)/8, $0xff7fffffff7fffff
+DATA constants<>+56(SB)/8, $0xff7fffffff7fffff
+GLOBL constants<>(SB), RODATA|NOPTR, $64

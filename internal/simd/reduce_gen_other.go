@@ -19,7 +19,7 @@ func maxOf(x []float32) float32 {
 	return maxOfGo(x)
 }
 
-// maxRows stores the largest of x[r*rowStride+c*colStride:] over a grid of at least 1×1.
+// maxRows is MaxRows over x[r*rowStride+c*colStride:].
 func maxRows(dst, x []float32, rows, rowStride, cols, colStride int) {
 	maxRowsGo(dst, x, rows, rowStride, cols, colStride)
 }

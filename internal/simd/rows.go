@@ -8,7 +8,7 @@ func Softmax(dst, x []float32, scale float32) { SoftmaxRows(dst, x, len(dst), sc
 // SoftmaxRows is Softmax on each of the consecutive rows of n that fill dst.
 func SoftmaxRows(dst, x []float32, n int, scale float32) {
 	if rows := wholeRows(dst, n); rows > 0 {
-		softmaxGo(dst, x[:len(dst)], rows, n, scale)
+		softmax(dst, x[:len(dst)], rows, n, scale)
 	}
 }
 
@@ -16,7 +16,7 @@ func SoftmaxRows(dst, x []float32, n int, scale float32) {
 // of len(gamma) that fill dst.
 func LayerNorm(dst, x, gamma, beta []float32, epsilon float32) {
 	if rows := wholeRows(dst, len(gamma)); rows > 0 {
-		layerNormGo(dst, x[:len(dst)], gamma, beta[:len(gamma)], rows, 1/float32(len(gamma)), epsilon)
+		layerNorm(dst, x[:len(dst)], gamma, beta[:len(gamma)], rows, 1/float32(len(gamma)), epsilon)
 	}
 }
 
@@ -34,7 +34,7 @@ func wholeRows(dst []float32, n int) int {
 // The gates i, f, g and o are before their activations.
 func LSTM(h, c, i, f, g, o []float32) {
 	n := len(h)
-	lstmGo(h, c[:n], i[:n], f[:n], g[:n], o[:n])
+	lstm(h, c[:n], i[:n], f[:n], g[:n], o[:n])
 }
 
 func softmaxGo(dst, x []float32, rows, n int, scale float32) {
@@ -42,7 +42,7 @@ func softmaxGo(dst, x []float32, rows, n int, scale float32) {
 		row := dst[r*n:][:n]
 		mulScalarGo(row, x[r*n:], scale)
 		subScalarGo(row, row, maxOfGo(row))
-		Exp(row, row)
+		expGo(row, row)
 		divScalarGo(row, row, sumGo(row))
 	}
 }
@@ -63,5 +63,3 @@ func lstmGo(h, c, i, f, g, o []float32) {
 		c[j], h[j] = float32(state), float32(logistic(float64(o[j]))*math.Tanh(state))
 	}
 }
-
-func logistic(x float64) float64 { return 1 / (1 + math.Exp(-x)) }

@@ -71,8 +71,8 @@ func reductions(f *vec.File) {
 	})
 
 	const grid = "(dst, x []float32, rows, rowStride, cols, colStride int"
-	f.Kernel("maxRows", grid+")", "stores the largest of x[r*rowStride+c*colStride:] over a grid of at least 1×1.", func(k *vec.Kernel) {
-		acrossGrid(k, negativeInfinity, (*vec.Kernel).MaxNaN, func(vec.V) {})
+	f.Kernel("maxRows", grid+")", "is MaxRows over x[r*rowStride+c*colStride:].", func(k *vec.Kernel) {
+		acrossGrid(k, vec.Const(-math.MaxFloat32), (*vec.Kernel).MaxNumber, func(vec.V) {})
 	})
 	f.Kernel("sumRows", grid+", scale float32)", "is maxRows for the sum, times scale.", func(k *vec.Kernel) {
 		scale := k.Float("scale")

@@ -96,7 +96,9 @@ func largest[T op.Real](f op.Frame, s *slide) (op.Run, error) {
 	return s.each(f, func(out int, w window) {
 		best, src := least, value.Data[T](x)
 		for _, i := range w.taps {
-			best = max(best, src[i])
+			if src[i] > best {
+				best = src[i]
+			}
 		}
 		value.Data[T](y)[out] = best
 	}), nil

@@ -9,6 +9,7 @@ const (
 	opDiv
 	opMin
 	opMax
+	opMaxNumber
 	opFMA
 	opFNMA
 	opAnd
@@ -61,6 +62,15 @@ func (k *Kernel) Min(dst, a V, b Operand) { k.binary(opMin, dst, a, b) }
 
 // Max sets dst to the greater of a and b. A NaN in b comes through; one in a is lost on x86.
 func (k *Kernel) Max(dst, a V, b Operand) { k.binary(opMax, dst, a, b) }
+
+// MaxNumber is a Max that passes over a NaN in b. There must be none in a.
+func (k *Kernel) MaxNumber(dst, a V, b Operand) {
+	if k.Target == NEON {
+		k.binary(opMaxNumber, dst, a, b)
+	} else {
+		k.Scope(func() { k.Max(dst, k.inRegister(b), a) })
+	}
+}
 
 // Clamp limits v to [lo, hi], and keeps its NaNs.
 func (k *Kernel) Clamp(v, lo, hi V) {
