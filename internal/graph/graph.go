@@ -192,10 +192,10 @@ func (g *Graph) Clone() *Graph {
 		return twins
 	}
 	for _, n := range g.Nodes() {
-		twin[n] = &Node{
-			Name: n.Name, Op: n.Op, Inputs: values(n.Inputs), After: nodes(n.After),
-			Attrs: n.Attrs.clone(), Outputs: slices.Clone(n.Outputs),
-		}
+		twin[n] = &Node{Name: n.Name, Op: n.Op, Attrs: n.Attrs.clone(), Outputs: slices.Clone(n.Outputs)}
+	}
+	for n, t := range twin { // only now, because TF1's loops are cycles
+		t.Inputs, t.After = values(n.Inputs), nodes(n.After)
 	}
 	return &Graph{Name: g.Name, Params: nodes(g.Params), Results: values(g.Results), Effects: nodes(g.Effects)}
 }
