@@ -1,6 +1,8 @@
 package control
 
 import (
+	"slices"
+
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/value"
@@ -102,39 +104,43 @@ func gatherList(w *worker, l *list) error {
 }
 
 func concatList(w *worker, l *list) error {
-	if len(w.Inputs()) == 1 {
-		w.element.set(attr[graph.PartialShape](w, "element_shape"))
-	} else if err := w.element.read(w.In(1)); err != nil {
-		return err
+	var leadingDims *value.Value // only the second version has them
+	w.element.set(attr[graph.PartialShape](w, "element_shape"))
+	if len(w.Inputs()) > 1 {
+		if err := w.expect(l, w.In(1)); err != nil {
+			return err
+		}
+		leadingDims = w.In(2)
 	}
 	w.takeAll(l)
-	usualLength := -1 // which an item that was never written has too
+	usual := commonLength(w.items) // which an item that was never written has too
 	if !w.element.UnknownRank {
 		if len(w.element.Dims) == 0 {
 			return op.Invalidf("got scalar items to concatenate, want rank 1 or more")
 		}
-		usualLength = w.element.Dims[0]
+		if declared := w.element.Dims[0]; declared >= 0 && leadingDims != nil {
+			if slices.ContainsFunc(w.items, func(item *value.Value) bool { return item != nil && !w.element.Allows(item.Shape) }) {
+				return op.Invalidf("got an item that does not fit element_shape %v", w.element.PartialShape)
+			}
+			usual = declared
+		}
 		w.element.set(exactly(w.element.Dims[1:]))
 	}
-	inferred := !w.element.known()
 	if err := w.mergeTails(); err != nil {
 		return err
 	}
-	if usualLength == -1 && inferred {
-		usualLength = commonLength(w.items)
-	}
 	lengths := w.outRows(1, l.length, nil)
 	for i, item := range w.items {
-		switch {
-		case item != nil:
-			lengths.SetInt(i, item.Dim(0))
-		case usualLength >= 0:
-			lengths.SetInt(i, usualLength)
-		case len(w.Inputs()) > 2 && i < w.In(2).Len() && w.In(2).Int(i) >= 0:
-			lengths.SetInt(i, w.In(2).Int(i))
-		default:
+		length := usual
+		if item != nil {
+			length = item.Dim(0)
+		} else if leadingDims != nil && i < leadingDims.Len() {
+			length = leadingDims.Int(i)
+		}
+		if length < 0 {
 			return op.Invalidf("item %d was never written, and neither element_shape nor leading_dims gives its length", i)
 		}
+		lengths.SetInt(i, length)
 	}
 	w.concat(lengths)
 	return nil
@@ -144,11 +150,13 @@ func concatList(w *worker, l *list) error {
 func commonLength(items []*value.Value) int {
 	length := -1
 	for _, item := range items {
-		if item != nil && length >= 0 && item.Dim(0) != length {
-			return -1
-		} else if item != nil {
-			length = item.Dim(0)
+		if item == nil {
+			continue
 		}
+		if item.Rank() == 0 || length >= 0 && item.Dim(0) != length {
+			return -1
+		}
+		length = item.Dim(0)
 	}
 	return length
 }
