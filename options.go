@@ -23,8 +23,8 @@ func WithThreads(n int) Option {
 }
 
 // WithMaxBatch plans and allocates at load for n rows in each input whose first dimension is
-// unknown. Smaller batches run in that memory and cost only their own rows. Larger ones run n rows
-// at a time if rows provably do not affect each other, and otherwise get more memory.
+// unknown. Smaller batches run in that memory and cost only their own rows. Larger ones run in parts
+// if rows provably do not affect each other, and otherwise get more memory.
 func WithMaxBatch(n int) Option {
 	return Option{func(c *engine.Config) { c.MaxBatch = n }}
 }

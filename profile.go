@@ -51,13 +51,13 @@ func (p *Profile) String() string {
 	}
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, "share\tms/call\tcalls\tGFLOP/s\top\tkernel\toutputs\tnode")
+	fmt.Fprintln(table, "share\tms/call\tcalls\tGFLOP/s\top\tkernel\toutputs\tnode")
 	for _, o := range p.Ops {
 		rate := "-"
 		if o.FLOPs > 0 {
 			rate = fmt.Sprintf("%.1f", o.GFLOPS())
 		}
-		_, _ = fmt.Fprintf(table, "%.1f%%\t%.3f\t%d\t%s\t%s\t%s\t%s\t%s\n", 100*float64(o.Time)/float64(max(total, 1)),
+		fmt.Fprintf(table, "%.1f%%\t%.3f\t%d\t%s\t%s\t%s\t%s\t%s\n", 100*float64(o.Time)/float64(max(total, 1)),
 			1000*o.Time.Seconds()/float64(o.Calls), o.Calls, rate, o.Op, o.Kernel, o.Outputs, o.Node)
 	}
 	_ = table.Flush() // a Builder cannot fail

@@ -25,8 +25,6 @@ import (
 	"github.com/runnel-ml/runnel/internal/savedmodel"
 )
 
-const servingDefault = "serving_default"
-
 // A Config holds the options that package runnel documents.
 type Config struct {
 	savedmodel.Options
@@ -164,8 +162,8 @@ func (m *Model) resolve(name string) (string, error) {
 		return name, nil
 	case name != "":
 		return "", errs.Inputf("no signature %q; the model has %s", name, list(m.Names()))
-	case m.signatures[servingDefault] != nil:
-		return servingDefault, nil
+	case m.signatures[savedmodel.DefaultSignature] != nil:
+		return savedmodel.DefaultSignature, nil
 	case len(m.signatures) == 1:
 		return m.Names()[0], nil
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/runnel-ml/runnel/internal/dims"
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/savedmodel"
 	"github.com/runnel-ml/runnel/internal/value"
@@ -106,9 +107,12 @@ func (s *Signature) oversized(l *lane) (batch int) {
 	return batch
 }
 
+// runInParts makes the parts equal, so that nothing is resized between them. The last may
+// therefore repeat a few rows of the one before.
 func (s *Signature) runInParts(ctx context.Context, l *lane, batch int, out Tensors) error {
-	for first, step := 0, s.model.config.MaxBatch; first < batch; first += step {
-		count := min(step, batch-first)
+	count := dims.CeilDiv(batch, dims.CeilDiv(batch, s.model.config.MaxBatch))
+	for done := 0; done < batch; done += count {
+		first := min(done, batch-count)
 		for i, in := range s.Inputs {
 			whole, part := &l.inputs[i], &l.slices[i]
 			if l.args[i] = whole; batched(in) {

@@ -10,6 +10,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/passes"
+	"github.com/runnel-ml/runnel/internal/savedmodel"
 )
 
 // start does all of loading that follows reading the files. It lowers every graph before it plans
@@ -65,8 +66,8 @@ func (m *Model) start(ctx context.Context) error {
 
 // required lists the signatures that must be prepared for the load to succeed.
 func (m *Model) required() (names []string, err error) {
-	if len(m.config.Signatures) == 0 && m.signatures[servingDefault] != nil {
-		return []string{servingDefault}, nil
+	if len(m.config.Signatures) == 0 && m.signatures[savedmodel.DefaultSignature] != nil {
+		return []string{savedmodel.DefaultSignature}, nil
 	}
 	for _, name := range m.config.Signatures {
 		if name, err = m.resolve(name); err != nil {

@@ -1,0 +1,61 @@
+package runnel_test
+
+import (
+	"go/build"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/runnel-ml/runnel"
+
+// layers lists folders from the bottom up. A package belongs to the longest that contains it, and
+// may import only its own layer and those before.
+var layers = [][]string{
+	{"internal"}, // helpers that know nothing of models
+	{"tensor", "kernels", "internal/simd"},
+	{"internal/value", "internal/graph", "internal/cases"},
+	{"internal/pb", "internal/checkpoint", "internal/savedmodel", "loader", "internal/op", "internal/ops", "ops"},
+	{"internal/plan", "internal/passes", "internal/fuse", "internal/rows", "internal/profile"},
+	{"internal/backend", "device"},
+	{"internal/engine"},
+	{"."},
+	{"serving"},
+	{"cmd", "examples", "internal/cli"},
+}
+
+func layerOf(folder string) int {
+	for {
+		if i := slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, folder) }); i >= 0 {
+			return i
+		}
+		folder = path.Dir(folder)
+	}
+}
+
+func TestImportsRunOneWay(t *testing.T) {
+	checked := 0
+	err := fs.WalkDir(os.DirFS("."), ".", func(folder string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() {
+			return err
+		}
+		if folder != "." && (entry.Name()[0] == '.' || slices.Contains([]string{"testdata", "tools", "build"}, entry.Name())) {
+			return fs.SkipDir
+		}
+		pkg, _ := build.ImportDir(folder, 0) // a folder with no Go files has no imports
+		for _, imported := range pkg.Imports {
+			if rest, ours := strings.CutPrefix(imported, module); ours {
+				if checked++; layerOf(path.Clean("."+rest)) > layerOf(folder) {
+					t.Errorf("%s imports %s, which is in a later layer", folder, imported)
+				}
+			}
+		}
+		return nil
+	})
+	if err != nil || checked == 0 {
+		t.Fatalf("checked %d imports: %v", checked, err)
+	}
+}
