@@ -1,6 +1,8 @@
 // Package ops has the type of a custom op, and the list of built-in ones.
 package ops
 
+//go:generate go run ../internal/ops/opsdoc ../docs/ops.md
+
 import (
 	"context"
 	"maps"
@@ -24,4 +26,7 @@ type Attrs map[string]any
 
 // Builtin returns the sorted names of the ops that runnel computes. Those that only give a graph its
 // structure, such as Const, Placeholder and Switch, are understood too and are not listed.
-func Builtin() []string { return slices.Sorted(maps.Keys(builtin.Builtin())) }
+func Builtin() []string {
+	// A leading underscore marks an op that only rewrites make.
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(builtin.Builtin())), func(name string) bool { return name[0] == '_' })
+}
