@@ -1,0 +1,71 @@
+# `make test` needs only Go. Targets that need more install it under .venv and build/.
+
+SHARED  ?= ../shared
+PYTHON  ?= python3
+KERNELS := ./internal/simd/... ./kernels/...
+LINTER  := build/bin/golangci-lint
+LINTENV := build/lint-venv
+
+.DELETE_ON_ERROR:
+.PHONY: help test race test-paths cross lint generate check-generated fixtures conformance differential
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+test: ## Run the tests
+	go test ./...
+
+race: ## Run the tests under the race detector
+	go test -race -short ./...
+
+test-paths: ## Test the kernels on every CPU path, from x86-64 Linux with qemu-user-static
+	RUNNEL_ISA=generic go test $(KERNELS) .
+	RUNNEL_ISA=avx2 go test $(KERNELS) .
+	CGO_ENABLED=0 go test -short -exec $(abspath $(SHARED)/tools/avx512-exec) $(KERNELS)
+	CGO_ENABLED=0 GOARCH=arm64 go test -short -exec qemu-aarch64-static $(KERNELS) .
+
+cross: ## Build a small program for every platform, and check that on Linux it is static and under 12 MB
+	.ci/cross
+
+lint: $(LINTER) $(LINTENV)/installed ## Lint and type-check all Go and Python
+	go vet ./... ./.ci/minimal
+	GOARCH=arm64 go vet $(KERNELS)
+	go -C tools vet ./...
+	$(LINTER) run ./... ./.ci/minimal
+	cd tools && $(abspath $(LINTER)) run ./...
+	$(LINTENV)/bin/ruff check tools
+	$(LINTENV)/bin/ruff format --check tools
+	$(LINTENV)/bin/mypy tools
+
+generate: ## Write the assembly, the protos and docs/ops.md
+	go -C tools run ./asmgen
+	go generate ./...
+
+check-generated: generate ## In a clean checkout, fail if a generated file or a go.mod is out of date
+	go mod tidy -diff
+	go -C tools mod tidy -diff
+	@git status --porcelain | (! grep .) || { echo 'These differ from the commit after `make generate`.'; false; }
+
+fixtures: .venv/installed ## Record TensorFlow's answers in testdata/, for all families or those in FAMILY
+	.venv/bin/python -m tools.fixtures $(FAMILY)
+
+conformance: ## Run the conformance cases in SHARED
+	.ci/conformance $(SHARED)/conformance
+
+differential: build/differential/made ## Compare with TensorFlow on 2,000 random graphs
+	go test -count 1 -timeout 1h -run TestFixtures . -fixtures build/differential
+
+build/differential/made: $(wildcard tools/differential/*.py tools/fixtures/_*.py) | .venv/installed
+	.venv/bin/python -m tools.differential $(@D)
+	touch $@
+
+$(LINTER): tools/lint/go.mod
+	GOBIN=$(abspath $(@D)) go -C tools/lint install tool
+	touch $@
+
+.venv/installed: tools/requirements.txt
+$(LINTENV)/installed: tools/lint/requirements.txt
+.venv/installed $(LINTENV)/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
