@@ -22,6 +22,7 @@ func Ops() op.Table {
 	}
 	widenedOps().addTo(table, op.WidenNarrow)
 	exactOps().addTo(table, op.WidenHalves)
+	quotientOps().addTo(table, op.WidenNothing)
 	return table
 }
 

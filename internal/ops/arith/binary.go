@@ -30,7 +30,7 @@ func binary[T, R tensor.Element](c catalog, names string, f func(a, b T) R) {
 }
 
 // guarded lists a binary op that refuses the right operands for which bad is true.
-func guarded[T op.Integer](c catalog, names string, bad func(b T) bool, complaint string, f func(a, b T) T) {
+func guarded[T sized](c catalog, names string, bad func(b T) bool, complaint string, f func(a, b T) T) {
 	kernel := zipEach(f)
 	list[T](c, names, func(n *op.Node) op.Resize {
 		resize := zipping(costly, kernel)(n)
@@ -90,7 +90,7 @@ func zipInto[T, R tensor.Element](f op.Frame, y, a, b *value.Value, cost int, ke
 		}
 	}
 	w := dims.NewWalker(y.Shape, a.Shape.BroadcastStrides(y.Rank()), b.Shape.BroadcastStrides(y.Rank()), y.Shape.Strides())
-	if w.RowLen <= tiny/4 && w.Rows >= 16 && a.DType != tensor.String &&
+	if w.RowLen <= narrowRow && w.Rows >= 16 && a.DType != tensor.String &&
 		max(lenA, lenB) == n && min(lenA, lenB) == w.RowLen && w.Step[0] == w.Step[1] {
 		return zipTiled(f, y, a, b, cost, kernel)
 	}
@@ -118,7 +118,7 @@ func elements[T tensor.Element](v *value.Value, e extent) []T { return value.Dat
 // It repeats that row in scratch memory, so that the kernel gets long ones.
 func zipTiled[T, R tensor.Element](f op.Frame, y, a, b *value.Value, cost int, kernel zipper[T, R]) op.Run {
 	n, row := y.Len(), choose(a.Len() < b.Len(), a, b)
-	width := min(n, row.Len()*dims.RoundUp(tiny/row.Len(), 16))
+	width := min(n, tiny-tiny%row.Len())
 	tile := f.Scratch(width * row.DType.Size())
 	run := op.Parallel(f, dims.CeilDiv(n, width), width*cost, func(lo, hi int) {
 		as, bs, ys, repeats := value.Data[T](a), value.Data[T](b), value.Data[R](y), mem.Cast[T](tile.Bytes)

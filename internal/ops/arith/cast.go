@@ -21,7 +21,7 @@ func cast(n *op.Node) op.Resize {
 	if from.Size() == 0 || to.Size() == 0 {
 		return n.Fail(errs.Unsupportedf("got a cast from %s to %s, want numeric or boolean types", value.TypeName(from), value.TypeName(to)))
 	}
-	if dropped := mantissaBits(from) - mantissaBits(to); n.Flag("Truncate") && mantissaBits(to) > 0 && dropped > 0 && from.Size() > 2 {
+	if n.Flag("Truncate") && canTruncate(from, to) {
 		return castThroughWide(from, to, mantissaBits(tensor.Float64)-mantissaBits(to))
 	}
 	convert := directConverter(from, to)
@@ -66,6 +66,14 @@ func castThroughWide(from, to tensor.DType, clearBits int) op.Resize {
 }
 
 func isComplex(d tensor.DType) bool { return d == tensor.Complex64 || d == tensor.Complex128 }
+
+// canTruncate reports whether TensorFlow honours a cast's Truncate attribute.
+func canTruncate(from, to tensor.DType) bool {
+	if to == tensor.BFloat16 {
+		return from == tensor.Float32
+	}
+	return 0 < mantissaBits(to) && mantissaBits(to) < mantissaBits(from)
+}
 
 func mantissaBits(d tensor.DType) int {
 	switch d {

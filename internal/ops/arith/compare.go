@@ -59,15 +59,15 @@ func orderOps[T op.Real](c catalog) {
 	list[T](c, "GreaterEqual", zipping(cheap, func(dst []bool, a, b []T) { lessEqual(dst, b, a) }))
 }
 
+// booleanOps combines flags as bytes, which needs no branch.
 func booleanOps(c catalog) {
 	equalOps[bool](c)
-	and, or := func(a, b bool) bool { return a && b }, func(a, b bool) bool { return a || b }
 	unary(c, "LogicalNot", func(x bool) bool { return !x })
-	binary(c, "LogicalAnd", and)
-	binary(c, "LogicalOr", or)
+	list[bool](c, "LogicalAnd", zipping(cheap, zipEach(func(a, b uint8) uint8 { return a & b })))
+	list[bool](c, "LogicalOr", zipping(cheap, zipEach(func(a, b uint8) uint8 { return a | b })))
 	argOps[bool, uint8](c)
-	list[bool](c, "All", monoidOf(true, and).reduce)
-	list[bool](c, "Any", monoidOf(false, or).reduce)
+	list[bool](c, "All", monoidOf(true, func(a, b bool) bool { return a && b }).reduce)
+	list[bool](c, "Any", monoidOf(false, func(a, b bool) bool { return a || b }).reduce)
 }
 
 func stringOps(c catalog) {

@@ -20,7 +20,9 @@ func realFunctions() map[string]func(float64) float64 {
 		"Sin": math.Sin, "Cos": math.Cos, "Tan": math.Tan, "Asin": math.Asin, "Acos": math.Acos, "Atan": math.Atan,
 		"Sinh": math.Sinh, "Cosh": math.Cosh, "Tanh": math.Tanh, "Asinh": math.Asinh, "Acosh": math.Acosh, "Atanh": math.Atanh,
 		"Erf": math.Erf, "Erfc": math.Erfc, "Erfinv": math.Erfinv, "Ndtri": ndtri, "Lgamma": lgamma, "Digamma": digamma,
-		"BesselJ0": math.J0, "BesselJ1": math.J1, "BesselY0": math.Y0, "BesselY1": math.Y1,
+		"BesselJ0": math.J0, "BesselJ1": math.J1,
+		"BesselY0":  func(x float64) float64 { return math.Y0(max(x, 0)) },
+		"BesselY1":  func(x float64) float64 { return math.Y1(max(x, 0)) },
 		"BesselI0e": func(x float64) float64 { return scaledBesselI(0, x) },
 		"BesselI1e": func(x float64) float64 { return scaledBesselI(1, x) },
 		"BesselK0e": func(x float64) float64 { return scaledBesselK(0, x) },
@@ -79,9 +81,11 @@ func floatOps[T op.Float](c catalog) {
 	unary(c, "IsInf", func(x T) bool { return math.IsInf(float64(x), 0) })
 	unary(c, "IsNan", func(x T) bool { return math.IsNaN(float64(x)) })
 	unary(c, "Softsign", func(x T) T { return x / (1 + abs(x)) })
-	binary(c, "FloorDiv", func(a, b T) T { return T(math.Floor(float64(a / b))) })
-	binary(c, "TruncateDiv", func(a, b T) T { return T(math.Trunc(float64(a / b))) })
 	binary(c, "FloorMod", func(a, b T) T { return towardsDivisor(T(math.Mod(float64(a), float64(b))), b) })
+	list[T](c, "LeakyRelu", func(n *op.Node) op.Resize {
+		alpha := T(n.Float("alpha"))
+		return mapping(costly, mapEach(func(x T) T { return choose(x > 0, x, x*alpha) }))
+	})
 	list[T](c, "ApproximateEqual", sameShapes(approximateEqual[T]))
 	list[T](c, "Range", rangeOf(floatSteps[T]))
 	list[T](c, "LinSpace", linSpace[T])

@@ -53,10 +53,6 @@ func realOps[T op.Real](c catalog) {
 	minimum, maximum := zipEach(func(a, b T) T { return min(a, b) }), zipEach(func(a, b T) T { return max(a, b) })
 	boundOps(c, minimum, maximum)
 	list[T](c, "Cross", sameShapes(plain(cross[T])))
-	list[T](c, "LeakyRelu", func(n *op.Node) op.Resize {
-		alpha := T(n.Float("alpha"))
-		return mapping(costly, mapEach(func(x T) T { return choose(x > 0, x, x*alpha) }))
-	})
 	unary(c, "Relu", func(x T) T { return max(x, 0) })
 	unary(c, "Relu6", func(x T) T { return min(max(x, 0), 6) })
 	unary(c, "Sign", func(x T) T {
@@ -81,22 +77,10 @@ func integerOps[T op.Integer](c catalog) {
 	binary(c, "BitwiseOr", func(a, b T) T { return a | b })
 	binary(c, "BitwiseXor", func(a, b T) T { return a ^ b })
 
-	divide := func(names string, f func(a, b T) T) {
-		guarded(c, names, func(b T) bool { return b == 0 }, "integer division by zero", f)
-	}
-	divide("Div TruncateDiv RealDiv", func(a, b T) T { return a / b })
-	divide("Mod TruncateMod", func(a, b T) T { return a % b })
-	divide("FloorDiv", func(a, b T) T { return a/b - choose[T](a%b != 0 && (a < 0) != (b < 0), 1, 0) })
-	divide("FloorMod", func(a, b T) T { return towardsDivisor(a%b, b) })
+	dividing(c, "Div RealDiv", func(a, b T) T { return a / b })
+	dividing(c, "Mod TruncateMod", func(a, b T) T { return a % b })
+	dividing(c, "FloorMod", func(a, b T) T { return towardsDivisor(a%b, b) })
 	guarded(c, "Pow", func(b T) bool { return b < 0 }, "integers have no negative powers", integerPow[T])
-}
-
-// towardsDivisor gives a truncated division's remainder the sign of the divisor.
-func towardsDivisor[T op.Real](remainder, divisor T) T {
-	if remainder != 0 && (remainder < 0) != (divisor < 0) {
-		return remainder + divisor
-	}
-	return remainder
 }
 
 func integerPow[T op.Integer](base, exponent T) T {

@@ -74,7 +74,7 @@ func complexTotalOps(c catalog) {
 	type complexes = reduction[complex128, complex128]
 	list[complex128](c, "Mean", complexes{
 		monoid: sum[complex128](),
-		after:  func(total complex128, count int) complex128 { return total / complex(float64(count), 0) },
+		after:  func(total complex128, count int) complex128 { return total / complex(float64(max(count, 1)), 0) },
 	}.prepare)
 	list[complex128](c, "EuclideanNorm", complexes{
 		monoid: sum[complex128](),

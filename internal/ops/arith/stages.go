@@ -13,7 +13,7 @@ const (
 	rowBlock    = 4096 // the most neighbouring elements that one fold takes
 	columnBlock = 128  // the most rows that are combined in turn
 	columnTile  = 512  // how many columns are combined at once
-	narrowRow   = 64   // rows shorter than this are combined several abreast
+	narrowRow   = 256  // rows shorter than this are combined several abreast
 )
 
 // A stage cuts each of its groups into blocks, and folds the rows of each block into one.

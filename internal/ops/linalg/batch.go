@@ -56,8 +56,8 @@ func (p *problem[T]) result(rows, cols int) *matrix[T] {
 	return p.emit(p.temporary(rows, cols), rows, cols)
 }
 
-// omit declares the next output as one that was not asked for.
-func (p *problem[T]) omit() { p.emit(p.temporary(0, 0), 0) }
+// omit declares the next output as one that was not asked for, which is a scalar zero.
+func (p *problem[T]) omit() { p.outputs = append(p.outputs, output[T]{nil, p.Out(len(p.outputs))}) }
 
 func pickField(n *op.Node, reals, complexes op.Prepare) op.Prepare {
 	return op.Pick(n, n.InType(0), map[tensor.DType]op.Prepare{
@@ -115,6 +115,11 @@ func (p *problem[T]) run(a, b *value.Value, solve solver) (op.Run, error) {
 	scratch, rank := p.Scratch(elements*size), len(p.batch)
 	w := dims.NewWalker(p.batch, batchOf(a).BroadcastStrides(rank), batchOf(b).BroadcastStrides(rank), p.batch.Strides())
 	return func() (err error) {
+		for _, o := range p.outputs {
+			if o.from == nil {
+				o.to.Clear()
+			}
+		}
 		free := mem.Cast[T](scratch.Bytes)
 		for _, m := range p.all {
 			m.data, free = free[:m.rows*m.cols], free[m.rows*m.cols:]
@@ -128,7 +133,9 @@ func (p *problem[T]) run(a, b *value.Value, solve solver) (op.Run, error) {
 					err = p.Context().Err()
 				}
 				for _, o := range p.outputs {
-					o.from.store(o.to, item+i)
+					if o.from != nil {
+						o.from.store(o.to, item+i)
+					}
 				}
 			}
 		})

@@ -144,6 +144,9 @@ func newSVD[T field](p *problem[T], vectors, full bool) *svd[T] {
 // scales them to unit length, and makes up for any that are zero or missing.
 func (s *svd[T]) compute(ctx context.Context) {
 	factor, wide := s.a.normalize(), s.wide
+	if !(s.a.largest() < math.Inf(1)) {
+		s.a.fill(fromReal[T](math.NaN()))
+	}
 	if wide != s.a {
 		wide.setAdjoint(s.a)
 	}

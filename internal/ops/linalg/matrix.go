@@ -40,6 +40,9 @@ func phase[T field](x T) T {
 	if x == 0 {
 		return 1
 	}
+	if re := realPart(x); x == fromReal[T](re) {
+		return fromReal[T](math.Copysign(1, re))
+	}
 	return x / fromReal[T](abs(x))
 }
 
@@ -54,7 +57,7 @@ func dot[T field](a, b []T) (sum T) {
 // addScaled adds factor times x to y.
 func addScaled[T field](y []T, factor T, x []T) {
 	for i, v := range x[:len(y)] {
-		y[i] += factor * v
+		y[i] += T(factor * v) // unfused, so that every CPU finds the same matrices singular
 	}
 }
 

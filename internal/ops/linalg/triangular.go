@@ -91,11 +91,8 @@ func logDeterminant[T field](a *matrix[T]) (sign T, logModulus float64) {
 		sign *= phase(a.at(i, i))
 		logModulus += math.Log(abs(a.at(i, i)))
 	}
-	if math.IsNaN(logModulus) || math.IsInf(logModulus, 0) {
-		if logModulus > 0 {
-			return 0, math.Inf(1)
-		}
-		return 0, math.Inf(-1)
+	if math.IsInf(logModulus, -1) {
+		sign = 0
 	}
 	return sign, logModulus
 }
