@@ -48,6 +48,15 @@ var curves = [numActivations]func(dst, x []float32){
 	Swish: simd.Swish, HardSwish: simd.HardSwish, GELU: simd.GELU, GELUTanh: simd.GELUTanh,
 }
 
+// Apply replaces each element of x with its activation.
+func (a Activation) Apply(x []float32) {
+	if curve := curves[a]; curve != nil {
+		curve(x, x)
+	} else if lo, hi := a.bounds(); a != Linear {
+		simd.Clamp(x, x, lo, hi)
+	}
+}
+
 // curve applies the rest of the activation to some columns of the given rows, joining those that adjoin.
 func (a Activation) curve(out []float32, rows []micro.Row, columns int) {
 	apply := curves[a]

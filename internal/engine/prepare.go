@@ -52,7 +52,7 @@ func (m *Model) install(ctx context.Context, name string, g *graph.Graph) (err e
 			m.config.Logger.Info("large batches will run whole", "signature", name, "reason", doubt)
 		}
 	}
-	if s.program, err = m.compile(ctx, g); err != nil {
+	if s.program, err = m.compile(ctx, g, s.usualInputs()); err != nil {
 		return err
 	}
 	s.lanes.init()
@@ -111,14 +111,14 @@ type program struct {
 	segments backend.Executables
 }
 
-func (m *Model) compile(ctx context.Context, g *graph.Graph) (p program, err error) {
+func (m *Model) compile(ctx context.Context, g *graph.Graph, usual []*value.Value) (p program, err error) {
 	if err := ctx.Err(); err != nil {
 		return p, err
 	}
 	if p.segments, err = m.config.Device.Offload(ctx, g, m.env.Ops); err != nil {
 		return p, err
 	}
-	if err = fuse.Apply(g); err == nil {
+	if err = fuse.Apply(g, &m.env, usual); err == nil {
 		p.Plan, err = plan.Compile(g, &m.env)
 	}
 	if err != nil {
@@ -134,6 +134,28 @@ func (p program) close() {
 
 // batched reports whether an input's first dimension is declared as unknown.
 func batched(in savedmodel.TensorInfo) bool { return rows.Batched(in.Shape) }
+
+// usualSide stands for an unknown dimension, other than the batch, when algorithms are chosen.
+const usualSide = 224
+
+// usualInputs returns, without elements, one row of each input whose rank is declared.
+func (s *Signature) usualInputs() []*value.Value {
+	usual := make([]*value.Value, len(s.Inputs))
+	for i, in := range s.Inputs {
+		if in.Shape.UnknownRank {
+			continue
+		}
+		usual[i] = &value.Value{DType: in.DType, Shape: slices.Clone(in.Shape.Dims)}
+		for axis, size := range in.Shape.Dims {
+			if size < 0 && axis == 0 {
+				usual[i].Shape[axis] = 1
+			} else if size < 0 {
+				usual[i].Shape[axis] = usualSide
+			}
+		}
+	}
+	return usual
+}
 
 // specimens returns, without elements, the smallest inputs with the given rows that fit their
 // declarations. It returns false if a rank is unknown.

@@ -96,7 +96,7 @@ func (m *Model) initialize(ctx context.Context, init *graph.Graph) error {
 	if init == nil {
 		return nil
 	}
-	p, err := m.compile(ctx, init)
+	p, err := m.compile(ctx, init, nil)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,162 @@
-// Package fuse rewrites groups of nodes into single steps that compute the same faster.
+// Package fuse rewrites groups of float32 nodes into single steps that compute the same faster.
+//
+// It matches on meaning: arithmetic is expanded into polynomials, so batch norm, layer norm and
+// GELU are found however an exporter wrote them. Shapes are not known here, so a fused node carries
+// the nodes that it replaced, as a graph.Unfused, for any call whose shapes it does not expect.
 package fuse
 
-import "github.com/runnel-ml/runnel/internal/graph"
+import (
+	"maps"
+	"slices"
 
-// Apply fuses a lowered graph and its subgraphs.
-func Apply(*graph.Graph) error { return nil }
+	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/plan"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// A rule looks at one node, and may rewrite it and those around it.
+type rule func(*fuser, *graph.Node)
+
+// Apply fuses a lowered graph and its subgraphs. Usual has a value, without elements, for each
+// param whose usual shape is known, and nil for the others. It guides the choice of algorithms.
+func Apply(g *graph.Graph, env *op.Env, usual []*value.Value) error {
+	return g.Walk(func(sub *graph.Graph) error {
+		f := &fuser{g: sub, constants: map[*graph.Constant]*value.Value{}, images: map[graph.Value]bool{}}
+		f.apply(hoistInputProducts, foldPad, thinInput, findActivation)
+		if sub == g && slices.ContainsFunc(g.Nodes(), isConvolution) {
+			f.usual = plan.Shapes(g, env, usual)
+		}
+		f.apply(findLayerNorm, findScaledSoftmax, findLSTMCell, findLayer, findInvertedBottleneck, findAffine)
+		return f.err
+	})
+}
+
+// A fuser rewrites one graph.
+type fuser struct {
+	g         *graph.Graph
+	usual     map[graph.Value]dims.Shape
+	constants map[*graph.Constant]*value.Value
+	images    map[graph.Value]bool
+	err       error
+
+	// These are worked out again before each rule.
+	order   []*graph.Node
+	readers map[graph.Value][]*graph.Node // with nil for each use as a result
+	spent   map[*graph.Node]bool          // rewritten by this rule, so its readers are out of date
+}
+
+func (f *fuser) apply(rules ...rule) {
+	for _, r := range rules {
+		f.index()
+		for _, n := range f.order {
+			if !f.spent[n] && len(n.Outputs) > 0 {
+				r(f, n)
+			}
+		}
+	}
+}
+
+func (f *fuser) index() {
+	f.order, f.readers, f.spent = f.g.Nodes(), map[graph.Value][]*graph.Node{}, map[*graph.Node]bool{}
+	for _, n := range f.order {
+		for _, in := range n.Inputs {
+			f.readers[in] = append(f.readers[in], n)
+		}
+	}
+	for _, v := range f.g.Results {
+		f.readers[v] = append(f.readers[v], nil)
+	}
+}
+
+// onlyReader returns the node that reads v, if nothing else does.
+func (f *fuser) onlyReader(v graph.Value) *graph.Node {
+	if readers := f.readers[v]; len(readers) == 1 && !f.spent[readers[0]] {
+		return readers[0]
+	}
+	return nil
+}
+
+// is reports whether n is a node of one of the ops.
+func is(n *graph.Node, ops ...string) bool { return n != nil && slices.Contains(ops, n.Op) }
+
+func isFloat(n *graph.Node) bool { return n.Outputs[0] == tensor.Float32 }
+
+// other returns the operand of a binary node that is not v.
+func other(n *graph.Node, v graph.Value) graph.Value {
+	if n.Inputs[0] == v {
+		return n.Inputs[1]
+	}
+	return n.Inputs[0]
+}
+
+// largestVector bounds the constants that rules look into.
+const largestVector = 1 << 16
+
+// load returns the elements of a small constant, or nil.
+func (f *fuser) load(v graph.Value) *value.Value {
+	c := v.Constant()
+	if c == nil || c.Shape.Len() > largestVector || f.err != nil {
+		return nil
+	}
+	if f.constants[c] == nil {
+		if f.constants[c], f.err = c.Load(); f.err != nil {
+			return nil
+		}
+	}
+	return f.constants[c]
+}
+
+// ints returns the elements of an integer constant, or nil.
+func (f *fuser) ints(v graph.Value) []int {
+	if c := f.load(v); c != nil && (c.DType == tensor.Int32 || c.DType == tensor.Int64) {
+		return c.Ints()
+	}
+	return nil
+}
+
+// replace overwrites last, so that its readers need no change, with a node that computes the same
+// from the inputs and from constants.
+func (f *fuser) replace(last *graph.Node, name, opName string, attrs graph.Attrs, inputs ...graph.Value) {
+	*last = f.fusedNode([]graph.Value{last.Out(0)}, name, opName, attrs, inputs)
+}
+
+// fusedNode returns a node that stands for those between the inputs and the outputs.
+func (f *fuser) fusedNode(outputs []graph.Value, name, opName string, attrs graph.Attrs, inputs []graph.Value) graph.Node {
+	fused := graph.Node{Name: name, Op: opName, Inputs: inputs, Attrs: attrs}
+	unfused, twins := &graph.Graph{Name: name}, map[graph.Value]graph.Value{}
+	for _, in := range inputs {
+		param := graph.NewParam(in.Node.Name, in.DType())
+		unfused.Params, twins[in] = append(unfused.Params, param), param.Out(0)
+	}
+	var twin func(graph.Value) graph.Value
+	twin = func(v graph.Value) graph.Value {
+		if t, ok := twins[v]; ok {
+			return t
+		}
+		n := &graph.Node{Name: v.Node.Name, Op: v.Node.Op, Attrs: v.Node.Attrs, Outputs: v.Node.Outputs}
+		for _, in := range v.Node.Inputs {
+			n.Inputs = append(n.Inputs, twin(in))
+		}
+		for i := range n.Outputs {
+			twins[v.Node.Out(i)] = n.Out(i)
+		}
+		fused.After, f.spent[v.Node] = append(fused.After, v.Node.After...), true
+		return twins[v]
+	}
+	for _, v := range outputs {
+		unfused.Results, fused.Outputs = append(unfused.Results, twin(v)), append(fused.Outputs, v.DType())
+	}
+	fused.Attrs = with(attrs, "unfused", graph.Unfused{Graph: unfused})
+	return fused
+}
+
+// with returns a copy of attrs in which one is set.
+func with(attrs graph.Attrs, name string, attr any) graph.Attrs {
+	changed := graph.Attrs{}
+	maps.Copy(changed, attrs)
+	changed[name] = attr
+	return changed
+}

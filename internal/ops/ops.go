@@ -10,6 +10,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/ops/array"
 	"github.com/runnel-ml/runnel/internal/ops/control"
 	"github.com/runnel-ml/runnel/internal/ops/dense"
+	"github.com/runnel-ml/runnel/internal/ops/fused"
 	"github.com/runnel-ml/runnel/internal/ops/linalg"
 	"github.com/runnel-ml/runnel/internal/ops/nn"
 	"github.com/runnel-ml/runnel/internal/ops/parse"
@@ -44,7 +45,7 @@ func Families() map[string]op.Table {
 
 // Builtin returns every built-in op in one table, which callers must not change.
 var Builtin = sync.OnceValue(func() op.Table {
-	all := op.Table{}
+	all := fused.Ops()
 	for _, family := range Families() {
 		maps.Copy(all, family)
 	}

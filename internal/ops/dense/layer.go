@@ -19,6 +19,12 @@ type Layer struct {
 	// For OpDense, Contracted is how many leading dimensions of the weights meet the input's last,
 	// and Rank is the rank that the input must have, or its negative if that is a minimum.
 	Contracted, Rank int
+	// Reshaped says that the second input is a new shape for the result, as Reshape takes.
+	Reshaped bool
+	// The constants in Scale and Bias broadcast as they did only to a result of at least MinRank
+	// whose last dimensions are Tail.
+	MinRank int
+	Tail    dims.Shape
 
 	// The rest is for OpConv, whose channels are last.
 	Convolution Convolution
@@ -79,18 +85,40 @@ func fusedDense(n *op.Node) op.Resize {
 	l := op.Attr[*Layer](n, "layer")
 	in, out := l.Weights.Shape[:l.Contracted], l.Weights.Shape[l.Contracted:]
 	packed := l.pack(n, kernels.ConvOptions{In: in.Len(), Out: out.Len()})
+	residual := 1
+	if l.Reshaped {
+		n.Reads(1)
+		residual++
+	}
 	return op.Fused(n, func(f op.Frame) (op.Run, error) {
 		x := f.In(0)
 		if x.Rank() != l.Rank && (l.Rank >= 0 || x.Rank() < -l.Rank) || !x.Shape[x.Rank()-len(in):].Equal(in) {
 			return nil, op.ErrUnusualShape
 		}
 		rows := x.Shape[:x.Rank()-len(in)]
+		shape, ok := slices.Concat(rows, out), true
+		if l.Reshaped {
+			shape, ok = reshaped(shape, f.In(1))
+		}
+		if !ok || len(shape) < max(l.MinRank, len(l.Tail)) || !shape[len(shape)-len(l.Tail):].Equal(l.Tail) {
+			return nil, op.ErrUnusualShape
+		}
 		plan, err := packed.Plan(kernels.ConvShape{Batch: rows.Len(), Threads: f.Threads()})
 		if err != nil {
 			return nil, err
 		}
-		return runLayer(f, plan, slices.Concat(rows, out), optional(f, 1))
+		return runLayer(f, plan, shape, optional(f, residual))
 	})
+}
+
+// reshaped resolves a Reshape's sizes, of which one may be -1.
+func reshaped(shape dims.Shape, sizes *value.Value) (dims.Shape, bool) {
+	to := dims.Shape(sizes.Ints())
+	if i := slices.Index(to, -1); i >= 0 && to.Len() < 0 {
+		to[i] = shape.Len() / -to.Len()
+	}
+	n, ok := to.CheckedLen(4)
+	return to, ok && n == shape.Len() && sizes.Rank() == 1
 }
 
 // fusedConv takes the input, the result's shape if it is transposed, and then any residual.

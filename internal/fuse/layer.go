@@ -1,0 +1,216 @@
+package fuse
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/ops/dense"
+	"github.com/runnel-ml/runnel/internal/simd"
+	"github.com/runnel-ml/runnel/internal/value"
+)
+
+func isConvolution(n *graph.Node) bool {
+	_, ok := dense.Convolutions[n.Op]
+	return ok
+}
+
+// A layer is a product or a convolution with constant weights, and what it has absorbed so far.
+type layer struct {
+	dense.Layer
+	op       string
+	inputs   []graph.Value
+	end      graph.Value
+	channels dims.Shape // the result's last dimensions, over which scale and bias vary
+	rank     int        // the result's, or 0 if that is not fixed
+}
+
+// findLayer joins a product or a convolution with the scaling, bias, residual and activation after it.
+func findLayer(f *fuser, n *graph.Node) {
+	if len(n.Inputs) < 2 || !isFloat(n) || n.Inputs[1].Constant() == nil || n.Inputs[1].Constant().Shape.Len() == 0 {
+		return
+	}
+	l := productLayer(n)
+	if isConvolution(n) {
+		l = f.convolutionLayer(n)
+	}
+	if l == nil {
+		return
+	}
+	l.end = n.Out(0)
+	f.absorbAffine(l, true)
+	if l.op == dense.OpDense && f.absorbReshape(l) {
+		f.absorbAffine(l, true)
+	}
+	if f.absorbResidual(l) {
+		f.absorbAffine(l, false)
+	}
+	l.Activation, l.end = f.activationAfter(l.end)
+	f.replace(l.end.Node, n.Name, l.op, with(n.Attrs, "layer", &l.Layer), l.inputs...)
+}
+
+func (f *fuser) convolutionLayer(n *graph.Node) *layer {
+	kind, weights := dense.Convolutions[n.Op], n.Inputs[1].Constant()
+	if !channelsLast(n) || len(weights.Shape) != kind.Rank+2 {
+		return nil
+	}
+	l := &layer{op: dense.OpConv, inputs: n.Inputs[:1:1], rank: kind.Rank + 2}
+	l.Convolution, l.Weights, l.Channels = kind, weights, weights.Shape[kind.Rank]
+	image, out := f.usual[n.Inputs[0]], weights.Shape[kind.Rank+1]
+	if usual := f.usual[n.Out(0)]; usual != nil && usual.Len() > 0 {
+		l.UsualSize = usual[1 : kind.Rank+1]
+	}
+	if kind.Transposed {
+		l.inputs, image = []graph.Value{n.Inputs[2], n.Inputs[0]}, f.usual[n.Out(0)]
+	}
+	if l.UsualSize != nil {
+		l.Channels = image[len(image)-1] // more than the filter has, if there are groups
+	}
+	switch {
+	case kind.Transposed:
+		out = l.Channels
+	case kind.Depthwise:
+		out *= l.Channels
+	}
+	l.channels = dims.Shape{out}
+	return l
+}
+
+// productLayer recognises a product whose weights meet only the last dimensions of its input.
+func productLayer(n *graph.Node) *layer {
+	flag := func(name string) bool { return graph.Attr[bool](n, name) }
+	var equation string
+	switch {
+	case n.Op == "Einsum":
+		equation = graph.Attr[string](n, "equation")
+	case n.Op == "MatMul" && !flag("transpose_a"):
+		equation = map[bool]string{false: "mk,kn->mn", true: "mk,nk->mn"}[flag("transpose_b")]
+	case is(n, "BatchMatMulV2", "BatchMatMulV3") && !flag("adj_x"):
+		equation = map[bool]string{false: "...mk,kn->...mn", true: "...mk,nk->...mn"}[flag("adj_y")]
+	}
+	eq, err := dense.ParseEquation(equation)
+	if err != nil || len(eq.Operands) != 2 || n.Inputs[0].DType() != n.Outputs[0] || n.Inputs[1].DType() != n.Outputs[0] {
+		return nil
+	}
+	x, w, weights := eq.Operands[0], eq.Operands[1], n.Inputs[1].Constant()
+	first := strings.IndexAny(x, w)
+	if first < 0 || !strings.HasPrefix(eq.Result, x[:first]) || len(w) != len(weights.Shape) {
+		return nil
+	}
+	rows, in, out := x[:first], x[first:], eq.Result[first:]
+	var order []int
+	for _, label := range []byte(in + out) {
+		order = append(order, strings.IndexByte(w, label))
+	}
+	if len(order) != len(w) || slices.Contains(order, -1) || repeats(rows+in+out) || strings.Contains(w, dense.Ellipsis) {
+		return nil
+	}
+	l := &layer{op: dense.OpDense, inputs: n.Inputs[:1:1]}
+	l.Weights, l.Contracted, l.Rank = permuted(weights, order), len(in), len(x)
+	if l.channels = l.Weights.Shape[len(in):]; strings.Contains(rows, dense.Ellipsis) {
+		l.Rank = 1 - len(x)
+	} else {
+		l.rank = len(eq.Result)
+	}
+	return l
+}
+
+func repeats(labels string) bool {
+	return len(slices.Compact(slices.Sorted(slices.Values([]byte(labels))))) < len(labels)
+}
+
+// permuted reorders a constant's dimensions when it is read.
+func permuted(c *graph.Constant, order []int) *graph.Constant {
+	if slices.IsSorted(order) {
+		return c
+	}
+	shape, strides := make(dims.Shape, len(order)), make([]int, len(order))
+	for i, from := range order {
+		shape[i], strides[i] = c.Shape[from], c.Shape.Strides()[from]
+	}
+	return &graph.Constant{DType: c.DType, Shape: shape, Read: func(dst *value.Value) error {
+		src, err := c.Load()
+		if err != nil {
+			return err
+		}
+		to, from := value.Data[uint32](dst), value.Data[uint32](src)
+		if len(order) == 2 {
+			simd.Transpose(to, from, shape[1], shape[0], shape[1], shape[0])
+			return nil
+		}
+		w := dims.NewWalker(shape, shape.Strides(), strides)
+		w.Walk(0, w.Rows, func(a, b, _ int) {
+			for i := range w.RowLen {
+				to[a+i] = from[b+i*w.Step[1]]
+			}
+		})
+		return nil
+	}}
+}
+
+// absorbAffine folds constants into the weights and the bias. After a residual it may only shift.
+func (f *fuser) absorbAffine(l *layer, mayScale bool) {
+	size, e := l.channels.Len(), f.inTermsOf(l.end)
+	end, scale, shift, nodes := e.affineChain(l.end, func(e *expansion) bool {
+		// Whether constants fit a reshaped result, or one of unfixed rank, is checked at each call.
+		fits := e.channels == nil || e.channels.Equal(l.channels) || l.Reshaped && l.Tail == nil && e.channels.Len() == size
+		return fits && (l.rank == 0 || e.rank <= l.rank)
+	})
+	scales := slices.ContainsFunc(scale, func(x float32) bool { return x != 1 })
+	if nodes == 0 || scales && !mayScale {
+		return
+	}
+	scale, shift = slices.Repeat(scale, size/len(scale)), slices.Repeat(shift, size/len(shift))
+	if l.Bias != nil {
+		simd.MulAdd(shift, l.Bias, scale, shift)
+	}
+	if l.Scale != nil {
+		simd.Mul(scale, scale, l.Scale)
+	}
+	if l.end, l.Bias, l.MinRank = end, shift, max(l.MinRank, e.rank); scales {
+		l.Scale = scale
+	}
+	if l.Reshaped && e.channels != nil {
+		l.Tail, l.channels = e.channels, e.channels
+	}
+}
+
+// absorbReshape reaches the bias of a layer that was written as flatten, multiply and restore.
+func (f *fuser) absorbReshape(l *layer) bool {
+	next := f.onlyReader(l.end)
+	if !is(next, "Reshape") || next.Inputs[0] != l.end || l.Bias != nil {
+		return false
+	}
+	l.Reshaped, l.rank, l.end, l.inputs = true, 0, next.Out(0), append(l.inputs, next.Inputs[1])
+	return true
+}
+
+func (f *fuser) absorbResidual(l *layer) bool {
+	sum := f.onlyReader(l.end)
+	if !is(sum, "Add", "AddV2", "AddN") || len(sum.Inputs) != 2 {
+		return false
+	}
+	residual := other(sum, l.end)
+	if mine, both := f.usual[l.end], f.usual[sum.Out(0)]; mine != nil && !mine.Equal(both) || sum.Op == "AddN" && mine == nil {
+		return false
+	}
+	l.end, l.inputs = sum.Out(0), append(l.inputs, residual)
+	return true
+}
+
+// findInvertedBottleneck joins a 1×1 convolution that adds channels with the depthwise one after it.
+func findInvertedBottleneck(f *fuser, n *graph.Node) {
+	if !is(n, dense.OpConv) || !is(n.Inputs[0].Node, dense.OpConv) || f.onlyReader(n.Inputs[0]) == nil {
+		return
+	}
+	before := n.Inputs[0].Node
+	l, expand := *graph.Attr[*dense.Layer](n, "layer"), *graph.Attr[*dense.Layer](before, "layer")
+	if l.Convolution != dense.Convolutions["DepthwiseConv2dNative"] || l.Weights.Shape[3] != 1 || expand.Channels >= l.Channels ||
+		expand.Convolution != dense.Convolutions["Conv2D"] || !expand.Weights.Shape.Equal(dims.Shape{1, 1, expand.Channels, l.Channels}) ||
+		len(before.Inputs) > 1 || stride(before) != 1 || graph.Attr[string](before, "padding") == "EXPLICIT" {
+		return
+	}
+	l.Expand, expand.UsualSize = &expand, nil
+	f.replace(n, n.Name, dense.OpConv, with(n.Attrs, "layer", &l), slices.Concat(before.Inputs, n.Inputs[1:])...)
+}

@@ -1,0 +1,130 @@
+// Package fused is the float32 steps that package fuse makes of loose arithmetic. Fused products
+// and convolutions are in package dense.
+package fused
+
+import (
+	"slices"
+
+	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/simd"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/kernels"
+)
+
+// The ops.
+const (
+	// OpAffine applies its attributes "channels" and "activation".
+	OpAffine = "_Affine"
+	// OpLayerNorm normalises the last dimension, which is its "axis", with "epsilon", and then applies "channels".
+	OpLayerNorm = "_LayerNorm"
+	// OpScaledSoftmax multiplies by "scale" first.
+	OpScaledSoftmax = "_ScaledSoftmax"
+	// OpLSTMCell takes four gates side by side and the cell's state, and gives the output and the
+	// new state. "gates" says where the input, forget, candidate and output gates are.
+	OpLSTMCell = "_LSTMCell"
+)
+
+// Ops returns this family's ops.
+func Ops() op.Table {
+	return op.Table{
+		OpAffine:        {Prepare: affine},
+		OpLayerNorm:     {Prepare: layerNorm},
+		OpScaledSoftmax: {Prepare: scaledSoftmax},
+		OpLSTMCell:      {Prepare: lstmCell},
+	}
+}
+
+// Channels is scale·x + shift along the last dimension. The two have the same length, which may be 1.
+type Channels struct {
+	Scale, Shift []float32
+	MinRank      int // the rank of the constants that they came from
+}
+
+// over returns the scale and shift for a run of n elements of x, or false if they do not fit its shape.
+func (c Channels) over(x *value.Value, n int) (scale, shift []float32, ok bool) {
+	if x.Rank() < c.MinRank || len(c.Scale) > 1 && len(c.Scale) != x.Dim(-1) {
+		return nil, nil, false
+	}
+	if times := n / len(c.Scale); times > 1 {
+		return slices.Repeat(c.Scale, times), slices.Repeat(c.Shift, times), true
+	}
+	return c.Scale, c.Shift, true
+}
+
+// span is the elements worth one call of a vector kernel.
+const span = 512
+
+func affine(n *op.Node) op.Resize {
+	channels, activation := op.Attr[Channels](n, "channels"), op.Attr[kernels.Activation](n, "activation")
+	return op.Fused(n, func(f op.Frame) (op.Run, error) {
+		x := f.In(0)
+		scale, shift, ok := channels.over(x, min(span, x.Len()))
+		if !ok {
+			return nil, op.ErrUnusualShape
+		}
+		y, size, step := f.Out(0, x.Shape...), x.Len(), len(scale)
+		return op.Parallel(f, dims.CeilDiv(size, step), step, func(lo, hi int) {
+			for at := lo * step; at < hi*step; at += step {
+				run := floats(y)[at:min(size, at+step)]
+				simd.MulAdd(run, floats(x)[at:], scale, shift)
+				activation.Apply(run)
+			}
+		}), nil
+	})
+}
+
+func layerNorm(n *op.Node) op.Resize {
+	channels, axis, epsilon := op.Attr[Channels](n, "channels"), n.Int("axis"), n.Float("epsilon")
+	return op.Fused(n, func(f op.Frame) (op.Run, error) {
+		x := f.In(0)
+		if x.Rank() == 0 || axis != -1 && axis != x.Rank()-1 {
+			return nil, op.ErrUnusualShape
+		}
+		gamma, beta, ok := channels.over(x, x.Dim(-1))
+		if !ok {
+			return nil, op.ErrUnusualShape
+		}
+		return eachRows(f, 3, func(dst, src []float32) { simd.LayerNorm(dst, src, gamma, beta, epsilon) }), nil
+	})
+}
+
+func scaledSoftmax(n *op.Node) op.Resize {
+	scale := n.Float("scale")
+	return op.Fused(n, func(f op.Frame) (op.Run, error) {
+		if f.In(0).Rank() == 0 {
+			return nil, op.ErrUnusualShape
+		}
+		size := f.In(0).Dim(-1)
+		return eachRows(f, 4, func(dst, src []float32) { simd.SoftmaxRows(dst, src, size, scale) }), nil
+	})
+}
+
+// eachRows declares an output like the input, and calls work on runs of whole rows.
+func eachRows(f op.Frame, cost int, work func(dst, src []float32)) op.Run {
+	x := f.In(0)
+	y, size := f.Out(0, x.Shape...), x.Dim(-1)
+	return op.Parallel(f, x.Len()/max(size, 1), cost*size, func(lo, hi int) {
+		work(floats(y)[lo*size:hi*size], floats(x)[lo*size:hi*size])
+	})
+}
+
+func lstmCell(n *op.Node) op.Resize {
+	at := n.Ints("gates")
+	return op.Fused(n, func(f op.Frame) (op.Run, error) {
+		gates, state := f.In(0), f.In(1)
+		if state.Rank() != 2 || !gates.Shape.Equal(state.Shape.With(1, 4*state.Dim(1))) {
+			return nil, op.ErrUnusualShape
+		}
+		h, c, units := f.Out(0, state.Shape...), f.Out(1, state.Shape...), state.Dim(1)
+		return op.Parallel(f, state.Dim(0), 16*units, func(lo, hi int) {
+			for row := lo; row < hi; row++ {
+				z, next := floats(gates)[4*row*units:], floats(c)[row*units:][:units]
+				copy(next, floats(state)[row*units:])
+				simd.LSTM(floats(h)[row*units:][:units], next, z[at[0]*units:], z[at[1]*units:], z[at[2]*units:], z[at[3]*units:])
+			}
+		}), nil
+	})
+}
+
+func floats(v *value.Value) []float32 { return value.Data[float32](v) }
