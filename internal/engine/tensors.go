@@ -146,15 +146,21 @@ func (f *footprint) overlaps(g *footprint) bool {
 
 // claim finds or makes the tensor for output i, and points the lane at it.
 func (s *Signature) claim(l *lane, out Tensors, i int, shape dims.Shape) (err error) {
-	info := &s.Outputs[i]
+	info, elements := &s.Outputs[i], &l.outputs[i]
 	t := out[info.Name]
-	if t != nil && t.DType() == info.DType && capacity(t) >= shape.Len() {
+	reusable := t != nil && t.DType() == info.DType
+	if reusable {
+		if Lend(elements, t); elements.Shape.Equal(shape) {
+			return nil
+		}
+	}
+	if reusable && capacity(t) >= shape.Len() {
 		err = t.Resize(shape...)
 	} else if t, err = tensor.Zeros(info.DType, shape...); err == nil {
 		out[info.Name] = t
 	}
 	if err == nil {
-		Lend(&l.outputs[i], t)
+		Lend(elements, t)
 	}
 	return err
 }
