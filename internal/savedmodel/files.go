@@ -24,8 +24,8 @@ var savedModelNames = []string{"saved_model.pb", "saved_model.pbtxt"}
 
 func isSavedModel(file string) bool { return slices.Contains(savedModelNames, path.Base(file)) }
 
-// locate returns the file that holds the graph of the model at name.
-func locate(fsys fs.FS, name string) (string, error) {
+// locate returns the file that holds the graph of the model at name, or else of its newest version.
+func locate(fsys fs.FS, name string, versioned bool) (string, error) {
 	info, err := fs.Stat(fsys, name)
 	if err != nil {
 		return "", errs.Modelf("%w; want a SavedModel's folder or a frozen graph's file", err)
@@ -50,32 +50,30 @@ func locate(fsys fs.FS, name string) (string, error) {
 			return path.Join(name, file), nil
 		}
 	}
-	if newest != "" && !isVersion(name) {
-		return locate(fsys, path.Join(name, newest))
+	if newest != "" && versioned {
+		return locate(fsys, path.Join(name, newest), false)
 	}
 	return "", notAModel(name, names)
-}
-
-// isVersion is true of a version inside a version, where the search stops, since links could make it endless.
-func isVersion(dir string) bool {
-	_, err := strconv.ParseUint(path.Base(dir)+path.Base(path.Dir(dir)), 10, 64)
-	return !errors.Is(err, strconv.ErrSyntax)
 }
 
 func notAModel(dir string, names []string) error {
 	if err := sniff.Folder(dir, names); err != nil {
 		return err
 	}
+	place := "the folder"
+	if dir != "." {
+		place = strconv.Quote(dir)
+	}
 	const shown = 8
 	if len(names) > shown {
 		names = append(names[:shown], "...")
 	}
-	return errs.Modelf("saved_model.pb: %w in %q, which holds %q; want a SavedModel's folder, a folder of numbered versions or a frozen graph's file",
-		fs.ErrNotExist, dir, names)
+	return errs.Modelf("saved_model.pb: %w in %s, which holds %q; want a SavedModel's folder, a folder of numbered versions or a frozen graph's file",
+		fs.ErrNotExist, place, names)
 }
 
-// readMetaGraph reads a SavedModel's file, or else a frozen graph.
-func readMetaGraph(dir fs.FS, file string, tags []string) (*pb.MetaGraph, error) {
+// readMetaGraphs reads a SavedModel's file, or else a frozen graph, which is like one with no tags.
+func readMetaGraphs(dir fs.FS, file string) ([]*pb.MetaGraph, error) {
 	if err := refuseOtherFormats(dir, file); err != nil {
 		return nil, err
 	}
@@ -87,7 +85,7 @@ func readMetaGraph(dir fs.FS, file string, tags []string) (*pb.MetaGraph, error)
 		if len(frozen.Node) == 0 {
 			return nil, errs.Modelf("%s has no nodes; want a frozen GraphDef, or a SavedModel's folder", file)
 		}
-		return &pb.MetaGraph{GraphDef: frozen}, nil
+		return []*pb.MetaGraph{{GraphDef: frozen}}, nil
 	}
 	var model pb.SavedModel
 	if err := readProto(dir, file, &model); err != nil {
@@ -96,7 +94,7 @@ func readMetaGraph(dir fs.FS, file string, tags []string) (*pb.MetaGraph, error)
 	if len(model.MetaGraphs) == 0 {
 		return nil, errs.Modelf("%s holds no MetaGraph: it is empty or truncated", file)
 	}
-	return chooseMetaGraph(model.MetaGraphs, tags)
+	return model.MetaGraphs, nil
 }
 
 func refuseOtherFormats(dir fs.FS, name string) error {
@@ -143,20 +141,21 @@ func (assetResolver) FindMessageByURL(url string) (protoreflect.MessageType, err
 	return new(emptypb.Empty).ProtoReflect().Type(), nil
 }
 
-func chooseMetaGraph(all []*pb.MetaGraph, tags []string) (*pb.MetaGraph, error) {
+// choose picks the MetaGraph that has exactly the given tags.
+func (m *Model) choose(all []*pb.MetaGraph, tags []string) error {
+	for _, meta := range all {
+		m.TagSets = append(m.TagSets, meta.MetaInfoDef.GetTags())
+	}
 	if len(tags) == 0 {
-		if len(all) == 1 {
-			return all[0], nil
+		if tags = m.TagSets[0]; len(all) > 1 {
+			tags = []string{"serve"}
 		}
-		tags = []string{"serve"}
 	}
 	set := func(tags []string) []string { return slices.Compact(slices.Sorted(slices.Values(tags))) }
-	var have [][]string
-	for _, meta := range all {
-		if slices.Equal(set(meta.MetaInfoDef.GetTags()), set(tags)) {
-			return meta, nil
-		}
-		have = append(have, meta.MetaInfoDef.GetTags())
+	i := slices.IndexFunc(m.TagSets, func(have []string) bool { return slices.Equal(set(have), set(tags)) })
+	if i < 0 {
+		return errs.Modelf("no MetaGraph has the tags %q, want one of %q", tags, m.TagSets)
 	}
-	return nil, errs.Modelf("no MetaGraph has the tags %q, want one of %q", tags, have)
+	m.meta, m.Tags, m.Producer = all[i], m.TagSets[i], all[i].MetaInfoDef.GetTensorflowVersion()
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/pb"
+	"github.com/runnel-ml/runnel/tensor"
 )
 
 // function imports a fresh copy of a function that s calls.
@@ -78,6 +79,22 @@ func (s *scope) body(def *pb.Function) (*graph.Graph, error) {
 	return g, s.closeLoops()
 }
 
+func isCall(op string) bool { return op == opCall || op == "StatefulPartitionedCall" }
+
+// checkCall makes sure that a call can be replaced by its function.
+func checkCall(n *graph.Node) error {
+	f := graph.Attr[*graph.Graph](n, "f")
+	if f == nil {
+		return errs.Modelf("it names no function to call")
+	}
+	if !slices.EqualFunc(n.Inputs, f.Params, func(v graph.Value, p *graph.Node) bool { return v.DType() == p.Outputs[0] }) ||
+		!slices.EqualFunc(n.Outputs, f.Results, func(t tensor.DType, v graph.Value) bool { return t == v.DType() }) {
+		return errs.Modelf("its %d inputs and %d outputs do not match the %d and %d of function %s, or their types",
+			len(n.Inputs), len(n.Outputs), len(f.Params), len(f.Results), f.Name)
+	}
+	return nil
+}
+
 // local imports what a name means inside a function: "argument" or "node:output",
 // each of which is a list, or one element of either, with ":index" added.
 func (s *scope) local(name string) (values []graph.Value, err error) {
@@ -90,7 +107,7 @@ func (s *scope) local(name string) (values []graph.Value, err error) {
 		}
 		var output string
 		if output, rest, _ = strings.Cut(rest, ":"); n.signature == nil {
-			return n.guessOutput(rest)
+			return n.guessOutput(output, rest)
 		}
 		if values, err = n.namedOutput(output); err != nil {
 			return nil, err
@@ -130,7 +147,12 @@ func (n *imported) namedOutput(name string) ([]graph.Value, error) {
 
 // guessOutput is namedOutput for an undefined op. With one output argument its indexes are the
 // node's; nothing says in which order several come.
-func (n *imported) guessOutput(index string) ([]graph.Value, error) {
+func (n *imported) guessOutput(name, index string) ([]graph.Value, error) {
+	if n.named == nil {
+		n.named = map[string][]graph.Value{name: nil}
+	} else if _, same := n.named[name]; !same {
+		return nil, errs.Unsupportedf("the model does not define op %s (node %q), so the order of its outputs is unknown", n.Op, n.Name)
+	}
 	i, _ := strconv.Atoi(index) // none is the first
 	v, err := n.output(max(i, 0))
 	return []graph.Value{v}, err

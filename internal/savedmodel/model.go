@@ -35,10 +35,11 @@ type Options struct {
 // A Model is an open SavedModel or frozen graph. It is safe for concurrent use.
 type Model struct {
 	Signatures map[string]*Signature
-	Files      fs.FS  // the model's own folder, to which the names of assets are relative
-	Dir        string // where that is in the file system given to Open
-	Tags       []string
-	Producer   string // the version of TensorFlow that wrote it, if it says
+	Files      fs.FS      // the model's own folder, to which the names of assets are relative
+	Dir        string     // where that is in the file system given to Open
+	Tags       []string   // of the MetaGraph that was read
+	TagSets    [][]string // of all that the file has
+	Producer   string     // the version of TensorFlow that wrote it, if it says
 
 	meta       *pb.MetaGraph
 	nodes      map[string]*pb.Node // outside any function
@@ -56,7 +57,7 @@ type Model struct {
 
 // Open reads the model at name: a SavedModel's folder, a folder of numbered versions, or a frozen graph.
 func Open(fsys fs.FS, name string, opts Options) (*Model, error) {
-	file, err := locate(fsys, path.Clean(name))
+	file, err := locate(fsys, path.Clean(name), true)
 	if err != nil {
 		return nil, err
 	}
@@ -64,10 +65,13 @@ func Open(fsys fs.FS, name string, opts Options) (*Model, error) {
 	if m.Files, err = fs.Sub(fsys, m.Dir); err != nil {
 		return nil, errs.Modelf("%w", err)
 	}
-	if m.meta, err = readMetaGraph(m.Files, path.Base(file), opts.Tags); err != nil {
+	all, err := readMetaGraphs(m.Files, path.Base(file))
+	if err != nil {
 		return nil, err
 	}
-	m.Tags, m.Producer = m.meta.MetaInfoDef.GetTags(), m.meta.MetaInfoDef.GetTensorflowVersion()
+	if err := m.choose(all, opts.Tags); err != nil {
+		return nil, err
+	}
 	m.restored, m.linked = sync.OnceValue(m.traceRestore), sync.OnceValues(m.linkObjects)
 	if err := m.index(); err != nil {
 		return nil, errs.Modelf("%s is corrupt: %w", path.Base(file), err)
@@ -97,7 +101,11 @@ func (m *Model) index() (err error) {
 // openCheckpoint accepts a model with no checkpoint, as TensorFlow does, until a variable needs one.
 func (m *Model) openCheckpoint() (err error) {
 	const prefix = "variables/variables"
-	if _, err := fs.Stat(m.Files, prefix+".index"); errors.Is(err, fs.ErrNotExist) || m.meta.SaverDef == nil {
+	if m.meta.SaverDef == nil {
+		m.missing = errs.Modelf("the MetaGraph has variables but no saver")
+		return nil
+	}
+	if _, err := fs.Stat(m.Files, prefix+".index"); errors.Is(err, fs.ErrNotExist) {
 		m.missing = errs.Modelf("%s.index: %w; copy the whole SavedModel, with its variables folder", prefix, fs.ErrNotExist)
 		return nil
 	}

@@ -46,9 +46,6 @@ func (r *restored) trace() error {
 
 // flatten sees through the calls and identities of a graph, and records the assignments that remain.
 func (r *restored) flatten(g *graph.Graph, args []graph.Value) error {
-	if len(args) != len(g.Params) {
-		return errs.Modelf("function %s got %d arguments, want %d", g.Name, len(args), len(g.Params))
-	}
 	bound := map[*graph.Node]graph.Value{}
 	for i, param := range g.Params {
 		bound[param] = args[i]
@@ -63,12 +60,11 @@ func (r *restored) flatten(g *graph.Graph, args []graph.Value) error {
 			return &graph.Replacement{Outputs: n.Inputs}, nil
 		case n.Op == "RestoreV2":
 			return r.read(n)
-		case strings.HasSuffix(n.Op, opCall):
+		case isCall(n.Op):
 			f := graph.Attr[*graph.Graph](n, "f")
-			if f == nil || len(f.Results) != len(n.Outputs) {
-				return nil, errs.Modelf("node %q does not match the function that it calls", n.Name)
-			}
 			return &graph.Replacement{Outputs: f.Results}, r.flatten(f, n.Inputs) // which rewrites them in place
+		case n.Op == "Restore" || n.Op == "RestoreSlice":
+			return nil, errs.Unsupportedf("node %q reads the checkpoint format of 2016; save the model again with SaverDef.V2", n.Name)
 		case n.Op == "Assign" || n.Op == "AssignVariableOp":
 			r.assign(n)
 		case strings.HasPrefix(n.Op, "LookupTableImport"):

@@ -13,15 +13,20 @@ import (
 	"github.com/runnel-ml/runnel/tensor"
 )
 
-// maxNodes bounds one graph with all its functions, since each call gets its own copy
-// and a few levels of calls can multiply without end.
-const maxNodes = 4 << 20
+const (
+	// maxNodes bounds one graph with all its functions, since each call gets its own copy
+	// and a few levels of calls can multiply without end.
+	maxNodes = 2 << 20
+	// maxDepth bounds a chain of nodes, since overflowing the stack would end the process.
+	maxDepth = 50_000
+)
 
 // A job is the import of one graph and the functions that it calls.
 type job struct {
 	model    *Model
 	initials bool // whether variables get their values, which the restore graph must do without
 	size     int
+	depth    int
 }
 
 // A scope imports the nodes of the top-level graph or of one function, as they are asked for.
@@ -44,7 +49,7 @@ type imported struct {
 	signature *pb.Op // nil for an op that nothing defines
 	attrs     rawAttrs
 	named     map[string][]graph.Value // its outputs, by argument
-	linking   bool
+	pending   bool                     // its inputs are being imported
 }
 
 // nodeError marks an error that already names its node, so that the nodes downstream add nothing.
@@ -166,7 +171,7 @@ func (s *scope) dependency(name string) (*graph.Node, error) {
 // node imports a node and everything that it depends on.
 func (s *scope) node(name string) (*imported, error) {
 	if n := s.done[name]; n != nil {
-		if n.linking {
+		if n.pending {
 			return nil, errs.Modelf("node %q depends on itself", name)
 		}
 		return n, nil
@@ -178,10 +183,16 @@ func (s *scope) node(name string) (*imported, error) {
 	if s.size++; s.size > maxNodes {
 		return nil, errs.Limitf("the graph has more than %d nodes once its functions are expanded", maxNodes)
 	}
+	if s.depth == maxDepth {
+		return nil, errs.Limitf("the graph has a chain of more than %d nodes", maxDepth)
+	}
 	n, err := s.model.declare(def, s.attrs)
 	if err == nil {
-		s.done[name] = n
+		s.done[name], n.pending = n, true
+		s.depth++
 		err = s.define(n)
+		s.depth--
+		n.pending = false
 	}
 	return n, s.blame(def, err)
 }
@@ -207,7 +218,7 @@ func (s *scope) define(n *imported) error {
 		s.loops = append(s.loops, n)
 		return nil
 	}
-	return s.link(n)
+	return s.connect(n)
 }
 
 // closeLoops imports the bodies of TF1's loops.
@@ -222,12 +233,7 @@ func (s *scope) closeLoops() error {
 	return nil
 }
 
-func (s *scope) link(n *imported) error {
-	n.linking = true
-	defer func() { n.linking = false }()
-	return s.connect(n)
-}
-
+// connect gives n its inputs.
 func (s *scope) connect(n *imported) error {
 	for _, input := range n.def.Input {
 		if name, ok := strings.CutPrefix(input, "^"); ok {
@@ -251,7 +257,10 @@ func (s *scope) connect(n *imported) error {
 	if err != nil {
 		return err
 	}
-	return s.checkTypes("input", n.Inputs, want)
+	if err := s.checkTypes("input", n.Inputs, want); err != nil || !isCall(n.Op) {
+		return err
+	}
+	return checkCall(n.Node)
 }
 
 // checkTypes also teaches an undefined op its output types, from those who read them.

@@ -3,7 +3,6 @@ package savedmodel
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -35,7 +34,7 @@ type TensorInfo struct {
 }
 
 func (m *Model) readSignatures(opts Options, frozen bool) error {
-	defs := maps.Clone(m.meta.SignatureDef)
+	defs := m.meta.SignatureDef
 	if frozen || len(opts.Inputs)+len(opts.Outputs) > 0 {
 		def, err := m.signatureFrom(opts)
 		if err != nil {

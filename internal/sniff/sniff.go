@@ -77,7 +77,7 @@ func Name(name string) error {
 // Folder returns an error if the names in a folder that has no SavedModel show what it has instead.
 func Folder(dir string, names []string) error {
 	if slices.ContainsFunc(names, isNeo) {
-		return neo.refuse(dir)
+		return neo.refuse("the folder")
 	}
 	for _, name := range names {
 		if err := Name(path.Join(dir, name)); err != nil {

@@ -1,0 +1,90 @@
+package savedmodel
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"testing"
+	"testing/fstest"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/runnel-ml/runnel/internal/crc"
+	"github.com/runnel-ml/runnel/internal/errs"
+)
+
+// field encodes a message or a string by its number, so that these tests check the .proto file too.
+func field(number protowire.Number, parts ...string) string {
+	tag := protowire.AppendTag(nil, number, protowire.BytesType)
+	var body []byte
+	for _, part := range parts {
+		body = append(body, part...)
+	}
+	return string(protowire.AppendBytes(tag, body))
+}
+
+func records(messages ...string) (file []byte) {
+	for _, message := range messages {
+		for _, part := range [][]byte{binary.LittleEndian.AppendUint64(nil, uint64(len(message))), []byte(message)} {
+			file = binary.LittleEndian.AppendUint32(append(file, part...), crc.Of(part))
+		}
+	}
+	return file
+}
+
+func warmup(t *testing.T, file []byte) ([]Request, error) {
+	files := copyOf("keras3")
+	if file != nil {
+		files[warmupFile] = &fstest.MapFile{Data: file}
+	}
+	return open(t, files, ".", Options{}).Warmup()
+}
+
+func TestWarmup(t *testing.T) {
+	target := func(signature string) string { return field(1, field(1, "model"), field(3, signature)) }
+	word := "\x08\x07" + field(8, "hello")
+	list := field(2, field(1, field(1, "a"), field(1, "b")))
+	withContext := field(2, field(2, field(1, "a"), field(2, "context ")))
+	var got []string
+	for _, request := range must(warmup(t, records(
+		field(6, field(1, target(""), field(2, field(1, "x"), field(2, word))), field(2, "a response")),
+		field(1, ""),
+		field(2, field(1, target("classify"), list)),
+		field(3, field(1, target("regress"), withContext)),
+		field(4, field(1, field(1, target("one")), field(1, target("two")), list)),
+	))) {
+		for name, v := range request.Inputs {
+			got = append(got, fmt.Sprintf("%s %s %v%q", request.Signature, name, v.Shape, v.Strings))
+		}
+	}
+	want := []string{
+		`serving_default x []["hello"]`, `classify inputs [2]["a" "b"]`, `regress inputs [1]["context a"]`,
+		`one inputs [2]["a" "b"]`, `two inputs [2]["a" "b"]`,
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if requests := must(warmup(t, nil)); requests != nil {
+		t.Errorf("got %v with no file", requests)
+	}
+}
+
+func TestBadWarmup(t *testing.T) {
+	good := records(field(1, "metadata"))
+	for _, tt := range []struct {
+		file []byte
+		kind error
+		want string
+	}{
+		{slices.Concat(good, good[:len(good)-1]), errs.ErrInvalidModel, "record 1 is truncated or corrupt"},
+		{bytes.Replace(good, []byte("meta"), []byte("beta"), 1), errs.ErrInvalidModel, "record 0 is truncated or corrupt"},
+		{bytes.Repeat(good, maxWarmupRecords+1), errs.ErrInvalidModel, "more than 1000 records"},
+		{records("\xff"), errs.ErrInvalidModel, "not a PredictionLog"},
+		{records(field(2, field(1))), errs.ErrInvalidModel, "no examples"},
+		{records(field(5)), errs.ErrUnsupported, "cannot be replayed"},
+	} {
+		_, err := warmup(t, tt.file)
+		wantError(t, err, tt.kind, tt.want)
+	}
+}

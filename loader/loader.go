@@ -1,0 +1,64 @@
+// Package loader describes a model from its files, without preparing it or reading its weights.
+// It works on any SavedModel or frozen graph, including those that runnel cannot run.
+package loader
+
+import (
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"github.com/runnel-ml/runnel/internal/savedmodel"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// A Model describes one MetaGraph of a SavedModel, or a frozen graph.
+type Model struct {
+	Dir        string      // the folder that was read, such as the newest of several versions
+	Tags       []string    // of this MetaGraph
+	TagSets    [][]string  // of every MetaGraph in the file
+	TensorFlow string      // the version that saved it, if recorded
+	Signatures []Signature // sorted by name
+}
+
+// A Signature is a named way to call a model.
+type Signature struct {
+	Name            string
+	Method          string       // such as "tensorflow/serving/predict"
+	Inputs, Outputs []TensorSpec // sorted by name
+}
+
+// A TensorSpec describes an input or output.
+type TensorSpec struct {
+	Name     string
+	DType    tensor.DType
+	Shape    []int // -1 for a dimension of any size; nil if even the rank is unknown
+	Optional bool  // an input that has a default
+}
+
+// Describe reads the model at a path in fsys: a SavedModel's folder, a folder of numbered versions
+// or a frozen graph's file. With no tags it takes the only MetaGraph, or else the one tagged "serve".
+// Errors about the files match runnel.ErrInvalidModel or runnel.ErrUnsupported.
+func Describe(fsys fs.FS, path string, tags ...string) (*Model, error) {
+	saved, err := savedmodel.Open(fsys, path, savedmodel.Options{Tags: tags})
+	if err != nil {
+		return nil, fmt.Errorf("loader: describe %q: %w", path, err)
+	}
+	m := &Model{Dir: saved.Dir, Tags: saved.Tags, TagSets: saved.TagSets, TensorFlow: saved.Producer}
+	for _, name := range slices.Sorted(maps.Keys(saved.Signatures)) {
+		s := saved.Signatures[name]
+		m.Signatures = append(m.Signatures, Signature{name, s.Method, specs(s.Inputs), specs(s.Outputs)})
+	}
+	return m, saved.Close()
+}
+
+func specs(infos []savedmodel.TensorInfo) []TensorSpec {
+	list := make([]TensorSpec, len(infos))
+	for i, info := range infos {
+		list[i] = TensorSpec{Name: info.Name, DType: info.DType, Optional: info.Default != nil}
+		if !info.Shape.UnknownRank {
+			list[i].Shape = append([]int{}, info.Shape.Dims...)
+		}
+	}
+	return list
+}
