@@ -12,6 +12,10 @@ import (
 
 // A Report describes a model, even one that cannot be loaded.
 type Report struct {
+	Dir, Producer string // as in savedmodel.Model
+	Tags          []string
+	TagSets       [][]string
+
 	InitErr    error // why the init op cannot run, which makes Load fail
 	Signatures []SignatureReport
 }
@@ -52,6 +56,7 @@ func Inspect(ctx context.Context, source Source, config Config) (*Report, error)
 				return err
 			}
 		}
+		report.Dir, report.Producer, report.Tags, report.TagSets = m.saved.Dir, m.saved.Producer, m.saved.Tags, m.saved.TagSets
 		report.InitErr = m.inspectInit()
 		for _, name := range names {
 			r := SignatureReport{Signature: *m.saved.Signatures[name]}
