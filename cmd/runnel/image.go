@@ -1,0 +1,48 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/runnel-ml/runnel/tensor/images"
+)
+
+// imageFlags say how an image becomes numbers.
+type imageFlags struct {
+	preset    string
+	size      []int
+	crop      float64
+	scale     float32
+	mean, std []float32
+}
+
+func (f *imageFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.IntSliceVar(&f.size, "size", nil, "resize images to `HEIGHT,WIDTH` (default the signature's, else the first image's)")
+	flags.Float64Var(&f.crop, "crop", 0, "keep this central `FRACTION` of an image, such as 0.875, instead of stretching it")
+	flags.StringVar(&f.preset, "preset", "", "normalise images as Keras's `caffe|tf|torch` mode does")
+	flags.Float32Var(&f.scale, "scale", 0, "multiply image levels, 0 to 255, by `X`")
+	flags.Float32SliceVar(&f.mean, "mean", nil, "then subtract `X` or R,G,B")
+	flags.Float32SliceVar(&f.std, "std", nil, "then divide by `X` or R,G,B")
+	for _, name := range []string{"mean", "std"} {
+		flags.Lookup(name).DefValue = "" // hides "(default [])"
+	}
+}
+
+func (f *imageFlags) options() (opts images.Options, err error) {
+	opts = images.Options{Crop: f.crop, Normalization: images.Normalization{Scale: f.scale, Mean: f.mean, Std: f.std}}
+	if len(f.size) > 2 {
+		return opts, usagef("--size: got %v, want HEIGHT,WIDTH or one number for both", f.size)
+	} else if len(f.size) > 0 {
+		opts.Height, opts.Width = f.size[0], f.size[len(f.size)-1]
+	}
+	if f.preset == "" {
+		return opts, nil
+	}
+	if f.scale != 0 || f.mean != nil || f.std != nil {
+		return opts, usagef("--preset already sets --scale, --mean and --std")
+	}
+	if opts.Normalization, err = images.Preset(f.preset); err != nil {
+		return opts, usagef("--preset: %w", err)
+	}
+	return opts, nil
+}

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/runnel-ml/runnel/internal/engine"
+	"github.com/runnel-ml/runnel/internal/savedmodel"
+)
+
+func inspectCommand() *cobra.Command {
+	var model modelFlags
+	var batch uint16
+	var steps bool
+	cmd := &cobra.Command{
+		Use:   "inspect MODEL",
+		Short: "Describe a model's signatures, ops, weights, work and memory",
+		Long: `Describe a model without running it: each signature's inputs and outputs, ops,
+weights, floating-point operations and planned memory, and whatever stops it from running.`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			config := engine.Config{
+				Options: savedmodel.Options{Tags: model.tags, Inputs: model.inputs, Outputs: model.outputs},
+				Threads: int(model.threads), MaxBatch: int(batch), Logger: model.logger(cmd),
+			}
+			if model.signature != "" {
+				config.Signatures = []string{model.signature}
+			}
+			report, err := engine.Inspect(cmd.Context(), engine.Source{Path: args[0]}, config)
+			if err != nil {
+				return fmt.Errorf("inspect %q: %w", args[0], err)
+			}
+			var t table
+			describeModel(&t, report)
+			for _, s := range report.Signatures {
+				describeSignature(&t, s)
+				if steps {
+					describeSteps(&t, s.Steps)
+				}
+			}
+			return t.print(cmd.OutOrStdout())
+		},
+	}
+	model.register(cmd)
+	cmd.Flags().Uint16Var(&batch, "batch", 1, "plan for `N` rows")
+	cmd.Flags().BoolVar(&steps, "steps", false, "list the steps of each plan, with their kernels")
+	return cmd
+}
+
+func describeModel(t *table, report *engine.Report) {
+	if report.Dir != "." {
+		t.linef("version\t%s", report.Dir)
+	}
+	if report.Producer != "" {
+		t.linef("saved by\tTensorFlow %s", report.Producer)
+	}
+	if len(report.Tags) > 0 {
+		t.linef("tags\t%s", strings.Join(report.Tags, ","))
+	}
+	for _, tags := range report.TagSets {
+		if !slices.Equal(tags, report.Tags) {
+			t.linef("other tags\t%s", strings.Join(tags, ","))
+		}
+	}
+	t.linef("signatures\t%d", len(report.Signatures))
+	if report.InitErr != nil {
+		t.linef("cannot load\t%v", report.InitErr)
+	}
+}
+
+func describeSignature(t *table, s engine.SignatureReport) {
+	t.linef("\nsignature %s", s.Name)
+	for _, in := range s.Inputs {
+		if in.Default != nil {
+			t.linef("  input\t%s %v%v (optional)", in.Name, in.DType, in.Shape)
+		} else {
+			t.linef("  input\t%s %v%v", in.Name, in.DType, in.Shape)
+		}
+	}
+	for _, out := range s.Outputs {
+		t.linef("  output\t%s %v%v", out.Name, out.DType, out.Shape)
+	}
+	describeOps(t, s.Ops)
+	if s.Stateful {
+		t.linef("  state\ta call changes the model's variables or tables")
+	}
+	if s.Err != nil {
+		t.linef("  cannot run\t%v", s.Err)
+		return
+	}
+	t.linef("  weights\t%s values, %s in memory", scaled(float64(s.Parameters), ""), scaled(float64(s.WeightBytes), "B"))
+	if s.Steps != nil {
+		t.linef("  work\t%s at batch %d", scaled(float64(s.FLOPs), "FLOP"), s.Batch)
+		t.linef("  memory\t%s for each concurrent call at batch %d", scaled(float64(s.ArenaBytes), "B"), s.Batch)
+	}
+}
+
+// describeOps lists ops, the commonest first, a few to a line.
+func describeOps(t *table, counts map[string]int) {
+	const perLine = 5
+	var cells []string
+	for _, name := range slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) }) {
+		cells = append(cells, fmt.Sprintf("%d %s", counts[name], name))
+	}
+	label := "ops"
+	for line := range slices.Chunk(cells, perLine) {
+		t.linef("  %s\t%s", label, strings.Join(line, ", "))
+		label = ""
+	}
+}
+
+func describeSteps(t *table, steps []engine.StepReport) {
+	t.linef("\n  op\tkernel\twork\toutputs\tnode")
+	for _, step := range steps {
+		t.linef("  %s\t%s\t%s\t%s\t%s", step.Op, cmp.Or(step.Kernel, "-"), scaled(float64(step.FLOPs), "FLOP"), step.Outputs, step.Node)
+	}
+}

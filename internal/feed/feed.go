@@ -1,0 +1,80 @@
+// Package feed turns the files that people have into the inputs of a signature.
+package feed
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/runnel-ml/runnel"
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/literal"
+	"github.com/runnel-ml/runnel/tensor"
+	"github.com/runnel-ml/runnel/tensor/npy"
+)
+
+// Text returns a text file as UTF-8, which it must already be unless it starts with a byte order mark.
+func Text(file []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
+	if err != nil || !utf8.Valid(text) {
+		return nil, errs.Inputf("the file is not UTF-8 text; save it as UTF-8")
+	}
+	return text, nil
+}
+
+// Required returns the inputs that have no default, or all of them if none is required.
+func Required(inputs []runnel.TensorSpec) []runnel.TensorSpec {
+	if required := slices.DeleteFunc(slices.Clone(inputs), func(in runnel.TensorSpec) bool { return in.Optional }); len(required) > 0 {
+		return required
+	}
+	return inputs
+}
+
+// Array reads a .npy file. It converts numbers to the input's dtype, rounding only floats,
+// and makes a single example a batch of one.
+func Array(file []byte, in runnel.TensorSpec) (*tensor.Tensor, error) {
+	t, err := npy.Read(bytes.NewReader(file))
+	if err != nil {
+		return nil, err
+	}
+	if t.DType() != in.DType {
+		if t, err = convert(t, in); err != nil {
+			return nil, err
+		}
+	}
+	if len(in.Shape) == t.Rank()+1 && isExample(t.Shape(), in.Shape) {
+		return t, t.Resize(append([]int{1}, t.Shape()...)...)
+	}
+	return t, nil
+}
+
+// isExample reports whether shape is that of one row of a batch, as declared.
+func isExample(shape, declared []int) bool {
+	return declared[0] <= 1 && slices.EqualFunc(shape, declared[1:], func(got, want int) bool { return want < 0 || got == want })
+}
+
+func convert(t *tensor.Tensor, in runnel.TensorSpec) (*tensor.Tensor, error) {
+	if !literal.IsReal(t.DType()) || !literal.IsReal(in.DType) {
+		return nil, errs.Inputf("got %v, want %v", t, in)
+	}
+	b := literal.Builder{DType: in.DType}
+	for i := range t.Len() {
+		if x := literal.Number(t, i); !b.Number(x) {
+			return nil, errs.Inputf("element %d of %v is %v, which does not fit %v", i, t, x, in)
+		}
+	}
+	return b.Tensor(t.Shape()...)
+}
+
+// names lists inputs for an error.
+func names(inputs []runnel.TensorSpec) string {
+	list := make([]string, len(inputs))
+	for i, in := range inputs {
+		list[i] = in.Name
+	}
+	return fmt.Sprintf("%q", list)
+}

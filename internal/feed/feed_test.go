@@ -1,0 +1,148 @@
+package feed
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"image"
+	"image/color"
+	"image/png"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/runnel-ml/runnel"
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/literal"
+	"github.com/runnel-ml/runnel/tensor"
+	"github.com/runnel-ml/runnel/tensor/images"
+	"github.com/runnel-ml/runnel/tensor/npy"
+)
+
+func must[T any](x T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return x
+}
+
+func spec(name string, dtype tensor.DType, shape ...int) runnel.TensorSpec {
+	return runnel.TensorSpec{Name: name, DType: dtype, Shape: shape}
+}
+
+func show(t *tensor.Tensor) string {
+	if texts, err := tensor.Data[string](t); err == nil {
+		return fmt.Sprintf("%v%q", t, texts)
+	}
+	numbers := make([]float64, t.Len())
+	for i := range numbers {
+		numbers[i] = literal.Number(t, i)
+	}
+	return fmt.Sprintf("%v%v", t, numbers)
+}
+
+// check compares with an answer, or with part of an error if want starts with "!".
+func check(t *testing.T, about any, got func() string, err error, want string) {
+	t.Helper()
+	if text, refused := strings.CutPrefix(want, "!"); refused {
+		if !errors.Is(err, errs.ErrInvalidInput) || !strings.Contains(err.Error(), text) {
+			t.Errorf("%q: got error %v, want %q", about, err, text)
+		}
+	} else if err != nil {
+		t.Errorf("%q: %v", about, err)
+	} else if got() != want {
+		t.Errorf("%q: got %s, want %s", about, got(), want)
+	}
+}
+
+func TestCSV(t *testing.T) {
+	var (
+		matrix  = []runnel.TensorSpec{spec("x", tensor.Float32, -1, 2)}
+		text    = []runnel.TensorSpec{spec("text", tensor.String, -1)}
+		columns = []runnel.TensorSpec{spec("age", tensor.Uint8, -1, 1), spec("city", tensor.String, -1)}
+	)
+	const numbers, people = "float32[2,2][1.5 -2 3 4]", `uint8[2,1][7 30] string[2]["Zürich" "a, b"]`
+	for _, tt := range []struct {
+		inputs     []runnel.TensorSpec
+		opts       CSVOptions
+		file, want string
+	}{
+		{matrix, CSVOptions{}, "1.5,-2\n3,4", numbers},
+		{matrix, CSVOptions{}, "\xef\xbb\xbfReport for 2024\r\n\r\nw1,w2\r\n1.5, −2\r\n,\r\n\"3\",4e0 \r\n", numbers},
+		{matrix, CSVOptions{}, "x,y\n1.5,-2\n3,4", numbers},
+		{matrix, CSVOptions{}, "1.5;-2\n3;4", numbers},
+		{matrix, CSVOptions{}, "1.5\t-2\n3\t4", numbers},
+		{matrix, CSVOptions{}, "1.5,-2\r3,4\r", numbers},
+		{matrix, CSVOptions{Delimiter: '|'}, "1.5|-2\n3|4", numbers},
+		{matrix, CSVOptions{DecimalComma: true}, "1,5;-2\n3;4", numbers},
+		{matrix, CSVOptions{}, "1,5;-2,0\n3,0;4,0", "!--decimal-comma"},
+		{matrix, CSVOptions{DecimalComma: true}, "1.500;2", `!got "1.500"`},
+		{matrix, CSVOptions{}, "1,NA\n3,4", `!line 1, column 2: got "NA"`},
+		{matrix, CSVOptions{}, "1,2\n3", "!line 2 has 1 columns, want 2"},
+		{matrix, CSVOptions{}, "\n", "!empty"},
+		{[]runnel.TensorSpec{spec("x", tensor.Int64)}, CSVOptions{}, "\xff\xfe1\x00\n\x002\x00", "int64[2][1 2]"},
+		{[]runnel.TensorSpec{spec("x", tensor.Bool, -1, 1, 2)}, CSVOptions{}, "TRUE,0", "bool[1,1,2][1 0]"},
+		{text, CSVOptions{}, "one; two\n\"three, four\"", `string[2]["one; two" "three, four"]`},
+		{text, CSVOptions{}, "id;text\n1;one", `string[1]["one"]`},
+		{columns, CSVOptions{}, "Title\nid,City,age\n1,Zürich,7\n2,\"a, b\",30.0\n", people},
+		{columns, CSVOptions{}, "age,city\n300,x", `!line 2, column 1: got "300", want a value of uint8`},
+		{columns, CSVOptions{}, "age,town\n3,x", `!line 1 has no column for ["city"]`},
+		{columns, CSVOptions{}, "age,city,age\n3,x,4", "!both named"},
+		{columns, CSVOptions{}, "age,city\n", "!no rows"},
+		{columns, CSVOptions{}, "age,city\n7,Z\xfcrich", "!not UTF-8"},
+	} {
+		tensors, err := CSV([]byte(tt.file), tt.inputs, tt.opts)
+		check(t, tt.file, func() string {
+			var parts []string
+			for _, name := range slices.Sorted(maps.Keys(tensors)) {
+				parts = append(parts, show(tensors[name]))
+			}
+			return strings.Join(parts, " ")
+		}, err, tt.want)
+	}
+}
+
+func TestArray(t *testing.T) {
+	for _, tt := range []struct {
+		given *tensor.Tensor
+		in    runnel.TensorSpec
+		want  string
+	}{
+		{must(tensor.New([]float64{0.5, 2})), spec("x", tensor.Float32, -1, 2), "float32[1,2][0.5 2]"},
+		{must(tensor.New([]int64{-1, 2})), spec("x", tensor.Int32, -1), "int32[2][-1 2]"},
+		{must(tensor.New([]int64{1 << 31})), spec("x", tensor.Int32, -1), "!does not fit"},
+		{must(tensor.New([]float32{0.5})), spec("x", tensor.Int32, -1), "!does not fit"},
+		{must(tensor.New([]string{"1"})), spec("x", tensor.Int32, -1), "!got string[1]"},
+	} {
+		var file bytes.Buffer
+		must(0, npy.Write(&file, tt.given))
+		got, err := Array(file.Bytes(), tt.in)
+		check(t, tt.given, func() string { return show(got) }, err, tt.want)
+	}
+}
+
+func TestImages(t *testing.T) {
+	picture := image.NewRGBA(image.Rect(0, 0, 2, 2))
+	for i := range 4 {
+		picture.Set(i/2, i%2, color.RGBA{10, 20, 30, 255})
+	}
+	var file bytes.Buffer
+	must(0, png.Encode(&file, picture))
+	for _, tt := range []struct {
+		in    runnel.TensorSpec
+		count int
+		want  string
+	}{
+		{spec("x", tensor.Float32, -1, 1, 2, 3), 1, "float32[1,1,2,3][10 20 30 10 20 30]"},
+		{spec("x", tensor.Uint8, -1, 1, 1, 3), 2, "uint8[2,1,1,3][10 20 30 10 20 30]"},
+		{spec("x", tensor.Float64, -1, 3, 1, 2), 1, "float64[1,3,1,2][10 10 20 20 30 30]"},
+		{spec("x", tensor.Int32, 1, -1, 3), 1, "int32[1,1,3][10 20 30]"},
+		{spec("x", tensor.Uint8, -1, 1, 2), 1, "uint8[1,1,2][18 18]"},
+		{spec("x", tensor.String, -1), 1, fmt.Sprintf("string[1][%q]", &file)},
+		{spec("x", tensor.Float32, -1, 10), 1, "!does not take"},
+	} {
+		got, err := Images(slices.Repeat([]File{{"a.png", file.Bytes()}}, tt.count), tt.in, images.Options{})
+		check(t, tt.in, func() string { return show(got) }, err, tt.want)
+	}
+}

@@ -1,0 +1,138 @@
+// Package literal moves single elements between tensors and the numbers and words that people write.
+package literal
+
+import (
+	"encoding/binary"
+	"math"
+	"strconv"
+
+	"github.com/runnel-ml/runnel/internal/mem"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// IsFloat reports whether dtype is a real floating-point type.
+func IsFloat(dtype tensor.DType) bool { return tensor.Float16 <= dtype && dtype <= tensor.Float64 }
+
+// IsSigned reports whether dtype is a signed integer type.
+func IsSigned(dtype tensor.DType) bool { return tensor.Int8 <= dtype && dtype <= tensor.Int64 }
+
+// IsUnsigned reports whether dtype is an unsigned integer type.
+func IsUnsigned(dtype tensor.DType) bool { return tensor.Uint8 <= dtype && dtype <= tensor.Uint64 }
+
+// A Builder collects the elements of a tensor whose shape is known only at the end.
+type Builder struct {
+	DType   tensor.DType
+	bytes   []byte
+	strings []string
+}
+
+// Bits adds an element of a fixed size from the low bits of x.
+func (b *Builder) Bits(x uint64) {
+	b.bytes = binary.LittleEndian.AppendUint64(b.bytes, x)[:len(b.bytes)+b.DType.Size()]
+}
+
+// Number adds x, rounded if the dtype is a float. It reports false if another dtype cannot hold x exactly.
+func (b *Builder) Number(x float64) bool {
+	switch b.DType {
+	case tensor.Float16:
+		b.Bits(uint64(tensor.ToF16(float32(x))))
+	case tensor.BFloat16:
+		b.Bits(uint64(tensor.ToBF16(float32(x))))
+	case tensor.Float32:
+		b.Bits(uint64(math.Float32bits(float32(x))))
+	case tensor.Float64:
+		b.Bits(math.Float64bits(x))
+	default:
+		low, high := b.limits()
+		if x != math.Trunc(x) || x < low || x > high {
+			return false
+		}
+		b.Bits(uint64(int64(x)))
+	}
+	return true
+}
+
+// limits returns the range of whole numbers that both the dtype and a float64 tell apart.
+func (b *Builder) limits() (low, high float64) {
+	const exact = 1<<53 - 1
+	span := math.Ldexp(1, 8*b.DType.Size())
+	switch {
+	case b.DType == tensor.Bool:
+		return 0, 1
+	case IsSigned(b.DType):
+		return max(-span/2, -exact), min(span/2-1, exact)
+	case IsUnsigned(b.DType):
+		return 0, min(span-1, exact)
+	}
+	return 1, 0
+}
+
+// Parse adds the element that text spells, and reports whether it spells one of the dtype.
+func (b *Builder) Parse(text string) bool {
+	switch bits := 8 * b.DType.Size(); {
+	case b.DType == tensor.String:
+		b.strings = append(b.strings, text)
+		return true
+	case b.DType == tensor.Bool:
+		if truth, err := strconv.ParseBool(text); err == nil && truth {
+			return b.Number(1)
+		} else if err == nil {
+			return b.Number(0)
+		}
+	case IsSigned(b.DType):
+		if x, err := strconv.ParseInt(text, 10, bits); err == nil {
+			b.Bits(uint64(x))
+			return true
+		}
+	case IsUnsigned(b.DType):
+		if x, err := strconv.ParseUint(text, 10, bits); err == nil {
+			b.Bits(x)
+			return true
+		}
+	}
+	x, err := strconv.ParseFloat(text, 64)
+	return err == nil && b.Number(x)
+}
+
+// Tensor returns the elements in a shape that they must fill. With no dimensions it is a scalar.
+func (b *Builder) Tensor(shape ...int) (*tensor.Tensor, error) {
+	if b.DType != tensor.String {
+		return tensor.FromBytes(b.DType, b.bytes, shape)
+	}
+	if len(shape) == 0 && len(b.strings) == 1 {
+		return tensor.Scalar(b.strings[0]), nil
+	}
+	return tensor.New(b.strings, shape...)
+}
+
+// Bits returns element i of an integer or bool tensor, extended by its sign if it has one.
+func Bits(t *tensor.Tensor, i int) uint64 {
+	var wide [8]byte
+	size := t.DType().Size()
+	copy(wide[8-size:], t.Bytes()[i*size:])
+	x := binary.LittleEndian.Uint64(wide[:])
+	if IsSigned(t.DType()) {
+		return uint64(int64(x) >> (64 - 8*size))
+	}
+	return x >> (64 - 8*size)
+}
+
+// Number returns element i of a tensor that is neither complex nor of strings.
+func Number(t *tensor.Tensor, i int) float64 {
+	switch dtype := t.DType(); {
+	case dtype == tensor.Float16:
+		return float64(mem.Cast[tensor.F16](t.Bytes())[i].Float32())
+	case dtype == tensor.BFloat16:
+		return float64(mem.Cast[tensor.BF16](t.Bytes())[i].Float32())
+	case dtype == tensor.Float32:
+		return float64(mem.Cast[float32](t.Bytes())[i])
+	case dtype == tensor.Float64:
+		return mem.Cast[float64](t.Bytes())[i]
+	case IsSigned(dtype):
+		return float64(int64(Bits(t, i)))
+	}
+	return float64(Bits(t, i))
+}
+
+// IsReal reports whether Number can read a tensor of the dtype.
+func IsReal(dtype tensor.DType) bool { return tensor.Bool <= dtype && dtype <= tensor.Float64 }

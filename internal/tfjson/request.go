@@ -1,0 +1,195 @@
+// Package tfjson reads and writes the bodies of TensorFlow Serving's REST predict call.
+//
+// It goes beyond TensorFlow Serving in taking float16, bfloat16 and uint16, and in letting
+// a request leave out an optional input. Every error is an ErrInvalidInput or an ErrUnsupported.
+package tfjson
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/runnel-ml/runnel"
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// A Form is one of the two ways to lay tensors out. A response has its request's.
+type Form int
+
+// The forms.
+const (
+	Rows    Form = iota + 1 // "instances" and "predictions": a list of the batch's rows
+	Columns                 // "inputs" and "outputs": whole tensors
+)
+
+// A Request is a body whose syntax has been checked. Its tensors are decoded once their dtypes are known.
+type Request struct {
+	Signature string // empty for the default
+	Form      Form
+	Rest      []byte // what follows the object, which the protocol ignores
+
+	values scanner
+}
+
+// Parse checks a request's body, which must not change afterwards.
+func Parse(body []byte) (*Request, error) {
+	r, s := new(Request), scanner{text: body}
+	const want = `an object with either "instances" or "inputs"`
+	if s.peek() != '{' {
+		return nil, s.unexpected(want)
+	}
+	var others []string
+	err := s.object(func(key string) (err error) {
+		switch form := map[string]Form{"instances": Rows, "inputs": Columns}[key]; {
+		case key == "signature_name":
+			r.Signature, err = s.quoted()
+			return err
+		case form == 0:
+			others = append(others, key)
+		case r.Form != 0:
+			return s.errorf("a second set of values, want %s", want)
+		default:
+			r.Form, r.values = form, s
+		}
+		return s.skip(0)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if r.Form == 0 {
+		return nil, errs.Inputf("got the keys %q, want %s", others[:min(len(others), 8)], want)
+	}
+	s.peek()
+	r.Rest = body[s.at:]
+	return r, nil
+}
+
+// Tensors decodes the request for a signature. Shapes come from the nesting alone.
+func (r *Request) Tensors(inputs []runnel.TensorSpec) (runnel.Tensors, error) {
+	if len(inputs) == 0 {
+		return nil, errs.Inputf("the signature has no inputs")
+	}
+	d := decoder{scanner: r.values, inputs: inputs, read: map[string]*reader{}}
+	var batch []int
+	if r.Form == Rows {
+		n, err := d.rows()
+		if err != nil {
+			return nil, err
+		}
+		batch = []int{n}
+	} else if err := d.instance(true); err != nil {
+		return nil, err
+	}
+	tensors := runnel.Tensors{}
+	for name, values := range d.read {
+		var err error
+		if tensors[name], err = values.Tensor(slices.Concat(batch, values.shape)...); err != nil {
+			return nil, fmt.Errorf("input %q: %w", name, err)
+		}
+	}
+	return tensors, nil
+}
+
+// Tensor decodes a body that is nothing but one tensor's values.
+func Tensor(body []byte, dtype tensor.DType) (*tensor.Tensor, error) {
+	s, values := scanner{text: body}, newReader(dtype)
+	whole := s
+	if err := whole.skip(0); err != nil {
+		return nil, err
+	}
+	if whole.peek(); whole.at < len(body) {
+		return nil, whole.unexpected("nothing after the tensor")
+	}
+	if err := values.nested(&s, 0); err != nil {
+		return nil, err
+	}
+	return values.Tensor(values.shape...)
+}
+
+type decoder struct {
+	scanner
+	inputs []runnel.TensorSpec
+	read   map[string]*reader
+}
+
+func (d *decoder) rows() (n int, err error) {
+	if d.peek() != '[' {
+		return 0, d.unexpected("a list of instances")
+	}
+	var named bool
+	err = d.list(func() error {
+		if n++; n == 1 {
+			named = d.isNamed()
+		} else if named != d.isNamed() {
+			return d.errorf("instance %d is not of the first one's kind; want objects for all or for none", n)
+		}
+		if err := d.instance(false); err != nil {
+			return err
+		}
+		for name, values := range d.read {
+			if values.count != n {
+				return d.errorf("input %q is in some instances but not in others", name)
+			}
+		}
+		return nil
+	})
+	if err == nil && n == 0 {
+		err = d.errorf("the list of instances is empty")
+	}
+	return n, err
+}
+
+func (d *decoder) isNamed() bool { return d.peek() == '{' && !d.isBase64() }
+
+// instance reads one value for each input: an object of them, or the only one that is needed.
+func (d *decoder) instance(ignoreExtras bool) error {
+	required := slices.DeleteFunc(slices.Clone(d.inputs), func(in runnel.TensorSpec) bool { return in.Optional })
+	if !d.isNamed() {
+		switch {
+		case len(d.inputs) == 1:
+			return d.input(d.inputs[0])
+		case len(required) == 1:
+			return d.input(required[0])
+		}
+		return d.unexpected(fmt.Sprintf("an object with the inputs %q", names(d.inputs)))
+	}
+	start, seen := d.scanner, map[string]bool{}
+	err := d.object(func(key string) error {
+		i := slices.IndexFunc(d.inputs, func(in runnel.TensorSpec) bool { return in.Name == key })
+		switch {
+		case i < 0 && ignoreExtras:
+			return d.skip(0)
+		case i < 0:
+			return d.errorf("no input %q; the signature has %q", key, names(d.inputs))
+		case seen[key]:
+			return d.errorf("input %q is given twice", key)
+		}
+		seen[key] = true
+		return d.input(d.inputs[i])
+	})
+	for _, in := range required {
+		if err == nil && !seen[in.Name] {
+			err = start.errorf("input %q is missing, want %v", in.Name, in)
+		}
+	}
+	return err
+}
+
+func (d *decoder) input(in runnel.TensorSpec) error {
+	if d.read[in.Name] == nil {
+		d.read[in.Name] = newReader(in.DType)
+	}
+	d.read[in.Name].count++
+	if err := d.read[in.Name].nested(&d.scanner, 0); err != nil {
+		return fmt.Errorf("input %q: %w", in.Name, err)
+	}
+	return nil
+}
+
+func names(specs []runnel.TensorSpec) []string {
+	list := make([]string, len(specs))
+	for i, spec := range specs {
+		list[i] = spec.Name
+	}
+	return list
+}

@@ -1,0 +1,181 @@
+package tfjson
+
+import (
+	"bytes"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/runnel-ml/runnel"
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/literal"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// Response returns the body that TensorFlow Serving would answer with, down to its white space.
+func Response(form Form, outputs runnel.Tensors) ([]byte, error) {
+	names := slices.Sorted(maps.Keys(outputs))
+	for _, name := range names {
+		if dtype := outputs[name].DType(); dtype != tensor.String && !literal.IsReal(dtype) {
+			return nil, errs.Unsupportedf("output %q: JSON has no form for %v", name, dtype)
+		}
+	}
+	var w writer
+	each := func(write func(name string)) { // with their names, unless there is only one
+		if len(names) == 1 {
+			write(names[0])
+		} else {
+			w.object(names, write)
+		}
+	}
+	if form == Columns {
+		w.object([]string{"outputs"}, func(string) {
+			each(func(name string) { w.nested(name, outputs[name], 0, 0) })
+		})
+		return w.text, nil
+	}
+	rows, err := CountRows(outputs)
+	if err != nil {
+		return nil, err
+	}
+	w.object([]string{"predictions"}, func(string) {
+		w.inline = len(names) == 1
+		w.list(rows, func(row int) {
+			w.inline = true
+			each(func(name string) { w.nested(name, outputs[name], 1, row) })
+			w.inline = len(names) == 1 && row < rows-1
+		})
+	})
+	return w.text, nil
+}
+
+// CountRows returns the first dimension that the outputs must share to be written as Rows.
+func CountRows(outputs runnel.Tensors) (int, error) {
+	const advice = `; use "inputs" in place of "instances"`
+	names := slices.Sorted(maps.Keys(outputs))
+	rows := 0
+	for i, name := range names {
+		t := outputs[name]
+		if t.Rank() == 0 {
+			return 0, errs.Inputf("output %q is a scalar, so it has no rows"+advice, name)
+		}
+		if i > 0 && t.Dim(0) != rows {
+			return 0, errs.Inputf("output %q has %d rows and %q has %d"+advice, names[0], rows, name, t.Dim(0))
+		}
+		rows = t.Dim(0)
+	}
+	return rows, nil
+}
+
+type writer struct {
+	text   []byte
+	depth  int
+	inline bool // whether lists stay on one line; objects never do
+}
+
+func (w *writer) newLine() {
+	w.text = append(w.text, '\n')
+	for range w.depth {
+		w.text = append(w.text, "    "...)
+	}
+}
+
+func (w *writer) items(open, end byte, n int, item func(i int)) {
+	w.text = append(w.text, open)
+	w.depth++
+	for i := range n {
+		if i > 0 {
+			w.text = append(w.text, ',')
+		}
+		if open == '{' || !w.inline {
+			w.newLine()
+		} else if i > 0 {
+			w.text = append(w.text, ' ')
+		}
+		item(i)
+	}
+	if w.depth--; n > 0 && (open == '{' || !w.inline) {
+		w.newLine()
+	}
+	w.text = append(w.text, end)
+}
+
+func (w *writer) list(n int, element func(i int)) { w.items('[', ']', n, element) }
+
+func (w *writer) object(keys []string, member func(key string)) {
+	w.items('{', '}', len(keys), func(i int) {
+		w.text = append(appendString(w.text, keys[i]), ": "...)
+		member(keys[i])
+	})
+}
+
+// nested writes the part of t that starts at an axis, and is the index-th such part.
+func (w *writer) nested(name string, t *tensor.Tensor, axis, index int) {
+	if axis < t.Rank() {
+		w.list(t.Dim(axis), func(i int) { w.nested(name, t, axis+1, index*t.Dim(axis)+i) })
+		return
+	}
+	switch dtype := t.DType(); {
+	case dtype == tensor.String:
+		all, _ := tensor.Data[string](t)
+		if !strings.HasSuffix(name, "_bytes") {
+			w.text = appendString(w.text, all[index])
+			return
+		}
+		w.object([]string{"b64"}, func(string) {
+			w.text = appendString(w.text, base64.StdEncoding.EncodeToString([]byte(all[index])))
+		})
+	case dtype == tensor.Bool:
+		w.text = strconv.AppendBool(w.text, literal.Bits(t, index) != 0)
+	case literal.IsSigned(dtype):
+		w.text = strconv.AppendInt(w.text, int64(literal.Bits(t, index)), 10)
+	case literal.IsUnsigned(dtype):
+		w.text = strconv.AppendUint(w.text, literal.Bits(t, index), 10)
+	default:
+		w.text = appendFloat(w.text, literal.Number(t, index), dtype)
+	}
+}
+
+// appendFloat writes six digits if they read back as x, and otherwise enough for any value of the dtype.
+func appendFloat(text []byte, x float64, dtype tensor.DType) []byte {
+	switch {
+	case math.IsNaN(x):
+		return append(text, "NaN"...)
+	case math.IsInf(x, 1):
+		return append(text, "Infinity"...)
+	case math.IsInf(x, -1):
+		return append(text, "-Infinity"...)
+	}
+	bits, digits := 32, 9
+	if dtype == tensor.Float64 {
+		bits, digits = 64, 17
+	}
+	start := len(text)
+	text = strconv.AppendFloat(text, x, 'g', 6, bits)
+	if back, _ := strconv.ParseFloat(string(text[start:]), bits); back != x {
+		text = strconv.AppendFloat(text[:start], x, 'g', digits, bits)
+	}
+	if !bytes.ContainsAny(text[start:], ".e") {
+		text = append(text, ".0"...)
+	}
+	return text
+}
+
+// appendString escapes only what JSON requires. Unlike encoding/json it keeps bytes that are not UTF-8.
+func appendString(text []byte, s string) []byte {
+	text = append(text, '"')
+	for _, c := range []byte(s) {
+		if i := strings.IndexByte("\"\\\b\f\n\r\t", c); i >= 0 {
+			text = append(text, '\\', `"\bfnrt`[i])
+		} else if c < ' ' {
+			text = fmt.Appendf(text, `\u%04X`, c)
+		} else {
+			text = append(text, c)
+		}
+	}
+	return append(text, '"')
+}

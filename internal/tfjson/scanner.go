@@ -1,0 +1,154 @@
+package tfjson
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+
+	"github.com/runnel-ml/runnel/internal/errs"
+)
+
+// maxDepth is a little more than the highest rank that TensorFlow allows.
+const maxDepth = 260
+
+// A scanner reads JSON in which NaN and Infinity are numbers, which encoding/json cannot.
+// Copying one saves its place.
+type scanner struct {
+	text []byte
+	at   int
+}
+
+func (s *scanner) errorf(format string, args ...any) error {
+	before := s.text[:s.at]
+	line, column := bytes.Count(before, []byte("\n"))+1, s.at-bytes.LastIndexByte(before, '\n')
+	return errs.Inputf("line %d, column %d: %s", line, column, fmt.Sprintf(format, args...))
+}
+
+// unexpected describes what comes next, and what should.
+func (s *scanner) unexpected(want string) error {
+	const shown = 24
+	if s.peek(); s.at == len(s.text) {
+		return s.errorf("the JSON ends, want %s", want)
+	}
+	ahead := *s
+	got := ahead.word()
+	if len(got) == 0 {
+		got, _, _ = bytes.Cut(s.text[s.at:], []byte("\n"))
+	}
+	return s.errorf("got %#q, want %s", bytes.TrimSpace(got[:min(len(got), shown)]), want)
+}
+
+// peek skips white space and returns the next byte, or 0 at the end.
+func (s *scanner) peek() byte {
+	for ; s.at < len(s.text); s.at++ {
+		if c := s.text[s.at]; c != ' ' && c != '\n' && c != '\r' && c != '\t' {
+			return c
+		}
+	}
+	return 0
+}
+
+func (s *scanner) take(c byte) bool {
+	if s.peek() != c {
+		return false
+	}
+	s.at++
+	return true
+}
+
+// items calls item at the start of each thing between a pair of brackets.
+func (s *scanner) items(open, end byte, item func() error) error {
+	if !s.take(open) {
+		return s.unexpected(fmt.Sprintf("%q", open))
+	}
+	if s.take(end) {
+		return nil
+	}
+	for {
+		if err := item(); err != nil || s.take(end) {
+			return err
+		}
+		if !s.take(',') {
+			return s.unexpected(fmt.Sprintf("',' or %q", end))
+		}
+	}
+}
+
+func (s *scanner) list(element func() error) error { return s.items('[', ']', element) }
+
+func (s *scanner) object(member func(key string) error) error {
+	return s.items('{', '}', func() error {
+		key, err := s.quoted()
+		if err != nil {
+			return err
+		}
+		if !s.take(':') {
+			return s.unexpected("':'")
+		}
+		return member(key)
+	})
+}
+
+func (s *scanner) quoted() (text string, err error) {
+	if s.peek() != '"' {
+		return "", s.unexpected("a string in double quotes")
+	}
+	plain := true
+	for end := s.at + 1; end < len(s.text); end++ {
+		switch c := s.text[end]; {
+		case c == '\\':
+			plain, end = false, end+1
+		case c < ' ':
+			plain = false
+		case c == '"':
+			if plain {
+				text = string(s.text[s.at+1 : end])
+			} else if err := json.Unmarshal(s.text[s.at:end+1], &text); err != nil {
+				return "", s.errorf("%v", err)
+			}
+			s.at = end + 1
+			return text, nil
+		}
+	}
+	return "", s.errorf("the string never ends")
+}
+
+// word takes a number or a keyword, without checking it.
+func (s *scanner) word() []byte {
+	s.peek()
+	start := s.at
+	for ; s.at < len(s.text); s.at++ {
+		if c := s.text[s.at]; !isDigit(c) && c != '.' && c != '-' && c != '+' && (c|0x20 < 'a' || c|0x20 > 'z') {
+			break
+		}
+	}
+	return s.text[start:s.at]
+}
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+
+// skip checks a value of any kind and moves past it.
+func (s *scanner) skip(depth int) (err error) {
+	if depth > maxDepth {
+		return s.errorf("the JSON is nested more than %d deep", maxDepth)
+	}
+	switch s.peek() {
+	case '[':
+		return s.list(func() error { return s.skip(depth + 1) })
+	case '{':
+		return s.object(func(string) error { return s.skip(depth + 1) })
+	case '"':
+		_, err = s.quoted()
+		return err
+	}
+	start := *s
+	if word := s.word(); !json.Valid(word) && !isNonFinite(word) {
+		return start.unexpected("a JSON value")
+	}
+	return nil
+}
+
+func isNonFinite(word []byte) bool {
+	name := string(bytes.TrimPrefix(word, []byte("-")))
+	return name == "NaN" || name == "Inf" || name == "Infinity"
+}
