@@ -17,13 +17,13 @@ const module = "github.com/runnel-ml/runnel"
 var layers = [][]string{
 	{"internal"}, // helpers that know nothing of models
 	{"tensor", "kernels", "internal/simd"},
-	{"internal/value", "internal/graph", "internal/cases"},
+	{"internal/value", "internal/graph", "internal/cases", "internal/literal"},
 	{"internal/pb", "internal/checkpoint", "internal/savedmodel", "loader", "internal/op", "internal/ops", "ops"},
 	{"internal/plan", "internal/passes", "internal/fuse", "internal/rows", "internal/profile"},
 	{"internal/backend", "device"},
 	{"internal/engine"},
 	{"."},
-	{"serving"},
+	{"serving", "internal/tfjson", "internal/feed"},
 	{"cmd", "examples", "internal/cli"},
 }
 
