@@ -63,8 +63,7 @@ func (x *index) scan(entries []byte) bool {
 		if !ok {
 			return false
 		}
-		// To a dense feature of a plain Example, an entry that holds no list is no entry.
-		if c := x.find(position, key); c != nil && (len(raw) > 0 || c.sequence || c.form > padded) {
+		if c := x.find(position, key); c != nil && (len(raw) > 0 || c.blankCounts) {
 			c.raw, c.found = raw, true
 		}
 		entries = rest
@@ -128,7 +127,9 @@ func (p *parser) bind(f op.Frame) (err error) {
 	}
 	denseLists := 0
 	for i := range p.columns {
-		switch c := &p.columns[i]; {
+		c := &p.columns[i]
+		c.blankCounts = c.sequence || c.form > padded && f.In(0).Rank() > 0
+		switch {
 		case c.form > padded:
 		case c.stepwise:
 			c.optional = p.optional(f, denseLists, c.key)
@@ -136,6 +137,9 @@ func (p *parser) bind(f op.Frame) (err error) {
 		default:
 			if err := c.setDefaults(f.In(c.fallback)); err != nil {
 				return op.Invalidf("feature %q: %w", c.key, err)
+			}
+			if c.sequence && c.defaults == nil && f.In(0).Len() == 0 {
+				return op.Invalidf("got no examples, want some for feature %q, which has no default", c.key)
 			}
 		}
 	}

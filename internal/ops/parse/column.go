@@ -37,10 +37,11 @@ type feature struct {
 // A column is what one call has gathered of a feature.
 type column struct {
 	*feature
-	key      string
-	optional bool         // a dense feature list that may be missing
-	defaults *value.Value // nil if there is none
-	size     int          // of an element
+	key         string
+	optional    bool         // a dense feature list that may be missing
+	defaults    *value.Value // nil if there is none
+	blankCounts bool         // an entry that holds no list is still an entry, and replaces an earlier one
+	size        int          // of an element
 
 	raw   []byte // the current example's Feature or FeatureList
 	found bool
@@ -71,7 +72,7 @@ func (c *column) setDefaults(v *value.Value) error {
 
 var errRequired = errors.New("missing, and it has no default")
 
-// take adds the current example's Feature. In a SequenceExample, no values are as good as no feature.
+// take adds the current example's Feature.
 func (c *column) take() error {
 	n, err := c.addRow(c.raw)
 	switch {
@@ -81,13 +82,12 @@ func (c *column) take() error {
 		return fmt.Errorf("got %d values, want a multiple of the %d in shape %v", n, c.size, c.element)
 	case c.form != fixed:
 		return nil
-	case !c.found || n == 0 && c.sequence:
-		if c.defaults == nil {
-			return errRequired
-		}
-		return nil
+	case c.found:
+		return c.wantElement(n)
+	case c.defaults == nil:
+		return errRequired
 	}
-	return c.wantElement(n)
+	return nil
 }
 
 // takeSteps adds the current example's FeatureList.

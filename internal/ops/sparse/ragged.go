@@ -50,7 +50,17 @@ func writeUniformSplits(w *op.Work, shape dims.Shape) {
 	}
 }
 
-func raggedGather(w *op.Work) error {
+func raggedGather(n *op.Node) op.Resize {
+	rank := len(n.Outputs) - len(n.Inputs) + 2 // each dimension of the indices after the first adds row splits
+	return op.Working(func(w *op.Work) error {
+		if err := op.WantRank("indices", w.In(len(w.Inputs())-1), rank); err != nil {
+			return err
+		}
+		return gatherRows(w)
+	})
+}
+
+func gatherRows(w *op.Work) error {
 	last := len(w.Inputs()) - 1
 	values, indices := w.In(last-1), w.In(last)
 	nested, err := readRagged(w, make([][]int, 0, usualDepth), w.Inputs()[:last])

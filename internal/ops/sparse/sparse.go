@@ -74,7 +74,7 @@ func Ops() op.Table {
 		"SetSize":                    setSize,
 
 		"RaggedFillEmptyRows":     plain(raggedFillEmptyRows),
-		"RaggedGather":            plain(raggedGather),
+		"RaggedGather":            raggedGather,
 		"RaggedRange":             raggedRange,
 		"RaggedTensorToSparse":    plain(raggedToSparse),
 		"RaggedTensorToTensor":    raggedToDense,

@@ -2,6 +2,7 @@ package text
 
 import (
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/runnel-ml/runnel/internal/errs"
@@ -208,7 +209,12 @@ func sparseSources(n *op.Node, first, sparse int) (sources []source) {
 }
 
 func sparseCross(n *op.Node) op.Resize {
-	return op.Working(seededCrosser(n, sparseSources(n, 0, n.Int("N"))).runSparse)
+	sources := sparseSources(n, 0, n.Int("N"))
+	if op.Attr[tensor.DType](n, "internal_type") == tensor.String &&
+		slices.ContainsFunc(sources, func(s source) bool { return n.InType(s.values) != tensor.String }) {
+		return n.Fail(op.Invalidf("internal_type: got string, want int64 when a feature is int64"))
+	}
+	return op.Working(seededCrosser(n, sources).runSparse)
 }
 
 func sparseCrossV2(n *op.Node) op.Resize {

@@ -33,6 +33,9 @@ func changeCase(n *op.Node, first byte, caser func(language.Tag, ...cases.Option
 		return n.Fail(op.Invalidf(`encoding: got %q, want "utf-8", or "" for ASCII`, encoding))
 	}
 	return rewriting(func(text []byte, s string) []byte {
+		if encoding != "" {
+			s, _, _ = strings.Cut(s, "\x00") // TensorFlow hands ICU a C string
+		}
 		start, all := len(text), byte(0)
 		text = append(text, s...)
 		for i, c := range text[start:] {

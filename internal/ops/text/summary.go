@@ -23,7 +23,7 @@ func stringFormat(n *op.Node) op.Resize {
 	return func(f op.Frame) (op.Run, error) {
 		return building(f, f.Out(0), func(text []byte, _ int) []byte {
 			for i, x := range f.Inputs() {
-				text = summary{x, ends}.write(append(text, pieces[i]...), 0, 0)
+				text = summary{x, min(ends, x.Len())}.write(append(text, pieces[i]...), 0, 0)
 			}
 			return append(text, pieces[len(pieces)-1]...)
 		}), nil
@@ -38,7 +38,12 @@ type summary struct {
 
 // write appends the block that has the given position among all that span the axes from axis on.
 func (s summary) write(text []byte, axis, position int) []byte {
-	if axis == s.Rank() {
+	switch {
+	case s.ends == 0 && s.DType == tensor.Bool: // TensorFlow leaves out even the brackets
+		return text
+	case s.ends == 0 && s.Rank() == 0:
+		return append(text, "..."...)
+	case axis == s.Rank():
 		return s.element(text, position)
 	}
 	gap := " "
