@@ -102,9 +102,10 @@ func (l *lowering) rewrite(g *graph.Graph, rule func(*graph.Node) *graph.Replace
 	})
 }
 
-// becomes replaces n by values that have no effects. What ran after n now runs after what n waited for.
+// becomes replaces n by values that have no effects. What ran after n now runs after what n waited for,
+// by way of one NoOp, so that the lists do not grow along a chain of replaced nodes.
 func becomes(n *graph.Node, outputs ...graph.Value) *graph.Replacement {
-	return &graph.Replacement{Outputs: outputs, After: predecessors(n)}
+	return &graph.Replacement{Outputs: outputs, After: []*graph.Node{{Name: n.Name, Op: "NoOp", After: predecessors(n)}}}
 }
 
 func predecessors(n *graph.Node) []*graph.Node {
