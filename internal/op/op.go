@@ -25,6 +25,7 @@ import (
 	"context"
 
 	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/value"
 )
 
@@ -51,6 +52,10 @@ type Def struct {
 	Checks bool
 	// ShapeOnly ops look at their inputs' shapes and never at the elements.
 	ShapeOnly bool
+	// Expand, if set, writes a node's outputs in terms of other ops, which are then folded and fused
+	// like the model's own. It is offered the node again as more inputs become constant, and
+	// Prepare sees only the nodes for which it kept failing.
+	Expand func(n *graph.Node) ([]graph.Value, error)
 }
 
 // Widening names the element types that a pass casts to wider ones around an op, and back, so

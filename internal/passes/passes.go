@@ -43,6 +43,7 @@ var simplifying = []pass{
 	{"widen", widen},
 	{"merge", merge},
 	{"fold", fold},
+	{"expand", expand},
 	{"narrow", narrow},
 	{"decide", decide},
 }
