@@ -12,9 +12,9 @@ import (
 
 // plainFlow gives the one name that each kind of control flow has once calls are inlined.
 var plainFlow = map[string]string{
-	"If": "If", "StatelessIf": "If",
+	"If": "If", "StatelessIf": "If", "XlaIf": "If",
 	"Case": "Case", "StatelessCase": "Case",
-	"While": "While", "StatelessWhile": "While",
+	"While": "While", "StatelessWhile": "While", "XlaWhile": "While",
 }
 
 // callees names the attribute that holds the function, for each op that just calls one.

@@ -1,0 +1,120 @@
+package xla
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// A convolution is an XlaConv whose operands have been put in TensorFlow's layouts.
+type convolution struct {
+	builder
+	image, filter graph.Value
+
+	// These have an entry for each spatial dimension, and padding has two. Nil padding is computed.
+	strides, spread, dilations, padding []int
+}
+
+// conv writes a general convolution as Conv2D or Conv3D, with whatever transposes and padding those need.
+// They tell the number of feature groups from the shapes.
+func conv(n *graph.Node) ([]graph.Value, error) {
+	m, err := numbersOf(n)
+	if err != nil {
+		return nil, err
+	}
+	imageAxes := slices.Concat([]int{m.axis(7)}, m[11], []int{m.axis(8)})
+	filterAxes := slices.Concat(m[6], []int{m.axis(3), m.axis(4)})
+	resultAxes := slices.Concat([]int{m.axis(9)}, m[12], []int{m.axis(10)})
+	rank, spatial := len(imageAxes), len(m[11])
+	for _, axes := range [][]int{imageAxes, filterAxes, resultAxes} {
+		if others, ok := otherAxes(rank, axes); !ok || len(others) > 0 {
+			return nil, op.Invalidf("dimension_numbers: got layout %d, want each of %d axes once", axes, rank)
+		}
+	}
+	if spatial > 3 {
+		return nil, errs.Unsupportedf("got %d spatial dimensions, want at most 3", spatial)
+	}
+	c := convolution{builder: builder{n}}
+	if err := c.readWindow(spatial); err != nil {
+		return nil, err
+	}
+	lhs, rhs := c.factors()
+	c.image, c.filter = c.transpose(lhs, imageAxes), c.transpose(rhs, filterAxes)
+	if groups := graph.Attr[int64](n, "batch_group_count"); groups > maxBatchGroups {
+		return nil, errs.Unsupportedf("batch_group_count: got %d, want at most %d", groups, maxBatchGroups)
+	} else if groups > 1 {
+		c.groupBatch(int(groups), rank)
+	}
+	if c.padding == nil || slices.ContainsFunc(c.padding, func(p int) bool { return p < 0 }) ||
+		slices.ContainsFunc(c.spread, func(d int) bool { return d != 1 }) {
+		c.padAhead()
+	}
+	toResult := make([]int, rank)
+	for i, axis := range resultAxes {
+		toResult[axis] = i
+	}
+	return []graph.Value{c.cast(c.transpose(c.convolve(), toResult), n.Outputs[0])}, nil
+}
+
+// maxBatchGroups bounds the graph that one node can turn into.
+const maxBatchGroups = 1 << 16
+
+func (c *convolution) readWindow(spatial int) error {
+	var failures [4]error
+	c.strides, failures[0] = c.known("window_strides", 2, spatial)
+	c.spread, failures[1] = c.known("lhs_dilation", 4, spatial)
+	c.dilations, failures[2] = c.known("rhs_dilation", 5, spatial)
+	if c.Inputs[3].Constant() != nil {
+		c.padding, failures[3] = c.known("padding", 3, 2*spatial)
+	}
+	return errors.Join(failures[:]...)
+}
+
+// groupBatch turns groups of the batch into groups of features.
+func (c *convolution) groupBatch(groups, rank int) {
+	split := c.apply("Split", nil, c.scalar(0), c.image).Node
+	split.Outputs = nil
+	var parts []graph.Value
+	for i := range groups {
+		split.Outputs, parts = append(split.Outputs, c.image.DType()), append(parts, split.Out(i))
+	}
+	c.image = c.concat(rank-1, parts...)
+}
+
+// padAhead spreads and pads the image in a step of its own.
+func (c *convolution) padAhead() {
+	interior := slices.Concat([]int{1}, c.spread, []int{1})
+	for i := range interior {
+		interior[i]--
+	}
+	padding := c.cast(c.Inputs[3], tensor.Int64)
+	side := func(i int) graph.Value {
+		column := c.apply("GatherV2", graph.Attrs{"batch_dims": int64(0)}, padding, c.scalar(i), c.scalar(1))
+		return c.concat(0, c.ints(0), column, c.ints(0))
+	}
+	c.image = c.apply("XlaPad", nil, c.image, c.constant(value.New(c.image.DType())), side(0), side(1), c.ints(interior...))
+	c.padding = make([]int, 2*len(c.strides))
+}
+
+// convolve adds spatial dimensions of size 1 until there are two, and drops them from the result.
+func (c convolution) convolve() graph.Value {
+	if len(c.strides) < 2 {
+		c.image, c.filter = c.apply("ExpandDims", nil, c.image, c.scalar(1)), c.apply("ExpandDims", nil, c.filter, c.scalar(0))
+		c.strides, c.dilations, c.padding = slices.Insert(c.strides, 0, 1), slices.Insert(c.dilations, 0, 1), slices.Insert(c.padding, 0, 0, 0)
+		return c.apply("Squeeze", graph.Attrs{"squeeze_dims": []int64{1}}, c.convolve())
+	}
+	name, format := "Conv2D", "NHWC"
+	if len(c.strides) == 3 {
+		name, format = "Conv3D", "NDHWC"
+	}
+	framed := func(list []int, edge ...int) []int64 { return int64s(slices.Concat(edge, list, edge)) }
+	return c.apply(name, graph.Attrs{
+		"data_format": format, "strides": framed(c.strides, 1), "dilations": framed(c.dilations, 1),
+		"padding": "EXPLICIT", "explicit_paddings": framed(c.padding, 0, 0),
+	}, c.image, c.filter)
+}
