@@ -4,31 +4,35 @@ import (
 	"bytes"
 	"fmt"
 	"image"
-	_ "image/jpeg" // for image.Decode
-	_ "image/png"  // likewise
+	_ "image/png" // for image.Decode
 	"io"
 
 	_ "golang.org/x/image/webp" // likewise
 
 	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/jpeg"
 )
 
 // maxPixels bounds what a small file can make a decoder allocate.
 const maxPixels = 1 << 27
 
 // Decode reads a JPEG, PNG or WebP image of at most 2²⁷ (134 million) pixels.
+// A JPEG file gives the pixels that Pillow, and so Keras's load_img, does.
 // Like TensorFlow and Keras, it ignores EXIF orientation and colour profiles.
 func Decode(r io.Reader) (image.Image, error) {
 	file, err := io.ReadAll(r)
 	if err != nil {
 		return nil, fmt.Errorf("images: %w", err)
 	}
+	if bytes.HasPrefix(file, []byte(jpeg.Signature)) {
+		return decodeJPEG(file)
+	}
 	config, format, err := image.DecodeConfig(bytes.NewReader(file))
 	if err != nil {
 		return nil, errs.Inputf("images: want a JPEG, PNG or WebP file, got one that starts with %.8q: %w", file, err)
 	}
-	if int64(config.Width)*int64(config.Height) > maxPixels {
-		return nil, errs.Limitf("images: got %d×%d pixels, want at most %d", config.Width, config.Height, maxPixels)
+	if err := checkSize(config.Width, config.Height); err != nil {
+		return nil, err
 	}
 	img, _, err := image.Decode(bytes.NewReader(file))
 	if err != nil {
@@ -36,6 +40,33 @@ func Decode(r io.Reader) (image.Image, error) {
 	}
 	if format == "webp" {
 		stretchVideoRange(img)
+	}
+	return img, nil
+}
+
+func checkSize(width, height int) error {
+	if int64(width)*int64(height) > maxPixels {
+		return errs.Limitf("images: got %d×%d pixels, want at most %d", width, height, maxPixels)
+	}
+	return nil
+}
+
+func decodeJPEG(file []byte) (image.Image, error) {
+	d, err := jpeg.Open(file)
+	if err != nil {
+		return nil, errs.Inputf("images: JPEG: %w", err)
+	}
+	bounds := d.Bounds(1)
+	if err := checkSize(bounds.Dx(), bounds.Dy()); err != nil {
+		return nil, err
+	}
+	img := image.NewRGBA(bounds)
+	rgb := img.Pix[len(img.Pix)/4:] // spread out in place, from the front
+	if err := d.Decode(rgb, jpeg.Options{Channels: 3, Ratio: 1, Window: bounds}); err != nil {
+		return nil, errs.Inputf("images: JPEG: %w", err)
+	}
+	for i := range len(rgb) / 3 {
+		*(*[4]byte)(img.Pix[4*i:]) = [4]byte{rgb[3*i], rgb[3*i+1], rgb[3*i+2], 0xff}
 	}
 	return img, nil
 }

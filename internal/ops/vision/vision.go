@@ -1,9 +1,113 @@
 // Package vision decodes, resizes and post-processes images.
 package vision
 
-import "github.com/runnel-ml/runnel/internal/op"
+import (
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
+)
 
 // Ops returns this family's ops.
 func Ops() op.Table {
-	return op.Table{}
+	return op.Table{
+		"DecodeAndCropJpeg": {Prepare: decode(formatJPEG)},
+		"DecodeBmp":         {Prepare: decode(formatBMP)},
+		"DecodeGif":         {Prepare: decode(formatGIF, formatJPEG, formatPNG)},
+		"DecodeImage":       {Prepare: decode(formatJPEG, formatPNG, formatGIF, formatBMP)},
+		"DecodeJpeg":        {Prepare: decode(formatJPEG, formatPNG, formatGIF)},
+		"DecodePng":         {Prepare: decode(formatPNG, formatJPEG, formatGIF)},
+		"ExtractJpegShape":  {Prepare: extractJPEGShape},
+		"EncodePng":         {Prepare: encodePNG},
+
+		"EncodeJpeg":                {Prepare: encodeJPEG},
+		"EncodeJpegVariableQuality": {Prepare: encodeJPEG},
+
+		"ResizeArea":            {Prepare: resizeWith(areaTaps)},
+		"ResizeBicubic":         {Prepare: resizeWith(bicubicTaps)},
+		"ResizeBilinear":        {Prepare: resizeBilinear},
+		"ResizeNearestNeighbor": {Prepare: resizeNearest, Widen: op.WidenNothing},
+		"ScaleAndTranslate":     {Prepare: scaleAndTranslate},
+
+		"CropAndResize":              {Prepare: cropAndResize},
+		"ExtractGlimpse":             {Prepare: extractGlimpse},
+		"ExtractGlimpseV2":           {Prepare: extractGlimpse},
+		"ImageProjectiveTransformV2": {Prepare: projectiveTransform, Widen: op.WidenNarrow},
+		"ImageProjectiveTransformV3": {Prepare: projectiveTransform, Widen: op.WidenNarrow},
+
+		"AdjustContrastv2": {Prepare: adjustContrast},
+		"AdjustHue":        {Prepare: adjust("delta", rotateHue)},
+		"AdjustSaturation": {Prepare: adjust("scale", scaleSaturation)},
+		"HSVToRGB":         {Prepare: convertColor(hsvToRGB[float32], hsvToRGB[float64])},
+		"RGBToHSV":         {Prepare: convertColor(rgbToHSV[float32], rgbToHSV[float64])},
+
+		"CombinedNonMaxSuppression":     {Prepare: combinedSuppression},
+		"NonMaxSuppression":             {Prepare: nonMaxSuppression},
+		"NonMaxSuppressionV2":           {Prepare: nonMaxSuppression},
+		"NonMaxSuppressionV3":           {Prepare: nonMaxSuppression},
+		"NonMaxSuppressionV4":           {Prepare: nonMaxSuppression},
+		"NonMaxSuppressionV5":           {Prepare: nonMaxSuppression},
+		"NonMaxSuppressionWithOverlaps": {Prepare: nonMaxSuppression},
+	}
+}
+
+// nhwc names the dimensions of a batch of images.
+type nhwc struct{ batch, height, width, channels int }
+
+func shapeOf(v *value.Value) nhwc { return nhwc{v.Dim(0), v.Dim(1), v.Dim(2), v.Dim(3)} }
+
+// rowLen returns the elements in one row of pixels.
+func (s nhwc) rowLen() int { return s.width * s.channels }
+
+// outImages declares the output for input 0 at the height and width in another input, which must be at least least.
+func outImages(f op.Frame, sizeInput, least int) (*value.Value, error) {
+	x, size := f.In(0), f.In(sizeInput)
+	if err := op.WantRank("images", x, 4); err != nil {
+		return nil, err
+	}
+	if err := wantVector("size", size, 2); err != nil {
+		return nil, err
+	}
+	if size.Int(0) < least || size.Int(1) < least {
+		return nil, op.Invalidf("size: got %v, want a height and width of at least %d", size.Ints(), least)
+	}
+	return f.Out(0, x.Dim(0), size.Int(0), size.Int(1), x.Dim(3)), nil
+}
+
+func wantVector(name string, v *value.Value, n int) error {
+	if v.Rank() != 1 || v.Len() != n {
+		return op.Invalidf("%s: got %v, want a vector of %d", name, v, n)
+	}
+	return nil
+}
+
+// wantScalars checks the inputs from first on, as far as there are both inputs and names.
+func wantScalars(f op.Frame, first int, names ...string) error {
+	for i, name := range names[:min(len(names), len(f.Inputs())-first)] {
+		if err := op.WantRank(name, f.In(first+i), 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func floats(v *value.Value) []float32 { return value.Data[float32](v) }
+
+// A reader returns as many elements of v as buffer holds, from an offset, as float32.
+// It converts them into buffer unless they are float32 already.
+type reader func(buffer []float32, v *value.Value, offset int) []float32
+
+func pickReader(n *op.Node) reader {
+	return op.Pick(n, n.InType(0), map[tensor.DType]reader{
+		tensor.Float32: func(buffer []float32, v *value.Value, offset int) []float32 { return floats(v)[offset:][:len(buffer)] },
+		tensor.Float64: readAs[float64],
+		tensor.Int8:    readAs[int8], tensor.Int16: readAs[int16], tensor.Int32: readAs[int32], tensor.Int64: readAs[int64],
+		tensor.Uint8: readAs[uint8], tensor.Uint16: readAs[uint16], tensor.Uint32: readAs[uint32], tensor.Uint64: readAs[uint64],
+	})
+}
+
+func readAs[T op.Real | int8 | int16 | uint8 | uint16 | uint32](buffer []float32, v *value.Value, offset int) []float32 {
+	for i, x := range value.Data[T](v)[offset:][:len(buffer)] {
+		buffer[i] = float32(x)
+	}
+	return buffer
 }
