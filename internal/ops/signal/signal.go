@@ -1,9 +1,31 @@
-// Package signal is Fourier transforms and audio.
+// Package signal holds Fourier transforms and audio ops.
 package signal
 
-import "github.com/runnel-ml/runnel/internal/op"
+import (
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/value"
+)
 
 // Ops returns this family's ops.
 func Ops() op.Table {
-	return op.Table{}
+	ops := op.Table{
+		"AudioSpectrogram": {Prepare: audioSpectrogram},
+		"Mfcc":             {Prepare: mfcc},
+		"DecodeWav":        {Prepare: decodeWAV},
+		"EncodeWav":        {Prepare: encodeWAV},
+	}
+	for i, suffix := range []string{"", "2D", "3D"} {
+		ops["FFT"+suffix] = op.Def{Prepare: fourier(i+1, forward, forward)}
+		ops["IFFT"+suffix] = op.Def{Prepare: fourier(i+1, inverse, inverse)}
+		ops["RFFT"+suffix] = op.Def{Prepare: fourier(i+1, fromReal, forward)}
+		ops["IRFFT"+suffix] = op.Def{Prepare: fourier(i+1, toReal, inverse)}
+	}
+	return ops
+}
+
+func zeros(y *value.Value) op.Run {
+	return func() error {
+		y.Clear()
+		return nil
+	}
 }
