@@ -30,6 +30,8 @@ func argOps[E tensor.Element, T ordered](c catalog) {
 }
 
 // argExtreme takes a function that finds the first best among every stride-th element.
+//
+//go:noinline
 func argExtreme[T ordered](find func(x []T, stride int) int) op.Prepare {
 	return func(n *op.Node) op.Resize {
 		n.Reads(1)

@@ -1,6 +1,8 @@
 // Package arith is elementwise arithmetic, casts, reductions and scans.
 //
 // Most ops are one line in a generic function, which lists them in a catalog for one element type.
+// Functions that make closures are marked go:noinline: each caller would otherwise get its own copy
+// of the closure, with no calls inlined in it.
 package arith
 
 import (
@@ -86,6 +88,8 @@ func (c catalog) addTo(table op.Table, widen op.Widening) {
 }
 
 // plain is the Prepare of an op that has no attributes.
+//
+//go:noinline
 func plain(resize op.Resize) op.Prepare {
 	return func(*op.Node) op.Resize { return resize }
 }

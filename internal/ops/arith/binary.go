@@ -1,6 +1,8 @@
 package arith
 
 import (
+	"math/bits"
+
 	"github.com/runnel-ml/runnel/internal/dims"
 	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/op"
@@ -12,6 +14,7 @@ import (
 // just one that stands for them all.
 type zipper[T, R any] func(dst []R, a, b []T)
 
+//go:noinline
 func zipEach[T, R any](f func(a, b T) R) zipper[T, R] {
 	return func(dst []R, a, b []T) {
 		maskA, maskB := indexMask(len(a)), indexMask(len(b))
@@ -22,7 +25,7 @@ func zipEach[T, R any](f func(a, b T) R) zipper[T, R] {
 }
 
 // indexMask turns every index into 0 if there is one element, and leaves it alone if there are more.
-func indexMask(elements int) int { return (1 - elements) >> 31 >> 32 }
+func indexMask(elements int) int { return (1 - elements) >> (bits.UintSize - 1) }
 
 // binary lists an op that applies f to each pair of elements, with broadcasting.
 func binary[T, R tensor.Element](c catalog, names string, f func(a, b T) R) {
@@ -52,7 +55,20 @@ func guarded[T sized](c catalog, names string, bad func(b T) bool, complaint str
 	})
 }
 
+//go:noinline
 func zipping[T, R tensor.Element](cost int, kernel zipper[T, R]) op.Prepare {
+	if tensor.DTypeOf[T]() == tensor.String {
+		return zippingRanges(cost, func(y, a, b *value.Value, inY, inA, inB extent) {
+			kernel(elements[R](y, inY), elements[T](a, inA), elements[T](b, inB))
+		})
+	}
+	return zippingRanges(cost, func(y, a, b *value.Value, inY, inA, inB extent) { // the same, with no calls to pay for on each row
+		kernel(mem.Cast[R](y.Bytes)[inY.from:inY.to], mem.Cast[T](a.Bytes)[inA.from:inA.to], mem.Cast[T](b.Bytes)[inB.from:inB.to])
+	})
+}
+
+//go:noinline
+func zippingRanges(cost int, kernel rangeZipper) op.Prepare {
 	return func(n *op.Node) op.Resize {
 		sameTypes(n, 0)
 		return func(f op.Frame) (op.Run, error) {
@@ -78,31 +94,8 @@ func broadcast(a, b *value.Value) (dims.Shape, error) {
 	return shape, nil
 }
 
-func zipInto[T, R tensor.Element](f op.Frame, y, a, b *value.Value, cost int, kernel zipper[T, R]) op.Run {
-	n, lenA, lenB := y.Len(), a.Len(), b.Len()
-	if n == 0 {
-		return nil
-	}
-	if n <= tiny && (lenA == n || lenA == 1) && (lenB == n || lenB == 1) {
-		return func() error {
-			kernel(value.Data[R](y), value.Data[T](a), value.Data[T](b))
-			return nil
-		}
-	}
-	w := dims.NewWalker(y.Shape, a.Shape.BroadcastStrides(y.Rank()), b.Shape.BroadcastStrides(y.Rank()), y.Shape.Strides())
-	if w.RowLen <= narrowRow && w.Rows >= 16 && a.DType != tensor.String &&
-		max(lenA, lenB) == n && min(lenA, lenB) == w.RowLen && w.Step[0] == w.Step[1] {
-		return zipTiled(f, y, a, b, cost, kernel)
-	}
-	return op.Parallel(f, n, cost, func(lo, hi int) {
-		as, bs, ys := value.Data[T](a), value.Data[T](b), value.Data[R](y)
-		w.Walk(lo/w.RowLen, dims.CeilDiv(hi, w.RowLen), func(atA, atB, atY int) {
-			from, to := max(lo-atY, 0), min(hi-atY, w.RowLen)
-			inA, inB := part(atA, w.Step[0], from, to), part(atB, w.Step[1], from, to)
-			kernel(ys[atY+from:atY+to], as[inA.from:inA.to], bs[inB.from:inB.to])
-		})
-	})
-}
+// A rangeZipper is a zipper that takes ranges of values, so that one set of loops serves every type.
+type rangeZipper func(y, a, b *value.Value, inY, inA, inB extent)
 
 // An extent is a range of elements.
 type extent struct{ from, to int }
@@ -114,19 +107,43 @@ func part(row, stride, from, to int) extent {
 
 func elements[T tensor.Element](v *value.Value, e extent) []T { return value.Data[T](v)[e.from:e.to] }
 
+func zipInto(f op.Frame, y, a, b *value.Value, cost int, kernel rangeZipper) op.Run {
+	n, lenA, lenB := y.Len(), a.Len(), b.Len()
+	if n == 0 {
+		return nil
+	}
+	if n <= tiny && (lenA == n || lenA == 1) && (lenB == n || lenB == 1) {
+		return func() error {
+			kernel(y, a, b, extent{0, n}, extent{0, lenA}, extent{0, lenB})
+			return nil
+		}
+	}
+	w := dims.NewWalker(y.Shape, a.Shape.BroadcastStrides(y.Rank()), b.Shape.BroadcastStrides(y.Rank()), y.Shape.Strides())
+	if w.RowLen <= narrowRow && w.Rows >= 16 && a.DType != tensor.String &&
+		max(lenA, lenB) == n && min(lenA, lenB) == w.RowLen && w.Step[0] == w.Step[1] {
+		return zipTiled(f, y, a, b, cost, kernel)
+	}
+	return op.Parallel(f, n, cost, func(lo, hi int) {
+		w.Walk(lo/w.RowLen, dims.CeilDiv(hi, w.RowLen), func(atA, atB, atY int) {
+			from, to := max(lo-atY, 0), min(hi-atY, w.RowLen)
+			kernel(y, a, b, part(atY, 1, from, to), part(atA, w.Step[0], from, to), part(atB, w.Step[1], from, to))
+		})
+	})
+}
+
 // zipTiled is for one operand that is a short row, such as an image's three channel means.
 // It repeats that row in scratch memory, so that the kernel gets long ones.
-func zipTiled[T, R tensor.Element](f op.Frame, y, a, b *value.Value, cost int, kernel zipper[T, R]) op.Run {
+func zipTiled(f op.Frame, y, a, b *value.Value, cost int, kernel rangeZipper) op.Run {
 	n, row := y.Len(), choose(a.Len() < b.Len(), a, b)
 	width := min(n, tiny-tiny%row.Len())
 	tile := f.Scratch(width * row.DType.Size())
 	run := op.Parallel(f, dims.CeilDiv(n, width), width*cost, func(lo, hi int) {
-		as, bs, ys, repeats := value.Data[T](a), value.Data[T](b), value.Data[R](y), mem.Cast[T](tile.Bytes)
 		for from := lo * width; from < min(hi*width, n); from += width {
-			if to := min(from+width, n); row == a {
-				kernel(ys[from:to], repeats[:to-from], bs[from:to])
+			long := extent{from, min(from+width, n)}
+			if repeats := (extent{0, long.to - from}); row == a {
+				kernel(y, tile, b, long, repeats, long)
 			} else {
-				kernel(ys[from:to], as[from:to], repeats[:to-from])
+				kernel(y, a, tile, long, long, repeats)
 			}
 		}
 	})

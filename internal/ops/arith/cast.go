@@ -176,6 +176,7 @@ func convertToBool[S ordered](dst, src []byte) {
 	}
 }
 
+//go:noinline
 func converting[S, D any](f func(S) D) converter {
 	kernel := mapEach(f)
 	return func(dst, src []byte) { kernel(mem.Cast[D](dst), mem.Cast[S](src)) }

@@ -21,6 +21,8 @@ func equalOps[T tensor.Element](c catalog) {
 }
 
 // lenient makes an op answer shapes that do not broadcast with a scalar, if its node asks for that.
+//
+//go:noinline
 func lenient(answer bool, prepare op.Prepare) op.Prepare {
 	return func(n *op.Node) op.Resize {
 		resize := prepare(n)
@@ -63,8 +65,18 @@ func orderOps[T op.Real](c catalog) {
 func booleanOps(c catalog) {
 	equalOps[bool](c)
 	unary(c, "LogicalNot", func(x bool) bool { return !x })
-	list[bool](c, "LogicalAnd", zipping(cheap, zipEach(func(a, b uint8) uint8 { return a & b })))
-	list[bool](c, "LogicalOr", zipping(cheap, zipEach(func(a, b uint8) uint8 { return a | b })))
+	list[bool](c, "LogicalAnd", zipping(cheap, func(dst, a, b []uint8) {
+		maskA, maskB := indexMask(len(a)), indexMask(len(b))
+		for i := range dst {
+			dst[i] = a[i&maskA] & b[i&maskB]
+		}
+	}))
+	list[bool](c, "LogicalOr", zipping(cheap, func(dst, a, b []uint8) {
+		maskA, maskB := indexMask(len(a)), indexMask(len(b))
+		for i := range dst {
+			dst[i] = a[i&maskA] | b[i&maskB]
+		}
+	}))
 	argOps[bool, uint8](c)
 	list[bool](c, "All", monoidOf(true, func(a, b bool) bool { return a && b }).reduce)
 	list[bool](c, "Any", monoidOf(false, func(a, b bool) bool { return a || b }).reduce)

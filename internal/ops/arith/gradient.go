@@ -9,6 +9,7 @@ func paired[T op.Number](c catalog, names string, f func(a, b T) T) {
 	list[T](c, names, sameShapes(zipping(costly, zipEach(f))))
 }
 
+//go:noinline
 func sameShapes(prepare op.Prepare) op.Prepare {
 	return func(n *op.Node) op.Resize {
 		resize := prepare(n)

@@ -4,7 +4,6 @@ import (
 	"math"
 	"math/cmplx"
 
-	"github.com/runnel-ml/runnel/internal/dims"
 	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/value"
@@ -18,6 +17,7 @@ type monoid[T tensor.Element] struct {
 	fold     func(x []T) T
 }
 
+//go:noinline
 func monoidOf[T tensor.Element](identity T, f func(a, b T) T) monoid[T] {
 	return monoid[T]{identity, zipEach(f), func(x []T) T {
 		total := identity
@@ -93,108 +93,39 @@ type reduction[T, A tensor.Element] struct {
 func (m monoid[T]) reduce(n *op.Node) op.Resize { return reduction[T, T]{monoid: m}.prepare(n) }
 
 func (r reduction[T, A]) prepare(n *op.Node) op.Resize {
-	keepDims := n.Bool("keep_dims")
-	n.Reads(1)
-	return func(f op.Frame) (op.Run, error) {
-		x := f.In(0)
-		reduced, err := reducedAxes(f.In(1).Ints(), x.Rank())
-		if err != nil {
-			return nil, err
-		}
-		y := f.Out(0, reducedShape(x.Shape, reduced, keepDims)...)
-		if y.Len() == 0 {
-			return nil, nil
-		}
-		return r.plan(f, y, x, planStages(x.Shape, reduced)), nil
-	}
-}
-
-func (r reduction[T, A]) plan(f op.Frame, y, x *value.Value, stages []stage) op.Run {
-	var steps []op.Run
-	totals := chain{f: f, size: tensor.DTypeOf[A]().Size()}
-	src := span{of: x}
+	k := reducer{totalSize: tensor.DTypeOf[A]().Size(), fold: r.foldItems}
 	if r.before != nil {
-		dst := totals.next(x.Len())
-		steps = append(steps, op.Parallel(f, x.Len(), costly, func(lo, hi int) {
-			r.before(mem.Cast[A](dst.bytes())[lo:hi], value.Data[T](x)[lo:hi])
-		}))
-		src = dst
+		k.before = func(dst, src []byte, lo, hi int) { r.before(mem.Cast[A](dst)[lo:hi], mem.Cast[T](src)[lo:hi]) }
 	}
-	for i, s := range stages {
-		dst := span{of: y}
-		if i < len(stages)-1 || r.after != nil {
-			dst = totals.next(s.outLen())
-		}
-		steps = append(steps, r.run(f, s, dst, src))
-		src = dst
-	}
-	if count := x.Len() / y.Len(); r.after != nil {
-		steps = append(steps, op.Parallel(f, y.Len(), costly, func(lo, hi int) {
-			ys := value.Data[T](y)[lo:hi]
-			for i, total := range mem.Cast[A](src.bytes())[lo:hi] {
+	if r.after != nil {
+		k.after = func(dst, src []byte, lo, hi, count int) {
+			ys := mem.Cast[T](dst)[lo:hi]
+			for i, total := range mem.Cast[A](src)[lo:hi] {
 				ys[i] = r.after(total, count)
 			}
-		}))
-	}
-	totals.declare()
-	return op.Sequence(steps...)
-}
-
-// A span is a value's memory from an offset onwards, or, if it has a chain, that chain's.
-type span struct {
-	of     *value.Value
-	chain  *chain
-	offset int
-}
-
-func (s span) bytes() []byte {
-	if s.chain != nil {
-		return s.chain.scratch.Bytes[s.offset:]
-	}
-	return s.of.Bytes
-}
-
-// A chain shares out a frame's one piece of scratch memory.
-type chain struct {
-	f       op.Frame
-	size    int // of an element
-	used    int
-	scratch *value.Value
-}
-
-func (c *chain) next(elements int) span {
-	s := span{chain: c, offset: c.used}
-	c.used += elements * c.size
-	return s
-}
-
-func (c *chain) declare() {
-	if c.used > 0 {
-		c.scratch = c.f.Scratch(c.used)
-	}
-}
-
-// run plans one stage.
-func (m monoid[T]) run(f op.Frame, s stage, dst, src span) op.Run {
-	blocks, tiles := s.blocks(), dims.CeilDiv(s.rowLen, columnTile)
-	return op.Parallel(f, s.groups*blocks*tiles, min(s.blockLen, s.groupLen)/tiles+8, func(lo, hi int) {
-		xs, ys := mem.Cast[T](src.bytes()), mem.Cast[T](dst.bytes())
-		for item := lo; item < hi; item++ {
-			row, column := item/tiles, item%tiles*columnTile
-			group, start := xs[row/blocks*s.groupLen:][:s.groupLen], row%blocks*s.blockLen
-			block := group[start:min(start+s.blockLen, len(group))]
-			if s.rowLen == 1 {
-				ys[row] = m.fold(block)
-				continue
-			}
-			totals := ys[row*s.rowLen:][column:min(column+columnTile, s.rowLen)]
-			fill(totals, m.identity)
-			for at := column; at < len(block); at += s.rowLen {
-				n := min(len(totals), len(block)-at)
-				m.combine(totals[:n], totals[:n], block[at:at+n])
-			}
 		}
-	})
+	}
+	return k.prepare(n)
+}
+
+// foldItems does some of a stage's items.
+func (m monoid[T]) foldItems(s stage, dst, src []byte, lo, hi int) {
+	xs, ys, blocks, tiles := mem.Cast[T](src), mem.Cast[T](dst), s.blocks(), s.tiles()
+	for item := lo; item < hi; item++ {
+		row, column := item/tiles, item%tiles*columnTile
+		group, start := xs[row/blocks*s.groupLen:][:s.groupLen], row%blocks*s.blockLen
+		block := group[start:min(start+s.blockLen, len(group))]
+		if s.rowLen == 1 {
+			ys[row] = m.fold(block)
+			continue
+		}
+		totals := ys[row*s.rowLen:][column:min(column+columnTile, s.rowLen)]
+		fill(totals, m.identity)
+		for at := column; at < len(block); at += s.rowLen {
+			n := min(len(totals), len(block)-at)
+			m.combine(totals[:n], totals[:n], block[at:at+n])
+		}
+	}
 }
 
 // combineInputs is AddN: it folds any number of inputs of one shape.

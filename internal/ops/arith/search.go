@@ -30,6 +30,8 @@ func bucketize[T op.Real](n *op.Node) op.Resize {
 }
 
 // searchRows finds, for each value, the first element beyond it in the sorted row of the same index.
+//
+//go:noinline
 func searchRows[T op.Real](beyond func(element, x T) bool) op.Resize {
 	return func(f op.Frame) (op.Run, error) {
 		sorted, values := f.In(0), f.In(1)

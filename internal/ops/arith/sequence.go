@@ -9,6 +9,8 @@ import (
 )
 
 // rangeOf makes Range from a function that counts the steps from start to a limit beyond it.
+//
+//go:noinline
 func rangeOf[T op.Real](count func(start, limit, delta T) float64) op.Prepare {
 	return func(n *op.Node) op.Resize {
 		sameTypes(n, 0)
@@ -81,6 +83,8 @@ func linSpace[T op.Float](n *op.Node) op.Resize {
 }
 
 // scan makes a cumulative op from an associative function and its identity.
+//
+//go:noinline
 func scan[T op.Number](identity T, combine func(a, b T) T) op.Prepare {
 	return func(n *op.Node) op.Resize {
 		exclusive, reverse := n.Bool("exclusive"), n.Bool("reverse")

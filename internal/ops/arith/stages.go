@@ -5,6 +5,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/dims"
 	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/value"
 )
 
 // A reduction is a tree of stages, each of which folds blocks of bounded length. That keeps the
@@ -17,6 +18,7 @@ const (
 )
 
 // A stage cuts each of its groups into blocks, and folds the rows of each block into one.
+// An item of its work is one tile of one block.
 type stage struct {
 	groups   int
 	groupLen int // elements
@@ -25,7 +27,68 @@ type stage struct {
 }
 
 func (s stage) blocks() int { return max(1, dims.CeilDiv(s.groupLen, s.blockLen)) }
+func (s stage) tiles() int  { return dims.CeilDiv(s.rowLen, columnTile) }
 func (s stage) outLen() int { return s.groups * s.blocks() * s.rowLen }
+
+// A reducer is a reduction's kernels, on bytes, so that one driver serves every type.
+type reducer struct {
+	totalSize int                               // in bytes
+	before    func(dst, src []byte, lo, hi int) // turns elements into totals, unless it is nil
+	fold      func(s stage, dst, src []byte, lo, hi int)
+	after     func(dst, src []byte, lo, hi, count int) // turns totals into results, unless it is nil
+}
+
+func (r reducer) prepare(n *op.Node) op.Resize {
+	keepDims := n.Bool("keep_dims")
+	n.Reads(1)
+	return func(f op.Frame) (op.Run, error) {
+		x := f.In(0)
+		reduced, err := reducedAxes(f.In(1).Ints(), x.Rank())
+		if err != nil {
+			return nil, err
+		}
+		y := f.Out(0, reducedShape(x.Shape, reduced, keepDims)...)
+		if y.Len() == 0 {
+			return nil, nil
+		}
+		return r.plan(f, y, x, planStages(x.Shape, reduced)), nil
+	}
+}
+
+func (r reducer) plan(f op.Frame, y, x *value.Value, stages []stage) op.Run {
+	var (
+		steps   []op.Run
+		scratch *value.Value
+		used    int
+	)
+	// step adds work that reads what the step before wrote. It writes totals in scratch, or, given none, y.
+	next := func() []byte { return x.Bytes }
+	step := func(totals, items, cost int, work func(dst, src []byte, lo, hi int)) {
+		src, offset := next, used
+		dst := func() []byte { return y.Bytes }
+		if totals > 0 {
+			dst = func() []byte { return scratch.Bytes[offset:] }
+		}
+		steps = append(steps, op.Parallel(f, items, cost, func(lo, hi int) { work(dst(), src(), lo, hi) }))
+		next, used = dst, used+totals*r.totalSize
+	}
+	if r.before != nil && x.Len() > 0 {
+		step(x.Len(), x.Len(), costly, r.before)
+	}
+	for i, s := range stages {
+		totals := choose(i < len(stages)-1 || r.after != nil, s.outLen(), 0)
+		step(totals, s.groups*s.blocks()*s.tiles(), min(s.blockLen, s.groupLen)/s.tiles()+8, func(dst, src []byte, lo, hi int) {
+			r.fold(s, dst, src, lo, hi)
+		})
+	}
+	if count := x.Len() / y.Len(); r.after != nil {
+		step(0, y.Len(), costly, func(dst, src []byte, lo, hi int) { r.after(dst, src, lo, hi, count) })
+	}
+	if used > 0 {
+		scratch = f.Scratch(used)
+	}
+	return op.Sequence(steps...)
+}
 
 // reducedAxes marks the dimensions that axes name.
 func reducedAxes(axes []int, rank int) ([]bool, error) {

@@ -18,6 +18,7 @@ const tiny = 1024
 // A mapper computes dst from the same number of elements of x.
 type mapper[T, R any] func(dst []R, x []T)
 
+//go:noinline
 func mapEach[T, R any](f func(T) R) mapper[T, R] {
 	return func(dst []R, x []T) {
 		for i, v := range x[:len(dst)] {
@@ -31,6 +32,7 @@ func unary[T, R tensor.Element](c catalog, names string, f func(T) R) {
 	list[T](c, names, plain(mapping(costly, mapEach(f))))
 }
 
+//go:noinline
 func mapping[T, R tensor.Element](cost int, kernel mapper[T, R]) op.Resize {
 	return func(f op.Frame) (op.Run, error) {
 		x := f.In(0)

@@ -62,6 +62,7 @@ func floatExtremes(c catalog) {
 	list[float32](c, "Max", monoid[float32]{-infinity, commuting(simd.Max, simd.MaxScalar), simd.MaxOf}.reduce)
 }
 
+//go:noinline
 func vectorZipper(both func(dst, a, b []float32), right func(dst, a []float32, b float32), left func(dst []float32, a float32, b []float32)) zipper[float32, float32] {
 	return func(dst, a, b []float32) {
 		switch {
@@ -87,7 +88,10 @@ func vectorPow(dst, a, b []float32) {
 		}
 		return
 	}
-	zipEach(func(a, b float32) float32 { return float32(math.Pow(float64(a), float64(b))) })(dst, a, b)
+	maskA, maskB := indexMask(len(a)), indexMask(len(b))
+	for i := range dst {
+		dst[i] = float32(math.Pow(float64(a[i&maskA]), float64(b[i&maskB])))
+	}
 }
 
 // vectorElu needs no branch, since exp(x)-1 is never below x.
