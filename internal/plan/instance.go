@@ -62,6 +62,8 @@ func (in *Instance) Run(ctx context.Context, args []*value.Value) (results []*va
 	if err := in.begin(args, knownElements); err != nil {
 		return nil, err
 	}
+	// The sizes that were refused may be an earlier call's. If they are this one's, a spill will fail too.
+	_ = in.arena.fit(in.slots)
 	for i := range in.frames {
 		f := &in.frames[i]
 		in.current = f
@@ -83,7 +85,10 @@ func (in *Instance) Run(ctx context.Context, args []*value.Value) (results []*va
 func (in *Instance) Reserve(args []*value.Value) (err error) {
 	defer in.finish(&err)
 	in.ctx, in.surveyed = context.Background(), false
-	return in.begin(args, knownShape)
+	if err := in.begin(args, knownShape); err != nil {
+		return err
+	}
+	return in.arena.fit(in.slots)
 }
 
 // finish turns a panic into an error, and lets go of what the caller lent.
@@ -96,7 +101,7 @@ func (in *Instance) finish(err *error) {
 	in.ctx, in.current = nil, nil
 }
 
-// begin binds the params and makes the arena fit them.
+// begin binds the params, and resizes what it can ahead of the run.
 func (in *Instance) begin(args []*value.Value, known knowledge) error {
 	if len(args) != len(in.plan.params) {
 		return errs.Modelf("a function got %d arguments, want %d", len(args), len(in.plan.params))
@@ -117,7 +122,7 @@ func (in *Instance) begin(args []*value.Value, known knowledge) error {
 		}
 		in.surveyed = true
 	}
-	return in.arena.fit(in.slots)
+	return nil
 }
 
 // Steps describes the steps that run on every call, in order.
