@@ -24,52 +24,32 @@ const (
 
 var infinity = float32(math.Inf(1))
 
-// bounds returns the part of the activation that micro-kernels apply themselves.
-func (a Activation) bounds() (lo, hi float32) {
-	switch a {
-	case ReLU:
-		return 0, infinity
-	case ReLU6:
-		return 0, 6
-	}
-	return -infinity, infinity
-}
-
-func (a Activation) clamp(t *micro.Tile) {
-	switch t.Lo, t.Hi = a.bounds(); a {
-	case ReLU:
-		t.Bounds = 1
-	case ReLU6:
-		t.Bounds = 2
-	}
-}
-
-var curves = [numActivations]func(dst, x []float32){
-	Swish: simd.Swish, HardSwish: simd.HardSwish, GELU: simd.GELU, GELUTanh: simd.GELUTanh,
+// An activation is a clamp or a curve.
+var activations = [numActivations]struct {
+	bounds int
+	lo, hi float32
+	curve  micro.Curve
+}{
+	Linear:    {0, -infinity, infinity, micro.Straight},
+	ReLU:      {1, 0, infinity, micro.Straight},
+	ReLU6:     {2, 0, 6, micro.Straight},
+	Swish:     {0, -infinity, infinity, micro.Swish},
+	HardSwish: {0, -infinity, infinity, micro.HardSwish},
+	GELU:      {0, -infinity, infinity, micro.GELU},
+	GELUTanh:  {0, -infinity, infinity, micro.GELUTanh},
 }
 
 // Apply replaces each element of x with its activation.
 func (a Activation) Apply(x []float32) {
-	if curve := curves[a]; curve != nil {
-		curve(x, x)
-	} else if lo, hi := a.bounds(); a != Linear {
-		simd.Clamp(x, x, lo, hi)
+	if is := &activations[a]; is.bounds > 0 {
+		simd.Clamp(x, x, is.lo, is.hi)
+	} else {
+		is.curve.Apply(x)
 	}
 }
 
-// curve applies the rest of the activation to some columns of the given rows, joining those that adjoin.
-func (a Activation) curve(out []float32, rows []micro.Row, columns int) {
-	apply := curves[a]
-	if apply == nil {
-		return
-	}
-	for len(rows) > 0 {
-		n := 1
-		for n < len(rows) && int(rows[n].Out-rows[0].Out) == n*columns {
-			n++
-		}
-		run := out[rows[0].Out:][:n*columns]
-		apply(run, run)
-		rows = rows[n:]
-	}
+// finish makes the activation a tile's last step.
+func (a Activation) finish(t *micro.Tile) {
+	is := &activations[a]
+	t.Bounds, t.Lo, t.Hi, t.Curve = is.bounds, is.lo, is.hi, is.curve
 }

@@ -139,9 +139,8 @@ func (d *depthwisePlan) run(image, part int, c panel, buffer []float32) {
 		In: &buffer[0], Taps: &d.taps[0], NumTaps: len(d.taps), Weights: &d.weights()[c.first*len(d.taps)], Columns: c.columns,
 		Out: &operands.Dst[start], Bias: &d.bias[c.first], Residual: unsafe.SliceData(from(operands.Residual, start)),
 	}
-	d.Activation.clamp(&t)
+	d.Activation.finish(&t)
 	d.set.Depthwise(&t, rows)
-	d.Activation.curve(operands.Dst[start:], rows, c.columns)
 }
 
 func (d *depthwisePlan) copyBand(b band) {
@@ -176,6 +175,5 @@ func (d *depthwisePlan) expandBand(e *direct) func(band) {
 	return func(b band) {
 		c, rows := b.columns, rows[:(b.end-b.first)*d.used]
 		prod.multiply(b.buffer, b.image[b.first*d.in[2]*e.In:], e.weights[c.first*e.In:], e.bias[c.first:], nil, c, rows)
-		e.Activation.curve(b.buffer, rows, c.columns)
 	}
 }

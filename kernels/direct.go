@@ -218,12 +218,9 @@ func (d *direct) planPass(p *Plan, g geometry, front, padded extent, src, weight
 			first, end := panelParts.part(task % panelParts.parts)
 			x, w := src()[group*in:], weights()[ph.offset+group*k*d.width:]
 			y, residual := p.operands.Dst[dstOffset+group*out:], from(p.operands.Residual, dstOffset+group*out)
-			columns := 0
 			for _, c := range d.panels[first:end] {
 				prod.multiply(y[c.first:], x, w[c.first*k:], d.bias[group*out+c.first:], from(residual, c.first), c, rows[lo:hi])
-				columns += c.columns
 			}
-			d.Activation.curve(y[d.panels[first].first:], rows[lo:hi], columns)
 		})
 	}
 }

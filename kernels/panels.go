@@ -108,7 +108,7 @@ type product struct {
 // zeroBias is as wide as any panel.
 var zeroBias [64]float32
 
-// multiply computes one panel's columns for the rows, but for the activation's curve.
+// multiply computes one panel's columns for the rows.
 // Out, bias and residual start at the panel's first column.
 func (p *product) multiply(out, in, weights, bias, residual []float32, columns panel, rows []micro.Row) {
 	t := micro.Tile{In: &in[0], Out: &out[0], Bias: &bias[0], Columns: columns.columns}
@@ -122,7 +122,7 @@ func (p *product) multiply(out, in, weights, bias, residual []float32, columns p
 		}
 		if i == len(p.slabs)-1 {
 			t.Residual = unsafe.SliceData(residual)
-			p.activation.clamp(&t)
+			p.activation.finish(&t)
 		}
 		p.set.Multiply(&t, rows)
 		t.Bias, weights = nil, weights[size:]

@@ -188,7 +188,8 @@ func (w *winogradPlan) transformOutputs(terms []float32, lo, hi, thread int) {
 	private := w.private.of(thread)
 	discard := private[micro.PatchScratch:][:w.Out]
 	p := micro.Patch{Channels: w.Out, Stride: w.outputStride, Scratch: &private[0], Bias: &w.bias[0]}
-	p.Lo, p.Hi = w.Activation.bounds()
+	activation := &activations[w.Activation]
+	p.Lo, p.Hi = activation.lo, activation.hi
 	m, operands := w.form.M, &w.plan.operands
 	for patch := lo; patch < hi; patch++ {
 		image, y, x := w.corner(patch)
@@ -199,10 +200,10 @@ func (w *winogradPlan) transformOutputs(terms []float32, lo, hi, thread int) {
 		}
 		p.Terms = &terms[(patch-lo)*w.Out]
 		w.form.TransformOutput(&p)
-		if curve := curves[w.Activation]; curve != nil {
+		if activation.curve != micro.Straight {
 			for row := y; row < min(y+m, w.out[1]); row++ {
 				line := operands.Dst[start+(row*w.out[2]+x)*w.Out:][:min(m, w.out[2]-x)*w.Out]
-				curve(line, line)
+				activation.curve.Apply(line)
 			}
 		}
 	}

@@ -1389,47 +1389,47 @@ skip5:
 
 // func hardSigmoidAVX2(dst []float32, x []float32)
 TEXT ·hardSigmoidAVX2(SB), NOSPLIT, $0-48
-	VBROADCASTSS constants<>+128(SB), Y0
-	VBROADCASTSS constants<>+160(SB), Y1
-	VBROADCASTSS constants<>+192(SB), Y2
-	VBROADCASTSS constants<>+224(SB), Y3
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), BX
-	MOVQ         dst_len+8(FP), CX
-	CMPQ         CX, $+32
-	JLT          skip1
-	PCALIGN      $+32
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    dst_len+8(FP), CX
+	CMPQ    CX, $+32
+	JLT     skip1
+	PCALIGN $+32
 
 loop2:
-	VMOVUPS (BX), Y4
-	VMOVUPS 32(BX), Y5
-	VMOVUPS 64(BX), Y6
-	VMOVUPS 96(BX), Y7
-	VADDPS  Y1, Y4, Y4
-	VMINPS  Y4, Y2, Y4
-	VMAXPS  Y4, Y0, Y4
-	VMULPS  Y3, Y4, Y4
-	VADDPS  Y1, Y5, Y5
-	VMINPS  Y5, Y2, Y5
-	VMAXPS  Y5, Y0, Y5
-	VMULPS  Y3, Y5, Y5
-	VADDPS  Y1, Y6, Y6
-	VMINPS  Y6, Y2, Y6
-	VMAXPS  Y6, Y0, Y6
-	VMULPS  Y3, Y6, Y6
-	VADDPS  Y1, Y7, Y7
-	VMINPS  Y7, Y2, Y7
-	VMAXPS  Y7, Y0, Y7
-	VMULPS  Y3, Y7, Y7
-	VMOVUPS Y4, (AX)
-	VMOVUPS Y5, 32(AX)
-	VMOVUPS Y6, 64(AX)
-	VMOVUPS Y7, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, BX
-	SUBQ    $+32, CX
-	CMPQ    CX, $+32
-	JGE     loop2
+	VMOVUPS      (BX), Y0
+	VMOVUPS      32(BX), Y1
+	VMOVUPS      64(BX), Y2
+	VMOVUPS      96(BX), Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y4, Y1, Y1
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y4, Y3, Y3
+	VBROADCASTSS constants<>+128(SB), Y4
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+192(SB), Y4
+	VMINPS       Y0, Y4, Y0
+	VMINPS       Y1, Y4, Y1
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+224(SB), Y4
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VMULPS       Y4, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Y2, 64(AX)
+	VMOVUPS      Y3, 96(AX)
+	ADDQ         $+128, AX
+	ADDQ         $+128, BX
+	SUBQ         $+32, CX
+	CMPQ         CX, $+32
+	JGE          loop2
 
 skip1:
 	CMPQ    CX, $+8
@@ -1437,30 +1437,38 @@ skip1:
 	PCALIGN $+32
 
 loop4:
-	VMOVUPS (BX), Y4
-	VADDPS  Y1, Y4, Y4
-	VMINPS  Y4, Y2, Y4
-	VMAXPS  Y4, Y0, Y4
-	VMULPS  Y3, Y4, Y4
-	VMOVUPS Y4, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, BX
-	SUBQ    $+8, CX
-	CMPQ    CX, $+8
-	JGE     loop4
+	VMOVUPS      (BX), Y0
+	VBROADCASTSS constants<>+160(SB), Y1
+	VADDPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+128(SB), Y1
+	VMAXPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+192(SB), Y1
+	VMINPS       Y0, Y1, Y0
+	VBROADCASTSS constants<>+224(SB), Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+32, BX
+	SUBQ         $+8, CX
+	CMPQ         CX, $+8
+	JGE          loop4
 
 skip3:
 	CMPQ         CX, $+0
 	JLE          skip5
-	VMOVD        CX, X4
-	VPBROADCASTD X4, Y4
-	VPCMPGTD     constants<>+0(SB), Y4, Y4
-	VMASKMOVPS   (BX), Y4, Y5
-	VADDPS       Y1, Y5, Y5
-	VMINPS       Y5, Y2, Y5
-	VMAXPS       Y5, Y0, Y5
-	VMULPS       Y3, Y5, Y5
-	VMASKMOVPS   Y5, Y4, (AX)
+	VMOVD        CX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     constants<>+0(SB), Y0, Y0
+	VMASKMOVPS   (BX), Y0, Y1
+	VBROADCASTSS constants<>+160(SB), Y2
+	VADDPS       Y2, Y1, Y1
+	VBROADCASTSS constants<>+128(SB), Y2
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS constants<>+192(SB), Y2
+	VMINPS       Y1, Y2, Y1
+	VBROADCASTSS constants<>+224(SB), Y2
+	VMULPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (AX)
 
 skip5:
 	VZEROUPPER
@@ -1468,51 +1476,55 @@ skip5:
 
 // func hardSwishAVX2(dst []float32, x []float32)
 TEXT ·hardSwishAVX2(SB), NOSPLIT, $0-48
-	VBROADCASTSS constants<>+128(SB), Y0
-	VBROADCASTSS constants<>+160(SB), Y1
-	VBROADCASTSS constants<>+192(SB), Y2
-	VBROADCASTSS constants<>+224(SB), Y3
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), BX
-	MOVQ         dst_len+8(FP), CX
-	CMPQ         CX, $+32
-	JLT          skip1
-	PCALIGN      $+32
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    dst_len+8(FP), CX
+	CMPQ    CX, $+32
+	JLT     skip1
+	PCALIGN $+32
 
 loop2:
-	VMOVUPS (BX), Y4
-	VMOVUPS 32(BX), Y5
-	VMOVUPS 64(BX), Y6
-	VMOVUPS 96(BX), Y7
-	VADDPS  Y1, Y4, Y8
-	VMINPS  Y8, Y2, Y8
-	VMAXPS  Y8, Y0, Y8
-	VMULPS  Y3, Y8, Y8
-	VMULPS  Y8, Y4, Y4
-	VADDPS  Y1, Y5, Y8
-	VMINPS  Y8, Y2, Y8
-	VMAXPS  Y8, Y0, Y8
-	VMULPS  Y3, Y8, Y8
-	VMULPS  Y8, Y5, Y5
-	VADDPS  Y1, Y6, Y8
-	VMINPS  Y8, Y2, Y8
-	VMAXPS  Y8, Y0, Y8
-	VMULPS  Y3, Y8, Y8
-	VMULPS  Y8, Y6, Y6
-	VADDPS  Y1, Y7, Y8
-	VMINPS  Y8, Y2, Y8
-	VMAXPS  Y8, Y0, Y8
-	VMULPS  Y3, Y8, Y8
-	VMULPS  Y8, Y7, Y7
-	VMOVUPS Y4, (AX)
-	VMOVUPS Y5, 32(AX)
-	VMOVUPS Y6, 64(AX)
-	VMOVUPS Y7, 96(AX)
-	ADDQ    $+128, AX
-	ADDQ    $+128, BX
-	SUBQ    $+32, CX
-	CMPQ    CX, $+32
-	JGE     loop2
+	VMOVUPS      (BX), Y0
+	VMOVUPS      32(BX), Y1
+	VMOVUPS      64(BX), Y2
+	VMOVUPS      96(BX), Y3
+	VMOVAPS      Y0, Y4
+	VMOVAPS      Y1, Y5
+	VMOVAPS      Y2, Y6
+	VMOVAPS      Y3, Y7
+	VBROADCASTSS constants<>+160(SB), Y8
+	VADDPS       Y8, Y4, Y4
+	VADDPS       Y8, Y5, Y5
+	VADDPS       Y8, Y6, Y6
+	VADDPS       Y8, Y7, Y7
+	VBROADCASTSS constants<>+128(SB), Y8
+	VMAXPS       Y4, Y8, Y4
+	VMAXPS       Y5, Y8, Y5
+	VMAXPS       Y6, Y8, Y6
+	VMAXPS       Y7, Y8, Y7
+	VBROADCASTSS constants<>+192(SB), Y8
+	VMINPS       Y4, Y8, Y4
+	VMINPS       Y5, Y8, Y5
+	VMINPS       Y6, Y8, Y6
+	VMINPS       Y7, Y8, Y7
+	VBROADCASTSS constants<>+224(SB), Y8
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y8, Y5, Y5
+	VMULPS       Y8, Y6, Y6
+	VMULPS       Y8, Y7, Y7
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y5, Y1, Y1
+	VMULPS       Y6, Y2, Y2
+	VMULPS       Y7, Y3, Y3
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Y2, 64(AX)
+	VMOVUPS      Y3, 96(AX)
+	ADDQ         $+128, AX
+	ADDQ         $+128, BX
+	SUBQ         $+32, CX
+	CMPQ         CX, $+32
+	JGE          loop2
 
 skip1:
 	CMPQ    CX, $+8
@@ -1520,32 +1532,42 @@ skip1:
 	PCALIGN $+32
 
 loop4:
-	VMOVUPS (BX), Y4
-	VADDPS  Y1, Y4, Y5
-	VMINPS  Y5, Y2, Y5
-	VMAXPS  Y5, Y0, Y5
-	VMULPS  Y3, Y5, Y5
-	VMULPS  Y5, Y4, Y4
-	VMOVUPS Y4, (AX)
-	ADDQ    $+32, AX
-	ADDQ    $+32, BX
-	SUBQ    $+8, CX
-	CMPQ    CX, $+8
-	JGE     loop4
+	VMOVUPS      (BX), Y0
+	VMOVAPS      Y0, Y1
+	VBROADCASTSS constants<>+160(SB), Y2
+	VADDPS       Y2, Y1, Y1
+	VBROADCASTSS constants<>+128(SB), Y2
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS constants<>+192(SB), Y2
+	VMINPS       Y1, Y2, Y1
+	VBROADCASTSS constants<>+224(SB), Y2
+	VMULPS       Y2, Y1, Y1
+	VMULPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+32, BX
+	SUBQ         $+8, CX
+	CMPQ         CX, $+8
+	JGE          loop4
 
 skip3:
 	CMPQ         CX, $+0
 	JLE          skip5
-	VMOVD        CX, X4
-	VPBROADCASTD X4, Y4
-	VPCMPGTD     constants<>+0(SB), Y4, Y4
-	VMASKMOVPS   (BX), Y4, Y5
-	VADDPS       Y1, Y5, Y6
-	VMINPS       Y6, Y2, Y6
-	VMAXPS       Y6, Y0, Y6
-	VMULPS       Y3, Y6, Y6
-	VMULPS       Y6, Y5, Y5
-	VMASKMOVPS   Y5, Y4, (AX)
+	VMOVD        CX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     constants<>+0(SB), Y0, Y0
+	VMASKMOVPS   (BX), Y0, Y1
+	VMOVAPS      Y1, Y2
+	VBROADCASTSS constants<>+160(SB), Y3
+	VADDPS       Y3, Y2, Y2
+	VBROADCASTSS constants<>+128(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+192(SB), Y3
+	VMINPS       Y2, Y3, Y2
+	VBROADCASTSS constants<>+224(SB), Y3
+	VMULPS       Y3, Y2, Y2
+	VMULPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (AX)
 
 skip5:
 	VZEROUPPER

@@ -1343,47 +1343,47 @@ skip5:
 
 // func hardSigmoidAVX512(dst []float32, x []float32)
 TEXT ·hardSigmoidAVX512(SB), NOSPLIT, $0-48
-	VBROADCASTSS constants<>+0(SB), Z0
-	VBROADCASTSS constants<>+76(SB), Z1
-	VBROADCASTSS constants<>+80(SB), Z2
-	VBROADCASTSS constants<>+84(SB), Z3
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), BX
-	MOVQ         dst_len+8(FP), CX
-	CMPQ         CX, $+64
-	JLT          skip1
-	PCALIGN      $+32
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    dst_len+8(FP), CX
+	CMPQ    CX, $+64
+	JLT     skip1
+	PCALIGN $+32
 
 loop2:
-	VMOVUPS (BX), Z4
-	VMOVUPS 64(BX), Z5
-	VMOVUPS 128(BX), Z6
-	VMOVUPS 192(BX), Z7
-	VADDPS  Z1, Z4, Z4
-	VMINPS  Z4, Z2, Z4
-	VMAXPS  Z4, Z0, Z4
-	VMULPS  Z3, Z4, Z4
-	VADDPS  Z1, Z5, Z5
-	VMINPS  Z5, Z2, Z5
-	VMAXPS  Z5, Z0, Z5
-	VMULPS  Z3, Z5, Z5
-	VADDPS  Z1, Z6, Z6
-	VMINPS  Z6, Z2, Z6
-	VMAXPS  Z6, Z0, Z6
-	VMULPS  Z3, Z6, Z6
-	VADDPS  Z1, Z7, Z7
-	VMINPS  Z7, Z2, Z7
-	VMAXPS  Z7, Z0, Z7
-	VMULPS  Z3, Z7, Z7
-	VMOVUPS Z4, (AX)
-	VMOVUPS Z5, 64(AX)
-	VMOVUPS Z6, 128(AX)
-	VMOVUPS Z7, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, BX
-	SUBQ    $+64, CX
-	CMPQ    CX, $+64
-	JGE     loop2
+	VMOVUPS      (BX), Z0
+	VMOVUPS      64(BX), Z1
+	VMOVUPS      128(BX), Z2
+	VMOVUPS      192(BX), Z3
+	VBROADCASTSS constants<>+76(SB), Z4
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z4, Z1, Z1
+	VADDPS       Z4, Z2, Z2
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS constants<>+0(SB), Z4
+	VMAXPS       Z0, Z4, Z0
+	VMAXPS       Z1, Z4, Z1
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	VBROADCASTSS constants<>+80(SB), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VBROADCASTSS constants<>+84(SB), Z4
+	VMULPS       Z4, Z0, Z0
+	VMULPS       Z4, Z1, Z1
+	VMULPS       Z4, Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         $+256, AX
+	ADDQ         $+256, BX
+	SUBQ         $+64, CX
+	CMPQ         CX, $+64
+	JGE          loop2
 
 skip1:
 	CMPQ    CX, $+16
@@ -1391,29 +1391,37 @@ skip1:
 	PCALIGN $+32
 
 loop4:
-	VMOVUPS (BX), Z4
-	VADDPS  Z1, Z4, Z4
-	VMINPS  Z4, Z2, Z4
-	VMAXPS  Z4, Z0, Z4
-	VMULPS  Z3, Z4, Z4
-	VMOVUPS Z4, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, BX
-	SUBQ    $+16, CX
-	CMPQ    CX, $+16
-	JGE     loop4
+	VMOVUPS      (BX), Z0
+	VBROADCASTSS constants<>+76(SB), Z1
+	VADDPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+80(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+84(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $+64, AX
+	ADDQ         $+64, BX
+	SUBQ         $+16, CX
+	CMPQ         CX, $+16
+	JGE          loop4
 
 skip3:
 	CMPQ         CX, $+0
 	JLE          skip5
-	VPBROADCASTD CX, Z4
-	VPCMPGTD     constants<>+0(SB), Z4, K1
-	VMOVUPS.Z    (BX), K1, Z4
-	VADDPS       Z1, Z4, Z4
-	VMINPS       Z4, Z2, Z4
-	VMAXPS       Z4, Z0, Z4
-	VMULPS       Z3, Z4, Z4
-	VMOVUPS      Z4, K1, (AX)
+	VPBROADCASTD CX, Z0
+	VPCMPGTD     constants<>+0(SB), Z0, K1
+	VMOVUPS.Z    (BX), K1, Z0
+	VBROADCASTSS constants<>+76(SB), Z1
+	VADDPS       Z1, Z0, Z0
+	VBROADCASTSS constants<>+0(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+80(SB), Z1
+	VMINPS       Z0, Z1, Z0
+	VBROADCASTSS constants<>+84(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (AX)
 
 skip5:
 	VZEROUPPER
@@ -1421,51 +1429,55 @@ skip5:
 
 // func hardSwishAVX512(dst []float32, x []float32)
 TEXT ·hardSwishAVX512(SB), NOSPLIT, $0-48
-	VBROADCASTSS constants<>+0(SB), Z0
-	VBROADCASTSS constants<>+76(SB), Z1
-	VBROADCASTSS constants<>+80(SB), Z2
-	VBROADCASTSS constants<>+84(SB), Z3
-	MOVQ         dst_base+0(FP), AX
-	MOVQ         x_base+24(FP), BX
-	MOVQ         dst_len+8(FP), CX
-	CMPQ         CX, $+64
-	JLT          skip1
-	PCALIGN      $+32
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    dst_len+8(FP), CX
+	CMPQ    CX, $+64
+	JLT     skip1
+	PCALIGN $+32
 
 loop2:
-	VMOVUPS (BX), Z4
-	VMOVUPS 64(BX), Z5
-	VMOVUPS 128(BX), Z6
-	VMOVUPS 192(BX), Z7
-	VADDPS  Z1, Z4, Z8
-	VMINPS  Z8, Z2, Z8
-	VMAXPS  Z8, Z0, Z8
-	VMULPS  Z3, Z8, Z8
-	VMULPS  Z8, Z4, Z4
-	VADDPS  Z1, Z5, Z8
-	VMINPS  Z8, Z2, Z8
-	VMAXPS  Z8, Z0, Z8
-	VMULPS  Z3, Z8, Z8
-	VMULPS  Z8, Z5, Z5
-	VADDPS  Z1, Z6, Z8
-	VMINPS  Z8, Z2, Z8
-	VMAXPS  Z8, Z0, Z8
-	VMULPS  Z3, Z8, Z8
-	VMULPS  Z8, Z6, Z6
-	VADDPS  Z1, Z7, Z8
-	VMINPS  Z8, Z2, Z8
-	VMAXPS  Z8, Z0, Z8
-	VMULPS  Z3, Z8, Z8
-	VMULPS  Z8, Z7, Z7
-	VMOVUPS Z4, (AX)
-	VMOVUPS Z5, 64(AX)
-	VMOVUPS Z6, 128(AX)
-	VMOVUPS Z7, 192(AX)
-	ADDQ    $+256, AX
-	ADDQ    $+256, BX
-	SUBQ    $+64, CX
-	CMPQ    CX, $+64
-	JGE     loop2
+	VMOVUPS      (BX), Z0
+	VMOVUPS      64(BX), Z1
+	VMOVUPS      128(BX), Z2
+	VMOVUPS      192(BX), Z3
+	VMOVAPS      Z0, Z4
+	VMOVAPS      Z1, Z5
+	VMOVAPS      Z2, Z6
+	VMOVAPS      Z3, Z7
+	VBROADCASTSS constants<>+76(SB), Z8
+	VADDPS       Z8, Z4, Z4
+	VADDPS       Z8, Z5, Z5
+	VADDPS       Z8, Z6, Z6
+	VADDPS       Z8, Z7, Z7
+	VBROADCASTSS constants<>+0(SB), Z8
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z7, Z8, Z7
+	VBROADCASTSS constants<>+80(SB), Z8
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VBROADCASTSS constants<>+84(SB), Z8
+	VMULPS       Z8, Z4, Z4
+	VMULPS       Z8, Z5, Z5
+	VMULPS       Z8, Z6, Z6
+	VMULPS       Z8, Z7, Z7
+	VMULPS       Z4, Z0, Z0
+	VMULPS       Z5, Z1, Z1
+	VMULPS       Z6, Z2, Z2
+	VMULPS       Z7, Z3, Z3
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         $+256, AX
+	ADDQ         $+256, BX
+	SUBQ         $+64, CX
+	CMPQ         CX, $+64
+	JGE          loop2
 
 skip1:
 	CMPQ    CX, $+16
@@ -1473,31 +1485,41 @@ skip1:
 	PCALIGN $+32
 
 loop4:
-	VMOVUPS (BX), Z4
-	VADDPS  Z1, Z4, Z5
-	VMINPS  Z5, Z2, Z5
-	VMAXPS  Z5, Z0, Z5
-	VMULPS  Z3, Z5, Z5
-	VMULPS  Z5, Z4, Z4
-	VMOVUPS Z4, (AX)
-	ADDQ    $+64, AX
-	ADDQ    $+64, BX
-	SUBQ    $+16, CX
-	CMPQ    CX, $+16
-	JGE     loop4
+	VMOVUPS      (BX), Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS constants<>+76(SB), Z2
+	VADDPS       Z2, Z1, Z1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VMAXPS       Z1, Z2, Z1
+	VBROADCASTSS constants<>+80(SB), Z2
+	VMINPS       Z1, Z2, Z1
+	VBROADCASTSS constants<>+84(SB), Z2
+	VMULPS       Z2, Z1, Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $+64, AX
+	ADDQ         $+64, BX
+	SUBQ         $+16, CX
+	CMPQ         CX, $+16
+	JGE          loop4
 
 skip3:
 	CMPQ         CX, $+0
 	JLE          skip5
-	VPBROADCASTD CX, Z4
-	VPCMPGTD     constants<>+0(SB), Z4, K1
-	VMOVUPS.Z    (BX), K1, Z4
-	VADDPS       Z1, Z4, Z5
-	VMINPS       Z5, Z2, Z5
-	VMAXPS       Z5, Z0, Z5
-	VMULPS       Z3, Z5, Z5
-	VMULPS       Z5, Z4, Z4
-	VMOVUPS      Z4, K1, (AX)
+	VPBROADCASTD CX, Z0
+	VPCMPGTD     constants<>+0(SB), Z0, K1
+	VMOVUPS.Z    (BX), K1, Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS constants<>+76(SB), Z2
+	VADDPS       Z2, Z1, Z1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VMAXPS       Z1, Z2, Z1
+	VBROADCASTSS constants<>+80(SB), Z2
+	VMINPS       Z1, Z2, Z1
+	VBROADCASTSS constants<>+84(SB), Z2
+	VMULPS       Z2, Z1, Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (AX)
 
 skip5:
 	VZEROUPPER

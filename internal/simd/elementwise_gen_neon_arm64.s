@@ -2168,10 +2168,6 @@ skip5:
 
 TEXT ·hardSigmoidNEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R26
-	FMOVQ 48(R26), F0
-	FMOVQ 64(R26), F1
-	FMOVQ 80(R26), F2
-	FMOVQ 96(R26), F3
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD dst_len+8(FP), R2
@@ -2179,30 +2175,34 @@ TEXT ·hardSigmoidNEON(SB), NOSPLIT, $0-48
 	BLT skip1
 
 loop2:
-	FMOVQ 0(R1), F4
-	FMOVQ 16(R1), F5
-	FMOVQ 32(R1), F6
-	FMOVQ 48(R1), F7
-	WORD $0x4e21d484 // fadd v4.4s, v4.4s, v1.4s
-	WORD $0x4ea4f444 // fmin v4.4s, v2.4s, v4.4s
-	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
-	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
-	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
-	WORD $0x4ea5f445 // fmin v5.4s, v2.4s, v5.4s
-	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
-	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
-	WORD $0x4e21d4c6 // fadd v6.4s, v6.4s, v1.4s
-	WORD $0x4ea6f446 // fmin v6.4s, v2.4s, v6.4s
-	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
-	WORD $0x6e23dcc6 // fmul v6.4s, v6.4s, v3.4s
-	WORD $0x4e21d4e7 // fadd v7.4s, v7.4s, v1.4s
-	WORD $0x4ea7f447 // fmin v7.4s, v2.4s, v7.4s
-	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
-	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
-	FMOVQ F4, 0(R0)
-	FMOVQ F5, 16(R0)
-	FMOVQ F6, 32(R0)
-	FMOVQ F7, 48(R0)
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	FMOVQ 64(R26), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	FMOVQ 48(R26), F4
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	FMOVQ 80(R26), F4
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+	FMOVQ 96(R26), F4
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	SUB $16, R2
@@ -2214,12 +2214,16 @@ skip1:
 	BLT skip3
 
 loop4:
-	FMOVQ 0(R1), F4
-	WORD $0x4e21d484 // fadd v4.4s, v4.4s, v1.4s
-	WORD $0x4ea4f444 // fmin v4.4s, v2.4s, v4.4s
-	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
-	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
-	FMOVQ F4, 0(R0)
+	FMOVQ 0(R1), F0
+	FMOVQ 64(R26), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 48(R26), F1
+	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	FMOVQ 80(R26), F1
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+	FMOVQ 96(R26), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R0)
 	ADD $16, R0
 	ADD $16, R1
 	SUB $4, R2
@@ -2230,45 +2234,49 @@ skip3:
 	CMP $0, R2
 	BLE skip5
 	SUB $0, R2, R3
-	VEOR V4.B16, V4.B16, V4.B16
+	VEOR V0.B16, V0.B16, V0.B16
 	ADD $0, R1, R16
 	CMP $4, R3
 	BLT skip7
-	FMOVQ (R16), F4
+	FMOVQ (R16), F0
 	B moved6
 
 skip7:
 	CMP $0, R3
 	BLE moved6
-	VLD1.P 4(R16), V4.S[0]
+	VLD1.P 4(R16), V0.S[0]
 	CMP $1, R3
 	BLE moved6
-	VLD1.P 4(R16), V4.S[1]
+	VLD1.P 4(R16), V0.S[1]
 	CMP $2, R3
 	BLE moved6
-	VLD1.P 4(R16), V4.S[2]
+	VLD1.P 4(R16), V0.S[2]
 
 moved6:
-	WORD $0x4e21d484 // fadd v4.4s, v4.4s, v1.4s
-	WORD $0x4ea4f444 // fmin v4.4s, v2.4s, v4.4s
-	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
-	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	FMOVQ 64(R26), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 48(R26), F1
+	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	FMOVQ 80(R26), F1
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+	FMOVQ 96(R26), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 	ADD $0, R0, R16
 	CMP $4, R3
 	BLT skip9
-	FMOVQ F4, (R16)
+	FMOVQ F0, (R16)
 	B moved8
 
 skip9:
 	CMP $0, R3
 	BLE moved8
-	VST1.P V4.S[0], 4(R16)
+	VST1.P V0.S[0], 4(R16)
 	CMP $1, R3
 	BLE moved8
-	VST1.P V4.S[1], 4(R16)
+	VST1.P V0.S[1], 4(R16)
 	CMP $2, R3
 	BLE moved8
-	VST1.P V4.S[2], 4(R16)
+	VST1.P V0.S[2], 4(R16)
 
 moved8:
 
@@ -2277,10 +2285,6 @@ skip5:
 
 TEXT ·hardSwishNEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R26
-	FMOVQ 48(R26), F0
-	FMOVQ 64(R26), F1
-	FMOVQ 80(R26), F2
-	FMOVQ 96(R26), F3
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD dst_len+8(FP), R2
@@ -2288,34 +2292,42 @@ TEXT ·hardSwishNEON(SB), NOSPLIT, $0-48
 	BLT skip1
 
 loop2:
-	FMOVQ 0(R1), F4
-	FMOVQ 16(R1), F5
-	FMOVQ 32(R1), F6
-	FMOVQ 48(R1), F7
-	WORD $0x4e21d488 // fadd v8.4s, v4.4s, v1.4s
-	WORD $0x4ea8f448 // fmin v8.4s, v2.4s, v8.4s
-	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
-	WORD $0x6e23dd08 // fmul v8.4s, v8.4s, v3.4s
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	FMOVQ 64(R26), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	FMOVQ 48(R26), F8
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+	FMOVQ 80(R26), F8
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+	FMOVQ 96(R26), F8
 	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
-	WORD $0x4e21d4a8 // fadd v8.4s, v5.4s, v1.4s
-	WORD $0x4ea8f448 // fmin v8.4s, v2.4s, v8.4s
-	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
-	WORD $0x6e23dd08 // fmul v8.4s, v8.4s, v3.4s
 	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
-	WORD $0x4e21d4c8 // fadd v8.4s, v6.4s, v1.4s
-	WORD $0x4ea8f448 // fmin v8.4s, v2.4s, v8.4s
-	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
-	WORD $0x6e23dd08 // fmul v8.4s, v8.4s, v3.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
-	WORD $0x4e21d4e8 // fadd v8.4s, v7.4s, v1.4s
-	WORD $0x4ea8f448 // fmin v8.4s, v2.4s, v8.4s
-	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
-	WORD $0x6e23dd08 // fmul v8.4s, v8.4s, v3.4s
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-	FMOVQ F4, 0(R0)
-	FMOVQ F5, 16(R0)
-	FMOVQ F6, 32(R0)
-	FMOVQ F7, 48(R0)
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
+	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	SUB $16, R2
@@ -2327,13 +2339,18 @@ skip1:
 	BLT skip3
 
 loop4:
-	FMOVQ 0(R1), F4
-	WORD $0x4e21d485 // fadd v5.4s, v4.4s, v1.4s
-	WORD $0x4ea5f445 // fmin v5.4s, v2.4s, v5.4s
-	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
-	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
-	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
-	FMOVQ F4, 0(R0)
+	FMOVQ 0(R1), F0
+	VMOV V0.B16, V1.B16
+	FMOVQ 64(R26), F2
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	FMOVQ 48(R26), F2
+	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+	FMOVQ 80(R26), F2
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+	FMOVQ 96(R26), F2
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 0(R0)
 	ADD $16, R0
 	ADD $16, R1
 	SUB $4, R2
@@ -2344,46 +2361,51 @@ skip3:
 	CMP $0, R2
 	BLE skip5
 	SUB $0, R2, R3
-	VEOR V4.B16, V4.B16, V4.B16
+	VEOR V0.B16, V0.B16, V0.B16
 	ADD $0, R1, R16
 	CMP $4, R3
 	BLT skip7
-	FMOVQ (R16), F4
+	FMOVQ (R16), F0
 	B moved6
 
 skip7:
 	CMP $0, R3
 	BLE moved6
-	VLD1.P 4(R16), V4.S[0]
+	VLD1.P 4(R16), V0.S[0]
 	CMP $1, R3
 	BLE moved6
-	VLD1.P 4(R16), V4.S[1]
+	VLD1.P 4(R16), V0.S[1]
 	CMP $2, R3
 	BLE moved6
-	VLD1.P 4(R16), V4.S[2]
+	VLD1.P 4(R16), V0.S[2]
 
 moved6:
-	WORD $0x4e21d485 // fadd v5.4s, v4.4s, v1.4s
-	WORD $0x4ea5f445 // fmin v5.4s, v2.4s, v5.4s
-	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
-	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
-	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	VMOV V0.B16, V1.B16
+	FMOVQ 64(R26), F2
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	FMOVQ 48(R26), F2
+	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+	FMOVQ 80(R26), F2
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+	FMOVQ 96(R26), F2
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 	ADD $0, R0, R16
 	CMP $4, R3
 	BLT skip9
-	FMOVQ F4, (R16)
+	FMOVQ F0, (R16)
 	B moved8
 
 skip9:
 	CMP $0, R3
 	BLE moved8
-	VST1.P V4.S[0], 4(R16)
+	VST1.P V0.S[0], 4(R16)
 	CMP $1, R3
 	BLE moved8
-	VST1.P V4.S[1], 4(R16)
+	VST1.P V0.S[1], 4(R16)
 	CMP $2, R3
 	BLE moved8
-	VST1.P V4.S[2], 4(R16)
+	VST1.P V0.S[2], 4(R16)
 
 moved8:
 

@@ -112,8 +112,12 @@ func elementwise(f *vec.File) {
 			k.Select(v, k.Compare(v, vec.GT, zero), v, scaled)
 		})
 	})
-	f.Kernel("hardSigmoid", "(dst, x []float32)", "stores relu6(x+3)/6.", func(k *vec.Kernel) { hardGate(k, false) })
-	f.Kernel("hardSwish", "(dst, x []float32)", "stores x*relu6(x+3)/6.", func(k *vec.Kernel) { hardGate(k, true) })
+	f.Kernel("hardSigmoid", "(dst, x []float32)", "stores relu6(x+3)/6.", func(k *vec.Kernel) {
+		mapping(k, 4, func(x []vec.V) { hardSigmoid(bundle{k, x}) })
+	})
+	f.Kernel("hardSwish", "(dst, x []float32)", "stores x*relu6(x+3)/6.", func(k *vec.Kernel) {
+		mapping(k, 4, func(x []vec.V) { hardSwish(bundle{k, x}) })
+	})
 	f.Kernel("mulAdd", "(dst, x, scale, shift []float32)", "stores x*scale + shift.", func(k *vec.Kernel) {
 		dst, x, scale, shift := k.Int("dst"), k.Int("x"), k.Int("scale"), k.Int("shift")
 		sweep(k, k.Int("len(dst)"), []vec.R{dst, x, scale, shift}, 4, func(s span) {
@@ -163,18 +167,10 @@ func binaries(f *vec.File) {
 	}
 }
 
-func hardGate(k *vec.Kernel, timesX bool) {
-	zero, three, six, sixth := k.Hold(vec.Const(0)), k.Hold(vec.Const(3)), k.Hold(vec.Const(6)), k.Hold(vec.Const(1.0/6))
-	mapEach(k, func(v vec.V) {
-		gate := v
-		if timesX {
-			gate = k.V()
-		}
-		k.Add(gate, v, three)
-		k.Clamp(gate, zero, six)
-		k.Mul(gate, gate, sixth)
-		if timesX {
-			k.Mul(v, v, gate)
-		}
-	})
+func hardSigmoid(x bundle) { x.apply(add, 3.0).atLeast(x, 0).atMost(x, 6).apply(mul, 1.0/6) }
+
+func hardSwish(x bundle) {
+	gate := x.fresh().copy(x)
+	hardSigmoid(gate)
+	x.apply(mul, gate)
 }

@@ -29,6 +29,7 @@ func tiles(f *vec.File) {
 	f.Kernel("depthwiseTile", "(t *Tile)", "is Set.Depthwise for t.count groups of t.height rows.", func(k *vec.Kernel) {
 		everyTileShape(k, (*tile).depthwise)
 	})
+	f.Kernel("curveTile", "(t *Tile)", "applies t.Curve to the outputs of the same rows.", curveTile)
 }
 
 // A tile is the code for one shape of group.
@@ -50,27 +51,45 @@ func everyTileShape(k *vec.Kernel, accumulateTap func(*tile)) {
 	t := &tile{Kernel: k, args: k.Int("t")}
 	t.rows, t.ahead = k.Copy(t.arg("rows")), k.Copy(t.arg("Ahead"))
 	limits := tileLimits[k.Target]
-	// Each branch of ifEqual returns, so the register that it tests is free inside.
-	ifEqual := func(name string, n int, body func()) {
-		next, r := k.Label("next"), k.Copy(t.arg(name))
-		k.JumpIf(r, vec.NE, n, next)
-		k.Free(r)
-		k.Scope(body)
-		k.Mark(next)
-	}
-	for vectors := limits.vectors; vectors > 0; vectors-- {
-		ifEqual("vectors", vectors, func() {
-			for height := limits.height; height > 0; height-- {
-				ifEqual("height", height, func() {
-					k.Comment(fmt.Sprintf("%d rows of %d vectors", height, vectors))
-					t.sums = slices.Collect(slices.Chunk(k.Vs(height*vectors), vectors))
-					t.groups(accumulateTap)
-					k.StoreInt(t.arg("Ahead"), t.ahead)
-					k.Return()
-				})
-			}
+	t.switchOn("vectors", limits.vectors, func(vectors int) {
+		t.switchOn("height", limits.height, func(height int) {
+			k.Comment(fmt.Sprintf("%d rows of %d vectors", height, vectors))
+			t.sums = slices.Collect(slices.Chunk(k.Vs(height*vectors), vectors))
+			t.groups(accumulateTap)
+			k.StoreInt(t.arg("Ahead"), t.ahead)
 		})
+	})
+}
+
+// switchOn writes a body, and a return, for each value of a field from most down to 1.
+func (t *tile) switchOn(field string, most int, body func(n int)) {
+	for n := most; n > 0; n-- {
+		next, r := t.Label("next"), t.Copy(t.arg(field))
+		t.JumpIf(r, vec.NE, n, next)
+		t.Free(r)
+		t.Scope(func() { body(n) })
+		t.Return()
+		t.Mark(next)
 	}
+}
+
+// curveTile has the formulas in the order of micro.Curve.
+func curveTile(k *vec.Kernel) {
+	formulas := []func(bundle){swish, hardSwish, gelu, geluTanh}
+	t := &tile{Kernel: k, args: k.Int("t")}
+	t.rows = k.Copy(t.arg("rows"))
+	out := k.Copy(t.arg("Out"))
+	t.switchOn("Curve", len(formulas), func(curve int) {
+		t.switchOn("vectors", tileLimits[k.Target].vectors, func(vectors int) {
+			t.sums = [][]vec.V{k.Vs(vectors)}
+			k.DoWhile(t.rows, vec.LT, t.arg("rowsEnd"), func() {
+				t.loadSums(out)
+				k.Scope(func() { formulas[curve-1](bundle{k, t.sums[0]}) })
+				t.storeSums(out)
+				k.AddInt(t.rows, rowBytes)
+			})
+		})
+	})
 }
 
 func (t *tile) groups(accumulateTap func(*tile)) {
@@ -150,9 +169,7 @@ func (t *tile) start() {
 			t.Load(sum, bias.At(v*t.Bytes))
 			prefetch(sum, v, at)
 		})
-	}, func() {
-		t.eachSumExactly(out, func(sum vec.V, at vec.Addr) { t.Load(sum, at) }, t.LoadTail)
-	})
+	}, func() { t.loadSums(out) })
 }
 
 func (t *tile) finish() {
@@ -177,7 +194,15 @@ func (t *tile) finish() {
 		})
 	}
 	t.Set(r, t.arg("Out"))
-	t.eachSumExactly(r, func(sum vec.V, at vec.Addr) { t.Store(at, sum) }, func(sum vec.V, at vec.Addr, tail vec.Tail) {
+	t.storeSums(r)
+}
+
+func (t *tile) loadSums(array vec.R) {
+	t.eachSumExactly(array, func(sum vec.V, at vec.Addr) { t.Load(sum, at) }, t.LoadTail)
+}
+
+func (t *tile) storeSums(array vec.R) {
+	t.eachSumExactly(array, func(sum vec.V, at vec.Addr) { t.Store(at, sum) }, func(sum vec.V, at vec.Addr, tail vec.Tail) {
 		t.StoreTail(at, sum, tail)
 	})
 }

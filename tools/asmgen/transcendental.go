@@ -45,7 +45,7 @@ func transcendentals(f *vec.File) {
 		{"log", "ln(x)", 4, logarithm},
 		{"tanh", "tanh(x)", 4, tanh},
 		{"sigmoid", "σ(x)", 3, sigmoid},
-		{"swish", "x*σ(x)", 4, func(x bundle) { x.apply(div, onePlusExp(x.fresh(), x)) }},
+		{"swish", "x*σ(x)", 4, swish},
 		{"erf", "erf(x)", 4, erf},
 		{"erfc", "1-erf(x)", 5, erfc},
 		{"gelu", "x*Φ(x)", 4, gelu},
@@ -134,6 +134,8 @@ func onePlusExp(dst, x bundle) bundle {
 	})
 	return dst
 }
+
+func swish(x bundle) { x.apply(div, onePlusExp(x.fresh(), x)) }
 
 func sigmoid(x bundle) { x.set(div, 1.0, onePlusExp(x, x)) }
 

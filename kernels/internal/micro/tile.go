@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/runnel-ml/runnel/internal/isa"
+	"github.com/runnel-ml/runnel/internal/simd"
 )
 
 // A Row is where one row of a product, or one pixel of a convolution, is read and written,
@@ -29,6 +30,7 @@ type Tile struct {
 	Residual *float32 // laid out like Out; nil for none
 	Bounds   int      // 1 to raise the result to Lo, 2 to lower it to Hi as well
 	Lo, Hi   float32
+	Curve    Curve // applied last, while the outputs are still in cache
 
 	// Ahead is prefetched into the second-level cache, AheadStep bytes for each row of weights used,
 	// so that the next weights arrive from memory while these are at work.
@@ -40,6 +42,29 @@ type Tile struct {
 	count, height    int // groups, and rows in each
 	vectors, tail    int // in a row, and lanes in the last
 	rowsEnd, tapsEnd uintptr
+}
+
+// A Curve is an activation that needs more registers than the sums leave.
+type Curve int
+
+// The curves.
+const (
+	Straight Curve = iota
+	Swish
+	HardSwish
+	GELU
+	GELUTanh
+)
+
+var curves = [...]func(dst, x []float32){
+	Swish: simd.Swish, HardSwish: simd.HardSwish, GELU: simd.GELU, GELUTanh: simd.GELUTanh,
+}
+
+// Apply replaces each element of x with the curve's value there.
+func (c Curve) Apply(x []float32) {
+	if c != Straight {
+		curves[c](x, x)
+	}
 }
 
 // A Set is the kernels of one instruction set.
@@ -85,12 +110,21 @@ func (s *Set) inGroups(t *Tile, rows []Row, depthwise bool) {
 		} else {
 			productTile(t)
 		}
+		if t.Curve != Straight {
+			curveTile(t)
+		}
 		rows = rows[t.count*t.height:]
 	}
 }
 
 func productTileGo(t *Tile)   { plainTile(t, false) }
 func depthwiseTileGo(t *Tile) { plainTile(t, true) }
+
+func curveTileGo(t *Tile) {
+	for _, row := range unsafe.Slice(t.rows, t.count*t.height) {
+		t.Curve.Apply(floats(t.Out, int(row.Out), t.Columns))
+	}
+}
 
 // plainTile defines what the assembly computes.
 func plainTile(t *Tile, depthwise bool) {

@@ -28,6 +28,18 @@ func depthwiseTile(t *Tile) {
 	}
 }
 
+// curveTile applies t.Curve to the outputs of the same rows.
+func curveTile(t *Tile) {
+	switch level := isa.Active(); {
+	case level >= isa.AVX512:
+		curveTileAVX512(t)
+	case level >= isa.AVX2:
+		curveTileAVX2(t)
+	default:
+		curveTileGo(t)
+	}
+}
+
 //go:noescape
 func productTileAVX512(t *Tile)
 
@@ -35,7 +47,13 @@ func productTileAVX512(t *Tile)
 func depthwiseTileAVX512(t *Tile)
 
 //go:noescape
+func curveTileAVX512(t *Tile)
+
+//go:noescape
 func productTileAVX2(t *Tile)
 
 //go:noescape
 func depthwiseTileAVX2(t *Tile)
+
+//go:noescape
+func curveTileAVX2(t *Tile)

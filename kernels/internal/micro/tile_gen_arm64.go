@@ -24,8 +24,21 @@ func depthwiseTile(t *Tile) {
 	}
 }
 
+// curveTile applies t.Curve to the outputs of the same rows.
+func curveTile(t *Tile) {
+	switch level := isa.Active(); {
+	case level >= isa.NEON:
+		curveTileNEON(t)
+	default:
+		curveTileGo(t)
+	}
+}
+
 //go:noescape
 func productTileNEON(t *Tile)
 
 //go:noescape
 func depthwiseTileNEON(t *Tile)
+
+//go:noescape
+func curveTileNEON(t *Tile)

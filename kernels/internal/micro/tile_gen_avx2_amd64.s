@@ -5,12 +5,12 @@
 // func productTileAVX2(t *Tile)
 TEXT ·productTileAVX2(SB), NOSPLIT, $0-8
 	MOVQ t+0(FP), AX
-	MOVQ 104(AX), BX
-	MOVQ 88(AX), CX
-	MOVQ 128(AX), DX
+	MOVQ 112(AX), BX
+	MOVQ 96(AX), CX
+	MOVQ 136(AX), DX
 	CMPQ DX, $+2
 	JNE  next1
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+6
 	JNE  next2
 
@@ -90,7 +90,7 @@ skip4:
 	JMP        done5
 
 skip6:
-	MOVQ    136(AX), R8
+	MOVQ    144(AX), R8
 	CMPQ    R8, $+8
 	JNE     skip8
 	MOVQ    (BX), R9
@@ -193,7 +193,7 @@ done5:
 loop9:
 	MOVQ    (R13), R12
 	MOVQ    R12, R14
-	MOVQ    96(AX), R15
+	MOVQ    104(AX), R15
 	ADDQ    24(AX), R14
 	SUBQ    $+3, R14
 	CMPQ    R12, R14
@@ -322,12 +322,12 @@ loop13:
 
 skip12:
 	ADDQ   $+8, R13
-	CMPQ   R13, 152(AX)
+	CMPQ   R13, 160(AX)
 	JLT    loop9
 	MOVQ   64(AX), DX
 	CMPQ   DX, $+0
 	JEQ    skip14
-	MOVQ   136(AX), SI
+	MOVQ   144(AX), SI
 	CMPQ   SI, $+8
 	JNE    skip16
 	MOVQ   (BX), DI
@@ -441,7 +441,7 @@ skip17:
 
 skip18:
 	MOVQ    48(AX), DX
-	MOVQ    136(AX), SI
+	MOVQ    144(AX), SI
 	CMPQ    SI, $+8
 	JNE     skip20
 	MOVQ    (BX), DI
@@ -513,14 +513,14 @@ skip20:
 
 done19:
 	ADDQ $+48, BX
-	CMPQ BX, 144(AX)
+	CMPQ BX, 152(AX)
 	JLT  loop3
-	MOVQ CX, 88(AX)
+	MOVQ CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next2:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+5
 	JNE  next21
 
@@ -590,7 +590,7 @@ skip23:
 	JMP        done24
 
 skip25:
-	MOVQ    136(AX), R8
+	MOVQ    144(AX), R8
 	CMPQ    R8, $+8
 	JNE     skip27
 	MOVQ    (BX), R9
@@ -679,7 +679,7 @@ done24:
 loop28:
 	MOVQ    (R12), R11
 	MOVQ    R11, R13
-	MOVQ    96(AX), R14
+	MOVQ    104(AX), R14
 	ADDQ    24(AX), R13
 	SUBQ    $+3, R13
 	CMPQ    R11, R13
@@ -793,12 +793,12 @@ loop32:
 
 skip31:
 	ADDQ   $+8, R12
-	CMPQ   R12, 152(AX)
+	CMPQ   R12, 160(AX)
 	JLT    loop28
 	MOVQ   64(AX), DX
 	CMPQ   DX, $+0
 	JEQ    skip33
-	MOVQ   136(AX), SI
+	MOVQ   144(AX), SI
 	CMPQ   SI, $+8
 	JNE    skip35
 	MOVQ   (BX), DI
@@ -897,7 +897,7 @@ skip36:
 
 skip37:
 	MOVQ    48(AX), DX
-	MOVQ    136(AX), SI
+	MOVQ    144(AX), SI
 	CMPQ    SI, $+8
 	JNE     skip39
 	MOVQ    (BX), DI
@@ -959,14 +959,14 @@ skip39:
 
 done38:
 	ADDQ $+40, BX
-	CMPQ BX, 144(AX)
+	CMPQ BX, 152(AX)
 	JLT  loop22
-	MOVQ CX, 88(AX)
+	MOVQ CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next21:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+4
 	JNE  next40
 
@@ -1026,7 +1026,7 @@ skip42:
 	JMP        done43
 
 skip44:
-	MOVQ    136(AX), R8
+	MOVQ    144(AX), R8
 	CMPQ    R8, $+8
 	JNE     skip46
 	MOVQ    (BX), R9
@@ -1101,7 +1101,7 @@ done43:
 loop47:
 	MOVQ    (R11), R10
 	MOVQ    R10, R12
-	MOVQ    96(AX), R13
+	MOVQ    104(AX), R13
 	ADDQ    24(AX), R12
 	SUBQ    $+3, R12
 	CMPQ    R10, R12
@@ -1200,12 +1200,12 @@ loop51:
 
 skip50:
 	ADDQ   $+8, R11
-	CMPQ   R11, 152(AX)
+	CMPQ   R11, 160(AX)
 	JLT    loop47
 	MOVQ   64(AX), DX
 	CMPQ   DX, $+0
 	JEQ    skip52
-	MOVQ   136(AX), SI
+	MOVQ   144(AX), SI
 	CMPQ   SI, $+8
 	JNE    skip54
 	MOVQ   (BX), DI
@@ -1289,7 +1289,7 @@ skip55:
 
 skip56:
 	MOVQ    48(AX), DX
-	MOVQ    136(AX), SI
+	MOVQ    144(AX), SI
 	CMPQ    SI, $+8
 	JNE     skip58
 	MOVQ    (BX), DI
@@ -1341,14 +1341,14 @@ skip58:
 
 done57:
 	ADDQ $+32, BX
-	CMPQ BX, 144(AX)
+	CMPQ BX, 152(AX)
 	JLT  loop41
-	MOVQ CX, 88(AX)
+	MOVQ CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next40:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+3
 	JNE  next59
 
@@ -1398,7 +1398,7 @@ skip61:
 	JMP        done62
 
 skip63:
-	MOVQ    136(AX), R8
+	MOVQ    144(AX), R8
 	CMPQ    R8, $+8
 	JNE     skip65
 	MOVQ    (BX), R9
@@ -1459,7 +1459,7 @@ done62:
 loop66:
 	MOVQ    (R10), R9
 	MOVQ    R9, R11
-	MOVQ    96(AX), R12
+	MOVQ    104(AX), R12
 	ADDQ    24(AX), R11
 	SUBQ    $+3, R11
 	CMPQ    R9, R11
@@ -1543,12 +1543,12 @@ loop70:
 
 skip69:
 	ADDQ   $+8, R10
-	CMPQ   R10, 152(AX)
+	CMPQ   R10, 160(AX)
 	JLT    loop66
 	MOVQ   64(AX), DX
 	CMPQ   DX, $+0
 	JEQ    skip71
-	MOVQ   136(AX), SI
+	MOVQ   144(AX), SI
 	CMPQ   SI, $+8
 	JNE    skip73
 	MOVQ   (BX), DI
@@ -1617,7 +1617,7 @@ skip74:
 
 skip75:
 	MOVQ    48(AX), DX
-	MOVQ    136(AX), SI
+	MOVQ    144(AX), SI
 	CMPQ    SI, $+8
 	JNE     skip77
 	MOVQ    (BX), DI
@@ -1659,14 +1659,14 @@ skip77:
 
 done76:
 	ADDQ $+24, BX
-	CMPQ BX, 144(AX)
+	CMPQ BX, 152(AX)
 	JLT  loop60
-	MOVQ CX, 88(AX)
+	MOVQ CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next59:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+2
 	JNE  next78
 
@@ -1706,7 +1706,7 @@ skip80:
 	JMP        done81
 
 skip82:
-	MOVQ    136(AX), R8
+	MOVQ    144(AX), R8
 	CMPQ    R8, $+8
 	JNE     skip84
 	MOVQ    (BX), R9
@@ -1753,7 +1753,7 @@ done81:
 loop85:
 	MOVQ    (R9), R8
 	MOVQ    R8, R10
-	MOVQ    96(AX), R11
+	MOVQ    104(AX), R11
 	ADDQ    24(AX), R10
 	SUBQ    $+3, R10
 	CMPQ    R8, R10
@@ -1822,12 +1822,12 @@ loop89:
 
 skip88:
 	ADDQ   $+8, R9
-	CMPQ   R9, 152(AX)
+	CMPQ   R9, 160(AX)
 	JLT    loop85
 	MOVQ   64(AX), DX
 	CMPQ   DX, $+0
 	JEQ    skip90
-	MOVQ   136(AX), SI
+	MOVQ   144(AX), SI
 	CMPQ   SI, $+8
 	JNE    skip92
 	MOVQ   (BX), DI
@@ -1881,7 +1881,7 @@ skip93:
 
 skip94:
 	MOVQ    48(AX), DX
-	MOVQ    136(AX), SI
+	MOVQ    144(AX), SI
 	CMPQ    SI, $+8
 	JNE     skip96
 	MOVQ    (BX), DI
@@ -1913,14 +1913,14 @@ skip96:
 
 done95:
 	ADDQ $+16, BX
-	CMPQ BX, 144(AX)
+	CMPQ BX, 152(AX)
 	JLT  loop79
-	MOVQ CX, 88(AX)
+	MOVQ CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next78:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+1
 	JNE  next97
 
@@ -1950,7 +1950,7 @@ skip99:
 	JMP        done100
 
 skip101:
-	MOVQ    136(AX), R8
+	MOVQ    144(AX), R8
 	CMPQ    R8, $+8
 	JNE     skip103
 	MOVQ    (BX), R9
@@ -1983,7 +1983,7 @@ done100:
 loop104:
 	MOVQ    (R8), DI
 	MOVQ    DI, R9
-	MOVQ    96(AX), R10
+	MOVQ    104(AX), R10
 	ADDQ    24(AX), R9
 	SUBQ    $+3, R9
 	CMPQ    DI, R9
@@ -2037,12 +2037,12 @@ loop108:
 
 skip107:
 	ADDQ   $+8, R8
-	CMPQ   R8, 152(AX)
+	CMPQ   R8, 160(AX)
 	JLT    loop104
 	MOVQ   64(AX), DX
 	CMPQ   DX, $+0
 	JEQ    skip109
-	MOVQ   136(AX), SI
+	MOVQ   144(AX), SI
 	CMPQ   SI, $+8
 	JNE    skip111
 	MOVQ   (BX), DI
@@ -2081,7 +2081,7 @@ skip112:
 
 skip113:
 	MOVQ    48(AX), DX
-	MOVQ    136(AX), SI
+	MOVQ    144(AX), SI
 	CMPQ    SI, $+8
 	JNE     skip115
 	MOVQ    (BX), DI
@@ -2103,18 +2103,21 @@ skip115:
 
 done114:
 	ADDQ $+8, BX
-	CMPQ BX, 144(AX)
+	CMPQ BX, 152(AX)
 	JLT  loop98
-	MOVQ CX, 88(AX)
+	MOVQ CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next97:
+	VZEROUPPER
+	RET
+
 next1:
-	MOVQ 128(AX), DX
+	MOVQ 136(AX), DX
 	CMPQ DX, $+1
 	JNE  next116
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+6
 	JNE  next117
 
@@ -2188,7 +2191,7 @@ skip119:
 	JMP        done120
 
 skip121:
-	MOVQ    136(AX), R8
+	MOVQ    144(AX), R8
 	CMPQ    R8, $+8
 	JNE     skip123
 	MOVQ    (BX), R9
@@ -2279,7 +2282,7 @@ done120:
 loop124:
 	MOVQ    (R13), R12
 	MOVQ    R12, R14
-	MOVQ    96(AX), R15
+	MOVQ    104(AX), R15
 	ADDQ    24(AX), R14
 	SUBQ    $+3, R14
 	CMPQ    R12, R14
@@ -2373,12 +2376,12 @@ loop128:
 
 skip127:
 	ADDQ   $+8, R13
-	CMPQ   R13, 152(AX)
+	CMPQ   R13, 160(AX)
 	JLT    loop124
 	MOVQ   64(AX), DX
 	CMPQ   DX, $+0
 	JEQ    skip129
-	MOVQ   136(AX), SI
+	MOVQ   144(AX), SI
 	CMPQ   SI, $+8
 	JNE    skip131
 	MOVQ   (BX), DI
@@ -2468,7 +2471,7 @@ skip132:
 
 skip133:
 	MOVQ    48(AX), DX
-	MOVQ    136(AX), SI
+	MOVQ    144(AX), SI
 	CMPQ    SI, $+8
 	JNE     skip135
 	MOVQ    (BX), DI
@@ -2528,14 +2531,14 @@ skip135:
 
 done134:
 	ADDQ $+48, BX
-	CMPQ BX, 144(AX)
+	CMPQ BX, 152(AX)
 	JLT  loop118
-	MOVQ CX, 88(AX)
+	MOVQ CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next117:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+5
 	JNE  next136
 
@@ -2600,7 +2603,7 @@ skip138:
 	JMP        done139
 
 skip140:
-	MOVQ    136(AX), R8
+	MOVQ    144(AX), R8
 	CMPQ    R8, $+8
 	JNE     skip142
 	MOVQ    (BX), R9
@@ -2679,7 +2682,7 @@ done139:
 loop143:
 	MOVQ    (R12), R11
 	MOVQ    R11, R13
-	MOVQ    96(AX), R14
+	MOVQ    104(AX), R14
 	ADDQ    24(AX), R13
 	SUBQ    $+3, R13
 	CMPQ    R11, R13
@@ -2763,12 +2766,12 @@ loop147:
 
 skip146:
 	ADDQ   $+8, R12
-	CMPQ   R12, 152(AX)
+	CMPQ   R12, 160(AX)
 	JLT    loop143
 	MOVQ   64(AX), DX
 	CMPQ   DX, $+0
 	JEQ    skip148
-	MOVQ   136(AX), SI
+	MOVQ   144(AX), SI
 	CMPQ   SI, $+8
 	JNE    skip150
 	MOVQ   (BX), DI
@@ -2847,7 +2850,7 @@ skip151:
 
 skip152:
 	MOVQ    48(AX), DX
-	MOVQ    136(AX), SI
+	MOVQ    144(AX), SI
 	CMPQ    SI, $+8
 	JNE     skip154
 	MOVQ    (BX), DI
@@ -2899,14 +2902,14 @@ skip154:
 
 done153:
 	ADDQ $+40, BX
-	CMPQ BX, 144(AX)
+	CMPQ BX, 152(AX)
 	JLT  loop137
-	MOVQ CX, 88(AX)
+	MOVQ CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next136:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+4
 	JNE  next155
 
@@ -2962,7 +2965,7 @@ skip157:
 	JMP        done158
 
 skip159:
-	MOVQ    136(AX), R8
+	MOVQ    144(AX), R8
 	CMPQ    R8, $+8
 	JNE     skip161
 	MOVQ    (BX), R9
@@ -3029,7 +3032,7 @@ done158:
 loop162:
 	MOVQ    (R11), R10
 	MOVQ    R10, R12
-	MOVQ    96(AX), R13
+	MOVQ    104(AX), R13
 	ADDQ    24(AX), R12
 	SUBQ    $+3, R12
 	CMPQ    R10, R12
@@ -3103,12 +3106,12 @@ loop166:
 
 skip165:
 	ADDQ   $+8, R11
-	CMPQ   R11, 152(AX)
+	CMPQ   R11, 160(AX)
 	JLT    loop162
 	MOVQ   64(AX), DX
 	CMPQ   DX, $+0
 	JEQ    skip167
-	MOVQ   136(AX), SI
+	MOVQ   144(AX), SI
 	CMPQ   SI, $+8
 	JNE    skip169
 	MOVQ   (BX), DI
@@ -3176,7 +3179,7 @@ skip170:
 
 skip171:
 	MOVQ    48(AX), DX
-	MOVQ    136(AX), SI
+	MOVQ    144(AX), SI
 	CMPQ    SI, $+8
 	JNE     skip173
 	MOVQ    (BX), DI
@@ -3220,14 +3223,14 @@ skip173:
 
 done172:
 	ADDQ $+32, BX
-	CMPQ BX, 144(AX)
+	CMPQ BX, 152(AX)
 	JLT  loop156
-	MOVQ CX, 88(AX)
+	MOVQ CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next155:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+3
 	JNE  next174
 
@@ -3274,7 +3277,7 @@ skip176:
 	JMP        done177
 
 skip178:
-	MOVQ    136(AX), R8
+	MOVQ    144(AX), R8
 	CMPQ    R8, $+8
 	JNE     skip180
 	MOVQ    (BX), R9
@@ -3329,7 +3332,7 @@ done177:
 loop181:
 	MOVQ    (R10), R9
 	MOVQ    R9, R11
-	MOVQ    96(AX), R12
+	MOVQ    104(AX), R12
 	ADDQ    24(AX), R11
 	SUBQ    $+3, R11
 	CMPQ    R9, R11
@@ -3393,12 +3396,12 @@ loop185:
 
 skip184:
 	ADDQ   $+8, R10
-	CMPQ   R10, 152(AX)
+	CMPQ   R10, 160(AX)
 	JLT    loop181
 	MOVQ   64(AX), DX
 	CMPQ   DX, $+0
 	JEQ    skip186
-	MOVQ   136(AX), SI
+	MOVQ   144(AX), SI
 	CMPQ   SI, $+8
 	JNE    skip188
 	MOVQ   (BX), DI
@@ -3455,7 +3458,7 @@ skip189:
 
 skip190:
 	MOVQ    48(AX), DX
-	MOVQ    136(AX), SI
+	MOVQ    144(AX), SI
 	CMPQ    SI, $+8
 	JNE     skip192
 	MOVQ    (BX), DI
@@ -3491,14 +3494,14 @@ skip192:
 
 done191:
 	ADDQ $+24, BX
-	CMPQ BX, 144(AX)
+	CMPQ BX, 152(AX)
 	JLT  loop175
-	MOVQ CX, 88(AX)
+	MOVQ CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next174:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+2
 	JNE  next193
 
@@ -3536,7 +3539,7 @@ skip195:
 	JMP        done196
 
 skip197:
-	MOVQ    136(AX), R8
+	MOVQ    144(AX), R8
 	CMPQ    R8, $+8
 	JNE     skip199
 	MOVQ    (BX), R9
@@ -3579,7 +3582,7 @@ done196:
 loop200:
 	MOVQ    (R9), R8
 	MOVQ    R8, R10
-	MOVQ    96(AX), R11
+	MOVQ    104(AX), R11
 	ADDQ    24(AX), R10
 	SUBQ    $+3, R10
 	CMPQ    R8, R10
@@ -3633,12 +3636,12 @@ loop204:
 
 skip203:
 	ADDQ   $+8, R9
-	CMPQ   R9, 152(AX)
+	CMPQ   R9, 160(AX)
 	JLT    loop200
 	MOVQ   64(AX), DX
 	CMPQ   DX, $+0
 	JEQ    skip205
-	MOVQ   136(AX), SI
+	MOVQ   144(AX), SI
 	CMPQ   SI, $+8
 	JNE    skip207
 	MOVQ   (BX), DI
@@ -3684,7 +3687,7 @@ skip208:
 
 skip209:
 	MOVQ    48(AX), DX
-	MOVQ    136(AX), SI
+	MOVQ    144(AX), SI
 	CMPQ    SI, $+8
 	JNE     skip211
 	MOVQ    (BX), DI
@@ -3712,14 +3715,14 @@ skip211:
 
 done210:
 	ADDQ $+16, BX
-	CMPQ BX, 144(AX)
+	CMPQ BX, 152(AX)
 	JLT  loop194
-	MOVQ CX, 88(AX)
+	MOVQ CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next193:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+1
 	JNE  next212
 
@@ -3748,7 +3751,7 @@ skip214:
 	JMP        done215
 
 skip216:
-	MOVQ    136(AX), R8
+	MOVQ    144(AX), R8
 	CMPQ    R8, $+8
 	JNE     skip218
 	MOVQ    (BX), R9
@@ -3779,7 +3782,7 @@ done215:
 loop219:
 	MOVQ    (R8), DI
 	MOVQ    DI, R9
-	MOVQ    96(AX), R10
+	MOVQ    104(AX), R10
 	ADDQ    24(AX), R9
 	SUBQ    $+3, R9
 	CMPQ    DI, R9
@@ -3823,12 +3826,12 @@ loop223:
 
 skip222:
 	ADDQ   $+8, R8
-	CMPQ   R8, 152(AX)
+	CMPQ   R8, 160(AX)
 	JLT    loop219
 	MOVQ   64(AX), DX
 	CMPQ   DX, $+0
 	JEQ    skip224
-	MOVQ   136(AX), SI
+	MOVQ   144(AX), SI
 	CMPQ   SI, $+8
 	JNE    skip226
 	MOVQ   (BX), DI
@@ -3863,7 +3866,7 @@ skip227:
 
 skip228:
 	MOVQ    48(AX), DX
-	MOVQ    136(AX), SI
+	MOVQ    144(AX), SI
 	CMPQ    SI, $+8
 	JNE     skip230
 	MOVQ    (BX), DI
@@ -3883,13 +3886,16 @@ skip230:
 
 done229:
 	ADDQ $+8, BX
-	CMPQ BX, 144(AX)
+	CMPQ BX, 152(AX)
 	JLT  loop213
-	MOVQ CX, 88(AX)
+	MOVQ CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next212:
+	VZEROUPPER
+	RET
+
 next116:
 	VZEROUPPER
 	RET
@@ -3897,12 +3903,12 @@ next116:
 // func depthwiseTileAVX2(t *Tile)
 TEXT ·depthwiseTileAVX2(SB), NOSPLIT, $0-8
 	MOVQ t+0(FP), AX
-	MOVQ 104(AX), BX
-	MOVQ 88(AX), CX
-	MOVQ 128(AX), DX
+	MOVQ 112(AX), BX
+	MOVQ 96(AX), CX
+	MOVQ 136(AX), DX
 	CMPQ DX, $+2
 	JNE  next1
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+6
 	JNE  next2
 
@@ -3982,7 +3988,7 @@ skip4:
 	JMP        done5
 
 skip6:
-	MOVQ    136(AX), R8
+	MOVQ    144(AX), R8
 	CMPQ    R8, $+8
 	JNE     skip8
 	MOVQ    (BX), R9
@@ -4106,12 +4112,12 @@ loop9:
 	VFMADD231PS 32(R14), Y13, Y11
 	ADDQ        $+64, R11
 	ADDQ        $+8, R13
-	CMPQ        R13, 152(AX)
+	CMPQ        R13, 160(AX)
 	JLT         loop9
 	MOVQ        64(AX), DX
 	CMPQ        DX, $+0
 	JEQ         skip10
-	MOVQ        136(AX), SI
+	MOVQ        144(AX), SI
 	CMPQ        SI, $+8
 	JNE         skip12
 	MOVQ        (BX), DI
@@ -4225,7 +4231,7 @@ skip13:
 
 skip14:
 	MOVQ    48(AX), DX
-	MOVQ    136(AX), SI
+	MOVQ    144(AX), SI
 	CMPQ    SI, $+8
 	JNE     skip16
 	MOVQ    (BX), DI
@@ -4297,14 +4303,14 @@ skip16:
 
 done15:
 	ADDQ $+48, BX
-	CMPQ BX, 144(AX)
+	CMPQ BX, 152(AX)
 	JLT  loop3
-	MOVQ CX, 88(AX)
+	MOVQ CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next2:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+5
 	JNE  next17
 
@@ -4374,7 +4380,7 @@ skip19:
 	JMP        done20
 
 skip21:
-	MOVQ    136(AX), R8
+	MOVQ    144(AX), R8
 	CMPQ    R8, $+8
 	JNE     skip23
 	MOVQ    (BX), R9
@@ -4481,12 +4487,12 @@ loop24:
 	VFMADD231PS 32(R13), Y11, Y9
 	ADDQ        $+64, R10
 	ADDQ        $+8, R12
-	CMPQ        R12, 152(AX)
+	CMPQ        R12, 160(AX)
 	JLT         loop24
 	MOVQ        64(AX), DX
 	CMPQ        DX, $+0
 	JEQ         skip25
-	MOVQ        136(AX), SI
+	MOVQ        144(AX), SI
 	CMPQ        SI, $+8
 	JNE         skip27
 	MOVQ        (BX), DI
@@ -4585,7 +4591,7 @@ skip28:
 
 skip29:
 	MOVQ    48(AX), DX
-	MOVQ    136(AX), SI
+	MOVQ    144(AX), SI
 	CMPQ    SI, $+8
 	JNE     skip31
 	MOVQ    (BX), DI
@@ -4647,14 +4653,14 @@ skip31:
 
 done30:
 	ADDQ $+40, BX
-	CMPQ BX, 144(AX)
+	CMPQ BX, 152(AX)
 	JLT  loop18
-	MOVQ CX, 88(AX)
+	MOVQ CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next17:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+4
 	JNE  next32
 
@@ -4714,7 +4720,7 @@ skip34:
 	JMP        done35
 
 skip36:
-	MOVQ    136(AX), R8
+	MOVQ    144(AX), R8
 	CMPQ    R8, $+8
 	JNE     skip38
 	MOVQ    (BX), R9
@@ -4804,12 +4810,12 @@ loop39:
 	VFMADD231PS 32(R12), Y9, Y7
 	ADDQ        $+64, R9
 	ADDQ        $+8, R11
-	CMPQ        R11, 152(AX)
+	CMPQ        R11, 160(AX)
 	JLT         loop39
 	MOVQ        64(AX), DX
 	CMPQ        DX, $+0
 	JEQ         skip40
-	MOVQ        136(AX), SI
+	MOVQ        144(AX), SI
 	CMPQ        SI, $+8
 	JNE         skip42
 	MOVQ        (BX), DI
@@ -4893,7 +4899,7 @@ skip43:
 
 skip44:
 	MOVQ    48(AX), DX
-	MOVQ    136(AX), SI
+	MOVQ    144(AX), SI
 	CMPQ    SI, $+8
 	JNE     skip46
 	MOVQ    (BX), DI
@@ -4945,14 +4951,14 @@ skip46:
 
 done45:
 	ADDQ $+32, BX
-	CMPQ BX, 144(AX)
+	CMPQ BX, 152(AX)
 	JLT  loop33
-	MOVQ CX, 88(AX)
+	MOVQ CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next32:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+3
 	JNE  next47
 
@@ -5002,7 +5008,7 @@ skip49:
 	JMP        done50
 
 skip51:
-	MOVQ    136(AX), R8
+	MOVQ    144(AX), R8
 	CMPQ    R8, $+8
 	JNE     skip53
 	MOVQ    (BX), R9
@@ -5075,12 +5081,12 @@ loop54:
 	VFMADD231PS 32(R11), Y7, Y5
 	ADDQ        $+64, R8
 	ADDQ        $+8, R10
-	CMPQ        R10, 152(AX)
+	CMPQ        R10, 160(AX)
 	JLT         loop54
 	MOVQ        64(AX), DX
 	CMPQ        DX, $+0
 	JEQ         skip55
-	MOVQ        136(AX), SI
+	MOVQ        144(AX), SI
 	CMPQ        SI, $+8
 	JNE         skip57
 	MOVQ        (BX), DI
@@ -5149,7 +5155,7 @@ skip58:
 
 skip59:
 	MOVQ    48(AX), DX
-	MOVQ    136(AX), SI
+	MOVQ    144(AX), SI
 	CMPQ    SI, $+8
 	JNE     skip61
 	MOVQ    (BX), DI
@@ -5191,14 +5197,14 @@ skip61:
 
 done60:
 	ADDQ $+24, BX
-	CMPQ BX, 144(AX)
+	CMPQ BX, 152(AX)
 	JLT  loop48
-	MOVQ CX, 88(AX)
+	MOVQ CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next47:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+2
 	JNE  next62
 
@@ -5238,7 +5244,7 @@ skip64:
 	JMP        done65
 
 skip66:
-	MOVQ    136(AX), R8
+	MOVQ    144(AX), R8
 	CMPQ    R8, $+8
 	JNE     skip68
 	MOVQ    (BX), R9
@@ -5294,12 +5300,12 @@ loop69:
 	VFMADD231PS 32(R10), Y5, Y3
 	ADDQ        $+64, DI
 	ADDQ        $+8, R9
-	CMPQ        R9, 152(AX)
+	CMPQ        R9, 160(AX)
 	JLT         loop69
 	MOVQ        64(AX), DX
 	CMPQ        DX, $+0
 	JEQ         skip70
-	MOVQ        136(AX), SI
+	MOVQ        144(AX), SI
 	CMPQ        SI, $+8
 	JNE         skip72
 	MOVQ        (BX), DI
@@ -5353,7 +5359,7 @@ skip73:
 
 skip74:
 	MOVQ    48(AX), DX
-	MOVQ    136(AX), SI
+	MOVQ    144(AX), SI
 	CMPQ    SI, $+8
 	JNE     skip76
 	MOVQ    (BX), DI
@@ -5385,14 +5391,14 @@ skip76:
 
 done75:
 	ADDQ $+16, BX
-	CMPQ BX, 144(AX)
+	CMPQ BX, 152(AX)
 	JLT  loop63
-	MOVQ CX, 88(AX)
+	MOVQ CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next62:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+1
 	JNE  next77
 
@@ -5422,7 +5428,7 @@ skip79:
 	JMP        done80
 
 skip81:
-	MOVQ    136(AX), R8
+	MOVQ    144(AX), R8
 	CMPQ    R8, $+8
 	JNE     skip83
 	MOVQ    (BX), R9
@@ -5461,12 +5467,12 @@ loop84:
 	VFMADD231PS 32(R9), Y3, Y1
 	ADDQ        $+64, SI
 	ADDQ        $+8, R8
-	CMPQ        R8, 152(AX)
+	CMPQ        R8, 160(AX)
 	JLT         loop84
 	MOVQ        64(AX), DX
 	CMPQ        DX, $+0
 	JEQ         skip85
-	MOVQ        136(AX), SI
+	MOVQ        144(AX), SI
 	CMPQ        SI, $+8
 	JNE         skip87
 	MOVQ        (BX), DI
@@ -5505,7 +5511,7 @@ skip88:
 
 skip89:
 	MOVQ    48(AX), DX
-	MOVQ    136(AX), SI
+	MOVQ    144(AX), SI
 	CMPQ    SI, $+8
 	JNE     skip91
 	MOVQ    (BX), DI
@@ -5527,18 +5533,21 @@ skip91:
 
 done90:
 	ADDQ $+8, BX
-	CMPQ BX, 144(AX)
+	CMPQ BX, 152(AX)
 	JLT  loop78
-	MOVQ CX, 88(AX)
+	MOVQ CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next77:
+	VZEROUPPER
+	RET
+
 next1:
-	MOVQ 128(AX), DX
+	MOVQ 136(AX), DX
 	CMPQ DX, $+1
 	JNE  next92
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+6
 	JNE  next93
 
@@ -5612,7 +5621,7 @@ skip95:
 	JMP        done96
 
 skip97:
-	MOVQ    136(AX), R8
+	MOVQ    144(AX), R8
 	CMPQ    R8, $+8
 	JNE     skip99
 	MOVQ    (BX), R9
@@ -5717,12 +5726,12 @@ loop100:
 	VFMADD231PS (R14), Y6, Y5
 	ADDQ        $+32, R11
 	ADDQ        $+8, R13
-	CMPQ        R13, 152(AX)
+	CMPQ        R13, 160(AX)
 	JLT         loop100
 	MOVQ        64(AX), DX
 	CMPQ        DX, $+0
 	JEQ         skip101
-	MOVQ        136(AX), SI
+	MOVQ        144(AX), SI
 	CMPQ        SI, $+8
 	JNE         skip103
 	MOVQ        (BX), DI
@@ -5812,7 +5821,7 @@ skip104:
 
 skip105:
 	MOVQ    48(AX), DX
-	MOVQ    136(AX), SI
+	MOVQ    144(AX), SI
 	CMPQ    SI, $+8
 	JNE     skip107
 	MOVQ    (BX), DI
@@ -5872,14 +5881,14 @@ skip107:
 
 done106:
 	ADDQ $+48, BX
-	CMPQ BX, 144(AX)
+	CMPQ BX, 152(AX)
 	JLT  loop94
-	MOVQ CX, 88(AX)
+	MOVQ CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next93:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+5
 	JNE  next108
 
@@ -5944,7 +5953,7 @@ skip110:
 	JMP        done111
 
 skip112:
-	MOVQ    136(AX), R8
+	MOVQ    144(AX), R8
 	CMPQ    R8, $+8
 	JNE     skip114
 	MOVQ    (BX), R9
@@ -6035,12 +6044,12 @@ loop115:
 	VFMADD231PS (R13), Y5, Y4
 	ADDQ        $+32, R10
 	ADDQ        $+8, R12
-	CMPQ        R12, 152(AX)
+	CMPQ        R12, 160(AX)
 	JLT         loop115
 	MOVQ        64(AX), DX
 	CMPQ        DX, $+0
 	JEQ         skip116
-	MOVQ        136(AX), SI
+	MOVQ        144(AX), SI
 	CMPQ        SI, $+8
 	JNE         skip118
 	MOVQ        (BX), DI
@@ -6119,7 +6128,7 @@ skip119:
 
 skip120:
 	MOVQ    48(AX), DX
-	MOVQ    136(AX), SI
+	MOVQ    144(AX), SI
 	CMPQ    SI, $+8
 	JNE     skip122
 	MOVQ    (BX), DI
@@ -6171,14 +6180,14 @@ skip122:
 
 done121:
 	ADDQ $+40, BX
-	CMPQ BX, 144(AX)
+	CMPQ BX, 152(AX)
 	JLT  loop109
-	MOVQ CX, 88(AX)
+	MOVQ CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next108:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+4
 	JNE  next123
 
@@ -6234,7 +6243,7 @@ skip125:
 	JMP        done126
 
 skip127:
-	MOVQ    136(AX), R8
+	MOVQ    144(AX), R8
 	CMPQ    R8, $+8
 	JNE     skip129
 	MOVQ    (BX), R9
@@ -6311,12 +6320,12 @@ loop130:
 	VFMADD231PS (R12), Y4, Y3
 	ADDQ        $+32, R9
 	ADDQ        $+8, R11
-	CMPQ        R11, 152(AX)
+	CMPQ        R11, 160(AX)
 	JLT         loop130
 	MOVQ        64(AX), DX
 	CMPQ        DX, $+0
 	JEQ         skip131
-	MOVQ        136(AX), SI
+	MOVQ        144(AX), SI
 	CMPQ        SI, $+8
 	JNE         skip133
 	MOVQ        (BX), DI
@@ -6384,7 +6393,7 @@ skip134:
 
 skip135:
 	MOVQ    48(AX), DX
-	MOVQ    136(AX), SI
+	MOVQ    144(AX), SI
 	CMPQ    SI, $+8
 	JNE     skip137
 	MOVQ    (BX), DI
@@ -6428,14 +6437,14 @@ skip137:
 
 done136:
 	ADDQ $+32, BX
-	CMPQ BX, 144(AX)
+	CMPQ BX, 152(AX)
 	JLT  loop124
-	MOVQ CX, 88(AX)
+	MOVQ CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next123:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+3
 	JNE  next138
 
@@ -6482,7 +6491,7 @@ skip140:
 	JMP        done141
 
 skip142:
-	MOVQ    136(AX), R8
+	MOVQ    144(AX), R8
 	CMPQ    R8, $+8
 	JNE     skip144
 	MOVQ    (BX), R9
@@ -6545,12 +6554,12 @@ loop145:
 	VFMADD231PS (R11), Y3, Y2
 	ADDQ        $+32, R8
 	ADDQ        $+8, R10
-	CMPQ        R10, 152(AX)
+	CMPQ        R10, 160(AX)
 	JLT         loop145
 	MOVQ        64(AX), DX
 	CMPQ        DX, $+0
 	JEQ         skip146
-	MOVQ        136(AX), SI
+	MOVQ        144(AX), SI
 	CMPQ        SI, $+8
 	JNE         skip148
 	MOVQ        (BX), DI
@@ -6607,7 +6616,7 @@ skip149:
 
 skip150:
 	MOVQ    48(AX), DX
-	MOVQ    136(AX), SI
+	MOVQ    144(AX), SI
 	CMPQ    SI, $+8
 	JNE     skip152
 	MOVQ    (BX), DI
@@ -6643,14 +6652,14 @@ skip152:
 
 done151:
 	ADDQ $+24, BX
-	CMPQ BX, 144(AX)
+	CMPQ BX, 152(AX)
 	JLT  loop139
-	MOVQ CX, 88(AX)
+	MOVQ CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next138:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+2
 	JNE  next153
 
@@ -6688,7 +6697,7 @@ skip155:
 	JMP        done156
 
 skip157:
-	MOVQ    136(AX), R8
+	MOVQ    144(AX), R8
 	CMPQ    R8, $+8
 	JNE     skip159
 	MOVQ    (BX), R9
@@ -6737,12 +6746,12 @@ loop160:
 	VFMADD231PS (R10), Y2, Y1
 	ADDQ        $+32, DI
 	ADDQ        $+8, R9
-	CMPQ        R9, 152(AX)
+	CMPQ        R9, 160(AX)
 	JLT         loop160
 	MOVQ        64(AX), DX
 	CMPQ        DX, $+0
 	JEQ         skip161
-	MOVQ        136(AX), SI
+	MOVQ        144(AX), SI
 	CMPQ        SI, $+8
 	JNE         skip163
 	MOVQ        (BX), DI
@@ -6788,7 +6797,7 @@ skip164:
 
 skip165:
 	MOVQ    48(AX), DX
-	MOVQ    136(AX), SI
+	MOVQ    144(AX), SI
 	CMPQ    SI, $+8
 	JNE     skip167
 	MOVQ    (BX), DI
@@ -6816,14 +6825,14 @@ skip167:
 
 done166:
 	ADDQ $+16, BX
-	CMPQ BX, 144(AX)
+	CMPQ BX, 152(AX)
 	JLT  loop154
-	MOVQ CX, 88(AX)
+	MOVQ CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next153:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+1
 	JNE  next168
 
@@ -6852,7 +6861,7 @@ skip170:
 	JMP        done171
 
 skip172:
-	MOVQ    136(AX), R8
+	MOVQ    144(AX), R8
 	CMPQ    R8, $+8
 	JNE     skip174
 	MOVQ    (BX), R9
@@ -6887,12 +6896,12 @@ loop175:
 	VFMADD231PS (R9), Y1, Y0
 	ADDQ        $+32, SI
 	ADDQ        $+8, R8
-	CMPQ        R8, 152(AX)
+	CMPQ        R8, 160(AX)
 	JLT         loop175
 	MOVQ        64(AX), DX
 	CMPQ        DX, $+0
 	JEQ         skip176
-	MOVQ        136(AX), SI
+	MOVQ        144(AX), SI
 	CMPQ        SI, $+8
 	JNE         skip178
 	MOVQ        (BX), DI
@@ -6927,7 +6936,7 @@ skip179:
 
 skip180:
 	MOVQ    48(AX), DX
-	MOVQ    136(AX), SI
+	MOVQ    144(AX), SI
 	CMPQ    SI, $+8
 	JNE     skip182
 	MOVQ    (BX), DI
@@ -6947,14 +6956,802 @@ skip182:
 
 done181:
 	ADDQ $+8, BX
-	CMPQ BX, 144(AX)
+	CMPQ BX, 152(AX)
 	JLT  loop169
-	MOVQ CX, 88(AX)
+	MOVQ CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next168:
+	VZEROUPPER
+	RET
+
 next92:
+	VZEROUPPER
+	RET
+
+// func curveTileAVX2(t *Tile)
+TEXT ·curveTileAVX2(SB), NOSPLIT, $0-8
+	MOVQ    t+0(FP), AX
+	MOVQ    112(AX), BX
+	MOVQ    48(AX), CX
+	MOVQ    88(AX), DX
+	CMPQ    DX, $+4
+	JNE     next1
+	MOVQ    136(AX), DX
+	CMPQ    DX, $+2
+	JNE     next2
+	PCALIGN $+32
+
+loop3:
+	MOVQ    144(AX), DX
+	CMPQ    DX, $+8
+	JNE     skip5
+	MOVQ    (BX), SI
+	SARQ    $0x20, SI
+	LEAQ    (CX)(SI*4), SI
+	VMOVUPS (SI), Y0
+	VMOVUPS 32(SI), Y1
+	JMP     done4
+
+skip5:
+	VMOVD        DX, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     constants<>+0(SB), Y2, Y2
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      (SI), Y0
+	VMASKMOVPS   32(SI), Y2, Y1
+
+done4:
+	VMULPS       Y0, Y0, Y2
+	VMULPS       Y1, Y1, Y3
+	VBROADCASTSS constants<>+32(SB), Y4
+	VBROADCASTSS constants<>+64(SB), Y5
+	VFMADD213PS  Y5, Y4, Y2
+	VFMADD213PS  Y5, Y4, Y3
+	VMULPS       Y0, Y2, Y2
+	VMULPS       Y1, Y3, Y3
+	VBROADCASTSS constants<>+96(SB), Y4
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+128(SB), Y4
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+160(SB), Y6
+	VBROADCASTSS constants<>+192(SB), Y7
+	VMOVAPS      Y6, Y4
+	VFMADD213PS  Y7, Y2, Y4
+	VMOVAPS      Y6, Y5
+	VFMADD213PS  Y7, Y3, Y5
+	VBROADCASTSS constants<>+192(SB), Y8
+	VSUBPS       Y8, Y4, Y6
+	VSUBPS       Y8, Y5, Y7
+	VBROADCASTSS constants<>+224(SB), Y8
+	VFNMADD231PS Y8, Y6, Y2
+	VFNMADD231PS Y8, Y7, Y3
+	VBROADCASTSS constants<>+256(SB), Y8
+	VFNMADD231PS Y8, Y6, Y2
+	VFNMADD231PS Y8, Y7, Y3
+	VPSLLD       $0x17, Y4, Y4
+	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS constants<>+288(SB), Y8
+	VBROADCASTSS constants<>+320(SB), Y9
+	VMOVAPS      Y8, Y6
+	VFMADD213PS  Y9, Y2, Y6
+	VMOVAPS      Y8, Y7
+	VFMADD213PS  Y9, Y3, Y7
+	VBROADCASTSS constants<>+352(SB), Y8
+	VFMADD213PS  Y8, Y2, Y6
+	VFMADD213PS  Y8, Y3, Y7
+	VBROADCASTSS constants<>+384(SB), Y8
+	VFMADD213PS  Y8, Y2, Y6
+	VFMADD213PS  Y8, Y3, Y7
+	VBROADCASTSS constants<>+416(SB), Y8
+	VFMADD213PS  Y8, Y2, Y6
+	VFMADD213PS  Y8, Y3, Y7
+	VBROADCASTSS constants<>+448(SB), Y8
+	VFMADD213PS  Y8, Y2, Y6
+	VFMADD213PS  Y8, Y3, Y7
+	VBROADCASTSS constants<>+448(SB), Y8
+	VMOVAPS      Y6, Y2
+	VFMADD213PS  Y8, Y4, Y2
+	VMOVAPS      Y7, Y3
+	VFMADD213PS  Y8, Y5, Y3
+	VDIVPS       Y2, Y0, Y0
+	VDIVPS       Y3, Y1, Y1
+	MOVQ         144(AX), DX
+	CMPQ         DX, $+8
+	JNE          skip7
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y1, 32(SI)
+	JMP          done6
+
+skip7:
+	VMOVD        DX, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     constants<>+0(SB), Y2, Y2
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Y0, (SI)
+	VMASKMOVPS   Y1, Y2, 32(SI)
+
+done6:
+	ADDQ $+8, BX
+	CMPQ BX, 152(AX)
+	JLT  loop3
+	VZEROUPPER
+	RET
+
+next2:
+	MOVQ    136(AX), DX
+	CMPQ    DX, $+1
+	JNE     next8
+	PCALIGN $+32
+
+loop9:
+	MOVQ    144(AX), DX
+	CMPQ    DX, $+8
+	JNE     skip11
+	MOVQ    (BX), SI
+	SARQ    $0x20, SI
+	LEAQ    (CX)(SI*4), SI
+	VMOVUPS (SI), Y0
+	JMP     done10
+
+skip11:
+	VMOVD        DX, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     constants<>+0(SB), Y1, Y1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMASKMOVPS   (SI), Y1, Y0
+
+done10:
+	VMULPS       Y0, Y0, Y1
+	VBROADCASTSS constants<>+32(SB), Y2
+	VBROADCASTSS constants<>+64(SB), Y3
+	VFMADD213PS  Y3, Y2, Y1
+	VMULPS       Y0, Y1, Y1
+	VBROADCASTSS constants<>+96(SB), Y2
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS constants<>+128(SB), Y2
+	VMINPS       Y1, Y2, Y1
+	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+192(SB), Y4
+	VMOVAPS      Y3, Y2
+	VFMADD213PS  Y4, Y1, Y2
+	VBROADCASTSS constants<>+192(SB), Y4
+	VSUBPS       Y4, Y2, Y3
+	VBROADCASTSS constants<>+224(SB), Y4
+	VFNMADD231PS Y4, Y3, Y1
+	VBROADCASTSS constants<>+256(SB), Y4
+	VFNMADD231PS Y4, Y3, Y1
+	VPSLLD       $0x17, Y2, Y2
+	VBROADCASTSS constants<>+288(SB), Y4
+	VBROADCASTSS constants<>+320(SB), Y5
+	VMOVAPS      Y4, Y3
+	VFMADD213PS  Y5, Y1, Y3
+	VBROADCASTSS constants<>+352(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS constants<>+384(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS constants<>+416(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS constants<>+448(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS constants<>+448(SB), Y4
+	VMOVAPS      Y3, Y1
+	VFMADD213PS  Y4, Y2, Y1
+	VDIVPS       Y1, Y0, Y0
+	MOVQ         144(AX), DX
+	CMPQ         DX, $+8
+	JNE          skip13
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Y0, (SI)
+	JMP          done12
+
+skip13:
+	VMOVD        DX, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     constants<>+0(SB), Y1, Y1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMASKMOVPS   Y0, Y1, (SI)
+
+done12:
+	ADDQ $+8, BX
+	CMPQ BX, 152(AX)
+	JLT  loop9
+	VZEROUPPER
+	RET
+
+next8:
+	VZEROUPPER
+	RET
+
+next1:
+	MOVQ    88(AX), DX
+	CMPQ    DX, $+3
+	JNE     next14
+	MOVQ    136(AX), DX
+	CMPQ    DX, $+2
+	JNE     next15
+	PCALIGN $+32
+
+loop16:
+	MOVQ    144(AX), DX
+	CMPQ    DX, $+8
+	JNE     skip18
+	MOVQ    (BX), SI
+	SARQ    $0x20, SI
+	LEAQ    (CX)(SI*4), SI
+	VMOVUPS (SI), Y0
+	VMOVUPS 32(SI), Y1
+	JMP     done17
+
+skip18:
+	VMOVD        DX, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     constants<>+0(SB), Y2, Y2
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      (SI), Y0
+	VMASKMOVPS   32(SI), Y2, Y1
+
+done17:
+	VBROADCASTSS constants<>+480(SB), Y4
+	VANDPS       Y4, Y0, Y2
+	VANDPS       Y4, Y1, Y3
+	VBROADCASTSS constants<>+512(SB), Y4
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+544(SB), Y6
+	VBROADCASTSS constants<>+576(SB), Y7
+	VMOVAPS      Y6, Y4
+	VFMADD213PS  Y7, Y2, Y4
+	VMOVAPS      Y6, Y5
+	VFMADD213PS  Y7, Y3, Y5
+	VBROADCASTSS constants<>+608(SB), Y6
+	VFMADD213PS  Y6, Y2, Y4
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS constants<>+640(SB), Y6
+	VFMADD213PS  Y6, Y2, Y4
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS constants<>+672(SB), Y6
+	VFMADD213PS  Y6, Y2, Y4
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS constants<>+704(SB), Y6
+	VFMADD213PS  Y6, Y2, Y4
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS constants<>+736(SB), Y6
+	VFMADD213PS  Y6, Y2, Y4
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS constants<>+768(SB), Y6
+	VFMADD213PS  Y6, Y2, Y4
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS constants<>+800(SB), Y6
+	VFMADD213PS  Y6, Y2, Y4
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS constants<>+832(SB), Y6
+	VFMADD213PS  Y6, Y2, Y4
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS constants<>+448(SB), Y6
+	VBROADCASTSS constants<>+192(SB), Y7
+	VMOVAPS      Y6, Y2
+	VFMADD213PS  Y7, Y4, Y2
+	VMOVAPS      Y6, Y3
+	VFMADD213PS  Y7, Y5, Y3
+	VBROADCASTSS constants<>+192(SB), Y8
+	VSUBPS       Y8, Y2, Y6
+	VSUBPS       Y8, Y3, Y7
+	VSUBPS       Y6, Y4, Y4
+	VSUBPS       Y7, Y5, Y5
+	VPSLLD       $0x17, Y2, Y2
+	VPSLLD       $0x17, Y3, Y3
+	VBROADCASTSS constants<>+864(SB), Y8
+	VBROADCASTSS constants<>+896(SB), Y9
+	VMOVAPS      Y8, Y6
+	VFMADD213PS  Y9, Y4, Y6
+	VMOVAPS      Y8, Y7
+	VFMADD213PS  Y9, Y5, Y7
+	VBROADCASTSS constants<>+928(SB), Y8
+	VFMADD213PS  Y8, Y4, Y6
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSS constants<>+960(SB), Y8
+	VFMADD213PS  Y8, Y4, Y6
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSS constants<>+992(SB), Y8
+	VFMADD213PS  Y8, Y4, Y6
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSS constants<>+448(SB), Y8
+	VFMADD213PS  Y8, Y4, Y6
+	VFMADD213PS  Y8, Y5, Y7
+	VMULPS       Y2, Y6, Y4
+	VMULPS       Y3, Y7, Y5
+	VBROADCASTSS constants<>+448(SB), Y6
+	VSUBPS       Y4, Y6, Y2
+	VSUBPS       Y5, Y6, Y3
+	VCMPPS       $0x1e, constants<>+1024(SB), Y0, Y6
+	VBLENDVPS    Y6, Y2, Y4, Y4
+	VCMPPS       $0x1e, constants<>+1024(SB), Y1, Y6
+	VBLENDVPS    Y6, Y3, Y5, Y5
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y5, Y1, Y1
+	MOVQ         144(AX), DX
+	CMPQ         DX, $+8
+	JNE          skip20
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y1, 32(SI)
+	JMP          done19
+
+skip20:
+	VMOVD        DX, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     constants<>+0(SB), Y2, Y2
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Y0, (SI)
+	VMASKMOVPS   Y1, Y2, 32(SI)
+
+done19:
+	ADDQ $+8, BX
+	CMPQ BX, 152(AX)
+	JLT  loop16
+	VZEROUPPER
+	RET
+
+next15:
+	MOVQ    136(AX), DX
+	CMPQ    DX, $+1
+	JNE     next21
+	PCALIGN $+32
+
+loop22:
+	MOVQ    144(AX), DX
+	CMPQ    DX, $+8
+	JNE     skip24
+	MOVQ    (BX), SI
+	SARQ    $0x20, SI
+	LEAQ    (CX)(SI*4), SI
+	VMOVUPS (SI), Y0
+	JMP     done23
+
+skip24:
+	VMOVD        DX, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     constants<>+0(SB), Y1, Y1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMASKMOVPS   (SI), Y1, Y0
+
+done23:
+	VBROADCASTSS constants<>+480(SB), Y2
+	VANDPS       Y2, Y0, Y1
+	VBROADCASTSS constants<>+512(SB), Y2
+	VMINPS       Y1, Y2, Y1
+	VBROADCASTSS constants<>+544(SB), Y3
+	VBROADCASTSS constants<>+576(SB), Y4
+	VMOVAPS      Y3, Y2
+	VFMADD213PS  Y4, Y1, Y2
+	VBROADCASTSS constants<>+608(SB), Y3
+	VFMADD213PS  Y3, Y1, Y2
+	VBROADCASTSS constants<>+640(SB), Y3
+	VFMADD213PS  Y3, Y1, Y2
+	VBROADCASTSS constants<>+672(SB), Y3
+	VFMADD213PS  Y3, Y1, Y2
+	VBROADCASTSS constants<>+704(SB), Y3
+	VFMADD213PS  Y3, Y1, Y2
+	VBROADCASTSS constants<>+736(SB), Y3
+	VFMADD213PS  Y3, Y1, Y2
+	VBROADCASTSS constants<>+768(SB), Y3
+	VFMADD213PS  Y3, Y1, Y2
+	VBROADCASTSS constants<>+800(SB), Y3
+	VFMADD213PS  Y3, Y1, Y2
+	VBROADCASTSS constants<>+832(SB), Y3
+	VFMADD213PS  Y3, Y1, Y2
+	VBROADCASTSS constants<>+448(SB), Y3
+	VBROADCASTSS constants<>+192(SB), Y4
+	VMOVAPS      Y3, Y1
+	VFMADD213PS  Y4, Y2, Y1
+	VBROADCASTSS constants<>+192(SB), Y4
+	VSUBPS       Y4, Y1, Y3
+	VSUBPS       Y3, Y2, Y2
+	VPSLLD       $0x17, Y1, Y1
+	VBROADCASTSS constants<>+864(SB), Y4
+	VBROADCASTSS constants<>+896(SB), Y5
+	VMOVAPS      Y4, Y3
+	VFMADD213PS  Y5, Y2, Y3
+	VBROADCASTSS constants<>+928(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+960(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+992(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS constants<>+448(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VMULPS       Y1, Y3, Y2
+	VBROADCASTSS constants<>+448(SB), Y3
+	VSUBPS       Y2, Y3, Y1
+	VCMPPS       $0x1e, constants<>+1024(SB), Y0, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VMULPS       Y2, Y0, Y0
+	MOVQ         144(AX), DX
+	CMPQ         DX, $+8
+	JNE          skip26
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Y0, (SI)
+	JMP          done25
+
+skip26:
+	VMOVD        DX, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     constants<>+0(SB), Y1, Y1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMASKMOVPS   Y0, Y1, (SI)
+
+done25:
+	ADDQ $+8, BX
+	CMPQ BX, 152(AX)
+	JLT  loop22
+	VZEROUPPER
+	RET
+
+next21:
+	VZEROUPPER
+	RET
+
+next14:
+	MOVQ    88(AX), DX
+	CMPQ    DX, $+2
+	JNE     next27
+	MOVQ    136(AX), DX
+	CMPQ    DX, $+2
+	JNE     next28
+	PCALIGN $+32
+
+loop29:
+	MOVQ    144(AX), DX
+	CMPQ    DX, $+8
+	JNE     skip31
+	MOVQ    (BX), SI
+	SARQ    $0x20, SI
+	LEAQ    (CX)(SI*4), SI
+	VMOVUPS (SI), Y0
+	VMOVUPS 32(SI), Y1
+	JMP     done30
+
+skip31:
+	VMOVD        DX, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     constants<>+0(SB), Y2, Y2
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      (SI), Y0
+	VMASKMOVPS   32(SI), Y2, Y1
+
+done30:
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y1, Y3
+	VBROADCASTSS constants<>+1056(SB), Y4
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y4, Y3, Y3
+	VBROADCASTSS constants<>+1024(SB), Y4
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+1088(SB), Y4
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+1120(SB), Y4
+	VMULPS       Y4, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y3, Y1, Y1
+	MOVQ         144(AX), DX
+	CMPQ         DX, $+8
+	JNE          skip33
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y1, 32(SI)
+	JMP          done32
+
+skip33:
+	VMOVD        DX, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     constants<>+0(SB), Y2, Y2
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Y0, (SI)
+	VMASKMOVPS   Y1, Y2, 32(SI)
+
+done32:
+	ADDQ $+8, BX
+	CMPQ BX, 152(AX)
+	JLT  loop29
+	VZEROUPPER
+	RET
+
+next28:
+	MOVQ    136(AX), DX
+	CMPQ    DX, $+1
+	JNE     next34
+	PCALIGN $+32
+
+loop35:
+	MOVQ    144(AX), DX
+	CMPQ    DX, $+8
+	JNE     skip37
+	MOVQ    (BX), SI
+	SARQ    $0x20, SI
+	LEAQ    (CX)(SI*4), SI
+	VMOVUPS (SI), Y0
+	JMP     done36
+
+skip37:
+	VMOVD        DX, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     constants<>+0(SB), Y1, Y1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMASKMOVPS   (SI), Y1, Y0
+
+done36:
+	VMOVAPS      Y0, Y1
+	VBROADCASTSS constants<>+1056(SB), Y2
+	VADDPS       Y2, Y1, Y1
+	VBROADCASTSS constants<>+1024(SB), Y2
+	VMAXPS       Y1, Y2, Y1
+	VBROADCASTSS constants<>+1088(SB), Y2
+	VMINPS       Y1, Y2, Y1
+	VBROADCASTSS constants<>+1120(SB), Y2
+	VMULPS       Y2, Y1, Y1
+	VMULPS       Y1, Y0, Y0
+	MOVQ         144(AX), DX
+	CMPQ         DX, $+8
+	JNE          skip39
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Y0, (SI)
+	JMP          done38
+
+skip39:
+	VMOVD        DX, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     constants<>+0(SB), Y1, Y1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMASKMOVPS   Y0, Y1, (SI)
+
+done38:
+	ADDQ $+8, BX
+	CMPQ BX, 152(AX)
+	JLT  loop35
+	VZEROUPPER
+	RET
+
+next34:
+	VZEROUPPER
+	RET
+
+next27:
+	MOVQ    88(AX), DX
+	CMPQ    DX, $+1
+	JNE     next40
+	MOVQ    136(AX), DX
+	CMPQ    DX, $+2
+	JNE     next41
+	PCALIGN $+32
+
+loop42:
+	MOVQ    144(AX), DX
+	CMPQ    DX, $+8
+	JNE     skip44
+	MOVQ    (BX), SI
+	SARQ    $0x20, SI
+	LEAQ    (CX)(SI*4), SI
+	VMOVUPS (SI), Y0
+	VMOVUPS 32(SI), Y1
+	JMP     done43
+
+skip44:
+	VMOVD        DX, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     constants<>+0(SB), Y2, Y2
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      (SI), Y0
+	VMASKMOVPS   32(SI), Y2, Y1
+
+done43:
+	VBROADCASTSS constants<>+96(SB), Y4
+	VMAXPS       Y0, Y4, Y2
+	VMAXPS       Y1, Y4, Y3
+	VBROADCASTSS constants<>+128(SB), Y4
+	VMINPS       Y2, Y4, Y2
+	VMINPS       Y3, Y4, Y3
+	VBROADCASTSS constants<>+160(SB), Y6
+	VBROADCASTSS constants<>+192(SB), Y7
+	VMOVAPS      Y6, Y4
+	VFMADD213PS  Y7, Y2, Y4
+	VMOVAPS      Y6, Y5
+	VFMADD213PS  Y7, Y3, Y5
+	VBROADCASTSS constants<>+192(SB), Y8
+	VSUBPS       Y8, Y4, Y6
+	VSUBPS       Y8, Y5, Y7
+	VBROADCASTSS constants<>+224(SB), Y8
+	VFNMADD231PS Y8, Y6, Y2
+	VFNMADD231PS Y8, Y7, Y3
+	VBROADCASTSS constants<>+256(SB), Y8
+	VFNMADD231PS Y8, Y6, Y2
+	VFNMADD231PS Y8, Y7, Y3
+	VPSLLD       $0x17, Y4, Y4
+	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS constants<>+288(SB), Y8
+	VBROADCASTSS constants<>+320(SB), Y9
+	VMOVAPS      Y8, Y6
+	VFMADD213PS  Y9, Y2, Y6
+	VMOVAPS      Y8, Y7
+	VFMADD213PS  Y9, Y3, Y7
+	VBROADCASTSS constants<>+352(SB), Y8
+	VFMADD213PS  Y8, Y2, Y6
+	VFMADD213PS  Y8, Y3, Y7
+	VBROADCASTSS constants<>+384(SB), Y8
+	VFMADD213PS  Y8, Y2, Y6
+	VFMADD213PS  Y8, Y3, Y7
+	VBROADCASTSS constants<>+416(SB), Y8
+	VFMADD213PS  Y8, Y2, Y6
+	VFMADD213PS  Y8, Y3, Y7
+	VBROADCASTSS constants<>+448(SB), Y8
+	VFMADD213PS  Y8, Y2, Y6
+	VFMADD213PS  Y8, Y3, Y7
+	VBROADCASTSS constants<>+448(SB), Y8
+	VMOVAPS      Y6, Y2
+	VFMADD213PS  Y8, Y4, Y2
+	VMOVAPS      Y7, Y3
+	VFMADD213PS  Y8, Y5, Y3
+	VDIVPS       Y2, Y0, Y0
+	VDIVPS       Y3, Y1, Y1
+	MOVQ         144(AX), DX
+	CMPQ         DX, $+8
+	JNE          skip46
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      Y1, 32(SI)
+	JMP          done45
+
+skip46:
+	VMOVD        DX, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     constants<>+0(SB), Y2, Y2
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Y0, (SI)
+	VMASKMOVPS   Y1, Y2, 32(SI)
+
+done45:
+	ADDQ $+8, BX
+	CMPQ BX, 152(AX)
+	JLT  loop42
+	VZEROUPPER
+	RET
+
+next41:
+	MOVQ    136(AX), DX
+	CMPQ    DX, $+1
+	JNE     next47
+	PCALIGN $+32
+
+loop48:
+	MOVQ    144(AX), DX
+	CMPQ    DX, $+8
+	JNE     skip50
+	MOVQ    (BX), SI
+	SARQ    $0x20, SI
+	LEAQ    (CX)(SI*4), SI
+	VMOVUPS (SI), Y0
+	JMP     done49
+
+skip50:
+	VMOVD        DX, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     constants<>+0(SB), Y1, Y1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMASKMOVPS   (SI), Y1, Y0
+
+done49:
+	VBROADCASTSS constants<>+96(SB), Y2
+	VMAXPS       Y0, Y2, Y1
+	VBROADCASTSS constants<>+128(SB), Y2
+	VMINPS       Y1, Y2, Y1
+	VBROADCASTSS constants<>+160(SB), Y3
+	VBROADCASTSS constants<>+192(SB), Y4
+	VMOVAPS      Y3, Y2
+	VFMADD213PS  Y4, Y1, Y2
+	VBROADCASTSS constants<>+192(SB), Y4
+	VSUBPS       Y4, Y2, Y3
+	VBROADCASTSS constants<>+224(SB), Y4
+	VFNMADD231PS Y4, Y3, Y1
+	VBROADCASTSS constants<>+256(SB), Y4
+	VFNMADD231PS Y4, Y3, Y1
+	VPSLLD       $0x17, Y2, Y2
+	VBROADCASTSS constants<>+288(SB), Y4
+	VBROADCASTSS constants<>+320(SB), Y5
+	VMOVAPS      Y4, Y3
+	VFMADD213PS  Y5, Y1, Y3
+	VBROADCASTSS constants<>+352(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS constants<>+384(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS constants<>+416(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS constants<>+448(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS constants<>+448(SB), Y4
+	VMOVAPS      Y3, Y1
+	VFMADD213PS  Y4, Y2, Y1
+	VDIVPS       Y1, Y0, Y0
+	MOVQ         144(AX), DX
+	CMPQ         DX, $+8
+	JNE          skip52
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Y0, (SI)
+	JMP          done51
+
+skip52:
+	VMOVD        DX, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     constants<>+0(SB), Y1, Y1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMASKMOVPS   Y0, Y1, (SI)
+
+done51:
+	ADDQ $+8, BX
+	CMPQ BX, 152(AX)
+	JLT  loop48
+	VZEROUPPER
+	RET
+
+next47:
+	VZEROUPPER
+	RET
+
+next40:
 	VZEROUPPER
 	RET
 
@@ -6962,4 +7759,144 @@ DATA constants<>+0(SB)/8, $0x0000000100000000
 DATA constants<>+8(SB)/8, $0x0000000300000002
 DATA constants<>+16(SB)/8, $0x0000000500000004
 DATA constants<>+24(SB)/8, $0x0000000700000006
-GLOBL constants<>(SB), RODATA|NOPTR, $32
+DATA constants<>+32(SB)/8, $0x3d9222793d922279
+DATA constants<>+40(SB)/8, $0x3d9222793d922279
+DATA constants<>+48(SB)/8, $0x3d9222793d922279
+DATA constants<>+56(SB)/8, $0x3d9222793d922279
+DATA constants<>+64(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+72(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+80(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+88(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+96(SB)/8, $0xc2b16666c2b16666
+DATA constants<>+104(SB)/8, $0xc2b16666c2b16666
+DATA constants<>+112(SB)/8, $0xc2b16666c2b16666
+DATA constants<>+120(SB)/8, $0xc2b16666c2b16666
+DATA constants<>+128(SB)/8, $0x41a0000041a00000
+DATA constants<>+136(SB)/8, $0x41a0000041a00000
+DATA constants<>+144(SB)/8, $0x41a0000041a00000
+DATA constants<>+152(SB)/8, $0x41a0000041a00000
+DATA constants<>+160(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+168(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+176(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+184(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+192(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+200(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+208(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+216(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+224(SB)/8, $0xbf317200bf317200
+DATA constants<>+232(SB)/8, $0xbf317200bf317200
+DATA constants<>+240(SB)/8, $0xbf317200bf317200
+DATA constants<>+248(SB)/8, $0xbf317200bf317200
+DATA constants<>+256(SB)/8, $0xb5bfbe8eb5bfbe8e
+DATA constants<>+264(SB)/8, $0xb5bfbe8eb5bfbe8e
+DATA constants<>+272(SB)/8, $0xb5bfbe8eb5bfbe8e
+DATA constants<>+280(SB)/8, $0xb5bfbe8eb5bfbe8e
+DATA constants<>+288(SB)/8, $0xbc07d130bc07d130
+DATA constants<>+296(SB)/8, $0xbc07d130bc07d130
+DATA constants<>+304(SB)/8, $0xbc07d130bc07d130
+DATA constants<>+312(SB)/8, $0xbc07d130bc07d130
+DATA constants<>+320(SB)/8, $0x3d2b9d673d2b9d67
+DATA constants<>+328(SB)/8, $0x3d2b9d673d2b9d67
+DATA constants<>+336(SB)/8, $0x3d2b9d673d2b9d67
+DATA constants<>+344(SB)/8, $0x3d2b9d673d2b9d67
+DATA constants<>+352(SB)/8, $0xbe2aad3ebe2aad3e
+DATA constants<>+360(SB)/8, $0xbe2aad3ebe2aad3e
+DATA constants<>+368(SB)/8, $0xbe2aad3ebe2aad3e
+DATA constants<>+376(SB)/8, $0xbe2aad3ebe2aad3e
+DATA constants<>+384(SB)/8, $0x3efffee23efffee2
+DATA constants<>+392(SB)/8, $0x3efffee23efffee2
+DATA constants<>+400(SB)/8, $0x3efffee23efffee2
+DATA constants<>+408(SB)/8, $0x3efffee23efffee2
+DATA constants<>+416(SB)/8, $0xbf7ffffbbf7ffffb
+DATA constants<>+424(SB)/8, $0xbf7ffffbbf7ffffb
+DATA constants<>+432(SB)/8, $0xbf7ffffbbf7ffffb
+DATA constants<>+440(SB)/8, $0xbf7ffffbbf7ffffb
+DATA constants<>+448(SB)/8, $0x3f8000003f800000
+DATA constants<>+456(SB)/8, $0x3f8000003f800000
+DATA constants<>+464(SB)/8, $0x3f8000003f800000
+DATA constants<>+472(SB)/8, $0x3f8000003f800000
+DATA constants<>+480(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+488(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+496(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+504(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+512(SB)/8, $0x415051ec415051ec
+DATA constants<>+520(SB)/8, $0x415051ec415051ec
+DATA constants<>+528(SB)/8, $0x415051ec415051ec
+DATA constants<>+536(SB)/8, $0x415051ec415051ec
+DATA constants<>+544(SB)/8, $0x331a0288331a0288
+DATA constants<>+552(SB)/8, $0x331a0288331a0288
+DATA constants<>+560(SB)/8, $0x331a0288331a0288
+DATA constants<>+568(SB)/8, $0x331a0288331a0288
+DATA constants<>+576(SB)/8, $0xb5af79d0b5af79d0
+DATA constants<>+584(SB)/8, $0xb5af79d0b5af79d0
+DATA constants<>+592(SB)/8, $0xb5af79d0b5af79d0
+DATA constants<>+600(SB)/8, $0xb5af79d0b5af79d0
+DATA constants<>+608(SB)/8, $0x378c7756378c7756
+DATA constants<>+616(SB)/8, $0x378c7756378c7756
+DATA constants<>+624(SB)/8, $0x378c7756378c7756
+DATA constants<>+632(SB)/8, $0x378c7756378c7756
+DATA constants<>+640(SB)/8, $0xb89124f5b89124f5
+DATA constants<>+648(SB)/8, $0xb89124f5b89124f5
+DATA constants<>+656(SB)/8, $0xb89124f5b89124f5
+DATA constants<>+664(SB)/8, $0xb89124f5b89124f5
+DATA constants<>+672(SB)/8, $0xb9e326a1b9e326a1
+DATA constants<>+680(SB)/8, $0xb9e326a1b9e326a1
+DATA constants<>+688(SB)/8, $0xb9e326a1b9e326a1
+DATA constants<>+696(SB)/8, $0xb9e326a1b9e326a1
+DATA constants<>+704(SB)/8, $0x3bf47fdf3bf47fdf
+DATA constants<>+712(SB)/8, $0x3bf47fdf3bf47fdf
+DATA constants<>+720(SB)/8, $0x3bf47fdf3bf47fdf
+DATA constants<>+728(SB)/8, $0x3bf47fdf3bf47fdf
+DATA constants<>+736(SB)/8, $0xbd582bb5bd582bb5
+DATA constants<>+744(SB)/8, $0xbd582bb5bd582bb5
+DATA constants<>+752(SB)/8, $0xbd582bb5bd582bb5
+DATA constants<>+760(SB)/8, $0xbd582bb5bd582bb5
+DATA constants<>+768(SB)/8, $0xbeeb1112beeb1112
+DATA constants<>+776(SB)/8, $0xbeeb1112beeb1112
+DATA constants<>+784(SB)/8, $0xbeeb1112beeb1112
+DATA constants<>+792(SB)/8, $0xbeeb1112beeb1112
+DATA constants<>+800(SB)/8, $0xbf9357ccbf9357cc
+DATA constants<>+808(SB)/8, $0xbf9357ccbf9357cc
+DATA constants<>+816(SB)/8, $0xbf9357ccbf9357cc
+DATA constants<>+824(SB)/8, $0xbf9357ccbf9357cc
+DATA constants<>+832(SB)/8, $0xbf7ffffcbf7ffffc
+DATA constants<>+840(SB)/8, $0xbf7ffffcbf7ffffc
+DATA constants<>+848(SB)/8, $0xbf7ffffcbf7ffffc
+DATA constants<>+856(SB)/8, $0xbf7ffffcbf7ffffc
+DATA constants<>+864(SB)/8, $0x3aadd94f3aadd94f
+DATA constants<>+872(SB)/8, $0x3aadd94f3aadd94f
+DATA constants<>+880(SB)/8, $0x3aadd94f3aadd94f
+DATA constants<>+888(SB)/8, $0x3aadd94f3aadd94f
+DATA constants<>+896(SB)/8, $0x3c1e757c3c1e757c
+DATA constants<>+904(SB)/8, $0x3c1e757c3c1e757c
+DATA constants<>+912(SB)/8, $0x3c1e757c3c1e757c
+DATA constants<>+920(SB)/8, $0x3c1e757c3c1e757c
+DATA constants<>+928(SB)/8, $0x3d635bb53d635bb5
+DATA constants<>+936(SB)/8, $0x3d635bb53d635bb5
+DATA constants<>+944(SB)/8, $0x3d635bb53d635bb5
+DATA constants<>+952(SB)/8, $0x3d635bb53d635bb5
+DATA constants<>+960(SB)/8, $0x3e75fcdd3e75fcdd
+DATA constants<>+968(SB)/8, $0x3e75fcdd3e75fcdd
+DATA constants<>+976(SB)/8, $0x3e75fcdd3e75fcdd
+DATA constants<>+984(SB)/8, $0x3e75fcdd3e75fcdd
+DATA constants<>+992(SB)/8, $0x3f3172143f317214
+DATA constants<>+1000(SB)/8, $0x3f3172143f317214
+DATA constants<>+1008(SB)/8, $0x3f3172143f317214
+DATA constants<>+1016(SB)/8, $0x3f3172143f317214
+DATA constants<>+1024(SB)/8, $0x0000000000000000
+DATA constants<>+1032(SB)/8, $0x0000000000000000
+DATA constants<>+1040(SB)/8, $0x0000000000000000
+DATA constants<>+1048(SB)/8, $0x0000000000000000
+DATA constants<>+1056(SB)/8, $0x4040000040400000
+DATA constants<>+1064(SB)/8, $0x4040000040400000
+DATA constants<>+1072(SB)/8, $0x4040000040400000
+DATA constants<>+1080(SB)/8, $0x4040000040400000
+DATA constants<>+1088(SB)/8, $0x40c0000040c00000
+DATA constants<>+1096(SB)/8, $0x40c0000040c00000
+DATA constants<>+1104(SB)/8, $0x40c0000040c00000
+DATA constants<>+1112(SB)/8, $0x40c0000040c00000
+DATA constants<>+1120(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+1128(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+1136(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+1144(SB)/8, $0x3e2aaaab3e2aaaab
+GLOBL constants<>(SB), RODATA|NOPTR, $1152

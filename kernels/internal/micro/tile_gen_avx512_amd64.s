@@ -5,12 +5,12 @@
 // func productTileAVX512(t *Tile)
 TEXT ·productTileAVX512(SB), NOSPLIT, $0-8
 	MOVQ t+0(FP), AX
-	MOVQ 104(AX), BX
-	MOVQ 88(AX), CX
-	MOVQ 128(AX), DX
+	MOVQ 112(AX), BX
+	MOVQ 96(AX), CX
+	MOVQ 136(AX), DX
 	CMPQ DX, $+4
 	JNE  next1
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+6
 	JNE  next2
 
@@ -138,7 +138,7 @@ skip4:
 	JMP        done5
 
 skip6:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z24
 	VPCMPGTD     constants<>+0(SB), Z24, K1
 	MOVQ         (BX), R9
@@ -216,7 +216,7 @@ done5:
 loop7:
 	MOVQ    (R13), R12
 	MOVQ    R12, R14
-	MOVQ    96(AX), R15
+	MOVQ    104(AX), R15
 	ADDQ    24(AX), R14
 	SUBQ    $+3, R14
 	CMPQ    R12, R14
@@ -419,12 +419,12 @@ loop11:
 
 skip10:
 	ADDQ         $+8, R13
-	CMPQ         R13, 152(AX)
+	CMPQ         R13, 160(AX)
 	JLT          loop7
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip12
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z25
 	VPCMPGTD     constants<>+0(SB), Z25, K1
 	MOVQ         (BX), DI
@@ -537,7 +537,7 @@ skip13:
 
 skip14:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z24
 	VPCMPGTD     constants<>+0(SB), Z24, K1
 	MOVQ         (BX), DI
@@ -583,14 +583,14 @@ skip14:
 	VMOVUPS      Z22, 128(DI)
 	VMOVUPS      Z23, K1, 192(DI)
 	ADDQ         $+48, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop3
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next2:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+5
 	JNE  next15
 
@@ -700,7 +700,7 @@ skip17:
 	JMP        done18
 
 skip19:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z20
 	VPCMPGTD     constants<>+0(SB), Z20, K1
 	MOVQ         (BX), R9
@@ -767,7 +767,7 @@ done18:
 loop20:
 	MOVQ    (R12), R11
 	MOVQ    R11, R13
-	MOVQ    96(AX), R14
+	MOVQ    104(AX), R14
 	ADDQ    24(AX), R13
 	SUBQ    $+3, R13
 	CMPQ    R11, R13
@@ -945,12 +945,12 @@ loop24:
 
 skip23:
 	ADDQ         $+8, R12
-	CMPQ         R12, 152(AX)
+	CMPQ         R12, 160(AX)
 	JLT          loop20
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip25
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z21
 	VPCMPGTD     constants<>+0(SB), Z21, K1
 	MOVQ         (BX), DI
@@ -1047,7 +1047,7 @@ skip26:
 
 skip27:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z20
 	VPCMPGTD     constants<>+0(SB), Z20, K1
 	MOVQ         (BX), DI
@@ -1086,14 +1086,14 @@ skip27:
 	VMOVUPS      Z18, 128(DI)
 	VMOVUPS      Z19, K1, 192(DI)
 	ADDQ         $+40, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop16
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next15:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+4
 	JNE  next28
 
@@ -1185,7 +1185,7 @@ skip30:
 	JMP        done31
 
 skip32:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z16
 	VPCMPGTD     constants<>+0(SB), Z16, K1
 	MOVQ         (BX), R9
@@ -1241,7 +1241,7 @@ done31:
 loop33:
 	MOVQ    (R11), R10
 	MOVQ    R10, R12
-	MOVQ    96(AX), R13
+	MOVQ    104(AX), R13
 	ADDQ    24(AX), R12
 	SUBQ    $+3, R12
 	CMPQ    R10, R12
@@ -1394,12 +1394,12 @@ loop37:
 
 skip36:
 	ADDQ         $+8, R11
-	CMPQ         R11, 152(AX)
+	CMPQ         R11, 160(AX)
 	JLT          loop33
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip38
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z17
 	VPCMPGTD     constants<>+0(SB), Z17, K1
 	MOVQ         (BX), DI
@@ -1480,7 +1480,7 @@ skip39:
 
 skip40:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z16
 	VPCMPGTD     constants<>+0(SB), Z16, K1
 	MOVQ         (BX), DI
@@ -1512,14 +1512,14 @@ skip40:
 	VMOVUPS      Z14, 128(DI)
 	VMOVUPS      Z15, K1, 192(DI)
 	ADDQ         $+32, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop29
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next28:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+3
 	JNE  next41
 
@@ -1593,7 +1593,7 @@ skip43:
 	JMP        done44
 
 skip45:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z12
 	VPCMPGTD     constants<>+0(SB), Z12, K1
 	MOVQ         (BX), R9
@@ -1638,7 +1638,7 @@ done44:
 loop46:
 	MOVQ    (R10), R9
 	MOVQ    R9, R11
-	MOVQ    96(AX), R12
+	MOVQ    104(AX), R12
 	ADDQ    24(AX), R11
 	SUBQ    $+3, R11
 	CMPQ    R9, R11
@@ -1766,12 +1766,12 @@ loop50:
 
 skip49:
 	ADDQ         $+8, R10
-	CMPQ         R10, 152(AX)
+	CMPQ         R10, 160(AX)
 	JLT          loop46
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip51
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z13
 	VPCMPGTD     constants<>+0(SB), Z13, K1
 	MOVQ         (BX), DI
@@ -1836,7 +1836,7 @@ skip52:
 
 skip53:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z12
 	VPCMPGTD     constants<>+0(SB), Z12, K1
 	MOVQ         (BX), DI
@@ -1861,14 +1861,14 @@ skip53:
 	VMOVUPS      Z10, 128(DI)
 	VMOVUPS      Z11, K1, 192(DI)
 	ADDQ         $+24, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop42
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next41:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+2
 	JNE  next54
 
@@ -1924,7 +1924,7 @@ skip56:
 	JMP        done57
 
 skip58:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z8
 	VPCMPGTD     constants<>+0(SB), Z8, K1
 	MOVQ         (BX), R9
@@ -1958,7 +1958,7 @@ done57:
 loop59:
 	MOVQ    (R9), R8
 	MOVQ    R8, R10
-	MOVQ    96(AX), R11
+	MOVQ    104(AX), R11
 	ADDQ    24(AX), R10
 	SUBQ    $+3, R10
 	CMPQ    R8, R10
@@ -2061,12 +2061,12 @@ loop63:
 
 skip62:
 	ADDQ         $+8, R9
-	CMPQ         R9, 152(AX)
+	CMPQ         R9, 160(AX)
 	JLT          loop59
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip64
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z9
 	VPCMPGTD     constants<>+0(SB), Z9, K1
 	MOVQ         (BX), DI
@@ -2115,7 +2115,7 @@ skip65:
 
 skip66:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z8
 	VPCMPGTD     constants<>+0(SB), Z8, K1
 	MOVQ         (BX), DI
@@ -2133,14 +2133,14 @@ skip66:
 	VMOVUPS      Z6, 128(DI)
 	VMOVUPS      Z7, K1, 192(DI)
 	ADDQ         $+16, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop55
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next54:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+1
 	JNE  next67
 
@@ -2178,7 +2178,7 @@ skip69:
 	JMP        done70
 
 skip71:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z4
 	VPCMPGTD     constants<>+0(SB), Z4, K1
 	MOVQ         (BX), R9
@@ -2201,7 +2201,7 @@ done70:
 loop72:
 	MOVQ    (R8), DI
 	MOVQ    DI, R9
-	MOVQ    96(AX), R10
+	MOVQ    104(AX), R10
 	ADDQ    24(AX), R9
 	SUBQ    $+3, R9
 	CMPQ    DI, R9
@@ -2279,12 +2279,12 @@ loop76:
 
 skip75:
 	ADDQ         $+8, R8
-	CMPQ         R8, 152(AX)
+	CMPQ         R8, 160(AX)
 	JLT          loop72
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip77
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z5
 	VPCMPGTD     constants<>+0(SB), Z5, K1
 	MOVQ         (BX), DI
@@ -2317,7 +2317,7 @@ skip78:
 
 skip79:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z4
 	VPCMPGTD     constants<>+0(SB), Z4, K1
 	MOVQ         (BX), DI
@@ -2328,18 +2328,21 @@ skip79:
 	VMOVUPS      Z2, 128(DI)
 	VMOVUPS      Z3, K1, 192(DI)
 	ADDQ         $+8, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop68
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next67:
+	VZEROUPPER
+	RET
+
 next1:
-	MOVQ 128(AX), DX
+	MOVQ 136(AX), DX
 	CMPQ DX, $+3
 	JNE  next80
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+6
 	JNE  next81
 
@@ -2449,7 +2452,7 @@ skip83:
 	JMP        done84
 
 skip85:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z18
 	VPCMPGTD     constants<>+0(SB), Z18, K1
 	MOVQ         (BX), R9
@@ -2521,7 +2524,7 @@ done84:
 loop86:
 	MOVQ    (R13), R12
 	MOVQ    R12, R14
-	MOVQ    96(AX), R15
+	MOVQ    104(AX), R15
 	ADDQ    24(AX), R14
 	SUBQ    $+3, R14
 	CMPQ    R12, R14
@@ -2689,12 +2692,12 @@ loop90:
 
 skip89:
 	ADDQ         $+8, R13
-	CMPQ         R13, 152(AX)
+	CMPQ         R13, 160(AX)
 	JLT          loop86
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip91
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z19
 	VPCMPGTD     constants<>+0(SB), Z19, K1
 	MOVQ         (BX), DI
@@ -2789,7 +2792,7 @@ skip92:
 
 skip93:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z18
 	VPCMPGTD     constants<>+0(SB), Z18, K1
 	MOVQ         (BX), DI
@@ -2829,14 +2832,14 @@ skip93:
 	VMOVUPS      Z16, 64(DI)
 	VMOVUPS      Z17, K1, 128(DI)
 	ADDQ         $+48, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop82
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next81:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+5
 	JNE  next94
 
@@ -2931,7 +2934,7 @@ skip96:
 	JMP        done97
 
 skip98:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z15
 	VPCMPGTD     constants<>+0(SB), Z15, K1
 	MOVQ         (BX), R9
@@ -2993,7 +2996,7 @@ done97:
 loop99:
 	MOVQ    (R12), R11
 	MOVQ    R11, R13
-	MOVQ    96(AX), R14
+	MOVQ    104(AX), R14
 	ADDQ    24(AX), R13
 	SUBQ    $+3, R13
 	CMPQ    R11, R13
@@ -3141,12 +3144,12 @@ loop103:
 
 skip102:
 	ADDQ         $+8, R12
-	CMPQ         R12, 152(AX)
+	CMPQ         R12, 160(AX)
 	JLT          loop99
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip104
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z16
 	VPCMPGTD     constants<>+0(SB), Z16, K1
 	MOVQ         (BX), DI
@@ -3228,7 +3231,7 @@ skip105:
 
 skip106:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z15
 	VPCMPGTD     constants<>+0(SB), Z15, K1
 	MOVQ         (BX), DI
@@ -3262,14 +3265,14 @@ skip106:
 	VMOVUPS      Z13, 64(DI)
 	VMOVUPS      Z14, K1, 128(DI)
 	ADDQ         $+40, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop95
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next94:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+4
 	JNE  next107
 
@@ -3349,7 +3352,7 @@ skip109:
 	JMP        done110
 
 skip111:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z12
 	VPCMPGTD     constants<>+0(SB), Z12, K1
 	MOVQ         (BX), R9
@@ -3401,7 +3404,7 @@ done110:
 loop112:
 	MOVQ    (R11), R10
 	MOVQ    R10, R12
-	MOVQ    96(AX), R13
+	MOVQ    104(AX), R13
 	ADDQ    24(AX), R12
 	SUBQ    $+3, R12
 	CMPQ    R10, R12
@@ -3529,12 +3532,12 @@ loop116:
 
 skip115:
 	ADDQ         $+8, R11
-	CMPQ         R11, 152(AX)
+	CMPQ         R11, 160(AX)
 	JLT          loop112
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip117
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z13
 	VPCMPGTD     constants<>+0(SB), Z13, K1
 	MOVQ         (BX), DI
@@ -3603,7 +3606,7 @@ skip118:
 
 skip119:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z12
 	VPCMPGTD     constants<>+0(SB), Z12, K1
 	MOVQ         (BX), DI
@@ -3631,14 +3634,14 @@ skip119:
 	VMOVUPS      Z10, 64(DI)
 	VMOVUPS      Z11, K1, 128(DI)
 	ADDQ         $+32, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop108
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next107:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+3
 	JNE  next120
 
@@ -3703,7 +3706,7 @@ skip122:
 	JMP        done123
 
 skip124:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z9
 	VPCMPGTD     constants<>+0(SB), Z9, K1
 	MOVQ         (BX), R9
@@ -3745,7 +3748,7 @@ done123:
 loop125:
 	MOVQ    (R10), R9
 	MOVQ    R9, R11
-	MOVQ    96(AX), R12
+	MOVQ    104(AX), R12
 	ADDQ    24(AX), R11
 	SUBQ    $+3, R11
 	CMPQ    R9, R11
@@ -3853,12 +3856,12 @@ loop129:
 
 skip128:
 	ADDQ         $+8, R10
-	CMPQ         R10, 152(AX)
+	CMPQ         R10, 160(AX)
 	JLT          loop125
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip130
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z10
 	VPCMPGTD     constants<>+0(SB), Z10, K1
 	MOVQ         (BX), DI
@@ -3914,7 +3917,7 @@ skip131:
 
 skip132:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z9
 	VPCMPGTD     constants<>+0(SB), Z9, K1
 	MOVQ         (BX), DI
@@ -3936,14 +3939,14 @@ skip132:
 	VMOVUPS      Z7, 64(DI)
 	VMOVUPS      Z8, K1, 128(DI)
 	ADDQ         $+24, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop121
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next120:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+2
 	JNE  next133
 
@@ -3993,7 +3996,7 @@ skip135:
 	JMP        done136
 
 skip137:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z6
 	VPCMPGTD     constants<>+0(SB), Z6, K1
 	MOVQ         (BX), R9
@@ -4025,7 +4028,7 @@ done136:
 loop138:
 	MOVQ    (R9), R8
 	MOVQ    R8, R10
-	MOVQ    96(AX), R11
+	MOVQ    104(AX), R11
 	ADDQ    24(AX), R10
 	SUBQ    $+3, R10
 	CMPQ    R8, R10
@@ -4113,12 +4116,12 @@ loop142:
 
 skip141:
 	ADDQ         $+8, R9
-	CMPQ         R9, 152(AX)
+	CMPQ         R9, 160(AX)
 	JLT          loop138
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip143
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z7
 	VPCMPGTD     constants<>+0(SB), Z7, K1
 	MOVQ         (BX), DI
@@ -4161,7 +4164,7 @@ skip144:
 
 skip145:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z6
 	VPCMPGTD     constants<>+0(SB), Z6, K1
 	MOVQ         (BX), DI
@@ -4177,14 +4180,14 @@ skip145:
 	VMOVUPS      Z4, 64(DI)
 	VMOVUPS      Z5, K1, 128(DI)
 	ADDQ         $+16, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop134
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next133:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+1
 	JNE  next146
 
@@ -4219,7 +4222,7 @@ skip148:
 	JMP        done149
 
 skip150:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z3
 	VPCMPGTD     constants<>+0(SB), Z3, K1
 	MOVQ         (BX), R9
@@ -4241,7 +4244,7 @@ done149:
 loop151:
 	MOVQ    (R8), DI
 	MOVQ    DI, R9
-	MOVQ    96(AX), R10
+	MOVQ    104(AX), R10
 	ADDQ    24(AX), R9
 	SUBQ    $+3, R9
 	CMPQ    DI, R9
@@ -4309,12 +4312,12 @@ loop155:
 
 skip154:
 	ADDQ         $+8, R8
-	CMPQ         R8, 152(AX)
+	CMPQ         R8, 160(AX)
 	JLT          loop151
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip156
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z4
 	VPCMPGTD     constants<>+0(SB), Z4, K1
 	MOVQ         (BX), DI
@@ -4344,7 +4347,7 @@ skip157:
 
 skip158:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z3
 	VPCMPGTD     constants<>+0(SB), Z3, K1
 	MOVQ         (BX), DI
@@ -4354,18 +4357,21 @@ skip158:
 	VMOVUPS      Z1, 64(DI)
 	VMOVUPS      Z2, K1, 128(DI)
 	ADDQ         $+8, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop147
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next146:
+	VZEROUPPER
+	RET
+
 next80:
-	MOVQ 128(AX), DX
+	MOVQ 136(AX), DX
 	CMPQ DX, $+2
 	JNE  next159
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+6
 	JNE  next160
 
@@ -4457,7 +4463,7 @@ skip162:
 	JMP        done163
 
 skip164:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z12
 	VPCMPGTD     constants<>+0(SB), Z12, K1
 	MOVQ         (BX), R9
@@ -4523,7 +4529,7 @@ done163:
 loop165:
 	MOVQ    (R13), R12
 	MOVQ    R12, R14
-	MOVQ    96(AX), R15
+	MOVQ    104(AX), R15
 	ADDQ    24(AX), R14
 	SUBQ    $+3, R14
 	CMPQ    R12, R14
@@ -4656,12 +4662,12 @@ loop169:
 
 skip168:
 	ADDQ         $+8, R13
-	CMPQ         R13, 152(AX)
+	CMPQ         R13, 160(AX)
 	JLT          loop165
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip170
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z13
 	VPCMPGTD     constants<>+0(SB), Z13, K1
 	MOVQ         (BX), DI
@@ -4738,7 +4744,7 @@ skip171:
 
 skip172:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z12
 	VPCMPGTD     constants<>+0(SB), Z12, K1
 	MOVQ         (BX), DI
@@ -4772,14 +4778,14 @@ skip172:
 	VMOVUPS      Z10, (DI)
 	VMOVUPS      Z11, K1, 64(DI)
 	ADDQ         $+48, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop161
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next160:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+5
 	JNE  next173
 
@@ -4859,7 +4865,7 @@ skip175:
 	JMP        done176
 
 skip177:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z10
 	VPCMPGTD     constants<>+0(SB), Z10, K1
 	MOVQ         (BX), R9
@@ -4916,7 +4922,7 @@ done176:
 loop178:
 	MOVQ    (R12), R11
 	MOVQ    R11, R13
-	MOVQ    96(AX), R14
+	MOVQ    104(AX), R14
 	ADDQ    24(AX), R13
 	SUBQ    $+3, R13
 	CMPQ    R11, R13
@@ -5034,12 +5040,12 @@ loop182:
 
 skip181:
 	ADDQ         $+8, R12
-	CMPQ         R12, 152(AX)
+	CMPQ         R12, 160(AX)
 	JLT          loop178
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip183
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z11
 	VPCMPGTD     constants<>+0(SB), Z11, K1
 	MOVQ         (BX), DI
@@ -5106,7 +5112,7 @@ skip184:
 
 skip185:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z10
 	VPCMPGTD     constants<>+0(SB), Z10, K1
 	MOVQ         (BX), DI
@@ -5135,14 +5141,14 @@ skip185:
 	VMOVUPS      Z8, (DI)
 	VMOVUPS      Z9, K1, 64(DI)
 	ADDQ         $+40, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop174
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next173:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+4
 	JNE  next186
 
@@ -5210,7 +5216,7 @@ skip188:
 	JMP        done189
 
 skip190:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z8
 	VPCMPGTD     constants<>+0(SB), Z8, K1
 	MOVQ         (BX), R9
@@ -5258,7 +5264,7 @@ done189:
 loop191:
 	MOVQ    (R11), R10
 	MOVQ    R10, R12
-	MOVQ    96(AX), R13
+	MOVQ    104(AX), R13
 	ADDQ    24(AX), R12
 	SUBQ    $+3, R12
 	CMPQ    R10, R12
@@ -5361,12 +5367,12 @@ loop195:
 
 skip194:
 	ADDQ         $+8, R11
-	CMPQ         R11, 152(AX)
+	CMPQ         R11, 160(AX)
 	JLT          loop191
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip196
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z9
 	VPCMPGTD     constants<>+0(SB), Z9, K1
 	MOVQ         (BX), DI
@@ -5423,7 +5429,7 @@ skip197:
 
 skip198:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z8
 	VPCMPGTD     constants<>+0(SB), Z8, K1
 	MOVQ         (BX), DI
@@ -5447,14 +5453,14 @@ skip198:
 	VMOVUPS      Z6, (DI)
 	VMOVUPS      Z7, K1, 64(DI)
 	ADDQ         $+32, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop187
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next186:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+3
 	JNE  next199
 
@@ -5510,7 +5516,7 @@ skip201:
 	JMP        done202
 
 skip203:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z6
 	VPCMPGTD     constants<>+0(SB), Z6, K1
 	MOVQ         (BX), R9
@@ -5549,7 +5555,7 @@ done202:
 loop204:
 	MOVQ    (R10), R9
 	MOVQ    R9, R11
-	MOVQ    96(AX), R12
+	MOVQ    104(AX), R12
 	ADDQ    24(AX), R11
 	SUBQ    $+3, R11
 	CMPQ    R9, R11
@@ -5637,12 +5643,12 @@ loop208:
 
 skip207:
 	ADDQ         $+8, R10
-	CMPQ         R10, 152(AX)
+	CMPQ         R10, 160(AX)
 	JLT          loop204
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip209
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z7
 	VPCMPGTD     constants<>+0(SB), Z7, K1
 	MOVQ         (BX), DI
@@ -5689,7 +5695,7 @@ skip210:
 
 skip211:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z6
 	VPCMPGTD     constants<>+0(SB), Z6, K1
 	MOVQ         (BX), DI
@@ -5708,14 +5714,14 @@ skip211:
 	VMOVUPS      Z4, (DI)
 	VMOVUPS      Z5, K1, 64(DI)
 	ADDQ         $+24, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop200
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next199:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+2
 	JNE  next212
 
@@ -5759,7 +5765,7 @@ skip214:
 	JMP        done215
 
 skip216:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z4
 	VPCMPGTD     constants<>+0(SB), Z4, K1
 	MOVQ         (BX), R9
@@ -5789,7 +5795,7 @@ done215:
 loop217:
 	MOVQ    (R9), R8
 	MOVQ    R8, R10
-	MOVQ    96(AX), R11
+	MOVQ    104(AX), R11
 	ADDQ    24(AX), R10
 	SUBQ    $+3, R10
 	CMPQ    R8, R10
@@ -5862,12 +5868,12 @@ loop221:
 
 skip220:
 	ADDQ         $+8, R9
-	CMPQ         R9, 152(AX)
+	CMPQ         R9, 160(AX)
 	JLT          loop217
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip222
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z5
 	VPCMPGTD     constants<>+0(SB), Z5, K1
 	MOVQ         (BX), DI
@@ -5904,7 +5910,7 @@ skip223:
 
 skip224:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z4
 	VPCMPGTD     constants<>+0(SB), Z4, K1
 	MOVQ         (BX), DI
@@ -5918,14 +5924,14 @@ skip224:
 	VMOVUPS      Z2, (DI)
 	VMOVUPS      Z3, K1, 64(DI)
 	ADDQ         $+16, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop213
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next212:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+1
 	JNE  next225
 
@@ -5957,7 +5963,7 @@ skip227:
 	JMP        done228
 
 skip229:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
 	MOVQ         (BX), R9
@@ -5978,7 +5984,7 @@ done228:
 loop230:
 	MOVQ    (R8), DI
 	MOVQ    DI, R9
-	MOVQ    96(AX), R10
+	MOVQ    104(AX), R10
 	ADDQ    24(AX), R9
 	SUBQ    $+3, R9
 	CMPQ    DI, R9
@@ -6036,12 +6042,12 @@ loop234:
 
 skip233:
 	ADDQ         $+8, R8
-	CMPQ         R8, 152(AX)
+	CMPQ         R8, 160(AX)
 	JLT          loop230
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip235
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z3
 	VPCMPGTD     constants<>+0(SB), Z3, K1
 	MOVQ         (BX), DI
@@ -6068,7 +6074,7 @@ skip236:
 
 skip237:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
 	MOVQ         (BX), DI
@@ -6077,18 +6083,21 @@ skip237:
 	VMOVUPS      Z0, (DI)
 	VMOVUPS      Z1, K1, 64(DI)
 	ADDQ         $+8, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop226
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next225:
+	VZEROUPPER
+	RET
+
 next159:
-	MOVQ 128(AX), DX
+	MOVQ 136(AX), DX
 	CMPQ DX, $+1
 	JNE  next238
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+6
 	JNE  next239
 
@@ -6162,7 +6171,7 @@ skip241:
 	JMP        done242
 
 skip243:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z6
 	VPCMPGTD     constants<>+0(SB), Z6, K1
 	MOVQ         (BX), R9
@@ -6222,7 +6231,7 @@ done242:
 loop244:
 	MOVQ    (R13), R12
 	MOVQ    R12, R14
-	MOVQ    96(AX), R15
+	MOVQ    104(AX), R15
 	ADDQ    24(AX), R14
 	SUBQ    $+3, R14
 	CMPQ    R12, R14
@@ -6316,12 +6325,12 @@ loop248:
 
 skip247:
 	ADDQ         $+8, R13
-	CMPQ         R13, 152(AX)
+	CMPQ         R13, 160(AX)
 	JLT          loop244
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip249
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z7
 	VPCMPGTD     constants<>+0(SB), Z7, K1
 	MOVQ         (BX), DI
@@ -6380,7 +6389,7 @@ skip250:
 
 skip251:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z6
 	VPCMPGTD     constants<>+0(SB), Z6, K1
 	MOVQ         (BX), DI
@@ -6408,14 +6417,14 @@ skip251:
 	LEAQ         (DX)(DI*4), DI
 	VMOVUPS      Z5, K1, (DI)
 	ADDQ         $+48, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop240
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next239:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+5
 	JNE  next252
 
@@ -6480,7 +6489,7 @@ skip254:
 	JMP        done255
 
 skip256:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z5
 	VPCMPGTD     constants<>+0(SB), Z5, K1
 	MOVQ         (BX), R9
@@ -6532,7 +6541,7 @@ done255:
 loop257:
 	MOVQ    (R12), R11
 	MOVQ    R11, R13
-	MOVQ    96(AX), R14
+	MOVQ    104(AX), R14
 	ADDQ    24(AX), R13
 	SUBQ    $+3, R13
 	CMPQ    R11, R13
@@ -6616,12 +6625,12 @@ loop261:
 
 skip260:
 	ADDQ         $+8, R12
-	CMPQ         R12, 152(AX)
+	CMPQ         R12, 160(AX)
 	JLT          loop257
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip262
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z6
 	VPCMPGTD     constants<>+0(SB), Z6, K1
 	MOVQ         (BX), DI
@@ -6673,7 +6682,7 @@ skip263:
 
 skip264:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z5
 	VPCMPGTD     constants<>+0(SB), Z5, K1
 	MOVQ         (BX), DI
@@ -6697,14 +6706,14 @@ skip264:
 	LEAQ         (DX)(DI*4), DI
 	VMOVUPS      Z4, K1, (DI)
 	ADDQ         $+40, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop253
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next252:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+4
 	JNE  next265
 
@@ -6760,7 +6769,7 @@ skip267:
 	JMP        done268
 
 skip269:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z4
 	VPCMPGTD     constants<>+0(SB), Z4, K1
 	MOVQ         (BX), R9
@@ -6804,7 +6813,7 @@ done268:
 loop270:
 	MOVQ    (R11), R10
 	MOVQ    R10, R12
-	MOVQ    96(AX), R13
+	MOVQ    104(AX), R13
 	ADDQ    24(AX), R12
 	SUBQ    $+3, R12
 	CMPQ    R10, R12
@@ -6878,12 +6887,12 @@ loop274:
 
 skip273:
 	ADDQ         $+8, R11
-	CMPQ         R11, 152(AX)
+	CMPQ         R11, 160(AX)
 	JLT          loop270
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip275
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z5
 	VPCMPGTD     constants<>+0(SB), Z5, K1
 	MOVQ         (BX), DI
@@ -6928,7 +6937,7 @@ skip276:
 
 skip277:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z4
 	VPCMPGTD     constants<>+0(SB), Z4, K1
 	MOVQ         (BX), DI
@@ -6948,14 +6957,14 @@ skip277:
 	LEAQ         (DX)(DI*4), DI
 	VMOVUPS      Z3, K1, (DI)
 	ADDQ         $+32, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop266
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next265:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+3
 	JNE  next278
 
@@ -7002,7 +7011,7 @@ skip280:
 	JMP        done281
 
 skip282:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z3
 	VPCMPGTD     constants<>+0(SB), Z3, K1
 	MOVQ         (BX), R9
@@ -7038,7 +7047,7 @@ done281:
 loop283:
 	MOVQ    (R10), R9
 	MOVQ    R9, R11
-	MOVQ    96(AX), R12
+	MOVQ    104(AX), R12
 	ADDQ    24(AX), R11
 	SUBQ    $+3, R11
 	CMPQ    R9, R11
@@ -7102,12 +7111,12 @@ loop287:
 
 skip286:
 	ADDQ         $+8, R10
-	CMPQ         R10, 152(AX)
+	CMPQ         R10, 160(AX)
 	JLT          loop283
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip288
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z4
 	VPCMPGTD     constants<>+0(SB), Z4, K1
 	MOVQ         (BX), DI
@@ -7145,7 +7154,7 @@ skip289:
 
 skip290:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z3
 	VPCMPGTD     constants<>+0(SB), Z3, K1
 	MOVQ         (BX), DI
@@ -7161,14 +7170,14 @@ skip290:
 	LEAQ         (DX)(DI*4), DI
 	VMOVUPS      Z2, K1, (DI)
 	ADDQ         $+24, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop279
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next278:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+2
 	JNE  next291
 
@@ -7206,7 +7215,7 @@ skip293:
 	JMP        done294
 
 skip295:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
 	MOVQ         (BX), R9
@@ -7234,7 +7243,7 @@ done294:
 loop296:
 	MOVQ    (R9), R8
 	MOVQ    R8, R10
-	MOVQ    96(AX), R11
+	MOVQ    104(AX), R11
 	ADDQ    24(AX), R10
 	SUBQ    $+3, R10
 	CMPQ    R8, R10
@@ -7288,12 +7297,12 @@ loop300:
 
 skip299:
 	ADDQ         $+8, R9
-	CMPQ         R9, 152(AX)
+	CMPQ         R9, 160(AX)
 	JLT          loop296
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip301
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z3
 	VPCMPGTD     constants<>+0(SB), Z3, K1
 	MOVQ         (BX), DI
@@ -7324,7 +7333,7 @@ skip302:
 
 skip303:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
 	MOVQ         (BX), DI
@@ -7336,14 +7345,14 @@ skip303:
 	LEAQ         (DX)(DI*4), DI
 	VMOVUPS      Z1, K1, (DI)
 	ADDQ         $+16, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop292
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next291:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+1
 	JNE  next304
 
@@ -7372,7 +7381,7 @@ skip306:
 	JMP        done307
 
 skip308:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z1
 	VPCMPGTD     constants<>+0(SB), Z1, K1
 	MOVQ         (BX), R9
@@ -7392,7 +7401,7 @@ done307:
 loop309:
 	MOVQ    (R8), DI
 	MOVQ    DI, R9
-	MOVQ    96(AX), R10
+	MOVQ    104(AX), R10
 	ADDQ    24(AX), R9
 	SUBQ    $+3, R9
 	CMPQ    DI, R9
@@ -7436,12 +7445,12 @@ loop313:
 
 skip312:
 	ADDQ         $+8, R8
-	CMPQ         R8, 152(AX)
+	CMPQ         R8, 160(AX)
 	JLT          loop309
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip314
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
 	MOVQ         (BX), DI
@@ -7465,7 +7474,7 @@ skip315:
 
 skip316:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z1
 	VPCMPGTD     constants<>+0(SB), Z1, K1
 	MOVQ         (BX), DI
@@ -7473,13 +7482,16 @@ skip316:
 	LEAQ         (DX)(DI*4), DI
 	VMOVUPS      Z0, K1, (DI)
 	ADDQ         $+8, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop305
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next304:
+	VZEROUPPER
+	RET
+
 next238:
 	VZEROUPPER
 	RET
@@ -7487,12 +7499,12 @@ next238:
 // func depthwiseTileAVX512(t *Tile)
 TEXT ·depthwiseTileAVX512(SB), NOSPLIT, $0-8
 	MOVQ t+0(FP), AX
-	MOVQ 104(AX), BX
-	MOVQ 88(AX), CX
-	MOVQ 128(AX), DX
+	MOVQ 112(AX), BX
+	MOVQ 96(AX), CX
+	MOVQ 136(AX), DX
 	CMPQ DX, $+4
 	JNE  next1
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+6
 	JNE  next2
 
@@ -7620,7 +7632,7 @@ skip4:
 	JMP        done5
 
 skip6:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z24
 	VPCMPGTD     constants<>+0(SB), Z24, K1
 	MOVQ         (BX), R9
@@ -7733,12 +7745,12 @@ loop7:
 	VFMADD231PS  192(R14), Z27, Z23
 	ADDQ         $+256, R11
 	ADDQ         $+8, R13
-	CMPQ         R13, 152(AX)
+	CMPQ         R13, 160(AX)
 	JLT          loop7
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip8
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z25
 	VPCMPGTD     constants<>+0(SB), Z25, K1
 	MOVQ         (BX), DI
@@ -7851,7 +7863,7 @@ skip9:
 
 skip10:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z24
 	VPCMPGTD     constants<>+0(SB), Z24, K1
 	MOVQ         (BX), DI
@@ -7897,14 +7909,14 @@ skip10:
 	VMOVUPS      Z22, 128(DI)
 	VMOVUPS      Z23, K1, 192(DI)
 	ADDQ         $+48, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop3
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next2:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+5
 	JNE  next11
 
@@ -8014,7 +8026,7 @@ skip13:
 	JMP        done14
 
 skip15:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z20
 	VPCMPGTD     constants<>+0(SB), Z20, K1
 	MOVQ         (BX), R9
@@ -8111,12 +8123,12 @@ loop16:
 	VFMADD231PS  192(R13), Z23, Z19
 	ADDQ         $+256, R10
 	ADDQ         $+8, R12
-	CMPQ         R12, 152(AX)
+	CMPQ         R12, 160(AX)
 	JLT          loop16
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip17
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z21
 	VPCMPGTD     constants<>+0(SB), Z21, K1
 	MOVQ         (BX), DI
@@ -8213,7 +8225,7 @@ skip18:
 
 skip19:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z20
 	VPCMPGTD     constants<>+0(SB), Z20, K1
 	MOVQ         (BX), DI
@@ -8252,14 +8264,14 @@ skip19:
 	VMOVUPS      Z18, 128(DI)
 	VMOVUPS      Z19, K1, 192(DI)
 	ADDQ         $+40, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop12
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next11:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+4
 	JNE  next20
 
@@ -8351,7 +8363,7 @@ skip22:
 	JMP        done23
 
 skip24:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z16
 	VPCMPGTD     constants<>+0(SB), Z16, K1
 	MOVQ         (BX), R9
@@ -8432,12 +8444,12 @@ loop25:
 	VFMADD231PS  192(R12), Z19, Z15
 	ADDQ         $+256, R9
 	ADDQ         $+8, R11
-	CMPQ         R11, 152(AX)
+	CMPQ         R11, 160(AX)
 	JLT          loop25
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip26
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z17
 	VPCMPGTD     constants<>+0(SB), Z17, K1
 	MOVQ         (BX), DI
@@ -8518,7 +8530,7 @@ skip27:
 
 skip28:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z16
 	VPCMPGTD     constants<>+0(SB), Z16, K1
 	MOVQ         (BX), DI
@@ -8550,14 +8562,14 @@ skip28:
 	VMOVUPS      Z14, 128(DI)
 	VMOVUPS      Z15, K1, 192(DI)
 	ADDQ         $+32, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop21
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next20:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+3
 	JNE  next29
 
@@ -8631,7 +8643,7 @@ skip31:
 	JMP        done32
 
 skip33:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z12
 	VPCMPGTD     constants<>+0(SB), Z12, K1
 	MOVQ         (BX), R9
@@ -8696,12 +8708,12 @@ loop34:
 	VFMADD231PS  192(R11), Z15, Z11
 	ADDQ         $+256, R8
 	ADDQ         $+8, R10
-	CMPQ         R10, 152(AX)
+	CMPQ         R10, 160(AX)
 	JLT          loop34
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip35
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z13
 	VPCMPGTD     constants<>+0(SB), Z13, K1
 	MOVQ         (BX), DI
@@ -8766,7 +8778,7 @@ skip36:
 
 skip37:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z12
 	VPCMPGTD     constants<>+0(SB), Z12, K1
 	MOVQ         (BX), DI
@@ -8791,14 +8803,14 @@ skip37:
 	VMOVUPS      Z10, 128(DI)
 	VMOVUPS      Z11, K1, 192(DI)
 	ADDQ         $+24, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop30
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next29:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+2
 	JNE  next38
 
@@ -8854,7 +8866,7 @@ skip40:
 	JMP        done41
 
 skip42:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z8
 	VPCMPGTD     constants<>+0(SB), Z8, K1
 	MOVQ         (BX), R9
@@ -8903,12 +8915,12 @@ loop43:
 	VFMADD231PS  192(R10), Z11, Z7
 	ADDQ         $+256, DI
 	ADDQ         $+8, R9
-	CMPQ         R9, 152(AX)
+	CMPQ         R9, 160(AX)
 	JLT          loop43
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip44
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z9
 	VPCMPGTD     constants<>+0(SB), Z9, K1
 	MOVQ         (BX), DI
@@ -8957,7 +8969,7 @@ skip45:
 
 skip46:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z8
 	VPCMPGTD     constants<>+0(SB), Z8, K1
 	MOVQ         (BX), DI
@@ -8975,14 +8987,14 @@ skip46:
 	VMOVUPS      Z6, 128(DI)
 	VMOVUPS      Z7, K1, 192(DI)
 	ADDQ         $+16, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop39
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next38:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+1
 	JNE  next47
 
@@ -9020,7 +9032,7 @@ skip49:
 	JMP        done50
 
 skip51:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z4
 	VPCMPGTD     constants<>+0(SB), Z4, K1
 	MOVQ         (BX), R9
@@ -9053,12 +9065,12 @@ loop52:
 	VFMADD231PS  192(R9), Z7, Z3
 	ADDQ         $+256, SI
 	ADDQ         $+8, R8
-	CMPQ         R8, 152(AX)
+	CMPQ         R8, 160(AX)
 	JLT          loop52
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip53
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z5
 	VPCMPGTD     constants<>+0(SB), Z5, K1
 	MOVQ         (BX), DI
@@ -9091,7 +9103,7 @@ skip54:
 
 skip55:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z4
 	VPCMPGTD     constants<>+0(SB), Z4, K1
 	MOVQ         (BX), DI
@@ -9102,18 +9114,21 @@ skip55:
 	VMOVUPS      Z2, 128(DI)
 	VMOVUPS      Z3, K1, 192(DI)
 	ADDQ         $+8, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop48
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next47:
+	VZEROUPPER
+	RET
+
 next1:
-	MOVQ 128(AX), DX
+	MOVQ 136(AX), DX
 	CMPQ DX, $+3
 	JNE  next56
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+6
 	JNE  next57
 
@@ -9223,7 +9238,7 @@ skip59:
 	JMP        done60
 
 skip61:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z18
 	VPCMPGTD     constants<>+0(SB), Z18, K1
 	MOVQ         (BX), R9
@@ -9323,12 +9338,12 @@ loop62:
 	VFMADD231PS  128(R14), Z20, Z17
 	ADDQ         $+192, R11
 	ADDQ         $+8, R13
-	CMPQ         R13, 152(AX)
+	CMPQ         R13, 160(AX)
 	JLT          loop62
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip63
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z19
 	VPCMPGTD     constants<>+0(SB), Z19, K1
 	MOVQ         (BX), DI
@@ -9423,7 +9438,7 @@ skip64:
 
 skip65:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z18
 	VPCMPGTD     constants<>+0(SB), Z18, K1
 	MOVQ         (BX), DI
@@ -9463,14 +9478,14 @@ skip65:
 	VMOVUPS      Z16, 64(DI)
 	VMOVUPS      Z17, K1, 128(DI)
 	ADDQ         $+48, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop58
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next57:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+5
 	JNE  next66
 
@@ -9565,7 +9580,7 @@ skip68:
 	JMP        done69
 
 skip70:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z15
 	VPCMPGTD     constants<>+0(SB), Z15, K1
 	MOVQ         (BX), R9
@@ -9651,12 +9666,12 @@ loop71:
 	VFMADD231PS  128(R13), Z17, Z14
 	ADDQ         $+192, R10
 	ADDQ         $+8, R12
-	CMPQ         R12, 152(AX)
+	CMPQ         R12, 160(AX)
 	JLT          loop71
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip72
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z16
 	VPCMPGTD     constants<>+0(SB), Z16, K1
 	MOVQ         (BX), DI
@@ -9738,7 +9753,7 @@ skip73:
 
 skip74:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z15
 	VPCMPGTD     constants<>+0(SB), Z15, K1
 	MOVQ         (BX), DI
@@ -9772,14 +9787,14 @@ skip74:
 	VMOVUPS      Z13, 64(DI)
 	VMOVUPS      Z14, K1, 128(DI)
 	ADDQ         $+40, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop67
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next66:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+4
 	JNE  next75
 
@@ -9859,7 +9874,7 @@ skip77:
 	JMP        done78
 
 skip79:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z12
 	VPCMPGTD     constants<>+0(SB), Z12, K1
 	MOVQ         (BX), R9
@@ -9931,12 +9946,12 @@ loop80:
 	VFMADD231PS  128(R12), Z14, Z11
 	ADDQ         $+192, R9
 	ADDQ         $+8, R11
-	CMPQ         R11, 152(AX)
+	CMPQ         R11, 160(AX)
 	JLT          loop80
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip81
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z13
 	VPCMPGTD     constants<>+0(SB), Z13, K1
 	MOVQ         (BX), DI
@@ -10005,7 +10020,7 @@ skip82:
 
 skip83:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z12
 	VPCMPGTD     constants<>+0(SB), Z12, K1
 	MOVQ         (BX), DI
@@ -10033,14 +10048,14 @@ skip83:
 	VMOVUPS      Z10, 64(DI)
 	VMOVUPS      Z11, K1, 128(DI)
 	ADDQ         $+32, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop76
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next75:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+3
 	JNE  next84
 
@@ -10105,7 +10120,7 @@ skip86:
 	JMP        done87
 
 skip88:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z9
 	VPCMPGTD     constants<>+0(SB), Z9, K1
 	MOVQ         (BX), R9
@@ -10163,12 +10178,12 @@ loop89:
 	VFMADD231PS  128(R11), Z11, Z8
 	ADDQ         $+192, R8
 	ADDQ         $+8, R10
-	CMPQ         R10, 152(AX)
+	CMPQ         R10, 160(AX)
 	JLT          loop89
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip90
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z10
 	VPCMPGTD     constants<>+0(SB), Z10, K1
 	MOVQ         (BX), DI
@@ -10224,7 +10239,7 @@ skip91:
 
 skip92:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z9
 	VPCMPGTD     constants<>+0(SB), Z9, K1
 	MOVQ         (BX), DI
@@ -10246,14 +10261,14 @@ skip92:
 	VMOVUPS      Z7, 64(DI)
 	VMOVUPS      Z8, K1, 128(DI)
 	ADDQ         $+24, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop85
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next84:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+2
 	JNE  next93
 
@@ -10303,7 +10318,7 @@ skip95:
 	JMP        done96
 
 skip97:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z6
 	VPCMPGTD     constants<>+0(SB), Z6, K1
 	MOVQ         (BX), R9
@@ -10347,12 +10362,12 @@ loop98:
 	VFMADD231PS  128(R10), Z8, Z5
 	ADDQ         $+192, DI
 	ADDQ         $+8, R9
-	CMPQ         R9, 152(AX)
+	CMPQ         R9, 160(AX)
 	JLT          loop98
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip99
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z7
 	VPCMPGTD     constants<>+0(SB), Z7, K1
 	MOVQ         (BX), DI
@@ -10395,7 +10410,7 @@ skip100:
 
 skip101:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z6
 	VPCMPGTD     constants<>+0(SB), Z6, K1
 	MOVQ         (BX), DI
@@ -10411,14 +10426,14 @@ skip101:
 	VMOVUPS      Z4, 64(DI)
 	VMOVUPS      Z5, K1, 128(DI)
 	ADDQ         $+16, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop94
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next93:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+1
 	JNE  next102
 
@@ -10453,7 +10468,7 @@ skip104:
 	JMP        done105
 
 skip106:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z3
 	VPCMPGTD     constants<>+0(SB), Z3, K1
 	MOVQ         (BX), R9
@@ -10483,12 +10498,12 @@ loop107:
 	VFMADD231PS  128(R9), Z5, Z2
 	ADDQ         $+192, SI
 	ADDQ         $+8, R8
-	CMPQ         R8, 152(AX)
+	CMPQ         R8, 160(AX)
 	JLT          loop107
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip108
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z4
 	VPCMPGTD     constants<>+0(SB), Z4, K1
 	MOVQ         (BX), DI
@@ -10518,7 +10533,7 @@ skip109:
 
 skip110:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z3
 	VPCMPGTD     constants<>+0(SB), Z3, K1
 	MOVQ         (BX), DI
@@ -10528,18 +10543,21 @@ skip110:
 	VMOVUPS      Z1, 64(DI)
 	VMOVUPS      Z2, K1, 128(DI)
 	ADDQ         $+8, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop103
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next102:
+	VZEROUPPER
+	RET
+
 next56:
-	MOVQ 128(AX), DX
+	MOVQ 136(AX), DX
 	CMPQ DX, $+2
 	JNE  next111
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+6
 	JNE  next112
 
@@ -10631,7 +10649,7 @@ skip114:
 	JMP        done115
 
 skip116:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z12
 	VPCMPGTD     constants<>+0(SB), Z12, K1
 	MOVQ         (BX), R9
@@ -10718,12 +10736,12 @@ loop117:
 	VFMADD231PS  64(R14), Z13, Z11
 	ADDQ         $+128, R11
 	ADDQ         $+8, R13
-	CMPQ         R13, 152(AX)
+	CMPQ         R13, 160(AX)
 	JLT          loop117
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip118
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z13
 	VPCMPGTD     constants<>+0(SB), Z13, K1
 	MOVQ         (BX), DI
@@ -10800,7 +10818,7 @@ skip119:
 
 skip120:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z12
 	VPCMPGTD     constants<>+0(SB), Z12, K1
 	MOVQ         (BX), DI
@@ -10834,14 +10852,14 @@ skip120:
 	VMOVUPS      Z10, (DI)
 	VMOVUPS      Z11, K1, 64(DI)
 	ADDQ         $+48, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop113
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next112:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+5
 	JNE  next121
 
@@ -10921,7 +10939,7 @@ skip123:
 	JMP        done124
 
 skip125:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z10
 	VPCMPGTD     constants<>+0(SB), Z10, K1
 	MOVQ         (BX), R9
@@ -10996,12 +11014,12 @@ loop126:
 	VFMADD231PS  64(R13), Z11, Z9
 	ADDQ         $+128, R10
 	ADDQ         $+8, R12
-	CMPQ         R12, 152(AX)
+	CMPQ         R12, 160(AX)
 	JLT          loop126
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip127
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z11
 	VPCMPGTD     constants<>+0(SB), Z11, K1
 	MOVQ         (BX), DI
@@ -11068,7 +11086,7 @@ skip128:
 
 skip129:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z10
 	VPCMPGTD     constants<>+0(SB), Z10, K1
 	MOVQ         (BX), DI
@@ -11097,14 +11115,14 @@ skip129:
 	VMOVUPS      Z8, (DI)
 	VMOVUPS      Z9, K1, 64(DI)
 	ADDQ         $+40, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop122
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next121:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+4
 	JNE  next130
 
@@ -11172,7 +11190,7 @@ skip132:
 	JMP        done133
 
 skip134:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z8
 	VPCMPGTD     constants<>+0(SB), Z8, K1
 	MOVQ         (BX), R9
@@ -11235,12 +11253,12 @@ loop135:
 	VFMADD231PS  64(R12), Z9, Z7
 	ADDQ         $+128, R9
 	ADDQ         $+8, R11
-	CMPQ         R11, 152(AX)
+	CMPQ         R11, 160(AX)
 	JLT          loop135
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip136
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z9
 	VPCMPGTD     constants<>+0(SB), Z9, K1
 	MOVQ         (BX), DI
@@ -11297,7 +11315,7 @@ skip137:
 
 skip138:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z8
 	VPCMPGTD     constants<>+0(SB), Z8, K1
 	MOVQ         (BX), DI
@@ -11321,14 +11339,14 @@ skip138:
 	VMOVUPS      Z6, (DI)
 	VMOVUPS      Z7, K1, 64(DI)
 	ADDQ         $+32, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop131
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next130:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+3
 	JNE  next139
 
@@ -11384,7 +11402,7 @@ skip141:
 	JMP        done142
 
 skip143:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z6
 	VPCMPGTD     constants<>+0(SB), Z6, K1
 	MOVQ         (BX), R9
@@ -11435,12 +11453,12 @@ loop144:
 	VFMADD231PS  64(R11), Z7, Z5
 	ADDQ         $+128, R8
 	ADDQ         $+8, R10
-	CMPQ         R10, 152(AX)
+	CMPQ         R10, 160(AX)
 	JLT          loop144
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip145
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z7
 	VPCMPGTD     constants<>+0(SB), Z7, K1
 	MOVQ         (BX), DI
@@ -11487,7 +11505,7 @@ skip146:
 
 skip147:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z6
 	VPCMPGTD     constants<>+0(SB), Z6, K1
 	MOVQ         (BX), DI
@@ -11506,14 +11524,14 @@ skip147:
 	VMOVUPS      Z4, (DI)
 	VMOVUPS      Z5, K1, 64(DI)
 	ADDQ         $+24, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop140
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next139:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+2
 	JNE  next148
 
@@ -11557,7 +11575,7 @@ skip150:
 	JMP        done151
 
 skip152:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z4
 	VPCMPGTD     constants<>+0(SB), Z4, K1
 	MOVQ         (BX), R9
@@ -11596,12 +11614,12 @@ loop153:
 	VFMADD231PS  64(R10), Z5, Z3
 	ADDQ         $+128, DI
 	ADDQ         $+8, R9
-	CMPQ         R9, 152(AX)
+	CMPQ         R9, 160(AX)
 	JLT          loop153
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip154
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z5
 	VPCMPGTD     constants<>+0(SB), Z5, K1
 	MOVQ         (BX), DI
@@ -11638,7 +11656,7 @@ skip155:
 
 skip156:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z4
 	VPCMPGTD     constants<>+0(SB), Z4, K1
 	MOVQ         (BX), DI
@@ -11652,14 +11670,14 @@ skip156:
 	VMOVUPS      Z2, (DI)
 	VMOVUPS      Z3, K1, 64(DI)
 	ADDQ         $+16, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop149
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next148:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+1
 	JNE  next157
 
@@ -11691,7 +11709,7 @@ skip159:
 	JMP        done160
 
 skip161:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
 	MOVQ         (BX), R9
@@ -11718,12 +11736,12 @@ loop162:
 	VFMADD231PS  64(R9), Z3, Z1
 	ADDQ         $+128, SI
 	ADDQ         $+8, R8
-	CMPQ         R8, 152(AX)
+	CMPQ         R8, 160(AX)
 	JLT          loop162
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip163
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z3
 	VPCMPGTD     constants<>+0(SB), Z3, K1
 	MOVQ         (BX), DI
@@ -11750,7 +11768,7 @@ skip164:
 
 skip165:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
 	MOVQ         (BX), DI
@@ -11759,18 +11777,21 @@ skip165:
 	VMOVUPS      Z0, (DI)
 	VMOVUPS      Z1, K1, 64(DI)
 	ADDQ         $+8, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop158
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next157:
+	VZEROUPPER
+	RET
+
 next111:
-	MOVQ 128(AX), DX
+	MOVQ 136(AX), DX
 	CMPQ DX, $+1
 	JNE  next166
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+6
 	JNE  next167
 
@@ -11844,7 +11865,7 @@ skip169:
 	JMP        done170
 
 skip171:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z6
 	VPCMPGTD     constants<>+0(SB), Z6, K1
 	MOVQ         (BX), R9
@@ -11918,12 +11939,12 @@ loop172:
 	VFMADD231PS  (R14), Z6, Z5
 	ADDQ         $+64, R11
 	ADDQ         $+8, R13
-	CMPQ         R13, 152(AX)
+	CMPQ         R13, 160(AX)
 	JLT          loop172
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip173
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z7
 	VPCMPGTD     constants<>+0(SB), Z7, K1
 	MOVQ         (BX), DI
@@ -11982,7 +12003,7 @@ skip174:
 
 skip175:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z6
 	VPCMPGTD     constants<>+0(SB), Z6, K1
 	MOVQ         (BX), DI
@@ -12010,14 +12031,14 @@ skip175:
 	LEAQ         (DX)(DI*4), DI
 	VMOVUPS      Z5, K1, (DI)
 	ADDQ         $+48, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop168
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next167:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+5
 	JNE  next176
 
@@ -12082,7 +12103,7 @@ skip178:
 	JMP        done179
 
 skip180:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z5
 	VPCMPGTD     constants<>+0(SB), Z5, K1
 	MOVQ         (BX), R9
@@ -12146,12 +12167,12 @@ loop181:
 	VFMADD231PS  (R13), Z5, Z4
 	ADDQ         $+64, R10
 	ADDQ         $+8, R12
-	CMPQ         R12, 152(AX)
+	CMPQ         R12, 160(AX)
 	JLT          loop181
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip182
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z6
 	VPCMPGTD     constants<>+0(SB), Z6, K1
 	MOVQ         (BX), DI
@@ -12203,7 +12224,7 @@ skip183:
 
 skip184:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z5
 	VPCMPGTD     constants<>+0(SB), Z5, K1
 	MOVQ         (BX), DI
@@ -12227,14 +12248,14 @@ skip184:
 	LEAQ         (DX)(DI*4), DI
 	VMOVUPS      Z4, K1, (DI)
 	ADDQ         $+40, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop177
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next176:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+4
 	JNE  next185
 
@@ -12290,7 +12311,7 @@ skip187:
 	JMP        done188
 
 skip189:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z4
 	VPCMPGTD     constants<>+0(SB), Z4, K1
 	MOVQ         (BX), R9
@@ -12344,12 +12365,12 @@ loop190:
 	VFMADD231PS  (R12), Z4, Z3
 	ADDQ         $+64, R9
 	ADDQ         $+8, R11
-	CMPQ         R11, 152(AX)
+	CMPQ         R11, 160(AX)
 	JLT          loop190
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip191
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z5
 	VPCMPGTD     constants<>+0(SB), Z5, K1
 	MOVQ         (BX), DI
@@ -12394,7 +12415,7 @@ skip192:
 
 skip193:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z4
 	VPCMPGTD     constants<>+0(SB), Z4, K1
 	MOVQ         (BX), DI
@@ -12414,14 +12435,14 @@ skip193:
 	LEAQ         (DX)(DI*4), DI
 	VMOVUPS      Z3, K1, (DI)
 	ADDQ         $+32, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop186
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next185:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+3
 	JNE  next194
 
@@ -12468,7 +12489,7 @@ skip196:
 	JMP        done197
 
 skip198:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z3
 	VPCMPGTD     constants<>+0(SB), Z3, K1
 	MOVQ         (BX), R9
@@ -12512,12 +12533,12 @@ loop199:
 	VFMADD231PS  (R11), Z3, Z2
 	ADDQ         $+64, R8
 	ADDQ         $+8, R10
-	CMPQ         R10, 152(AX)
+	CMPQ         R10, 160(AX)
 	JLT          loop199
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip200
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z4
 	VPCMPGTD     constants<>+0(SB), Z4, K1
 	MOVQ         (BX), DI
@@ -12555,7 +12576,7 @@ skip201:
 
 skip202:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z3
 	VPCMPGTD     constants<>+0(SB), Z3, K1
 	MOVQ         (BX), DI
@@ -12571,14 +12592,14 @@ skip202:
 	LEAQ         (DX)(DI*4), DI
 	VMOVUPS      Z2, K1, (DI)
 	ADDQ         $+24, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop195
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next194:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+2
 	JNE  next203
 
@@ -12616,7 +12637,7 @@ skip205:
 	JMP        done206
 
 skip207:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
 	MOVQ         (BX), R9
@@ -12650,12 +12671,12 @@ loop208:
 	VFMADD231PS  (R10), Z2, Z1
 	ADDQ         $+64, DI
 	ADDQ         $+8, R9
-	CMPQ         R9, 152(AX)
+	CMPQ         R9, 160(AX)
 	JLT          loop208
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip209
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z3
 	VPCMPGTD     constants<>+0(SB), Z3, K1
 	MOVQ         (BX), DI
@@ -12686,7 +12707,7 @@ skip210:
 
 skip211:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
 	MOVQ         (BX), DI
@@ -12698,14 +12719,14 @@ skip211:
 	LEAQ         (DX)(DI*4), DI
 	VMOVUPS      Z1, K1, (DI)
 	ADDQ         $+16, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop204
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next203:
-	MOVQ 120(AX), DX
+	MOVQ 128(AX), DX
 	CMPQ DX, $+1
 	JNE  next212
 
@@ -12734,7 +12755,7 @@ skip214:
 	JMP        done215
 
 skip216:
-	MOVQ         136(AX), R8
+	MOVQ         144(AX), R8
 	VPBROADCASTD R8, Z1
 	VPCMPGTD     constants<>+0(SB), Z1, K1
 	MOVQ         (BX), R9
@@ -12758,12 +12779,12 @@ loop217:
 	VFMADD231PS  (R9), Z1, Z0
 	ADDQ         $+64, SI
 	ADDQ         $+8, R8
-	CMPQ         R8, 152(AX)
+	CMPQ         R8, 160(AX)
 	JLT          loop217
 	MOVQ         64(AX), DX
 	CMPQ         DX, $+0
 	JEQ          skip218
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
 	MOVQ         (BX), DI
@@ -12787,7 +12808,7 @@ skip219:
 
 skip220:
 	MOVQ         48(AX), DX
-	MOVQ         136(AX), SI
+	MOVQ         144(AX), SI
 	VPBROADCASTD SI, Z1
 	VPCMPGTD     constants<>+0(SB), Z1, K1
 	MOVQ         (BX), DI
@@ -12795,14 +12816,1467 @@ skip220:
 	LEAQ         (DX)(DI*4), DI
 	VMOVUPS      Z0, K1, (DI)
 	ADDQ         $+8, BX
-	CMPQ         BX, 144(AX)
+	CMPQ         BX, 152(AX)
 	JLT          loop213
-	MOVQ         CX, 88(AX)
+	MOVQ         CX, 96(AX)
 	VZEROUPPER
 	RET
 
 next212:
+	VZEROUPPER
+	RET
+
 next166:
+	VZEROUPPER
+	RET
+
+// func curveTileAVX512(t *Tile)
+TEXT ·curveTileAVX512(SB), NOSPLIT, $0-8
+	MOVQ    t+0(FP), AX
+	MOVQ    112(AX), BX
+	MOVQ    48(AX), CX
+	MOVQ    88(AX), DX
+	CMPQ    DX, $+4
+	JNE     next1
+	MOVQ    136(AX), DX
+	CMPQ    DX, $+4
+	JNE     next2
+	PCALIGN $+32
+
+loop3:
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z4
+	VPCMPGTD     constants<>+0(SB), Z4, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z1
+	VMOVUPS      128(SI), Z2
+	VMOVUPS.Z    192(SI), K1, Z3
+	VMULPS       Z0, Z0, Z4
+	VMULPS       Z1, Z1, Z5
+	VMULPS       Z2, Z2, Z6
+	VMULPS       Z3, Z3, Z7
+	VBROADCASTSS constants<>+64(SB), Z8
+	VBROADCASTSS constants<>+68(SB), Z9
+	VFMADD213PS  Z9, Z8, Z4
+	VFMADD213PS  Z9, Z8, Z5
+	VFMADD213PS  Z9, Z8, Z6
+	VFMADD213PS  Z9, Z8, Z7
+	VMULPS       Z0, Z4, Z4
+	VMULPS       Z1, Z5, Z5
+	VMULPS       Z2, Z6, Z6
+	VMULPS       Z3, Z7, Z7
+	VBROADCASTSS constants<>+72(SB), Z8
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z7, Z8, Z7
+	VBROADCASTSS constants<>+76(SB), Z8
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VBROADCASTSS constants<>+80(SB), Z12
+	VBROADCASTSS constants<>+84(SB), Z13
+	VMOVAPS      Z12, Z8
+	VFMADD213PS  Z13, Z4, Z8
+	VMOVAPS      Z12, Z9
+	VFMADD213PS  Z13, Z5, Z9
+	VMOVAPS      Z12, Z10
+	VFMADD213PS  Z13, Z6, Z10
+	VMOVAPS      Z12, Z11
+	VFMADD213PS  Z13, Z7, Z11
+	VBROADCASTSS constants<>+84(SB), Z16
+	VSUBPS       Z16, Z8, Z12
+	VSUBPS       Z16, Z9, Z13
+	VSUBPS       Z16, Z10, Z14
+	VSUBPS       Z16, Z11, Z15
+	VBROADCASTSS constants<>+88(SB), Z16
+	VFNMADD231PS Z16, Z12, Z4
+	VFNMADD231PS Z16, Z13, Z5
+	VFNMADD231PS Z16, Z14, Z6
+	VFNMADD231PS Z16, Z15, Z7
+	VBROADCASTSS constants<>+92(SB), Z16
+	VFNMADD231PS Z16, Z12, Z4
+	VFNMADD231PS Z16, Z13, Z5
+	VFNMADD231PS Z16, Z14, Z6
+	VFNMADD231PS Z16, Z15, Z7
+	VPSLLD       $0x17, Z8, Z8
+	VPSLLD       $0x17, Z9, Z9
+	VPSLLD       $0x17, Z10, Z10
+	VPSLLD       $0x17, Z11, Z11
+	VBROADCASTSS constants<>+96(SB), Z16
+	VBROADCASTSS constants<>+100(SB), Z17
+	VMOVAPS      Z16, Z12
+	VFMADD213PS  Z17, Z4, Z12
+	VMOVAPS      Z16, Z13
+	VFMADD213PS  Z17, Z5, Z13
+	VMOVAPS      Z16, Z14
+	VFMADD213PS  Z17, Z6, Z14
+	VMOVAPS      Z16, Z15
+	VFMADD213PS  Z17, Z7, Z15
+	VBROADCASTSS constants<>+104(SB), Z16
+	VFMADD213PS  Z16, Z4, Z12
+	VFMADD213PS  Z16, Z5, Z13
+	VFMADD213PS  Z16, Z6, Z14
+	VFMADD213PS  Z16, Z7, Z15
+	VBROADCASTSS constants<>+108(SB), Z16
+	VFMADD213PS  Z16, Z4, Z12
+	VFMADD213PS  Z16, Z5, Z13
+	VFMADD213PS  Z16, Z6, Z14
+	VFMADD213PS  Z16, Z7, Z15
+	VBROADCASTSS constants<>+112(SB), Z16
+	VFMADD213PS  Z16, Z4, Z12
+	VFMADD213PS  Z16, Z5, Z13
+	VFMADD213PS  Z16, Z6, Z14
+	VFMADD213PS  Z16, Z7, Z15
+	VBROADCASTSS constants<>+116(SB), Z16
+	VFMADD213PS  Z16, Z4, Z12
+	VFMADD213PS  Z16, Z5, Z13
+	VFMADD213PS  Z16, Z6, Z14
+	VFMADD213PS  Z16, Z7, Z15
+	VBROADCASTSS constants<>+116(SB), Z16
+	VMOVAPS      Z12, Z4
+	VFMADD213PS  Z16, Z8, Z4
+	VMOVAPS      Z13, Z5
+	VFMADD213PS  Z16, Z9, Z5
+	VMOVAPS      Z14, Z6
+	VFMADD213PS  Z16, Z10, Z6
+	VMOVAPS      Z15, Z7
+	VFMADD213PS  Z16, Z11, Z7
+	VDIVPS       Z4, Z0, Z0
+	VDIVPS       Z5, Z1, Z1
+	VDIVPS       Z6, Z2, Z2
+	VDIVPS       Z7, Z3, Z3
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z4
+	VPCMPGTD     constants<>+0(SB), Z4, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z1, 64(SI)
+	VMOVUPS      Z2, 128(SI)
+	VMOVUPS      Z3, K1, 192(SI)
+	ADDQ         $+8, BX
+	CMPQ         BX, 152(AX)
+	JLT          loop3
+	VZEROUPPER
+	RET
+
+next2:
+	MOVQ    136(AX), DX
+	CMPQ    DX, $+3
+	JNE     next4
+	PCALIGN $+32
+
+loop5:
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z3
+	VPCMPGTD     constants<>+0(SB), Z3, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z1
+	VMOVUPS.Z    128(SI), K1, Z2
+	VMULPS       Z0, Z0, Z3
+	VMULPS       Z1, Z1, Z4
+	VMULPS       Z2, Z2, Z5
+	VBROADCASTSS constants<>+64(SB), Z6
+	VBROADCASTSS constants<>+68(SB), Z7
+	VFMADD213PS  Z7, Z6, Z3
+	VFMADD213PS  Z7, Z6, Z4
+	VFMADD213PS  Z7, Z6, Z5
+	VMULPS       Z0, Z3, Z3
+	VMULPS       Z1, Z4, Z4
+	VMULPS       Z2, Z5, Z5
+	VBROADCASTSS constants<>+72(SB), Z6
+	VMAXPS       Z3, Z6, Z3
+	VMAXPS       Z4, Z6, Z4
+	VMAXPS       Z5, Z6, Z5
+	VBROADCASTSS constants<>+76(SB), Z6
+	VMINPS       Z3, Z6, Z3
+	VMINPS       Z4, Z6, Z4
+	VMINPS       Z5, Z6, Z5
+	VBROADCASTSS constants<>+80(SB), Z9
+	VBROADCASTSS constants<>+84(SB), Z10
+	VMOVAPS      Z9, Z6
+	VFMADD213PS  Z10, Z3, Z6
+	VMOVAPS      Z9, Z7
+	VFMADD213PS  Z10, Z4, Z7
+	VMOVAPS      Z9, Z8
+	VFMADD213PS  Z10, Z5, Z8
+	VBROADCASTSS constants<>+84(SB), Z12
+	VSUBPS       Z12, Z6, Z9
+	VSUBPS       Z12, Z7, Z10
+	VSUBPS       Z12, Z8, Z11
+	VBROADCASTSS constants<>+88(SB), Z12
+	VFNMADD231PS Z12, Z9, Z3
+	VFNMADD231PS Z12, Z10, Z4
+	VFNMADD231PS Z12, Z11, Z5
+	VBROADCASTSS constants<>+92(SB), Z12
+	VFNMADD231PS Z12, Z9, Z3
+	VFNMADD231PS Z12, Z10, Z4
+	VFNMADD231PS Z12, Z11, Z5
+	VPSLLD       $0x17, Z6, Z6
+	VPSLLD       $0x17, Z7, Z7
+	VPSLLD       $0x17, Z8, Z8
+	VBROADCASTSS constants<>+96(SB), Z12
+	VBROADCASTSS constants<>+100(SB), Z13
+	VMOVAPS      Z12, Z9
+	VFMADD213PS  Z13, Z3, Z9
+	VMOVAPS      Z12, Z10
+	VFMADD213PS  Z13, Z4, Z10
+	VMOVAPS      Z12, Z11
+	VFMADD213PS  Z13, Z5, Z11
+	VBROADCASTSS constants<>+104(SB), Z12
+	VFMADD213PS  Z12, Z3, Z9
+	VFMADD213PS  Z12, Z4, Z10
+	VFMADD213PS  Z12, Z5, Z11
+	VBROADCASTSS constants<>+108(SB), Z12
+	VFMADD213PS  Z12, Z3, Z9
+	VFMADD213PS  Z12, Z4, Z10
+	VFMADD213PS  Z12, Z5, Z11
+	VBROADCASTSS constants<>+112(SB), Z12
+	VFMADD213PS  Z12, Z3, Z9
+	VFMADD213PS  Z12, Z4, Z10
+	VFMADD213PS  Z12, Z5, Z11
+	VBROADCASTSS constants<>+116(SB), Z12
+	VFMADD213PS  Z12, Z3, Z9
+	VFMADD213PS  Z12, Z4, Z10
+	VFMADD213PS  Z12, Z5, Z11
+	VBROADCASTSS constants<>+116(SB), Z12
+	VMOVAPS      Z9, Z3
+	VFMADD213PS  Z12, Z6, Z3
+	VMOVAPS      Z10, Z4
+	VFMADD213PS  Z12, Z7, Z4
+	VMOVAPS      Z11, Z5
+	VFMADD213PS  Z12, Z8, Z5
+	VDIVPS       Z3, Z0, Z0
+	VDIVPS       Z4, Z1, Z1
+	VDIVPS       Z5, Z2, Z2
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z3
+	VPCMPGTD     constants<>+0(SB), Z3, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z1, 64(SI)
+	VMOVUPS      Z2, K1, 128(SI)
+	ADDQ         $+8, BX
+	CMPQ         BX, 152(AX)
+	JLT          loop5
+	VZEROUPPER
+	RET
+
+next4:
+	MOVQ    136(AX), DX
+	CMPQ    DX, $+2
+	JNE     next6
+	PCALIGN $+32
+
+loop7:
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z2
+	VPCMPGTD     constants<>+0(SB), Z2, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      (SI), Z0
+	VMOVUPS.Z    64(SI), K1, Z1
+	VMULPS       Z0, Z0, Z2
+	VMULPS       Z1, Z1, Z3
+	VBROADCASTSS constants<>+64(SB), Z4
+	VBROADCASTSS constants<>+68(SB), Z5
+	VFMADD213PS  Z5, Z4, Z2
+	VFMADD213PS  Z5, Z4, Z3
+	VMULPS       Z0, Z2, Z2
+	VMULPS       Z1, Z3, Z3
+	VBROADCASTSS constants<>+72(SB), Z4
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	VBROADCASTSS constants<>+76(SB), Z4
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VBROADCASTSS constants<>+80(SB), Z6
+	VBROADCASTSS constants<>+84(SB), Z7
+	VMOVAPS      Z6, Z4
+	VFMADD213PS  Z7, Z2, Z4
+	VMOVAPS      Z6, Z5
+	VFMADD213PS  Z7, Z3, Z5
+	VBROADCASTSS constants<>+84(SB), Z8
+	VSUBPS       Z8, Z4, Z6
+	VSUBPS       Z8, Z5, Z7
+	VBROADCASTSS constants<>+88(SB), Z8
+	VFNMADD231PS Z8, Z6, Z2
+	VFNMADD231PS Z8, Z7, Z3
+	VBROADCASTSS constants<>+92(SB), Z8
+	VFNMADD231PS Z8, Z6, Z2
+	VFNMADD231PS Z8, Z7, Z3
+	VPSLLD       $0x17, Z4, Z4
+	VPSLLD       $0x17, Z5, Z5
+	VBROADCASTSS constants<>+96(SB), Z8
+	VBROADCASTSS constants<>+100(SB), Z9
+	VMOVAPS      Z8, Z6
+	VFMADD213PS  Z9, Z2, Z6
+	VMOVAPS      Z8, Z7
+	VFMADD213PS  Z9, Z3, Z7
+	VBROADCASTSS constants<>+104(SB), Z8
+	VFMADD213PS  Z8, Z2, Z6
+	VFMADD213PS  Z8, Z3, Z7
+	VBROADCASTSS constants<>+108(SB), Z8
+	VFMADD213PS  Z8, Z2, Z6
+	VFMADD213PS  Z8, Z3, Z7
+	VBROADCASTSS constants<>+112(SB), Z8
+	VFMADD213PS  Z8, Z2, Z6
+	VFMADD213PS  Z8, Z3, Z7
+	VBROADCASTSS constants<>+116(SB), Z8
+	VFMADD213PS  Z8, Z2, Z6
+	VFMADD213PS  Z8, Z3, Z7
+	VBROADCASTSS constants<>+116(SB), Z8
+	VMOVAPS      Z6, Z2
+	VFMADD213PS  Z8, Z4, Z2
+	VMOVAPS      Z7, Z3
+	VFMADD213PS  Z8, Z5, Z3
+	VDIVPS       Z2, Z0, Z0
+	VDIVPS       Z3, Z1, Z1
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z2
+	VPCMPGTD     constants<>+0(SB), Z2, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z1, K1, 64(SI)
+	ADDQ         $+8, BX
+	CMPQ         BX, 152(AX)
+	JLT          loop7
+	VZEROUPPER
+	RET
+
+next6:
+	MOVQ    136(AX), DX
+	CMPQ    DX, $+1
+	JNE     next8
+	PCALIGN $+32
+
+loop9:
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z1
+	VPCMPGTD     constants<>+0(SB), Z1, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS.Z    (SI), K1, Z0
+	VMULPS       Z0, Z0, Z1
+	VBROADCASTSS constants<>+64(SB), Z2
+	VBROADCASTSS constants<>+68(SB), Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VMULPS       Z0, Z1, Z1
+	VBROADCASTSS constants<>+72(SB), Z2
+	VMAXPS       Z1, Z2, Z1
+	VBROADCASTSS constants<>+76(SB), Z2
+	VMINPS       Z1, Z2, Z1
+	VBROADCASTSS constants<>+80(SB), Z3
+	VBROADCASTSS constants<>+84(SB), Z4
+	VMOVAPS      Z3, Z2
+	VFMADD213PS  Z4, Z1, Z2
+	VBROADCASTSS constants<>+84(SB), Z4
+	VSUBPS       Z4, Z2, Z3
+	VBROADCASTSS constants<>+88(SB), Z4
+	VFNMADD231PS Z4, Z3, Z1
+	VBROADCASTSS constants<>+92(SB), Z4
+	VFNMADD231PS Z4, Z3, Z1
+	VPSLLD       $0x17, Z2, Z2
+	VBROADCASTSS constants<>+96(SB), Z4
+	VBROADCASTSS constants<>+100(SB), Z5
+	VMOVAPS      Z4, Z3
+	VFMADD213PS  Z5, Z1, Z3
+	VBROADCASTSS constants<>+104(SB), Z4
+	VFMADD213PS  Z4, Z1, Z3
+	VBROADCASTSS constants<>+108(SB), Z4
+	VFMADD213PS  Z4, Z1, Z3
+	VBROADCASTSS constants<>+112(SB), Z4
+	VFMADD213PS  Z4, Z1, Z3
+	VBROADCASTSS constants<>+116(SB), Z4
+	VFMADD213PS  Z4, Z1, Z3
+	VBROADCASTSS constants<>+116(SB), Z4
+	VMOVAPS      Z3, Z1
+	VFMADD213PS  Z4, Z2, Z1
+	VDIVPS       Z1, Z0, Z0
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z1
+	VPCMPGTD     constants<>+0(SB), Z1, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Z0, K1, (SI)
+	ADDQ         $+8, BX
+	CMPQ         BX, 152(AX)
+	JLT          loop9
+	VZEROUPPER
+	RET
+
+next8:
+	VZEROUPPER
+	RET
+
+next1:
+	MOVQ    88(AX), DX
+	CMPQ    DX, $+3
+	JNE     next10
+	MOVQ    136(AX), DX
+	CMPQ    DX, $+4
+	JNE     next11
+	PCALIGN $+32
+
+loop12:
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z4
+	VPCMPGTD     constants<>+0(SB), Z4, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z1
+	VMOVUPS      128(SI), Z2
+	VMOVUPS.Z    192(SI), K1, Z3
+	VBROADCASTSS constants<>+120(SB), Z8
+	VANDPS       Z8, Z0, Z4
+	VANDPS       Z8, Z1, Z5
+	VANDPS       Z8, Z2, Z6
+	VANDPS       Z8, Z3, Z7
+	VBROADCASTSS constants<>+124(SB), Z8
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VBROADCASTSS constants<>+128(SB), Z12
+	VBROADCASTSS constants<>+132(SB), Z13
+	VMOVAPS      Z12, Z8
+	VFMADD213PS  Z13, Z4, Z8
+	VMOVAPS      Z12, Z9
+	VFMADD213PS  Z13, Z5, Z9
+	VMOVAPS      Z12, Z10
+	VFMADD213PS  Z13, Z6, Z10
+	VMOVAPS      Z12, Z11
+	VFMADD213PS  Z13, Z7, Z11
+	VBROADCASTSS constants<>+136(SB), Z12
+	VFMADD213PS  Z12, Z4, Z8
+	VFMADD213PS  Z12, Z5, Z9
+	VFMADD213PS  Z12, Z6, Z10
+	VFMADD213PS  Z12, Z7, Z11
+	VBROADCASTSS constants<>+140(SB), Z12
+	VFMADD213PS  Z12, Z4, Z8
+	VFMADD213PS  Z12, Z5, Z9
+	VFMADD213PS  Z12, Z6, Z10
+	VFMADD213PS  Z12, Z7, Z11
+	VBROADCASTSS constants<>+144(SB), Z12
+	VFMADD213PS  Z12, Z4, Z8
+	VFMADD213PS  Z12, Z5, Z9
+	VFMADD213PS  Z12, Z6, Z10
+	VFMADD213PS  Z12, Z7, Z11
+	VBROADCASTSS constants<>+148(SB), Z12
+	VFMADD213PS  Z12, Z4, Z8
+	VFMADD213PS  Z12, Z5, Z9
+	VFMADD213PS  Z12, Z6, Z10
+	VFMADD213PS  Z12, Z7, Z11
+	VBROADCASTSS constants<>+152(SB), Z12
+	VFMADD213PS  Z12, Z4, Z8
+	VFMADD213PS  Z12, Z5, Z9
+	VFMADD213PS  Z12, Z6, Z10
+	VFMADD213PS  Z12, Z7, Z11
+	VBROADCASTSS constants<>+156(SB), Z12
+	VFMADD213PS  Z12, Z4, Z8
+	VFMADD213PS  Z12, Z5, Z9
+	VFMADD213PS  Z12, Z6, Z10
+	VFMADD213PS  Z12, Z7, Z11
+	VBROADCASTSS constants<>+160(SB), Z12
+	VFMADD213PS  Z12, Z4, Z8
+	VFMADD213PS  Z12, Z5, Z9
+	VFMADD213PS  Z12, Z6, Z10
+	VFMADD213PS  Z12, Z7, Z11
+	VBROADCASTSS constants<>+164(SB), Z12
+	VFMADD213PS  Z12, Z4, Z8
+	VFMADD213PS  Z12, Z5, Z9
+	VFMADD213PS  Z12, Z6, Z10
+	VFMADD213PS  Z12, Z7, Z11
+	VBROADCASTSS constants<>+116(SB), Z12
+	VBROADCASTSS constants<>+84(SB), Z13
+	VMOVAPS      Z12, Z4
+	VFMADD213PS  Z13, Z8, Z4
+	VMOVAPS      Z12, Z5
+	VFMADD213PS  Z13, Z9, Z5
+	VMOVAPS      Z12, Z6
+	VFMADD213PS  Z13, Z10, Z6
+	VMOVAPS      Z12, Z7
+	VFMADD213PS  Z13, Z11, Z7
+	VBROADCASTSS constants<>+84(SB), Z16
+	VSUBPS       Z16, Z4, Z12
+	VSUBPS       Z16, Z5, Z13
+	VSUBPS       Z16, Z6, Z14
+	VSUBPS       Z16, Z7, Z15
+	VSUBPS       Z12, Z8, Z8
+	VSUBPS       Z13, Z9, Z9
+	VSUBPS       Z14, Z10, Z10
+	VSUBPS       Z15, Z11, Z11
+	VPSLLD       $0x17, Z4, Z4
+	VPSLLD       $0x17, Z5, Z5
+	VPSLLD       $0x17, Z6, Z6
+	VPSLLD       $0x17, Z7, Z7
+	VBROADCASTSS constants<>+168(SB), Z16
+	VBROADCASTSS constants<>+172(SB), Z17
+	VMOVAPS      Z16, Z12
+	VFMADD213PS  Z17, Z8, Z12
+	VMOVAPS      Z16, Z13
+	VFMADD213PS  Z17, Z9, Z13
+	VMOVAPS      Z16, Z14
+	VFMADD213PS  Z17, Z10, Z14
+	VMOVAPS      Z16, Z15
+	VFMADD213PS  Z17, Z11, Z15
+	VBROADCASTSS constants<>+176(SB), Z16
+	VFMADD213PS  Z16, Z8, Z12
+	VFMADD213PS  Z16, Z9, Z13
+	VFMADD213PS  Z16, Z10, Z14
+	VFMADD213PS  Z16, Z11, Z15
+	VBROADCASTSS constants<>+180(SB), Z16
+	VFMADD213PS  Z16, Z8, Z12
+	VFMADD213PS  Z16, Z9, Z13
+	VFMADD213PS  Z16, Z10, Z14
+	VFMADD213PS  Z16, Z11, Z15
+	VBROADCASTSS constants<>+184(SB), Z16
+	VFMADD213PS  Z16, Z8, Z12
+	VFMADD213PS  Z16, Z9, Z13
+	VFMADD213PS  Z16, Z10, Z14
+	VFMADD213PS  Z16, Z11, Z15
+	VBROADCASTSS constants<>+116(SB), Z16
+	VFMADD213PS  Z16, Z8, Z12
+	VFMADD213PS  Z16, Z9, Z13
+	VFMADD213PS  Z16, Z10, Z14
+	VFMADD213PS  Z16, Z11, Z15
+	VMULPS       Z4, Z12, Z8
+	VMULPS       Z5, Z13, Z9
+	VMULPS       Z6, Z14, Z10
+	VMULPS       Z7, Z15, Z11
+	VBROADCASTSS constants<>+116(SB), Z12
+	VSUBPS       Z8, Z12, Z4
+	VSUBPS       Z9, Z12, Z5
+	VSUBPS       Z10, Z12, Z6
+	VSUBPS       Z11, Z12, Z7
+	VCMPPS.BCST  $0x1e, constants<>+0(SB), Z0, K1
+	VBLENDMPS    Z4, Z8, K1, Z8
+	VCMPPS.BCST  $0x1e, constants<>+0(SB), Z1, K1
+	VBLENDMPS    Z5, Z9, K1, Z9
+	VCMPPS.BCST  $0x1e, constants<>+0(SB), Z2, K1
+	VBLENDMPS    Z6, Z10, K1, Z10
+	VCMPPS.BCST  $0x1e, constants<>+0(SB), Z3, K1
+	VBLENDMPS    Z7, Z11, K1, Z11
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z9, Z1, Z1
+	VMULPS       Z10, Z2, Z2
+	VMULPS       Z11, Z3, Z3
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z4
+	VPCMPGTD     constants<>+0(SB), Z4, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z1, 64(SI)
+	VMOVUPS      Z2, 128(SI)
+	VMOVUPS      Z3, K1, 192(SI)
+	ADDQ         $+8, BX
+	CMPQ         BX, 152(AX)
+	JLT          loop12
+	VZEROUPPER
+	RET
+
+next11:
+	MOVQ    136(AX), DX
+	CMPQ    DX, $+3
+	JNE     next13
+	PCALIGN $+32
+
+loop14:
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z3
+	VPCMPGTD     constants<>+0(SB), Z3, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z1
+	VMOVUPS.Z    128(SI), K1, Z2
+	VBROADCASTSS constants<>+120(SB), Z6
+	VANDPS       Z6, Z0, Z3
+	VANDPS       Z6, Z1, Z4
+	VANDPS       Z6, Z2, Z5
+	VBROADCASTSS constants<>+124(SB), Z6
+	VMINPS       Z3, Z6, Z3
+	VMINPS       Z4, Z6, Z4
+	VMINPS       Z5, Z6, Z5
+	VBROADCASTSS constants<>+128(SB), Z9
+	VBROADCASTSS constants<>+132(SB), Z10
+	VMOVAPS      Z9, Z6
+	VFMADD213PS  Z10, Z3, Z6
+	VMOVAPS      Z9, Z7
+	VFMADD213PS  Z10, Z4, Z7
+	VMOVAPS      Z9, Z8
+	VFMADD213PS  Z10, Z5, Z8
+	VBROADCASTSS constants<>+136(SB), Z9
+	VFMADD213PS  Z9, Z3, Z6
+	VFMADD213PS  Z9, Z4, Z7
+	VFMADD213PS  Z9, Z5, Z8
+	VBROADCASTSS constants<>+140(SB), Z9
+	VFMADD213PS  Z9, Z3, Z6
+	VFMADD213PS  Z9, Z4, Z7
+	VFMADD213PS  Z9, Z5, Z8
+	VBROADCASTSS constants<>+144(SB), Z9
+	VFMADD213PS  Z9, Z3, Z6
+	VFMADD213PS  Z9, Z4, Z7
+	VFMADD213PS  Z9, Z5, Z8
+	VBROADCASTSS constants<>+148(SB), Z9
+	VFMADD213PS  Z9, Z3, Z6
+	VFMADD213PS  Z9, Z4, Z7
+	VFMADD213PS  Z9, Z5, Z8
+	VBROADCASTSS constants<>+152(SB), Z9
+	VFMADD213PS  Z9, Z3, Z6
+	VFMADD213PS  Z9, Z4, Z7
+	VFMADD213PS  Z9, Z5, Z8
+	VBROADCASTSS constants<>+156(SB), Z9
+	VFMADD213PS  Z9, Z3, Z6
+	VFMADD213PS  Z9, Z4, Z7
+	VFMADD213PS  Z9, Z5, Z8
+	VBROADCASTSS constants<>+160(SB), Z9
+	VFMADD213PS  Z9, Z3, Z6
+	VFMADD213PS  Z9, Z4, Z7
+	VFMADD213PS  Z9, Z5, Z8
+	VBROADCASTSS constants<>+164(SB), Z9
+	VFMADD213PS  Z9, Z3, Z6
+	VFMADD213PS  Z9, Z4, Z7
+	VFMADD213PS  Z9, Z5, Z8
+	VBROADCASTSS constants<>+116(SB), Z9
+	VBROADCASTSS constants<>+84(SB), Z10
+	VMOVAPS      Z9, Z3
+	VFMADD213PS  Z10, Z6, Z3
+	VMOVAPS      Z9, Z4
+	VFMADD213PS  Z10, Z7, Z4
+	VMOVAPS      Z9, Z5
+	VFMADD213PS  Z10, Z8, Z5
+	VBROADCASTSS constants<>+84(SB), Z12
+	VSUBPS       Z12, Z3, Z9
+	VSUBPS       Z12, Z4, Z10
+	VSUBPS       Z12, Z5, Z11
+	VSUBPS       Z9, Z6, Z6
+	VSUBPS       Z10, Z7, Z7
+	VSUBPS       Z11, Z8, Z8
+	VPSLLD       $0x17, Z3, Z3
+	VPSLLD       $0x17, Z4, Z4
+	VPSLLD       $0x17, Z5, Z5
+	VBROADCASTSS constants<>+168(SB), Z12
+	VBROADCASTSS constants<>+172(SB), Z13
+	VMOVAPS      Z12, Z9
+	VFMADD213PS  Z13, Z6, Z9
+	VMOVAPS      Z12, Z10
+	VFMADD213PS  Z13, Z7, Z10
+	VMOVAPS      Z12, Z11
+	VFMADD213PS  Z13, Z8, Z11
+	VBROADCASTSS constants<>+176(SB), Z12
+	VFMADD213PS  Z12, Z6, Z9
+	VFMADD213PS  Z12, Z7, Z10
+	VFMADD213PS  Z12, Z8, Z11
+	VBROADCASTSS constants<>+180(SB), Z12
+	VFMADD213PS  Z12, Z6, Z9
+	VFMADD213PS  Z12, Z7, Z10
+	VFMADD213PS  Z12, Z8, Z11
+	VBROADCASTSS constants<>+184(SB), Z12
+	VFMADD213PS  Z12, Z6, Z9
+	VFMADD213PS  Z12, Z7, Z10
+	VFMADD213PS  Z12, Z8, Z11
+	VBROADCASTSS constants<>+116(SB), Z12
+	VFMADD213PS  Z12, Z6, Z9
+	VFMADD213PS  Z12, Z7, Z10
+	VFMADD213PS  Z12, Z8, Z11
+	VMULPS       Z3, Z9, Z6
+	VMULPS       Z4, Z10, Z7
+	VMULPS       Z5, Z11, Z8
+	VBROADCASTSS constants<>+116(SB), Z9
+	VSUBPS       Z6, Z9, Z3
+	VSUBPS       Z7, Z9, Z4
+	VSUBPS       Z8, Z9, Z5
+	VCMPPS.BCST  $0x1e, constants<>+0(SB), Z0, K1
+	VBLENDMPS    Z3, Z6, K1, Z6
+	VCMPPS.BCST  $0x1e, constants<>+0(SB), Z1, K1
+	VBLENDMPS    Z4, Z7, K1, Z7
+	VCMPPS.BCST  $0x1e, constants<>+0(SB), Z2, K1
+	VBLENDMPS    Z5, Z8, K1, Z8
+	VMULPS       Z6, Z0, Z0
+	VMULPS       Z7, Z1, Z1
+	VMULPS       Z8, Z2, Z2
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z3
+	VPCMPGTD     constants<>+0(SB), Z3, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z1, 64(SI)
+	VMOVUPS      Z2, K1, 128(SI)
+	ADDQ         $+8, BX
+	CMPQ         BX, 152(AX)
+	JLT          loop14
+	VZEROUPPER
+	RET
+
+next13:
+	MOVQ    136(AX), DX
+	CMPQ    DX, $+2
+	JNE     next15
+	PCALIGN $+32
+
+loop16:
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z2
+	VPCMPGTD     constants<>+0(SB), Z2, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      (SI), Z0
+	VMOVUPS.Z    64(SI), K1, Z1
+	VBROADCASTSS constants<>+120(SB), Z4
+	VANDPS       Z4, Z0, Z2
+	VANDPS       Z4, Z1, Z3
+	VBROADCASTSS constants<>+124(SB), Z4
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VBROADCASTSS constants<>+128(SB), Z6
+	VBROADCASTSS constants<>+132(SB), Z7
+	VMOVAPS      Z6, Z4
+	VFMADD213PS  Z7, Z2, Z4
+	VMOVAPS      Z6, Z5
+	VFMADD213PS  Z7, Z3, Z5
+	VBROADCASTSS constants<>+136(SB), Z6
+	VFMADD213PS  Z6, Z2, Z4
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS constants<>+140(SB), Z6
+	VFMADD213PS  Z6, Z2, Z4
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS constants<>+144(SB), Z6
+	VFMADD213PS  Z6, Z2, Z4
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS constants<>+148(SB), Z6
+	VFMADD213PS  Z6, Z2, Z4
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS constants<>+152(SB), Z6
+	VFMADD213PS  Z6, Z2, Z4
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS constants<>+156(SB), Z6
+	VFMADD213PS  Z6, Z2, Z4
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS constants<>+160(SB), Z6
+	VFMADD213PS  Z6, Z2, Z4
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS constants<>+164(SB), Z6
+	VFMADD213PS  Z6, Z2, Z4
+	VFMADD213PS  Z6, Z3, Z5
+	VBROADCASTSS constants<>+116(SB), Z6
+	VBROADCASTSS constants<>+84(SB), Z7
+	VMOVAPS      Z6, Z2
+	VFMADD213PS  Z7, Z4, Z2
+	VMOVAPS      Z6, Z3
+	VFMADD213PS  Z7, Z5, Z3
+	VBROADCASTSS constants<>+84(SB), Z8
+	VSUBPS       Z8, Z2, Z6
+	VSUBPS       Z8, Z3, Z7
+	VSUBPS       Z6, Z4, Z4
+	VSUBPS       Z7, Z5, Z5
+	VPSLLD       $0x17, Z2, Z2
+	VPSLLD       $0x17, Z3, Z3
+	VBROADCASTSS constants<>+168(SB), Z8
+	VBROADCASTSS constants<>+172(SB), Z9
+	VMOVAPS      Z8, Z6
+	VFMADD213PS  Z9, Z4, Z6
+	VMOVAPS      Z8, Z7
+	VFMADD213PS  Z9, Z5, Z7
+	VBROADCASTSS constants<>+176(SB), Z8
+	VFMADD213PS  Z8, Z4, Z6
+	VFMADD213PS  Z8, Z5, Z7
+	VBROADCASTSS constants<>+180(SB), Z8
+	VFMADD213PS  Z8, Z4, Z6
+	VFMADD213PS  Z8, Z5, Z7
+	VBROADCASTSS constants<>+184(SB), Z8
+	VFMADD213PS  Z8, Z4, Z6
+	VFMADD213PS  Z8, Z5, Z7
+	VBROADCASTSS constants<>+116(SB), Z8
+	VFMADD213PS  Z8, Z4, Z6
+	VFMADD213PS  Z8, Z5, Z7
+	VMULPS       Z2, Z6, Z4
+	VMULPS       Z3, Z7, Z5
+	VBROADCASTSS constants<>+116(SB), Z6
+	VSUBPS       Z4, Z6, Z2
+	VSUBPS       Z5, Z6, Z3
+	VCMPPS.BCST  $0x1e, constants<>+0(SB), Z0, K1
+	VBLENDMPS    Z2, Z4, K1, Z4
+	VCMPPS.BCST  $0x1e, constants<>+0(SB), Z1, K1
+	VBLENDMPS    Z3, Z5, K1, Z5
+	VMULPS       Z4, Z0, Z0
+	VMULPS       Z5, Z1, Z1
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z2
+	VPCMPGTD     constants<>+0(SB), Z2, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z1, K1, 64(SI)
+	ADDQ         $+8, BX
+	CMPQ         BX, 152(AX)
+	JLT          loop16
+	VZEROUPPER
+	RET
+
+next15:
+	MOVQ    136(AX), DX
+	CMPQ    DX, $+1
+	JNE     next17
+	PCALIGN $+32
+
+loop18:
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z1
+	VPCMPGTD     constants<>+0(SB), Z1, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS.Z    (SI), K1, Z0
+	VBROADCASTSS constants<>+120(SB), Z2
+	VANDPS       Z2, Z0, Z1
+	VBROADCASTSS constants<>+124(SB), Z2
+	VMINPS       Z1, Z2, Z1
+	VBROADCASTSS constants<>+128(SB), Z3
+	VBROADCASTSS constants<>+132(SB), Z4
+	VMOVAPS      Z3, Z2
+	VFMADD213PS  Z4, Z1, Z2
+	VBROADCASTSS constants<>+136(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VBROADCASTSS constants<>+140(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VBROADCASTSS constants<>+144(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VBROADCASTSS constants<>+148(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VBROADCASTSS constants<>+152(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VBROADCASTSS constants<>+156(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VBROADCASTSS constants<>+160(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VBROADCASTSS constants<>+164(SB), Z3
+	VFMADD213PS  Z3, Z1, Z2
+	VBROADCASTSS constants<>+116(SB), Z3
+	VBROADCASTSS constants<>+84(SB), Z4
+	VMOVAPS      Z3, Z1
+	VFMADD213PS  Z4, Z2, Z1
+	VBROADCASTSS constants<>+84(SB), Z4
+	VSUBPS       Z4, Z1, Z3
+	VSUBPS       Z3, Z2, Z2
+	VPSLLD       $0x17, Z1, Z1
+	VBROADCASTSS constants<>+168(SB), Z4
+	VBROADCASTSS constants<>+172(SB), Z5
+	VMOVAPS      Z4, Z3
+	VFMADD213PS  Z5, Z2, Z3
+	VBROADCASTSS constants<>+176(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+180(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+184(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VBROADCASTSS constants<>+116(SB), Z4
+	VFMADD213PS  Z4, Z2, Z3
+	VMULPS       Z1, Z3, Z2
+	VBROADCASTSS constants<>+116(SB), Z3
+	VSUBPS       Z2, Z3, Z1
+	VCMPPS.BCST  $0x1e, constants<>+0(SB), Z0, K1
+	VBLENDMPS    Z1, Z2, K1, Z2
+	VMULPS       Z2, Z0, Z0
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z1
+	VPCMPGTD     constants<>+0(SB), Z1, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Z0, K1, (SI)
+	ADDQ         $+8, BX
+	CMPQ         BX, 152(AX)
+	JLT          loop18
+	VZEROUPPER
+	RET
+
+next17:
+	VZEROUPPER
+	RET
+
+next10:
+	MOVQ    88(AX), DX
+	CMPQ    DX, $+2
+	JNE     next19
+	MOVQ    136(AX), DX
+	CMPQ    DX, $+4
+	JNE     next20
+	PCALIGN $+32
+
+loop21:
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z4
+	VPCMPGTD     constants<>+0(SB), Z4, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z1
+	VMOVUPS      128(SI), Z2
+	VMOVUPS.Z    192(SI), K1, Z3
+	VMOVAPS      Z0, Z4
+	VMOVAPS      Z1, Z5
+	VMOVAPS      Z2, Z6
+	VMOVAPS      Z3, Z7
+	VBROADCASTSS constants<>+188(SB), Z8
+	VADDPS       Z8, Z4, Z4
+	VADDPS       Z8, Z5, Z5
+	VADDPS       Z8, Z6, Z6
+	VADDPS       Z8, Z7, Z7
+	VBROADCASTSS constants<>+0(SB), Z8
+	VMAXPS       Z4, Z8, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMAXPS       Z7, Z8, Z7
+	VBROADCASTSS constants<>+192(SB), Z8
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VBROADCASTSS constants<>+196(SB), Z8
+	VMULPS       Z8, Z4, Z4
+	VMULPS       Z8, Z5, Z5
+	VMULPS       Z8, Z6, Z6
+	VMULPS       Z8, Z7, Z7
+	VMULPS       Z4, Z0, Z0
+	VMULPS       Z5, Z1, Z1
+	VMULPS       Z6, Z2, Z2
+	VMULPS       Z7, Z3, Z3
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z4
+	VPCMPGTD     constants<>+0(SB), Z4, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z1, 64(SI)
+	VMOVUPS      Z2, 128(SI)
+	VMOVUPS      Z3, K1, 192(SI)
+	ADDQ         $+8, BX
+	CMPQ         BX, 152(AX)
+	JLT          loop21
+	VZEROUPPER
+	RET
+
+next20:
+	MOVQ    136(AX), DX
+	CMPQ    DX, $+3
+	JNE     next22
+	PCALIGN $+32
+
+loop23:
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z3
+	VPCMPGTD     constants<>+0(SB), Z3, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z1
+	VMOVUPS.Z    128(SI), K1, Z2
+	VMOVAPS      Z0, Z3
+	VMOVAPS      Z1, Z4
+	VMOVAPS      Z2, Z5
+	VBROADCASTSS constants<>+188(SB), Z6
+	VADDPS       Z6, Z3, Z3
+	VADDPS       Z6, Z4, Z4
+	VADDPS       Z6, Z5, Z5
+	VBROADCASTSS constants<>+0(SB), Z6
+	VMAXPS       Z3, Z6, Z3
+	VMAXPS       Z4, Z6, Z4
+	VMAXPS       Z5, Z6, Z5
+	VBROADCASTSS constants<>+192(SB), Z6
+	VMINPS       Z3, Z6, Z3
+	VMINPS       Z4, Z6, Z4
+	VMINPS       Z5, Z6, Z5
+	VBROADCASTSS constants<>+196(SB), Z6
+	VMULPS       Z6, Z3, Z3
+	VMULPS       Z6, Z4, Z4
+	VMULPS       Z6, Z5, Z5
+	VMULPS       Z3, Z0, Z0
+	VMULPS       Z4, Z1, Z1
+	VMULPS       Z5, Z2, Z2
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z3
+	VPCMPGTD     constants<>+0(SB), Z3, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z1, 64(SI)
+	VMOVUPS      Z2, K1, 128(SI)
+	ADDQ         $+8, BX
+	CMPQ         BX, 152(AX)
+	JLT          loop23
+	VZEROUPPER
+	RET
+
+next22:
+	MOVQ    136(AX), DX
+	CMPQ    DX, $+2
+	JNE     next24
+	PCALIGN $+32
+
+loop25:
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z2
+	VPCMPGTD     constants<>+0(SB), Z2, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      (SI), Z0
+	VMOVUPS.Z    64(SI), K1, Z1
+	VMOVAPS      Z0, Z2
+	VMOVAPS      Z1, Z3
+	VBROADCASTSS constants<>+188(SB), Z4
+	VADDPS       Z4, Z2, Z2
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS constants<>+0(SB), Z4
+	VMAXPS       Z2, Z4, Z2
+	VMAXPS       Z3, Z4, Z3
+	VBROADCASTSS constants<>+192(SB), Z4
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VBROADCASTSS constants<>+196(SB), Z4
+	VMULPS       Z4, Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VMULPS       Z2, Z0, Z0
+	VMULPS       Z3, Z1, Z1
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z2
+	VPCMPGTD     constants<>+0(SB), Z2, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z1, K1, 64(SI)
+	ADDQ         $+8, BX
+	CMPQ         BX, 152(AX)
+	JLT          loop25
+	VZEROUPPER
+	RET
+
+next24:
+	MOVQ    136(AX), DX
+	CMPQ    DX, $+1
+	JNE     next26
+	PCALIGN $+32
+
+loop27:
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z1
+	VPCMPGTD     constants<>+0(SB), Z1, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS.Z    (SI), K1, Z0
+	VMOVAPS      Z0, Z1
+	VBROADCASTSS constants<>+188(SB), Z2
+	VADDPS       Z2, Z1, Z1
+	VBROADCASTSS constants<>+0(SB), Z2
+	VMAXPS       Z1, Z2, Z1
+	VBROADCASTSS constants<>+192(SB), Z2
+	VMINPS       Z1, Z2, Z1
+	VBROADCASTSS constants<>+196(SB), Z2
+	VMULPS       Z2, Z1, Z1
+	VMULPS       Z1, Z0, Z0
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z1
+	VPCMPGTD     constants<>+0(SB), Z1, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Z0, K1, (SI)
+	ADDQ         $+8, BX
+	CMPQ         BX, 152(AX)
+	JLT          loop27
+	VZEROUPPER
+	RET
+
+next26:
+	VZEROUPPER
+	RET
+
+next19:
+	MOVQ    88(AX), DX
+	CMPQ    DX, $+1
+	JNE     next28
+	MOVQ    136(AX), DX
+	CMPQ    DX, $+4
+	JNE     next29
+	PCALIGN $+32
+
+loop30:
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z4
+	VPCMPGTD     constants<>+0(SB), Z4, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z1
+	VMOVUPS      128(SI), Z2
+	VMOVUPS.Z    192(SI), K1, Z3
+	VBROADCASTSS constants<>+72(SB), Z8
+	VMAXPS       Z0, Z8, Z4
+	VMAXPS       Z1, Z8, Z5
+	VMAXPS       Z2, Z8, Z6
+	VMAXPS       Z3, Z8, Z7
+	VBROADCASTSS constants<>+76(SB), Z8
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VBROADCASTSS constants<>+80(SB), Z12
+	VBROADCASTSS constants<>+84(SB), Z13
+	VMOVAPS      Z12, Z8
+	VFMADD213PS  Z13, Z4, Z8
+	VMOVAPS      Z12, Z9
+	VFMADD213PS  Z13, Z5, Z9
+	VMOVAPS      Z12, Z10
+	VFMADD213PS  Z13, Z6, Z10
+	VMOVAPS      Z12, Z11
+	VFMADD213PS  Z13, Z7, Z11
+	VBROADCASTSS constants<>+84(SB), Z16
+	VSUBPS       Z16, Z8, Z12
+	VSUBPS       Z16, Z9, Z13
+	VSUBPS       Z16, Z10, Z14
+	VSUBPS       Z16, Z11, Z15
+	VBROADCASTSS constants<>+88(SB), Z16
+	VFNMADD231PS Z16, Z12, Z4
+	VFNMADD231PS Z16, Z13, Z5
+	VFNMADD231PS Z16, Z14, Z6
+	VFNMADD231PS Z16, Z15, Z7
+	VBROADCASTSS constants<>+92(SB), Z16
+	VFNMADD231PS Z16, Z12, Z4
+	VFNMADD231PS Z16, Z13, Z5
+	VFNMADD231PS Z16, Z14, Z6
+	VFNMADD231PS Z16, Z15, Z7
+	VPSLLD       $0x17, Z8, Z8
+	VPSLLD       $0x17, Z9, Z9
+	VPSLLD       $0x17, Z10, Z10
+	VPSLLD       $0x17, Z11, Z11
+	VBROADCASTSS constants<>+96(SB), Z16
+	VBROADCASTSS constants<>+100(SB), Z17
+	VMOVAPS      Z16, Z12
+	VFMADD213PS  Z17, Z4, Z12
+	VMOVAPS      Z16, Z13
+	VFMADD213PS  Z17, Z5, Z13
+	VMOVAPS      Z16, Z14
+	VFMADD213PS  Z17, Z6, Z14
+	VMOVAPS      Z16, Z15
+	VFMADD213PS  Z17, Z7, Z15
+	VBROADCASTSS constants<>+104(SB), Z16
+	VFMADD213PS  Z16, Z4, Z12
+	VFMADD213PS  Z16, Z5, Z13
+	VFMADD213PS  Z16, Z6, Z14
+	VFMADD213PS  Z16, Z7, Z15
+	VBROADCASTSS constants<>+108(SB), Z16
+	VFMADD213PS  Z16, Z4, Z12
+	VFMADD213PS  Z16, Z5, Z13
+	VFMADD213PS  Z16, Z6, Z14
+	VFMADD213PS  Z16, Z7, Z15
+	VBROADCASTSS constants<>+112(SB), Z16
+	VFMADD213PS  Z16, Z4, Z12
+	VFMADD213PS  Z16, Z5, Z13
+	VFMADD213PS  Z16, Z6, Z14
+	VFMADD213PS  Z16, Z7, Z15
+	VBROADCASTSS constants<>+116(SB), Z16
+	VFMADD213PS  Z16, Z4, Z12
+	VFMADD213PS  Z16, Z5, Z13
+	VFMADD213PS  Z16, Z6, Z14
+	VFMADD213PS  Z16, Z7, Z15
+	VBROADCASTSS constants<>+116(SB), Z16
+	VMOVAPS      Z12, Z4
+	VFMADD213PS  Z16, Z8, Z4
+	VMOVAPS      Z13, Z5
+	VFMADD213PS  Z16, Z9, Z5
+	VMOVAPS      Z14, Z6
+	VFMADD213PS  Z16, Z10, Z6
+	VMOVAPS      Z15, Z7
+	VFMADD213PS  Z16, Z11, Z7
+	VDIVPS       Z4, Z0, Z0
+	VDIVPS       Z5, Z1, Z1
+	VDIVPS       Z6, Z2, Z2
+	VDIVPS       Z7, Z3, Z3
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z4
+	VPCMPGTD     constants<>+0(SB), Z4, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z1, 64(SI)
+	VMOVUPS      Z2, 128(SI)
+	VMOVUPS      Z3, K1, 192(SI)
+	ADDQ         $+8, BX
+	CMPQ         BX, 152(AX)
+	JLT          loop30
+	VZEROUPPER
+	RET
+
+next29:
+	MOVQ    136(AX), DX
+	CMPQ    DX, $+3
+	JNE     next31
+	PCALIGN $+32
+
+loop32:
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z3
+	VPCMPGTD     constants<>+0(SB), Z3, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z1
+	VMOVUPS.Z    128(SI), K1, Z2
+	VBROADCASTSS constants<>+72(SB), Z6
+	VMAXPS       Z0, Z6, Z3
+	VMAXPS       Z1, Z6, Z4
+	VMAXPS       Z2, Z6, Z5
+	VBROADCASTSS constants<>+76(SB), Z6
+	VMINPS       Z3, Z6, Z3
+	VMINPS       Z4, Z6, Z4
+	VMINPS       Z5, Z6, Z5
+	VBROADCASTSS constants<>+80(SB), Z9
+	VBROADCASTSS constants<>+84(SB), Z10
+	VMOVAPS      Z9, Z6
+	VFMADD213PS  Z10, Z3, Z6
+	VMOVAPS      Z9, Z7
+	VFMADD213PS  Z10, Z4, Z7
+	VMOVAPS      Z9, Z8
+	VFMADD213PS  Z10, Z5, Z8
+	VBROADCASTSS constants<>+84(SB), Z12
+	VSUBPS       Z12, Z6, Z9
+	VSUBPS       Z12, Z7, Z10
+	VSUBPS       Z12, Z8, Z11
+	VBROADCASTSS constants<>+88(SB), Z12
+	VFNMADD231PS Z12, Z9, Z3
+	VFNMADD231PS Z12, Z10, Z4
+	VFNMADD231PS Z12, Z11, Z5
+	VBROADCASTSS constants<>+92(SB), Z12
+	VFNMADD231PS Z12, Z9, Z3
+	VFNMADD231PS Z12, Z10, Z4
+	VFNMADD231PS Z12, Z11, Z5
+	VPSLLD       $0x17, Z6, Z6
+	VPSLLD       $0x17, Z7, Z7
+	VPSLLD       $0x17, Z8, Z8
+	VBROADCASTSS constants<>+96(SB), Z12
+	VBROADCASTSS constants<>+100(SB), Z13
+	VMOVAPS      Z12, Z9
+	VFMADD213PS  Z13, Z3, Z9
+	VMOVAPS      Z12, Z10
+	VFMADD213PS  Z13, Z4, Z10
+	VMOVAPS      Z12, Z11
+	VFMADD213PS  Z13, Z5, Z11
+	VBROADCASTSS constants<>+104(SB), Z12
+	VFMADD213PS  Z12, Z3, Z9
+	VFMADD213PS  Z12, Z4, Z10
+	VFMADD213PS  Z12, Z5, Z11
+	VBROADCASTSS constants<>+108(SB), Z12
+	VFMADD213PS  Z12, Z3, Z9
+	VFMADD213PS  Z12, Z4, Z10
+	VFMADD213PS  Z12, Z5, Z11
+	VBROADCASTSS constants<>+112(SB), Z12
+	VFMADD213PS  Z12, Z3, Z9
+	VFMADD213PS  Z12, Z4, Z10
+	VFMADD213PS  Z12, Z5, Z11
+	VBROADCASTSS constants<>+116(SB), Z12
+	VFMADD213PS  Z12, Z3, Z9
+	VFMADD213PS  Z12, Z4, Z10
+	VFMADD213PS  Z12, Z5, Z11
+	VBROADCASTSS constants<>+116(SB), Z12
+	VMOVAPS      Z9, Z3
+	VFMADD213PS  Z12, Z6, Z3
+	VMOVAPS      Z10, Z4
+	VFMADD213PS  Z12, Z7, Z4
+	VMOVAPS      Z11, Z5
+	VFMADD213PS  Z12, Z8, Z5
+	VDIVPS       Z3, Z0, Z0
+	VDIVPS       Z4, Z1, Z1
+	VDIVPS       Z5, Z2, Z2
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z3
+	VPCMPGTD     constants<>+0(SB), Z3, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z1, 64(SI)
+	VMOVUPS      Z2, K1, 128(SI)
+	ADDQ         $+8, BX
+	CMPQ         BX, 152(AX)
+	JLT          loop32
+	VZEROUPPER
+	RET
+
+next31:
+	MOVQ    136(AX), DX
+	CMPQ    DX, $+2
+	JNE     next33
+	PCALIGN $+32
+
+loop34:
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z2
+	VPCMPGTD     constants<>+0(SB), Z2, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      (SI), Z0
+	VMOVUPS.Z    64(SI), K1, Z1
+	VBROADCASTSS constants<>+72(SB), Z4
+	VMAXPS       Z0, Z4, Z2
+	VMAXPS       Z1, Z4, Z3
+	VBROADCASTSS constants<>+76(SB), Z4
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VBROADCASTSS constants<>+80(SB), Z6
+	VBROADCASTSS constants<>+84(SB), Z7
+	VMOVAPS      Z6, Z4
+	VFMADD213PS  Z7, Z2, Z4
+	VMOVAPS      Z6, Z5
+	VFMADD213PS  Z7, Z3, Z5
+	VBROADCASTSS constants<>+84(SB), Z8
+	VSUBPS       Z8, Z4, Z6
+	VSUBPS       Z8, Z5, Z7
+	VBROADCASTSS constants<>+88(SB), Z8
+	VFNMADD231PS Z8, Z6, Z2
+	VFNMADD231PS Z8, Z7, Z3
+	VBROADCASTSS constants<>+92(SB), Z8
+	VFNMADD231PS Z8, Z6, Z2
+	VFNMADD231PS Z8, Z7, Z3
+	VPSLLD       $0x17, Z4, Z4
+	VPSLLD       $0x17, Z5, Z5
+	VBROADCASTSS constants<>+96(SB), Z8
+	VBROADCASTSS constants<>+100(SB), Z9
+	VMOVAPS      Z8, Z6
+	VFMADD213PS  Z9, Z2, Z6
+	VMOVAPS      Z8, Z7
+	VFMADD213PS  Z9, Z3, Z7
+	VBROADCASTSS constants<>+104(SB), Z8
+	VFMADD213PS  Z8, Z2, Z6
+	VFMADD213PS  Z8, Z3, Z7
+	VBROADCASTSS constants<>+108(SB), Z8
+	VFMADD213PS  Z8, Z2, Z6
+	VFMADD213PS  Z8, Z3, Z7
+	VBROADCASTSS constants<>+112(SB), Z8
+	VFMADD213PS  Z8, Z2, Z6
+	VFMADD213PS  Z8, Z3, Z7
+	VBROADCASTSS constants<>+116(SB), Z8
+	VFMADD213PS  Z8, Z2, Z6
+	VFMADD213PS  Z8, Z3, Z7
+	VBROADCASTSS constants<>+116(SB), Z8
+	VMOVAPS      Z6, Z2
+	VFMADD213PS  Z8, Z4, Z2
+	VMOVAPS      Z7, Z3
+	VFMADD213PS  Z8, Z5, Z3
+	VDIVPS       Z2, Z0, Z0
+	VDIVPS       Z3, Z1, Z1
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z2
+	VPCMPGTD     constants<>+0(SB), Z2, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      Z1, K1, 64(SI)
+	ADDQ         $+8, BX
+	CMPQ         BX, 152(AX)
+	JLT          loop34
+	VZEROUPPER
+	RET
+
+next33:
+	MOVQ    136(AX), DX
+	CMPQ    DX, $+1
+	JNE     next35
+	PCALIGN $+32
+
+loop36:
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z1
+	VPCMPGTD     constants<>+0(SB), Z1, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS.Z    (SI), K1, Z0
+	VBROADCASTSS constants<>+72(SB), Z2
+	VMAXPS       Z0, Z2, Z1
+	VBROADCASTSS constants<>+76(SB), Z2
+	VMINPS       Z1, Z2, Z1
+	VBROADCASTSS constants<>+80(SB), Z3
+	VBROADCASTSS constants<>+84(SB), Z4
+	VMOVAPS      Z3, Z2
+	VFMADD213PS  Z4, Z1, Z2
+	VBROADCASTSS constants<>+84(SB), Z4
+	VSUBPS       Z4, Z2, Z3
+	VBROADCASTSS constants<>+88(SB), Z4
+	VFNMADD231PS Z4, Z3, Z1
+	VBROADCASTSS constants<>+92(SB), Z4
+	VFNMADD231PS Z4, Z3, Z1
+	VPSLLD       $0x17, Z2, Z2
+	VBROADCASTSS constants<>+96(SB), Z4
+	VBROADCASTSS constants<>+100(SB), Z5
+	VMOVAPS      Z4, Z3
+	VFMADD213PS  Z5, Z1, Z3
+	VBROADCASTSS constants<>+104(SB), Z4
+	VFMADD213PS  Z4, Z1, Z3
+	VBROADCASTSS constants<>+108(SB), Z4
+	VFMADD213PS  Z4, Z1, Z3
+	VBROADCASTSS constants<>+112(SB), Z4
+	VFMADD213PS  Z4, Z1, Z3
+	VBROADCASTSS constants<>+116(SB), Z4
+	VFMADD213PS  Z4, Z1, Z3
+	VBROADCASTSS constants<>+116(SB), Z4
+	VMOVAPS      Z3, Z1
+	VFMADD213PS  Z4, Z2, Z1
+	VDIVPS       Z1, Z0, Z0
+	MOVQ         144(AX), DX
+	VPBROADCASTD DX, Z1
+	VPCMPGTD     constants<>+0(SB), Z1, K1
+	MOVQ         (BX), SI
+	SARQ         $0x20, SI
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Z0, K1, (SI)
+	ADDQ         $+8, BX
+	CMPQ         BX, 152(AX)
+	JLT          loop36
+	VZEROUPPER
+	RET
+
+next35:
+	VZEROUPPER
+	RET
+
+next28:
 	VZEROUPPER
 	RET
 
@@ -12814,4 +14288,21 @@ DATA constants<>+32(SB)/8, $0x0000000900000008
 DATA constants<>+40(SB)/8, $0x0000000b0000000a
 DATA constants<>+48(SB)/8, $0x0000000d0000000c
 DATA constants<>+56(SB)/8, $0x0000000f0000000e
-GLOBL constants<>(SB), RODATA|NOPTR, $64
+DATA constants<>+64(SB)/8, $0x3fcc422a3d922279
+DATA constants<>+72(SB)/8, $0x41a00000c2b16666
+DATA constants<>+80(SB)/8, $0x4b40007fbfb8aa3b
+DATA constants<>+88(SB)/8, $0xb5bfbe8ebf317200
+DATA constants<>+96(SB)/8, $0x3d2b9d67bc07d130
+DATA constants<>+104(SB)/8, $0x3efffee2be2aad3e
+DATA constants<>+112(SB)/8, $0x3f800000bf7ffffb
+DATA constants<>+120(SB)/8, $0x415051ec7fffffff
+DATA constants<>+128(SB)/8, $0xb5af79d0331a0288
+DATA constants<>+136(SB)/8, $0xb89124f5378c7756
+DATA constants<>+144(SB)/8, $0x3bf47fdfb9e326a1
+DATA constants<>+152(SB)/8, $0xbeeb1112bd582bb5
+DATA constants<>+160(SB)/8, $0xbf7ffffcbf9357cc
+DATA constants<>+168(SB)/8, $0x3c1e757c3aadd94f
+DATA constants<>+176(SB)/8, $0x3e75fcdd3d635bb5
+DATA constants<>+184(SB)/8, $0x404000003f317214
+DATA constants<>+192(SB)/8, $0x3e2aaaab40c00000
+GLOBL constants<>(SB), RODATA|NOPTR, $200

@@ -4,12 +4,12 @@
 
 TEXT ·productTileNEON(SB), NOSPLIT, $0-8
 	MOVD t+0(FP), R0
-	MOVD 104(R0), R1
-	MOVD 88(R0), R2
-	MOVD 128(R0), R3
+	MOVD 112(R0), R1
+	MOVD 96(R0), R2
+	MOVD 136(R0), R3
 	CMP $4, R3
 	BNE next1
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $5, R3
 	BNE next2
 	// 5 rows of 4 vectors
@@ -87,7 +87,7 @@ skip4:
 	B done5
 
 skip6:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip8
 	MOVD 0(R1), R7
@@ -289,7 +289,7 @@ done5:
 loop19:
 	MOVD 0(R10), R9
 	MOVD R9, R11
-	MOVD 96(R0), R12
+	MOVD 104(R0), R12
 	MOVD 24(R0), R16
 	ADD R16, R11
 	SUB $3, R11
@@ -457,13 +457,13 @@ loop23:
 
 skip22:
 	ADD $8, R10
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R10
 	BLT loop19
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip24
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip26
 	MOVD 0(R1), R5
@@ -728,7 +728,7 @@ skip37:
 
 skip38:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip40
 	MOVD 0(R1), R5
@@ -893,14 +893,14 @@ moved49:
 
 done39:
 	ADD $40, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop3
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next2:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $4, R3
 	BNE next51
 	// 4 rows of 4 vectors
@@ -966,7 +966,7 @@ skip53:
 	B done54
 
 skip55:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip57
 	MOVD 0(R1), R7
@@ -1131,7 +1131,7 @@ done54:
 loop66:
 	MOVD 0(R9), R8
 	MOVD R8, R10
-	MOVD 96(R0), R11
+	MOVD 104(R0), R11
 	MOVD 24(R0), R16
 	ADD R16, R10
 	SUB $3, R10
@@ -1275,13 +1275,13 @@ loop70:
 
 skip69:
 	ADD $8, R9
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R9
 	BLT loop66
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip71
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip73
 	MOVD 0(R1), R5
@@ -1498,7 +1498,7 @@ skip82:
 
 skip83:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip85
 	MOVD 0(R1), R5
@@ -1632,14 +1632,14 @@ moved92:
 
 done84:
 	ADD $32, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop52
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next51:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $3, R3
 	BNE next94
 	// 3 rows of 4 vectors
@@ -1693,7 +1693,7 @@ skip96:
 	B done97
 
 skip98:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip100
 	MOVD 0(R1), R7
@@ -1821,7 +1821,7 @@ done97:
 loop107:
 	MOVD 0(R8), R7
 	MOVD R7, R9
-	MOVD 96(R0), R10
+	MOVD 104(R0), R10
 	MOVD 24(R0), R16
 	ADD R16, R9
 	SUB $3, R9
@@ -1941,13 +1941,13 @@ loop111:
 
 skip110:
 	ADD $8, R8
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R8
 	BLT loop107
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip112
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip114
 	MOVD 0(R1), R5
@@ -2116,7 +2116,7 @@ skip121:
 
 skip122:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip124
 	MOVD 0(R1), R5
@@ -2219,14 +2219,14 @@ moved129:
 
 done123:
 	ADD $24, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop95
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next94:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $2, R3
 	BNE next131
 	// 2 rows of 4 vectors
@@ -2268,7 +2268,7 @@ skip133:
 	B done134
 
 skip135:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip137
 	MOVD 0(R1), R7
@@ -2359,7 +2359,7 @@ done134:
 loop142:
 	MOVD 0(R7), R6
 	MOVD R6, R8
-	MOVD 96(R0), R9
+	MOVD 104(R0), R9
 	MOVD 24(R0), R16
 	ADD R16, R8
 	SUB $3, R8
@@ -2455,13 +2455,13 @@ loop146:
 
 skip145:
 	ADD $8, R7
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R7
 	BLT loop142
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip147
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip149
 	MOVD 0(R1), R5
@@ -2582,7 +2582,7 @@ skip154:
 
 skip155:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip157
 	MOVD 0(R1), R5
@@ -2654,14 +2654,14 @@ moved160:
 
 done156:
 	ADD $16, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop132
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next131:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $1, R3
 	BNE next162
 	// 1 rows of 4 vectors
@@ -2691,7 +2691,7 @@ skip164:
 	B done165
 
 skip166:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip168
 	MOVD 0(R1), R7
@@ -2745,7 +2745,7 @@ done165:
 loop171:
 	MOVD 0(R6), R5
 	MOVD R5, R7
-	MOVD 96(R0), R8
+	MOVD 104(R0), R8
 	MOVD 24(R0), R16
 	ADD R16, R7
 	SUB $3, R7
@@ -2817,13 +2817,13 @@ loop175:
 
 skip174:
 	ADD $8, R6
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R6
 	BLT loop171
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip176
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip178
 	MOVD 0(R1), R5
@@ -2896,7 +2896,7 @@ skip181:
 
 skip182:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip184
 	MOVD 0(R1), R5
@@ -2937,19 +2937,20 @@ moved185:
 
 done183:
 	ADD $8, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop163
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next162:
+	RET
 
 next1:
-	MOVD 128(R0), R3
+	MOVD 136(R0), R3
 	CMP $3, R3
 	BNE next187
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $5, R3
 	BNE next188
 	// 5 rows of 3 vectors
@@ -3022,7 +3023,7 @@ skip190:
 	B done191
 
 skip192:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip194
 	MOVD 0(R1), R7
@@ -3214,7 +3215,7 @@ done191:
 loop205:
 	MOVD 0(R10), R9
 	MOVD R9, R11
-	MOVD 96(R0), R12
+	MOVD 104(R0), R12
 	MOVD 24(R0), R16
 	ADD R16, R11
 	SUB $3, R11
@@ -3352,13 +3353,13 @@ loop209:
 
 skip208:
 	ADD $8, R10
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R10
 	BLT loop205
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip210
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip212
 	MOVD 0(R1), R5
@@ -3593,7 +3594,7 @@ skip223:
 
 skip224:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip226
 	MOVD 0(R1), R5
@@ -3748,14 +3749,14 @@ moved235:
 
 done225:
 	ADD $40, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop189
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next188:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $4, R3
 	BNE next237
 	// 4 rows of 3 vectors
@@ -3817,7 +3818,7 @@ skip239:
 	B done240
 
 skip241:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip243
 	MOVD 0(R1), R7
@@ -3974,7 +3975,7 @@ done240:
 loop252:
 	MOVD 0(R9), R8
 	MOVD R8, R10
-	MOVD 96(R0), R11
+	MOVD 104(R0), R11
 	MOVD 24(R0), R16
 	ADD R16, R10
 	SUB $3, R10
@@ -4093,13 +4094,13 @@ loop256:
 
 skip255:
 	ADD $8, R9
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R9
 	BLT loop252
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip257
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip259
 	MOVD 0(R1), R5
@@ -4292,7 +4293,7 @@ skip268:
 
 skip269:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip271
 	MOVD 0(R1), R5
@@ -4418,14 +4419,14 @@ moved278:
 
 done270:
 	ADD $32, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop238
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next237:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $3, R3
 	BNE next280
 	// 3 rows of 3 vectors
@@ -4476,7 +4477,7 @@ skip282:
 	B done283
 
 skip284:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip286
 	MOVD 0(R1), R7
@@ -4598,7 +4599,7 @@ done283:
 loop293:
 	MOVD 0(R8), R7
 	MOVD R7, R9
-	MOVD 96(R0), R10
+	MOVD 104(R0), R10
 	MOVD 24(R0), R16
 	ADD R16, R9
 	SUB $3, R9
@@ -4698,13 +4699,13 @@ loop297:
 
 skip296:
 	ADD $8, R8
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R8
 	BLT loop293
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip298
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip300
 	MOVD 0(R1), R5
@@ -4855,7 +4856,7 @@ skip307:
 
 skip308:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip310
 	MOVD 0(R1), R5
@@ -4952,14 +4953,14 @@ moved315:
 
 done309:
 	ADD $24, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop281
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next280:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $2, R3
 	BNE next317
 	// 2 rows of 3 vectors
@@ -4999,7 +5000,7 @@ skip319:
 	B done320
 
 skip321:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip323
 	MOVD 0(R1), R7
@@ -5086,7 +5087,7 @@ done320:
 loop328:
 	MOVD 0(R7), R6
 	MOVD R6, R8
-	MOVD 96(R0), R9
+	MOVD 104(R0), R9
 	MOVD 24(R0), R16
 	ADD R16, R8
 	SUB $3, R8
@@ -5167,13 +5168,13 @@ loop332:
 
 skip331:
 	ADD $8, R7
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R7
 	BLT loop328
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip333
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip335
 	MOVD 0(R1), R5
@@ -5282,7 +5283,7 @@ skip340:
 
 skip341:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip343
 	MOVD 0(R1), R5
@@ -5350,14 +5351,14 @@ moved346:
 
 done342:
 	ADD $16, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop318
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next317:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $1, R3
 	BNE next348
 	// 1 rows of 3 vectors
@@ -5386,7 +5387,7 @@ skip350:
 	B done351
 
 skip352:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip354
 	MOVD 0(R1), R7
@@ -5438,7 +5439,7 @@ done351:
 loop357:
 	MOVD 0(R6), R5
 	MOVD R5, R7
-	MOVD 96(R0), R8
+	MOVD 104(R0), R8
 	MOVD 24(R0), R16
 	ADD R16, R7
 	SUB $3, R7
@@ -5500,13 +5501,13 @@ loop361:
 
 skip360:
 	ADD $8, R6
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R6
 	BLT loop357
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip362
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip364
 	MOVD 0(R1), R5
@@ -5573,7 +5574,7 @@ skip367:
 
 skip368:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip370
 	MOVD 0(R1), R5
@@ -5612,19 +5613,20 @@ moved371:
 
 done369:
 	ADD $8, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop349
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next348:
+	RET
 
 next187:
-	MOVD 128(R0), R3
+	MOVD 136(R0), R3
 	CMP $2, R3
 	BNE next373
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $5, R3
 	BNE next374
 	// 5 rows of 2 vectors
@@ -5692,7 +5694,7 @@ skip376:
 	B done377
 
 skip378:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip380
 	MOVD 0(R1), R7
@@ -5874,7 +5876,7 @@ done377:
 loop391:
 	MOVD 0(R10), R9
 	MOVD R9, R11
-	MOVD 96(R0), R12
+	MOVD 104(R0), R12
 	MOVD 24(R0), R16
 	ADD R16, R11
 	SUB $3, R11
@@ -5982,13 +5984,13 @@ loop395:
 
 skip394:
 	ADD $8, R10
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R10
 	BLT loop391
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip396
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip398
 	MOVD 0(R1), R5
@@ -6193,7 +6195,7 @@ skip409:
 
 skip410:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip412
 	MOVD 0(R1), R5
@@ -6338,14 +6340,14 @@ moved421:
 
 done411:
 	ADD $40, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop375
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next374:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $4, R3
 	BNE next423
 	// 4 rows of 2 vectors
@@ -6403,7 +6405,7 @@ skip425:
 	B done426
 
 skip427:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip429
 	MOVD 0(R1), R7
@@ -6552,7 +6554,7 @@ done426:
 loop438:
 	MOVD 0(R9), R8
 	MOVD R8, R10
-	MOVD 96(R0), R11
+	MOVD 104(R0), R11
 	MOVD 24(R0), R16
 	ADD R16, R10
 	SUB $3, R10
@@ -6646,13 +6648,13 @@ loop442:
 
 skip441:
 	ADD $8, R9
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R9
 	BLT loop438
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip443
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip445
 	MOVD 0(R1), R5
@@ -6821,7 +6823,7 @@ skip454:
 
 skip455:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip457
 	MOVD 0(R1), R5
@@ -6939,14 +6941,14 @@ moved464:
 
 done456:
 	ADD $32, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop424
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next423:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $3, R3
 	BNE next466
 	// 3 rows of 2 vectors
@@ -6994,7 +6996,7 @@ skip468:
 	B done469
 
 skip470:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip472
 	MOVD 0(R1), R7
@@ -7110,7 +7112,7 @@ done469:
 loop479:
 	MOVD 0(R8), R7
 	MOVD R7, R9
-	MOVD 96(R0), R10
+	MOVD 104(R0), R10
 	MOVD 24(R0), R16
 	ADD R16, R9
 	SUB $3, R9
@@ -7190,13 +7192,13 @@ loop483:
 
 skip482:
 	ADD $8, R8
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R8
 	BLT loop479
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip484
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip486
 	MOVD 0(R1), R5
@@ -7329,7 +7331,7 @@ skip493:
 
 skip494:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip496
 	MOVD 0(R1), R5
@@ -7420,14 +7422,14 @@ moved501:
 
 done495:
 	ADD $24, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop467
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next466:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $2, R3
 	BNE next503
 	// 2 rows of 2 vectors
@@ -7465,7 +7467,7 @@ skip505:
 	B done506
 
 skip507:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip509
 	MOVD 0(R1), R7
@@ -7548,7 +7550,7 @@ done506:
 loop514:
 	MOVD 0(R7), R6
 	MOVD R6, R8
-	MOVD 96(R0), R9
+	MOVD 104(R0), R9
 	MOVD 24(R0), R16
 	ADD R16, R8
 	SUB $3, R8
@@ -7614,13 +7616,13 @@ loop518:
 
 skip517:
 	ADD $8, R7
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R7
 	BLT loop514
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip519
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip521
 	MOVD 0(R1), R5
@@ -7717,7 +7719,7 @@ skip526:
 
 skip527:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip529
 	MOVD 0(R1), R5
@@ -7781,14 +7783,14 @@ moved532:
 
 done528:
 	ADD $16, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop504
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next503:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $1, R3
 	BNE next534
 	// 1 rows of 2 vectors
@@ -7816,7 +7818,7 @@ skip536:
 	B done537
 
 skip538:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip540
 	MOVD 0(R1), R7
@@ -7866,7 +7868,7 @@ done537:
 loop543:
 	MOVD 0(R6), R5
 	MOVD R5, R7
-	MOVD 96(R0), R8
+	MOVD 104(R0), R8
 	MOVD 24(R0), R16
 	ADD R16, R7
 	SUB $3, R7
@@ -7918,13 +7920,13 @@ loop547:
 
 skip546:
 	ADD $8, R6
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R6
 	BLT loop543
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip548
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip550
 	MOVD 0(R1), R5
@@ -7985,7 +7987,7 @@ skip553:
 
 skip554:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip556
 	MOVD 0(R1), R5
@@ -8022,19 +8024,20 @@ moved557:
 
 done555:
 	ADD $8, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop535
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next534:
+	RET
 
 next373:
-	MOVD 128(R0), R3
+	MOVD 136(R0), R3
 	CMP $1, R3
 	BNE next559
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $5, R3
 	BNE next560
 	// 5 rows of 1 vectors
@@ -8097,7 +8100,7 @@ skip562:
 	B done563
 
 skip564:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip566
 	MOVD 0(R1), R7
@@ -8269,7 +8272,7 @@ done563:
 loop577:
 	MOVD 0(R10), R9
 	MOVD R9, R11
-	MOVD 96(R0), R12
+	MOVD 104(R0), R12
 	MOVD 24(R0), R16
 	ADD R16, R11
 	SUB $3, R11
@@ -8347,13 +8350,13 @@ loop581:
 
 skip580:
 	ADD $8, R10
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R10
 	BLT loop577
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip582
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip584
 	MOVD 0(R1), R5
@@ -8528,7 +8531,7 @@ skip595:
 
 skip596:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip598
 	MOVD 0(R1), R5
@@ -8663,14 +8666,14 @@ moved607:
 
 done597:
 	ADD $40, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop561
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next560:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $4, R3
 	BNE next609
 	// 4 rows of 1 vectors
@@ -8724,7 +8727,7 @@ skip611:
 	B done612
 
 skip613:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip615
 	MOVD 0(R1), R7
@@ -8865,7 +8868,7 @@ done612:
 loop624:
 	MOVD 0(R9), R8
 	MOVD R8, R10
-	MOVD 96(R0), R11
+	MOVD 104(R0), R11
 	MOVD 24(R0), R16
 	ADD R16, R10
 	SUB $3, R10
@@ -8934,13 +8937,13 @@ loop628:
 
 skip627:
 	ADD $8, R9
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R9
 	BLT loop624
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip629
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip631
 	MOVD 0(R1), R5
@@ -9085,7 +9088,7 @@ skip640:
 
 skip641:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip643
 	MOVD 0(R1), R5
@@ -9195,14 +9198,14 @@ moved650:
 
 done642:
 	ADD $32, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop610
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next609:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $3, R3
 	BNE next652
 	// 3 rows of 1 vectors
@@ -9247,7 +9250,7 @@ skip654:
 	B done655
 
 skip656:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip658
 	MOVD 0(R1), R7
@@ -9357,7 +9360,7 @@ done655:
 loop665:
 	MOVD 0(R8), R7
 	MOVD R7, R9
-	MOVD 96(R0), R10
+	MOVD 104(R0), R10
 	MOVD 24(R0), R16
 	ADD R16, R9
 	SUB $3, R9
@@ -9417,13 +9420,13 @@ loop669:
 
 skip668:
 	ADD $8, R8
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R8
 	BLT loop665
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip670
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip672
 	MOVD 0(R1), R5
@@ -9538,7 +9541,7 @@ skip679:
 
 skip680:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip682
 	MOVD 0(R1), R5
@@ -9623,14 +9626,14 @@ moved687:
 
 done681:
 	ADD $24, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop653
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next652:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $2, R3
 	BNE next689
 	// 2 rows of 1 vectors
@@ -9666,7 +9669,7 @@ skip691:
 	B done692
 
 skip693:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip695
 	MOVD 0(R1), R7
@@ -9745,7 +9748,7 @@ done692:
 loop700:
 	MOVD 0(R7), R6
 	MOVD R6, R8
-	MOVD 96(R0), R9
+	MOVD 104(R0), R9
 	MOVD 24(R0), R16
 	ADD R16, R8
 	SUB $3, R8
@@ -9796,13 +9799,13 @@ loop704:
 
 skip703:
 	ADD $8, R7
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R7
 	BLT loop700
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip705
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip707
 	MOVD 0(R1), R5
@@ -9887,7 +9890,7 @@ skip712:
 
 skip713:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip715
 	MOVD 0(R1), R5
@@ -9947,14 +9950,14 @@ moved718:
 
 done714:
 	ADD $16, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop690
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next689:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $1, R3
 	BNE next720
 	// 1 rows of 1 vectors
@@ -9981,7 +9984,7 @@ skip722:
 	B done723
 
 skip724:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip726
 	MOVD 0(R1), R7
@@ -10029,7 +10032,7 @@ done723:
 loop729:
 	MOVD 0(R6), R5
 	MOVD R5, R7
-	MOVD 96(R0), R8
+	MOVD 104(R0), R8
 	MOVD 24(R0), R16
 	ADD R16, R7
 	SUB $3, R7
@@ -10071,13 +10074,13 @@ loop733:
 
 skip732:
 	ADD $8, R6
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R6
 	BLT loop729
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip734
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip736
 	MOVD 0(R1), R5
@@ -10132,7 +10135,7 @@ skip739:
 
 skip740:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip742
 	MOVD 0(R1), R5
@@ -10167,25 +10170,26 @@ moved743:
 
 done741:
 	ADD $8, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop721
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next720:
+	RET
 
 next559:
 	RET
 
 TEXT ·depthwiseTileNEON(SB), NOSPLIT, $0-8
 	MOVD t+0(FP), R0
-	MOVD 104(R0), R1
-	MOVD 88(R0), R2
-	MOVD 128(R0), R3
+	MOVD 112(R0), R1
+	MOVD 96(R0), R2
+	MOVD 136(R0), R3
 	CMP $4, R3
 	BNE next1
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $5, R3
 	BNE next2
 	// 5 rows of 4 vectors
@@ -10263,7 +10267,7 @@ skip4:
 	B done5
 
 skip6:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip8
 	MOVD 0(R1), R7
@@ -10515,13 +10519,13 @@ loop19:
 	VFMLA V24.S4, V23.S4, V19.S4
 	ADD $64, R8
 	ADD $8, R10
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R10
 	BLT loop19
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip20
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip22
 	MOVD 0(R1), R5
@@ -10786,7 +10790,7 @@ skip33:
 
 skip34:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip36
 	MOVD 0(R1), R5
@@ -10951,14 +10955,14 @@ moved45:
 
 done35:
 	ADD $40, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop3
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next2:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $4, R3
 	BNE next47
 	// 4 rows of 4 vectors
@@ -11024,7 +11028,7 @@ skip49:
 	B done50
 
 skip51:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip53
 	MOVD 0(R1), R7
@@ -11230,13 +11234,13 @@ loop62:
 	VFMLA V20.S4, V19.S4, V15.S4
 	ADD $64, R7
 	ADD $8, R9
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R9
 	BLT loop62
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip63
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip65
 	MOVD 0(R1), R5
@@ -11453,7 +11457,7 @@ skip74:
 
 skip75:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip77
 	MOVD 0(R1), R5
@@ -11587,14 +11591,14 @@ moved84:
 
 done76:
 	ADD $32, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop48
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next47:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $3, R3
 	BNE next86
 	// 3 rows of 4 vectors
@@ -11648,7 +11652,7 @@ skip88:
 	B done89
 
 skip90:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip92
 	MOVD 0(R1), R7
@@ -11808,13 +11812,13 @@ loop99:
 	VFMLA V16.S4, V15.S4, V11.S4
 	ADD $64, R6
 	ADD $8, R8
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R8
 	BLT loop99
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip100
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip102
 	MOVD 0(R1), R5
@@ -11983,7 +11987,7 @@ skip109:
 
 skip110:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip112
 	MOVD 0(R1), R5
@@ -12086,14 +12090,14 @@ moved117:
 
 done111:
 	ADD $24, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop87
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next86:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $2, R3
 	BNE next119
 	// 2 rows of 4 vectors
@@ -12135,7 +12139,7 @@ skip121:
 	B done122
 
 skip123:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip125
 	MOVD 0(R1), R7
@@ -12249,13 +12253,13 @@ loop130:
 	VFMLA V12.S4, V11.S4, V7.S4
 	ADD $64, R5
 	ADD $8, R7
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R7
 	BLT loop130
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip131
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip133
 	MOVD 0(R1), R5
@@ -12376,7 +12380,7 @@ skip138:
 
 skip139:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip141
 	MOVD 0(R1), R5
@@ -12448,14 +12452,14 @@ moved144:
 
 done140:
 	ADD $16, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop120
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next119:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $1, R3
 	BNE next146
 	// 1 rows of 4 vectors
@@ -12485,7 +12489,7 @@ skip148:
 	B done149
 
 skip150:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip152
 	MOVD 0(R1), R7
@@ -12553,13 +12557,13 @@ loop155:
 	VFMLA V8.S4, V7.S4, V3.S4
 	ADD $64, R4
 	ADD $8, R6
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R6
 	BLT loop155
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip156
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip158
 	MOVD 0(R1), R5
@@ -12632,7 +12636,7 @@ skip161:
 
 skip162:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip164
 	MOVD 0(R1), R5
@@ -12673,19 +12677,20 @@ moved165:
 
 done163:
 	ADD $8, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop147
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next146:
+	RET
 
 next1:
-	MOVD 128(R0), R3
+	MOVD 136(R0), R3
 	CMP $3, R3
 	BNE next167
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $5, R3
 	BNE next168
 	// 5 rows of 3 vectors
@@ -12758,7 +12763,7 @@ skip170:
 	B done171
 
 skip172:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip174
 	MOVD 0(R1), R7
@@ -12989,13 +12994,13 @@ loop185:
 	VFMLA V18.S4, V17.S4, V14.S4
 	ADD $48, R8
 	ADD $8, R10
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R10
 	BLT loop185
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip186
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip188
 	MOVD 0(R1), R5
@@ -13230,7 +13235,7 @@ skip199:
 
 skip200:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip202
 	MOVD 0(R1), R5
@@ -13385,14 +13390,14 @@ moved211:
 
 done201:
 	ADD $40, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop169
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next168:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $4, R3
 	BNE next213
 	// 4 rows of 3 vectors
@@ -13454,7 +13459,7 @@ skip215:
 	B done216
 
 skip217:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip219
 	MOVD 0(R1), R7
@@ -13643,13 +13648,13 @@ loop228:
 	VFMLA V15.S4, V14.S4, V11.S4
 	ADD $48, R7
 	ADD $8, R9
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R9
 	BLT loop228
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip229
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip231
 	MOVD 0(R1), R5
@@ -13842,7 +13847,7 @@ skip240:
 
 skip241:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip243
 	MOVD 0(R1), R5
@@ -13968,14 +13973,14 @@ moved250:
 
 done242:
 	ADD $32, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop214
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next213:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $3, R3
 	BNE next252
 	// 3 rows of 3 vectors
@@ -14026,7 +14031,7 @@ skip254:
 	B done255
 
 skip256:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip258
 	MOVD 0(R1), R7
@@ -14173,13 +14178,13 @@ loop265:
 	VFMLA V12.S4, V11.S4, V8.S4
 	ADD $48, R6
 	ADD $8, R8
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R8
 	BLT loop265
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip266
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip268
 	MOVD 0(R1), R5
@@ -14330,7 +14335,7 @@ skip275:
 
 skip276:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip278
 	MOVD 0(R1), R5
@@ -14427,14 +14432,14 @@ moved283:
 
 done277:
 	ADD $24, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop253
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next252:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $2, R3
 	BNE next285
 	// 2 rows of 3 vectors
@@ -14474,7 +14479,7 @@ skip287:
 	B done288
 
 skip289:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip291
 	MOVD 0(R1), R7
@@ -14579,13 +14584,13 @@ loop296:
 	VFMLA V9.S4, V8.S4, V5.S4
 	ADD $48, R5
 	ADD $8, R7
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R7
 	BLT loop296
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip297
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip299
 	MOVD 0(R1), R5
@@ -14694,7 +14699,7 @@ skip304:
 
 skip305:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip307
 	MOVD 0(R1), R5
@@ -14762,14 +14767,14 @@ moved310:
 
 done306:
 	ADD $16, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop286
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next285:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $1, R3
 	BNE next312
 	// 1 rows of 3 vectors
@@ -14798,7 +14803,7 @@ skip314:
 	B done315
 
 skip316:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip318
 	MOVD 0(R1), R7
@@ -14861,13 +14866,13 @@ loop321:
 	VFMLA V6.S4, V5.S4, V2.S4
 	ADD $48, R4
 	ADD $8, R6
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R6
 	BLT loop321
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip322
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip324
 	MOVD 0(R1), R5
@@ -14934,7 +14939,7 @@ skip327:
 
 skip328:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip330
 	MOVD 0(R1), R5
@@ -14973,19 +14978,20 @@ moved331:
 
 done329:
 	ADD $8, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop313
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next312:
+	RET
 
 next167:
-	MOVD 128(R0), R3
+	MOVD 136(R0), R3
 	CMP $2, R3
 	BNE next333
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $5, R3
 	BNE next334
 	// 5 rows of 2 vectors
@@ -15053,7 +15059,7 @@ skip336:
 	B done337
 
 skip338:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip340
 	MOVD 0(R1), R7
@@ -15263,13 +15269,13 @@ loop351:
 	VFMLA V12.S4, V11.S4, V9.S4
 	ADD $32, R8
 	ADD $8, R10
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R10
 	BLT loop351
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip352
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip354
 	MOVD 0(R1), R5
@@ -15474,7 +15480,7 @@ skip365:
 
 skip366:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip368
 	MOVD 0(R1), R5
@@ -15619,14 +15625,14 @@ moved377:
 
 done367:
 	ADD $40, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop335
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next334:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $4, R3
 	BNE next379
 	// 4 rows of 2 vectors
@@ -15684,7 +15690,7 @@ skip381:
 	B done382
 
 skip383:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip385
 	MOVD 0(R1), R7
@@ -15856,13 +15862,13 @@ loop394:
 	VFMLA V10.S4, V9.S4, V7.S4
 	ADD $32, R7
 	ADD $8, R9
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R9
 	BLT loop394
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip395
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip397
 	MOVD 0(R1), R5
@@ -16031,7 +16037,7 @@ skip406:
 
 skip407:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip409
 	MOVD 0(R1), R5
@@ -16149,14 +16155,14 @@ moved416:
 
 done408:
 	ADD $32, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop380
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next379:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $3, R3
 	BNE next418
 	// 3 rows of 2 vectors
@@ -16204,7 +16210,7 @@ skip420:
 	B done421
 
 skip422:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip424
 	MOVD 0(R1), R7
@@ -16338,13 +16344,13 @@ loop431:
 	VFMLA V8.S4, V7.S4, V5.S4
 	ADD $32, R6
 	ADD $8, R8
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R8
 	BLT loop431
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip432
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip434
 	MOVD 0(R1), R5
@@ -16477,7 +16483,7 @@ skip441:
 
 skip442:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip444
 	MOVD 0(R1), R5
@@ -16568,14 +16574,14 @@ moved449:
 
 done443:
 	ADD $24, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop419
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next418:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $2, R3
 	BNE next451
 	// 2 rows of 2 vectors
@@ -16613,7 +16619,7 @@ skip453:
 	B done454
 
 skip455:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip457
 	MOVD 0(R1), R7
@@ -16709,13 +16715,13 @@ loop462:
 	VFMLA V6.S4, V5.S4, V3.S4
 	ADD $32, R5
 	ADD $8, R7
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R7
 	BLT loop462
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip463
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip465
 	MOVD 0(R1), R5
@@ -16812,7 +16818,7 @@ skip470:
 
 skip471:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip473
 	MOVD 0(R1), R5
@@ -16876,14 +16882,14 @@ moved476:
 
 done472:
 	ADD $16, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop452
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next451:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $1, R3
 	BNE next478
 	// 1 rows of 2 vectors
@@ -16911,7 +16917,7 @@ skip480:
 	B done481
 
 skip482:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip484
 	MOVD 0(R1), R7
@@ -16969,13 +16975,13 @@ loop487:
 	VFMLA V4.S4, V3.S4, V1.S4
 	ADD $32, R4
 	ADD $8, R6
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R6
 	BLT loop487
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip488
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip490
 	MOVD 0(R1), R5
@@ -17036,7 +17042,7 @@ skip493:
 
 skip494:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip496
 	MOVD 0(R1), R5
@@ -17073,19 +17079,20 @@ moved497:
 
 done495:
 	ADD $8, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop479
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next478:
+	RET
 
 next333:
-	MOVD 128(R0), R3
+	MOVD 136(R0), R3
 	CMP $1, R3
 	BNE next499
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $5, R3
 	BNE next500
 	// 5 rows of 1 vectors
@@ -17148,7 +17155,7 @@ skip502:
 	B done503
 
 skip504:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip506
 	MOVD 0(R1), R7
@@ -17337,13 +17344,13 @@ loop517:
 	VFMLA V6.S4, V5.S4, V4.S4
 	ADD $16, R8
 	ADD $8, R10
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R10
 	BLT loop517
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip518
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip520
 	MOVD 0(R1), R5
@@ -17518,7 +17525,7 @@ skip531:
 
 skip532:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip534
 	MOVD 0(R1), R5
@@ -17653,14 +17660,14 @@ moved543:
 
 done533:
 	ADD $40, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop501
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next500:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $4, R3
 	BNE next545
 	// 4 rows of 1 vectors
@@ -17714,7 +17721,7 @@ skip547:
 	B done548
 
 skip549:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip551
 	MOVD 0(R1), R7
@@ -17869,13 +17876,13 @@ loop560:
 	VFMLA V5.S4, V4.S4, V3.S4
 	ADD $16, R7
 	ADD $8, R9
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R9
 	BLT loop560
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip561
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip563
 	MOVD 0(R1), R5
@@ -18020,7 +18027,7 @@ skip572:
 
 skip573:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip575
 	MOVD 0(R1), R5
@@ -18130,14 +18137,14 @@ moved582:
 
 done574:
 	ADD $32, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop546
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next545:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $3, R3
 	BNE next584
 	// 3 rows of 1 vectors
@@ -18182,7 +18189,7 @@ skip586:
 	B done587
 
 skip588:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip590
 	MOVD 0(R1), R7
@@ -18303,13 +18310,13 @@ loop597:
 	VFMLA V4.S4, V3.S4, V2.S4
 	ADD $16, R6
 	ADD $8, R8
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R8
 	BLT loop597
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip598
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip600
 	MOVD 0(R1), R5
@@ -18424,7 +18431,7 @@ skip607:
 
 skip608:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip610
 	MOVD 0(R1), R5
@@ -18509,14 +18516,14 @@ moved615:
 
 done609:
 	ADD $24, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop585
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next584:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $2, R3
 	BNE next617
 	// 2 rows of 1 vectors
@@ -18552,7 +18559,7 @@ skip619:
 	B done620
 
 skip621:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip623
 	MOVD 0(R1), R7
@@ -18639,13 +18646,13 @@ loop628:
 	VFMLA V3.S4, V2.S4, V1.S4
 	ADD $16, R5
 	ADD $8, R7
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R7
 	BLT loop628
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip629
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip631
 	MOVD 0(R1), R5
@@ -18730,7 +18737,7 @@ skip636:
 
 skip637:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip639
 	MOVD 0(R1), R5
@@ -18790,14 +18797,14 @@ moved642:
 
 done638:
 	ADD $16, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop618
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next617:
-	MOVD 120(R0), R3
+	MOVD 128(R0), R3
 	CMP $1, R3
 	BNE next644
 	// 1 rows of 1 vectors
@@ -18824,7 +18831,7 @@ skip646:
 	B done647
 
 skip648:
-	MOVD 136(R0), R6
+	MOVD 144(R0), R6
 	CMP $4, R6
 	BNE skip650
 	MOVD 0(R1), R7
@@ -18877,13 +18884,13 @@ loop653:
 	VFMLA V2.S4, V1.S4, V0.S4
 	ADD $16, R4
 	ADD $8, R6
-	MOVD 152(R0), R16
+	MOVD 160(R0), R16
 	CMP R16, R6
 	BLT loop653
 	MOVD 64(R0), R3
 	CMP $0, R3
 	BEQ skip654
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip656
 	MOVD 0(R1), R5
@@ -18938,7 +18945,7 @@ skip659:
 
 skip660:
 	MOVD 48(R0), R3
-	MOVD 136(R0), R4
+	MOVD 144(R0), R4
 	CMP $4, R4
 	BNE skip662
 	MOVD 0(R1), R5
@@ -18973,13 +18980,2593 @@ moved663:
 
 done661:
 	ADD $8, R1
-	MOVD 144(R0), R16
+	MOVD 152(R0), R16
 	CMP R16, R1
 	BLT loop645
-	MOVD R2, 88(R0)
+	MOVD R2, 96(R0)
 	RET
 
 next644:
+	RET
 
 next499:
 	RET
+
+TEXT ·curveTileNEON(SB), NOSPLIT, $0-8
+	MOVD $constants<>(SB), R26
+	MOVD t+0(FP), R0
+	MOVD 112(R0), R1
+	MOVD 48(R0), R2
+	MOVD 88(R0), R3
+	CMP $4, R3
+	BNE next1
+	MOVD 136(R0), R3
+	CMP $4, R3
+	BNE next2
+
+loop3:
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip5
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ 16(R4), F1
+	FMOVQ 32(R4), F2
+	FMOVQ 48(R4), F3
+	B done4
+
+skip5:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	FMOVQ 0(R5), F0
+	FMOVQ 16(R5), F1
+	FMOVQ 32(R5), F2
+	VEOR V3.B16, V3.B16, V3.B16
+	ADD $48, R5, R16
+	CMP $4, R4
+	BLT skip7
+	FMOVQ (R16), F3
+	B moved6
+
+skip7:
+	CMP $0, R4
+	BLE moved6
+	VLD1.P 4(R16), V3.S[0]
+	CMP $1, R4
+	BLE moved6
+	VLD1.P 4(R16), V3.S[1]
+	CMP $2, R4
+	BLE moved6
+	VLD1.P 4(R16), V3.S[2]
+
+moved6:
+
+done4:
+	WORD $0x6e20dc04 // fmul v4.4s, v0.4s, v0.4s
+	WORD $0x6e21dc25 // fmul v5.4s, v1.4s, v1.4s
+	WORD $0x6e22dc46 // fmul v6.4s, v2.4s, v2.4s
+	WORD $0x6e23dc67 // fmul v7.4s, v3.4s, v3.4s
+	FMOVQ 0(R26), F8
+	FMOVQ 16(R26), F9
+	VMOV V9.B16, V10.B16
+	VFMLA V8.S4, V4.S4, V10.S4
+	VMOV V10.B16, V4.B16
+	VMOV V9.B16, V10.B16
+	VFMLA V8.S4, V5.S4, V10.S4
+	VMOV V10.B16, V5.B16
+	VMOV V9.B16, V10.B16
+	VFMLA V8.S4, V6.S4, V10.S4
+	VMOV V10.B16, V6.B16
+	VMOV V9.B16, V10.B16
+	VFMLA V8.S4, V7.S4, V10.S4
+	VMOV V10.B16, V7.B16
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
+	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
+	FMOVQ 32(R26), F8
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+	FMOVQ 48(R26), F8
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+	FMOVQ 64(R26), F12
+	FMOVQ 80(R26), F13
+	VMOV V13.B16, V8.B16
+	VFMLA V4.S4, V12.S4, V8.S4
+	VMOV V13.B16, V9.B16
+	VFMLA V5.S4, V12.S4, V9.S4
+	VMOV V13.B16, V10.B16
+	VFMLA V6.S4, V12.S4, V10.S4
+	VMOV V13.B16, V11.B16
+	VFMLA V7.S4, V12.S4, V11.S4
+	FMOVQ 80(R26), F16
+	WORD $0x4eb0d50c // fsub v12.4s, v8.4s, v16.4s
+	WORD $0x4eb0d52d // fsub v13.4s, v9.4s, v16.4s
+	WORD $0x4eb0d54e // fsub v14.4s, v10.4s, v16.4s
+	WORD $0x4eb0d56f // fsub v15.4s, v11.4s, v16.4s
+	FMOVQ 96(R26), F16
+	VFMLS V16.S4, V12.S4, V4.S4
+	VFMLS V16.S4, V13.S4, V5.S4
+	VFMLS V16.S4, V14.S4, V6.S4
+	VFMLS V16.S4, V15.S4, V7.S4
+	FMOVQ 112(R26), F16
+	VFMLS V16.S4, V12.S4, V4.S4
+	VFMLS V16.S4, V13.S4, V5.S4
+	VFMLS V16.S4, V14.S4, V6.S4
+	VFMLS V16.S4, V15.S4, V7.S4
+	VSHL $23, V8.S4, V8.S4
+	VSHL $23, V9.S4, V9.S4
+	VSHL $23, V10.S4, V10.S4
+	VSHL $23, V11.S4, V11.S4
+	FMOVQ 128(R26), F16
+	FMOVQ 144(R26), F17
+	VMOV V17.B16, V12.B16
+	VFMLA V4.S4, V16.S4, V12.S4
+	VMOV V17.B16, V13.B16
+	VFMLA V5.S4, V16.S4, V13.S4
+	VMOV V17.B16, V14.B16
+	VFMLA V6.S4, V16.S4, V14.S4
+	VMOV V17.B16, V15.B16
+	VFMLA V7.S4, V16.S4, V15.S4
+	FMOVQ 160(R26), F16
+	FMOVQ 160(R26), F17
+	FMOVQ 160(R26), F18
+	FMOVQ 160(R26), F19
+	VFMLA V4.S4, V12.S4, V16.S4
+	VFMLA V5.S4, V13.S4, V17.S4
+	VFMLA V6.S4, V14.S4, V18.S4
+	VFMLA V7.S4, V15.S4, V19.S4
+	FMOVQ 176(R26), F12
+	FMOVQ 176(R26), F13
+	FMOVQ 176(R26), F14
+	FMOVQ 176(R26), F15
+	VFMLA V4.S4, V16.S4, V12.S4
+	VFMLA V5.S4, V17.S4, V13.S4
+	VFMLA V6.S4, V18.S4, V14.S4
+	VFMLA V7.S4, V19.S4, V15.S4
+	FMOVQ 192(R26), F16
+	FMOVQ 192(R26), F17
+	FMOVQ 192(R26), F18
+	FMOVQ 192(R26), F19
+	VFMLA V4.S4, V12.S4, V16.S4
+	VFMLA V5.S4, V13.S4, V17.S4
+	VFMLA V6.S4, V14.S4, V18.S4
+	VFMLA V7.S4, V15.S4, V19.S4
+	FMOVQ 208(R26), F12
+	FMOVQ 208(R26), F13
+	FMOVQ 208(R26), F14
+	FMOVQ 208(R26), F15
+	VFMLA V4.S4, V16.S4, V12.S4
+	VFMLA V5.S4, V17.S4, V13.S4
+	VFMLA V6.S4, V18.S4, V14.S4
+	VFMLA V7.S4, V19.S4, V15.S4
+	FMOVQ 208(R26), F16
+	VMOV V16.B16, V4.B16
+	VFMLA V8.S4, V12.S4, V4.S4
+	VMOV V16.B16, V5.B16
+	VFMLA V9.S4, V13.S4, V5.S4
+	VMOV V16.B16, V6.B16
+	VFMLA V10.S4, V14.S4, V6.S4
+	VMOV V16.B16, V7.B16
+	VFMLA V11.S4, V15.S4, V7.S4
+	WORD $0x6e24fc00 // fdiv v0.4s, v0.4s, v4.4s
+	WORD $0x6e25fc21 // fdiv v1.4s, v1.4s, v5.4s
+	WORD $0x6e26fc42 // fdiv v2.4s, v2.4s, v6.4s
+	WORD $0x6e27fc63 // fdiv v3.4s, v3.4s, v7.4s
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip9
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	B done8
+
+skip9:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	ADD $48, R5, R16
+	CMP $4, R4
+	BLT skip11
+	FMOVQ F3, (R16)
+	B moved10
+
+skip11:
+	CMP $0, R4
+	BLE moved10
+	VST1.P V3.S[0], 4(R16)
+	CMP $1, R4
+	BLE moved10
+	VST1.P V3.S[1], 4(R16)
+	CMP $2, R4
+	BLE moved10
+	VST1.P V3.S[2], 4(R16)
+
+moved10:
+
+done8:
+	ADD $8, R1
+	MOVD 152(R0), R16
+	CMP R16, R1
+	BLT loop3
+	RET
+
+next2:
+	MOVD 136(R0), R3
+	CMP $3, R3
+	BNE next12
+
+loop13:
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip15
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ 16(R4), F1
+	FMOVQ 32(R4), F2
+	B done14
+
+skip15:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	FMOVQ 0(R5), F0
+	FMOVQ 16(R5), F1
+	VEOR V2.B16, V2.B16, V2.B16
+	ADD $32, R5, R16
+	CMP $4, R4
+	BLT skip17
+	FMOVQ (R16), F2
+	B moved16
+
+skip17:
+	CMP $0, R4
+	BLE moved16
+	VLD1.P 4(R16), V2.S[0]
+	CMP $1, R4
+	BLE moved16
+	VLD1.P 4(R16), V2.S[1]
+	CMP $2, R4
+	BLE moved16
+	VLD1.P 4(R16), V2.S[2]
+
+moved16:
+
+done14:
+	WORD $0x6e20dc03 // fmul v3.4s, v0.4s, v0.4s
+	WORD $0x6e21dc24 // fmul v4.4s, v1.4s, v1.4s
+	WORD $0x6e22dc45 // fmul v5.4s, v2.4s, v2.4s
+	FMOVQ 0(R26), F6
+	FMOVQ 16(R26), F7
+	VMOV V7.B16, V8.B16
+	VFMLA V6.S4, V3.S4, V8.S4
+	VMOV V8.B16, V3.B16
+	VMOV V7.B16, V8.B16
+	VFMLA V6.S4, V4.S4, V8.S4
+	VMOV V8.B16, V4.B16
+	VMOV V7.B16, V8.B16
+	VFMLA V6.S4, V5.S4, V8.S4
+	VMOV V8.B16, V5.B16
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
+	FMOVQ 32(R26), F6
+	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
+	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
+	FMOVQ 48(R26), F6
+	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
+	FMOVQ 64(R26), F9
+	FMOVQ 80(R26), F10
+	VMOV V10.B16, V6.B16
+	VFMLA V3.S4, V9.S4, V6.S4
+	VMOV V10.B16, V7.B16
+	VFMLA V4.S4, V9.S4, V7.S4
+	VMOV V10.B16, V8.B16
+	VFMLA V5.S4, V9.S4, V8.S4
+	FMOVQ 80(R26), F12
+	WORD $0x4eacd4c9 // fsub v9.4s, v6.4s, v12.4s
+	WORD $0x4eacd4ea // fsub v10.4s, v7.4s, v12.4s
+	WORD $0x4eacd50b // fsub v11.4s, v8.4s, v12.4s
+	FMOVQ 96(R26), F12
+	VFMLS V12.S4, V9.S4, V3.S4
+	VFMLS V12.S4, V10.S4, V4.S4
+	VFMLS V12.S4, V11.S4, V5.S4
+	FMOVQ 112(R26), F12
+	VFMLS V12.S4, V9.S4, V3.S4
+	VFMLS V12.S4, V10.S4, V4.S4
+	VFMLS V12.S4, V11.S4, V5.S4
+	VSHL $23, V6.S4, V6.S4
+	VSHL $23, V7.S4, V7.S4
+	VSHL $23, V8.S4, V8.S4
+	FMOVQ 128(R26), F12
+	FMOVQ 144(R26), F13
+	VMOV V13.B16, V9.B16
+	VFMLA V3.S4, V12.S4, V9.S4
+	VMOV V13.B16, V10.B16
+	VFMLA V4.S4, V12.S4, V10.S4
+	VMOV V13.B16, V11.B16
+	VFMLA V5.S4, V12.S4, V11.S4
+	FMOVQ 160(R26), F12
+	FMOVQ 160(R26), F13
+	FMOVQ 160(R26), F14
+	VFMLA V3.S4, V9.S4, V12.S4
+	VFMLA V4.S4, V10.S4, V13.S4
+	VFMLA V5.S4, V11.S4, V14.S4
+	FMOVQ 176(R26), F9
+	FMOVQ 176(R26), F10
+	FMOVQ 176(R26), F11
+	VFMLA V3.S4, V12.S4, V9.S4
+	VFMLA V4.S4, V13.S4, V10.S4
+	VFMLA V5.S4, V14.S4, V11.S4
+	FMOVQ 192(R26), F12
+	FMOVQ 192(R26), F13
+	FMOVQ 192(R26), F14
+	VFMLA V3.S4, V9.S4, V12.S4
+	VFMLA V4.S4, V10.S4, V13.S4
+	VFMLA V5.S4, V11.S4, V14.S4
+	FMOVQ 208(R26), F9
+	FMOVQ 208(R26), F10
+	FMOVQ 208(R26), F11
+	VFMLA V3.S4, V12.S4, V9.S4
+	VFMLA V4.S4, V13.S4, V10.S4
+	VFMLA V5.S4, V14.S4, V11.S4
+	FMOVQ 208(R26), F12
+	VMOV V12.B16, V3.B16
+	VFMLA V6.S4, V9.S4, V3.S4
+	VMOV V12.B16, V4.B16
+	VFMLA V7.S4, V10.S4, V4.S4
+	VMOV V12.B16, V5.B16
+	VFMLA V8.S4, V11.S4, V5.S4
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
+	WORD $0x6e24fc21 // fdiv v1.4s, v1.4s, v4.4s
+	WORD $0x6e25fc42 // fdiv v2.4s, v2.4s, v5.4s
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip19
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	B done18
+
+skip19:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	ADD $32, R5, R16
+	CMP $4, R4
+	BLT skip21
+	FMOVQ F2, (R16)
+	B moved20
+
+skip21:
+	CMP $0, R4
+	BLE moved20
+	VST1.P V2.S[0], 4(R16)
+	CMP $1, R4
+	BLE moved20
+	VST1.P V2.S[1], 4(R16)
+	CMP $2, R4
+	BLE moved20
+	VST1.P V2.S[2], 4(R16)
+
+moved20:
+
+done18:
+	ADD $8, R1
+	MOVD 152(R0), R16
+	CMP R16, R1
+	BLT loop13
+	RET
+
+next12:
+	MOVD 136(R0), R3
+	CMP $2, R3
+	BNE next22
+
+loop23:
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip25
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ 16(R4), F1
+	B done24
+
+skip25:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	FMOVQ 0(R5), F0
+	VEOR V1.B16, V1.B16, V1.B16
+	ADD $16, R5, R16
+	CMP $4, R4
+	BLT skip27
+	FMOVQ (R16), F1
+	B moved26
+
+skip27:
+	CMP $0, R4
+	BLE moved26
+	VLD1.P 4(R16), V1.S[0]
+	CMP $1, R4
+	BLE moved26
+	VLD1.P 4(R16), V1.S[1]
+	CMP $2, R4
+	BLE moved26
+	VLD1.P 4(R16), V1.S[2]
+
+moved26:
+
+done24:
+	WORD $0x6e20dc02 // fmul v2.4s, v0.4s, v0.4s
+	WORD $0x6e21dc23 // fmul v3.4s, v1.4s, v1.4s
+	FMOVQ 0(R26), F4
+	FMOVQ 16(R26), F5
+	VMOV V5.B16, V6.B16
+	VFMLA V4.S4, V2.S4, V6.S4
+	VMOV V6.B16, V2.B16
+	VMOV V5.B16, V6.B16
+	VFMLA V4.S4, V3.S4, V6.S4
+	VMOV V6.B16, V3.B16
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	FMOVQ 32(R26), F4
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	FMOVQ 48(R26), F4
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+	FMOVQ 64(R26), F6
+	FMOVQ 80(R26), F7
+	VMOV V7.B16, V4.B16
+	VFMLA V2.S4, V6.S4, V4.S4
+	VMOV V7.B16, V5.B16
+	VFMLA V3.S4, V6.S4, V5.S4
+	FMOVQ 80(R26), F8
+	WORD $0x4ea8d486 // fsub v6.4s, v4.4s, v8.4s
+	WORD $0x4ea8d4a7 // fsub v7.4s, v5.4s, v8.4s
+	FMOVQ 96(R26), F8
+	VFMLS V8.S4, V6.S4, V2.S4
+	VFMLS V8.S4, V7.S4, V3.S4
+	FMOVQ 112(R26), F8
+	VFMLS V8.S4, V6.S4, V2.S4
+	VFMLS V8.S4, V7.S4, V3.S4
+	VSHL $23, V4.S4, V4.S4
+	VSHL $23, V5.S4, V5.S4
+	FMOVQ 128(R26), F8
+	FMOVQ 144(R26), F9
+	VMOV V9.B16, V6.B16
+	VFMLA V2.S4, V8.S4, V6.S4
+	VMOV V9.B16, V7.B16
+	VFMLA V3.S4, V8.S4, V7.S4
+	FMOVQ 160(R26), F8
+	FMOVQ 160(R26), F9
+	VFMLA V2.S4, V6.S4, V8.S4
+	VFMLA V3.S4, V7.S4, V9.S4
+	FMOVQ 176(R26), F6
+	FMOVQ 176(R26), F7
+	VFMLA V2.S4, V8.S4, V6.S4
+	VFMLA V3.S4, V9.S4, V7.S4
+	FMOVQ 192(R26), F8
+	FMOVQ 192(R26), F9
+	VFMLA V2.S4, V6.S4, V8.S4
+	VFMLA V3.S4, V7.S4, V9.S4
+	FMOVQ 208(R26), F6
+	FMOVQ 208(R26), F7
+	VFMLA V2.S4, V8.S4, V6.S4
+	VFMLA V3.S4, V9.S4, V7.S4
+	FMOVQ 208(R26), F8
+	VMOV V8.B16, V2.B16
+	VFMLA V4.S4, V6.S4, V2.S4
+	VMOV V8.B16, V3.B16
+	VFMLA V5.S4, V7.S4, V3.S4
+	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
+	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip29
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	B done28
+
+skip29:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	FMOVQ F0, 0(R5)
+	ADD $16, R5, R16
+	CMP $4, R4
+	BLT skip31
+	FMOVQ F1, (R16)
+	B moved30
+
+skip31:
+	CMP $0, R4
+	BLE moved30
+	VST1.P V1.S[0], 4(R16)
+	CMP $1, R4
+	BLE moved30
+	VST1.P V1.S[1], 4(R16)
+	CMP $2, R4
+	BLE moved30
+	VST1.P V1.S[2], 4(R16)
+
+moved30:
+
+done28:
+	ADD $8, R1
+	MOVD 152(R0), R16
+	CMP R16, R1
+	BLT loop23
+	RET
+
+next22:
+	MOVD 136(R0), R3
+	CMP $1, R3
+	BNE next32
+
+loop33:
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip35
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ 0(R4), F0
+	B done34
+
+skip35:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	VEOR V0.B16, V0.B16, V0.B16
+	ADD $0, R5, R16
+	CMP $4, R4
+	BLT skip37
+	FMOVQ (R16), F0
+	B moved36
+
+skip37:
+	CMP $0, R4
+	BLE moved36
+	VLD1.P 4(R16), V0.S[0]
+	CMP $1, R4
+	BLE moved36
+	VLD1.P 4(R16), V0.S[1]
+	CMP $2, R4
+	BLE moved36
+	VLD1.P 4(R16), V0.S[2]
+
+moved36:
+
+done34:
+	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
+	FMOVQ 0(R26), F2
+	FMOVQ 16(R26), F3
+	VMOV V3.B16, V4.B16
+	VFMLA V2.S4, V1.S4, V4.S4
+	VMOV V4.B16, V1.B16
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	FMOVQ 32(R26), F2
+	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+	FMOVQ 48(R26), F2
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+	FMOVQ 64(R26), F3
+	FMOVQ 80(R26), F4
+	VMOV V4.B16, V2.B16
+	VFMLA V1.S4, V3.S4, V2.S4
+	FMOVQ 80(R26), F4
+	WORD $0x4ea4d443 // fsub v3.4s, v2.4s, v4.4s
+	FMOVQ 96(R26), F4
+	VFMLS V4.S4, V3.S4, V1.S4
+	FMOVQ 112(R26), F4
+	VFMLS V4.S4, V3.S4, V1.S4
+	VSHL $23, V2.S4, V2.S4
+	FMOVQ 128(R26), F4
+	FMOVQ 144(R26), F5
+	VMOV V5.B16, V3.B16
+	VFMLA V1.S4, V4.S4, V3.S4
+	FMOVQ 160(R26), F4
+	VFMLA V1.S4, V3.S4, V4.S4
+	FMOVQ 176(R26), F3
+	VFMLA V1.S4, V4.S4, V3.S4
+	FMOVQ 192(R26), F4
+	VFMLA V1.S4, V3.S4, V4.S4
+	FMOVQ 208(R26), F3
+	VFMLA V1.S4, V4.S4, V3.S4
+	FMOVQ 208(R26), F4
+	VMOV V4.B16, V1.B16
+	VFMLA V2.S4, V3.S4, V1.S4
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip39
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ F0, 0(R4)
+	B done38
+
+skip39:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	ADD $0, R5, R16
+	CMP $4, R4
+	BLT skip41
+	FMOVQ F0, (R16)
+	B moved40
+
+skip41:
+	CMP $0, R4
+	BLE moved40
+	VST1.P V0.S[0], 4(R16)
+	CMP $1, R4
+	BLE moved40
+	VST1.P V0.S[1], 4(R16)
+	CMP $2, R4
+	BLE moved40
+	VST1.P V0.S[2], 4(R16)
+
+moved40:
+
+done38:
+	ADD $8, R1
+	MOVD 152(R0), R16
+	CMP R16, R1
+	BLT loop33
+	RET
+
+next32:
+	RET
+
+next1:
+	MOVD 88(R0), R3
+	CMP $3, R3
+	BNE next42
+	MOVD 136(R0), R3
+	CMP $4, R3
+	BNE next43
+
+loop44:
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip46
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ 16(R4), F1
+	FMOVQ 32(R4), F2
+	FMOVQ 48(R4), F3
+	B done45
+
+skip46:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	FMOVQ 0(R5), F0
+	FMOVQ 16(R5), F1
+	FMOVQ 32(R5), F2
+	VEOR V3.B16, V3.B16, V3.B16
+	ADD $48, R5, R16
+	CMP $4, R4
+	BLT skip48
+	FMOVQ (R16), F3
+	B moved47
+
+skip48:
+	CMP $0, R4
+	BLE moved47
+	VLD1.P 4(R16), V3.S[0]
+	CMP $1, R4
+	BLE moved47
+	VLD1.P 4(R16), V3.S[1]
+	CMP $2, R4
+	BLE moved47
+	VLD1.P 4(R16), V3.S[2]
+
+moved47:
+
+done45:
+	FMOVQ 224(R26), F8
+	VAND V8.B16, V0.B16, V4.B16
+	VAND V8.B16, V1.B16, V5.B16
+	VAND V8.B16, V2.B16, V6.B16
+	VAND V8.B16, V3.B16, V7.B16
+	FMOVQ 240(R26), F8
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+	FMOVQ 256(R26), F12
+	FMOVQ 272(R26), F13
+	VMOV V13.B16, V8.B16
+	VFMLA V4.S4, V12.S4, V8.S4
+	VMOV V13.B16, V9.B16
+	VFMLA V5.S4, V12.S4, V9.S4
+	VMOV V13.B16, V10.B16
+	VFMLA V6.S4, V12.S4, V10.S4
+	VMOV V13.B16, V11.B16
+	VFMLA V7.S4, V12.S4, V11.S4
+	FMOVQ 288(R26), F12
+	FMOVQ 288(R26), F13
+	FMOVQ 288(R26), F14
+	FMOVQ 288(R26), F15
+	VFMLA V4.S4, V8.S4, V12.S4
+	VFMLA V5.S4, V9.S4, V13.S4
+	VFMLA V6.S4, V10.S4, V14.S4
+	VFMLA V7.S4, V11.S4, V15.S4
+	FMOVQ 304(R26), F8
+	FMOVQ 304(R26), F9
+	FMOVQ 304(R26), F10
+	FMOVQ 304(R26), F11
+	VFMLA V4.S4, V12.S4, V8.S4
+	VFMLA V5.S4, V13.S4, V9.S4
+	VFMLA V6.S4, V14.S4, V10.S4
+	VFMLA V7.S4, V15.S4, V11.S4
+	FMOVQ 320(R26), F12
+	FMOVQ 320(R26), F13
+	FMOVQ 320(R26), F14
+	FMOVQ 320(R26), F15
+	VFMLA V4.S4, V8.S4, V12.S4
+	VFMLA V5.S4, V9.S4, V13.S4
+	VFMLA V6.S4, V10.S4, V14.S4
+	VFMLA V7.S4, V11.S4, V15.S4
+	FMOVQ 336(R26), F8
+	FMOVQ 336(R26), F9
+	FMOVQ 336(R26), F10
+	FMOVQ 336(R26), F11
+	VFMLA V4.S4, V12.S4, V8.S4
+	VFMLA V5.S4, V13.S4, V9.S4
+	VFMLA V6.S4, V14.S4, V10.S4
+	VFMLA V7.S4, V15.S4, V11.S4
+	FMOVQ 352(R26), F12
+	FMOVQ 352(R26), F13
+	FMOVQ 352(R26), F14
+	FMOVQ 352(R26), F15
+	VFMLA V4.S4, V8.S4, V12.S4
+	VFMLA V5.S4, V9.S4, V13.S4
+	VFMLA V6.S4, V10.S4, V14.S4
+	VFMLA V7.S4, V11.S4, V15.S4
+	FMOVQ 368(R26), F8
+	FMOVQ 368(R26), F9
+	FMOVQ 368(R26), F10
+	FMOVQ 368(R26), F11
+	VFMLA V4.S4, V12.S4, V8.S4
+	VFMLA V5.S4, V13.S4, V9.S4
+	VFMLA V6.S4, V14.S4, V10.S4
+	VFMLA V7.S4, V15.S4, V11.S4
+	FMOVQ 384(R26), F12
+	FMOVQ 384(R26), F13
+	FMOVQ 384(R26), F14
+	FMOVQ 384(R26), F15
+	VFMLA V4.S4, V8.S4, V12.S4
+	VFMLA V5.S4, V9.S4, V13.S4
+	VFMLA V6.S4, V10.S4, V14.S4
+	VFMLA V7.S4, V11.S4, V15.S4
+	FMOVQ 400(R26), F8
+	FMOVQ 400(R26), F9
+	FMOVQ 400(R26), F10
+	FMOVQ 400(R26), F11
+	VFMLA V4.S4, V12.S4, V8.S4
+	VFMLA V5.S4, V13.S4, V9.S4
+	VFMLA V6.S4, V14.S4, V10.S4
+	VFMLA V7.S4, V15.S4, V11.S4
+	FMOVQ 208(R26), F12
+	FMOVQ 80(R26), F13
+	VMOV V13.B16, V4.B16
+	VFMLA V8.S4, V12.S4, V4.S4
+	VMOV V13.B16, V5.B16
+	VFMLA V9.S4, V12.S4, V5.S4
+	VMOV V13.B16, V6.B16
+	VFMLA V10.S4, V12.S4, V6.S4
+	VMOV V13.B16, V7.B16
+	VFMLA V11.S4, V12.S4, V7.S4
+	FMOVQ 80(R26), F16
+	WORD $0x4eb0d48c // fsub v12.4s, v4.4s, v16.4s
+	WORD $0x4eb0d4ad // fsub v13.4s, v5.4s, v16.4s
+	WORD $0x4eb0d4ce // fsub v14.4s, v6.4s, v16.4s
+	WORD $0x4eb0d4ef // fsub v15.4s, v7.4s, v16.4s
+	WORD $0x4eacd508 // fsub v8.4s, v8.4s, v12.4s
+	WORD $0x4eadd529 // fsub v9.4s, v9.4s, v13.4s
+	WORD $0x4eaed54a // fsub v10.4s, v10.4s, v14.4s
+	WORD $0x4eafd56b // fsub v11.4s, v11.4s, v15.4s
+	VSHL $23, V4.S4, V4.S4
+	VSHL $23, V5.S4, V5.S4
+	VSHL $23, V6.S4, V6.S4
+	VSHL $23, V7.S4, V7.S4
+	FMOVQ 416(R26), F16
+	FMOVQ 432(R26), F17
+	VMOV V17.B16, V12.B16
+	VFMLA V8.S4, V16.S4, V12.S4
+	VMOV V17.B16, V13.B16
+	VFMLA V9.S4, V16.S4, V13.S4
+	VMOV V17.B16, V14.B16
+	VFMLA V10.S4, V16.S4, V14.S4
+	VMOV V17.B16, V15.B16
+	VFMLA V11.S4, V16.S4, V15.S4
+	FMOVQ 448(R26), F16
+	FMOVQ 448(R26), F17
+	FMOVQ 448(R26), F18
+	FMOVQ 448(R26), F19
+	VFMLA V8.S4, V12.S4, V16.S4
+	VFMLA V9.S4, V13.S4, V17.S4
+	VFMLA V10.S4, V14.S4, V18.S4
+	VFMLA V11.S4, V15.S4, V19.S4
+	FMOVQ 464(R26), F12
+	FMOVQ 464(R26), F13
+	FMOVQ 464(R26), F14
+	FMOVQ 464(R26), F15
+	VFMLA V8.S4, V16.S4, V12.S4
+	VFMLA V9.S4, V17.S4, V13.S4
+	VFMLA V10.S4, V18.S4, V14.S4
+	VFMLA V11.S4, V19.S4, V15.S4
+	FMOVQ 480(R26), F16
+	FMOVQ 480(R26), F17
+	FMOVQ 480(R26), F18
+	FMOVQ 480(R26), F19
+	VFMLA V8.S4, V12.S4, V16.S4
+	VFMLA V9.S4, V13.S4, V17.S4
+	VFMLA V10.S4, V14.S4, V18.S4
+	VFMLA V11.S4, V15.S4, V19.S4
+	FMOVQ 208(R26), F12
+	FMOVQ 208(R26), F13
+	FMOVQ 208(R26), F14
+	FMOVQ 208(R26), F15
+	VFMLA V8.S4, V16.S4, V12.S4
+	VFMLA V9.S4, V17.S4, V13.S4
+	VFMLA V10.S4, V18.S4, V14.S4
+	VFMLA V11.S4, V19.S4, V15.S4
+	WORD $0x6e24dd88 // fmul v8.4s, v12.4s, v4.4s
+	WORD $0x6e25dda9 // fmul v9.4s, v13.4s, v5.4s
+	WORD $0x6e26ddca // fmul v10.4s, v14.4s, v6.4s
+	WORD $0x6e27ddeb // fmul v11.4s, v15.4s, v7.4s
+	FMOVQ 208(R26), F12
+	WORD $0x4ea8d584 // fsub v4.4s, v12.4s, v8.4s
+	WORD $0x4ea9d585 // fsub v5.4s, v12.4s, v9.4s
+	WORD $0x4eaad586 // fsub v6.4s, v12.4s, v10.4s
+	WORD $0x4eabd587 // fsub v7.4s, v12.4s, v11.4s
+	FMOVQ 496(R26), F13
+	WORD $0x6eade40c // fcmgt v12.4s, v0.4s, v13.4s
+	VBIT V12.B16, V4.B16, V8.B16
+	FMOVQ 496(R26), F13
+	WORD $0x6eade42c // fcmgt v12.4s, v1.4s, v13.4s
+	VBIT V12.B16, V5.B16, V9.B16
+	FMOVQ 496(R26), F13
+	WORD $0x6eade44c // fcmgt v12.4s, v2.4s, v13.4s
+	VBIT V12.B16, V6.B16, V10.B16
+	FMOVQ 496(R26), F13
+	WORD $0x6eade46c // fcmgt v12.4s, v3.4s, v13.4s
+	VBIT V12.B16, V7.B16, V11.B16
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
+	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip50
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	B done49
+
+skip50:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	ADD $48, R5, R16
+	CMP $4, R4
+	BLT skip52
+	FMOVQ F3, (R16)
+	B moved51
+
+skip52:
+	CMP $0, R4
+	BLE moved51
+	VST1.P V3.S[0], 4(R16)
+	CMP $1, R4
+	BLE moved51
+	VST1.P V3.S[1], 4(R16)
+	CMP $2, R4
+	BLE moved51
+	VST1.P V3.S[2], 4(R16)
+
+moved51:
+
+done49:
+	ADD $8, R1
+	MOVD 152(R0), R16
+	CMP R16, R1
+	BLT loop44
+	RET
+
+next43:
+	MOVD 136(R0), R3
+	CMP $3, R3
+	BNE next53
+
+loop54:
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip56
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ 16(R4), F1
+	FMOVQ 32(R4), F2
+	B done55
+
+skip56:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	FMOVQ 0(R5), F0
+	FMOVQ 16(R5), F1
+	VEOR V2.B16, V2.B16, V2.B16
+	ADD $32, R5, R16
+	CMP $4, R4
+	BLT skip58
+	FMOVQ (R16), F2
+	B moved57
+
+skip58:
+	CMP $0, R4
+	BLE moved57
+	VLD1.P 4(R16), V2.S[0]
+	CMP $1, R4
+	BLE moved57
+	VLD1.P 4(R16), V2.S[1]
+	CMP $2, R4
+	BLE moved57
+	VLD1.P 4(R16), V2.S[2]
+
+moved57:
+
+done55:
+	FMOVQ 224(R26), F6
+	VAND V6.B16, V0.B16, V3.B16
+	VAND V6.B16, V1.B16, V4.B16
+	VAND V6.B16, V2.B16, V5.B16
+	FMOVQ 240(R26), F6
+	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
+	FMOVQ 256(R26), F9
+	FMOVQ 272(R26), F10
+	VMOV V10.B16, V6.B16
+	VFMLA V3.S4, V9.S4, V6.S4
+	VMOV V10.B16, V7.B16
+	VFMLA V4.S4, V9.S4, V7.S4
+	VMOV V10.B16, V8.B16
+	VFMLA V5.S4, V9.S4, V8.S4
+	FMOVQ 288(R26), F9
+	FMOVQ 288(R26), F10
+	FMOVQ 288(R26), F11
+	VFMLA V3.S4, V6.S4, V9.S4
+	VFMLA V4.S4, V7.S4, V10.S4
+	VFMLA V5.S4, V8.S4, V11.S4
+	FMOVQ 304(R26), F6
+	FMOVQ 304(R26), F7
+	FMOVQ 304(R26), F8
+	VFMLA V3.S4, V9.S4, V6.S4
+	VFMLA V4.S4, V10.S4, V7.S4
+	VFMLA V5.S4, V11.S4, V8.S4
+	FMOVQ 320(R26), F9
+	FMOVQ 320(R26), F10
+	FMOVQ 320(R26), F11
+	VFMLA V3.S4, V6.S4, V9.S4
+	VFMLA V4.S4, V7.S4, V10.S4
+	VFMLA V5.S4, V8.S4, V11.S4
+	FMOVQ 336(R26), F6
+	FMOVQ 336(R26), F7
+	FMOVQ 336(R26), F8
+	VFMLA V3.S4, V9.S4, V6.S4
+	VFMLA V4.S4, V10.S4, V7.S4
+	VFMLA V5.S4, V11.S4, V8.S4
+	FMOVQ 352(R26), F9
+	FMOVQ 352(R26), F10
+	FMOVQ 352(R26), F11
+	VFMLA V3.S4, V6.S4, V9.S4
+	VFMLA V4.S4, V7.S4, V10.S4
+	VFMLA V5.S4, V8.S4, V11.S4
+	FMOVQ 368(R26), F6
+	FMOVQ 368(R26), F7
+	FMOVQ 368(R26), F8
+	VFMLA V3.S4, V9.S4, V6.S4
+	VFMLA V4.S4, V10.S4, V7.S4
+	VFMLA V5.S4, V11.S4, V8.S4
+	FMOVQ 384(R26), F9
+	FMOVQ 384(R26), F10
+	FMOVQ 384(R26), F11
+	VFMLA V3.S4, V6.S4, V9.S4
+	VFMLA V4.S4, V7.S4, V10.S4
+	VFMLA V5.S4, V8.S4, V11.S4
+	FMOVQ 400(R26), F6
+	FMOVQ 400(R26), F7
+	FMOVQ 400(R26), F8
+	VFMLA V3.S4, V9.S4, V6.S4
+	VFMLA V4.S4, V10.S4, V7.S4
+	VFMLA V5.S4, V11.S4, V8.S4
+	FMOVQ 208(R26), F9
+	FMOVQ 80(R26), F10
+	VMOV V10.B16, V3.B16
+	VFMLA V6.S4, V9.S4, V3.S4
+	VMOV V10.B16, V4.B16
+	VFMLA V7.S4, V9.S4, V4.S4
+	VMOV V10.B16, V5.B16
+	VFMLA V8.S4, V9.S4, V5.S4
+	FMOVQ 80(R26), F12
+	WORD $0x4eacd469 // fsub v9.4s, v3.4s, v12.4s
+	WORD $0x4eacd48a // fsub v10.4s, v4.4s, v12.4s
+	WORD $0x4eacd4ab // fsub v11.4s, v5.4s, v12.4s
+	WORD $0x4ea9d4c6 // fsub v6.4s, v6.4s, v9.4s
+	WORD $0x4eaad4e7 // fsub v7.4s, v7.4s, v10.4s
+	WORD $0x4eabd508 // fsub v8.4s, v8.4s, v11.4s
+	VSHL $23, V3.S4, V3.S4
+	VSHL $23, V4.S4, V4.S4
+	VSHL $23, V5.S4, V5.S4
+	FMOVQ 416(R26), F12
+	FMOVQ 432(R26), F13
+	VMOV V13.B16, V9.B16
+	VFMLA V6.S4, V12.S4, V9.S4
+	VMOV V13.B16, V10.B16
+	VFMLA V7.S4, V12.S4, V10.S4
+	VMOV V13.B16, V11.B16
+	VFMLA V8.S4, V12.S4, V11.S4
+	FMOVQ 448(R26), F12
+	FMOVQ 448(R26), F13
+	FMOVQ 448(R26), F14
+	VFMLA V6.S4, V9.S4, V12.S4
+	VFMLA V7.S4, V10.S4, V13.S4
+	VFMLA V8.S4, V11.S4, V14.S4
+	FMOVQ 464(R26), F9
+	FMOVQ 464(R26), F10
+	FMOVQ 464(R26), F11
+	VFMLA V6.S4, V12.S4, V9.S4
+	VFMLA V7.S4, V13.S4, V10.S4
+	VFMLA V8.S4, V14.S4, V11.S4
+	FMOVQ 480(R26), F12
+	FMOVQ 480(R26), F13
+	FMOVQ 480(R26), F14
+	VFMLA V6.S4, V9.S4, V12.S4
+	VFMLA V7.S4, V10.S4, V13.S4
+	VFMLA V8.S4, V11.S4, V14.S4
+	FMOVQ 208(R26), F9
+	FMOVQ 208(R26), F10
+	FMOVQ 208(R26), F11
+	VFMLA V6.S4, V12.S4, V9.S4
+	VFMLA V7.S4, V13.S4, V10.S4
+	VFMLA V8.S4, V14.S4, V11.S4
+	WORD $0x6e23dd26 // fmul v6.4s, v9.4s, v3.4s
+	WORD $0x6e24dd47 // fmul v7.4s, v10.4s, v4.4s
+	WORD $0x6e25dd68 // fmul v8.4s, v11.4s, v5.4s
+	FMOVQ 208(R26), F9
+	WORD $0x4ea6d523 // fsub v3.4s, v9.4s, v6.4s
+	WORD $0x4ea7d524 // fsub v4.4s, v9.4s, v7.4s
+	WORD $0x4ea8d525 // fsub v5.4s, v9.4s, v8.4s
+	FMOVQ 496(R26), F10
+	WORD $0x6eaae409 // fcmgt v9.4s, v0.4s, v10.4s
+	VBIT V9.B16, V3.B16, V6.B16
+	FMOVQ 496(R26), F10
+	WORD $0x6eaae429 // fcmgt v9.4s, v1.4s, v10.4s
+	VBIT V9.B16, V4.B16, V7.B16
+	FMOVQ 496(R26), F10
+	WORD $0x6eaae449 // fcmgt v9.4s, v2.4s, v10.4s
+	VBIT V9.B16, V5.B16, V8.B16
+	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
+	WORD $0x6e27dc21 // fmul v1.4s, v1.4s, v7.4s
+	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip60
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	B done59
+
+skip60:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	ADD $32, R5, R16
+	CMP $4, R4
+	BLT skip62
+	FMOVQ F2, (R16)
+	B moved61
+
+skip62:
+	CMP $0, R4
+	BLE moved61
+	VST1.P V2.S[0], 4(R16)
+	CMP $1, R4
+	BLE moved61
+	VST1.P V2.S[1], 4(R16)
+	CMP $2, R4
+	BLE moved61
+	VST1.P V2.S[2], 4(R16)
+
+moved61:
+
+done59:
+	ADD $8, R1
+	MOVD 152(R0), R16
+	CMP R16, R1
+	BLT loop54
+	RET
+
+next53:
+	MOVD 136(R0), R3
+	CMP $2, R3
+	BNE next63
+
+loop64:
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip66
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ 16(R4), F1
+	B done65
+
+skip66:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	FMOVQ 0(R5), F0
+	VEOR V1.B16, V1.B16, V1.B16
+	ADD $16, R5, R16
+	CMP $4, R4
+	BLT skip68
+	FMOVQ (R16), F1
+	B moved67
+
+skip68:
+	CMP $0, R4
+	BLE moved67
+	VLD1.P 4(R16), V1.S[0]
+	CMP $1, R4
+	BLE moved67
+	VLD1.P 4(R16), V1.S[1]
+	CMP $2, R4
+	BLE moved67
+	VLD1.P 4(R16), V1.S[2]
+
+moved67:
+
+done65:
+	FMOVQ 224(R26), F4
+	VAND V4.B16, V0.B16, V2.B16
+	VAND V4.B16, V1.B16, V3.B16
+	FMOVQ 240(R26), F4
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+	FMOVQ 256(R26), F6
+	FMOVQ 272(R26), F7
+	VMOV V7.B16, V4.B16
+	VFMLA V2.S4, V6.S4, V4.S4
+	VMOV V7.B16, V5.B16
+	VFMLA V3.S4, V6.S4, V5.S4
+	FMOVQ 288(R26), F6
+	FMOVQ 288(R26), F7
+	VFMLA V2.S4, V4.S4, V6.S4
+	VFMLA V3.S4, V5.S4, V7.S4
+	FMOVQ 304(R26), F4
+	FMOVQ 304(R26), F5
+	VFMLA V2.S4, V6.S4, V4.S4
+	VFMLA V3.S4, V7.S4, V5.S4
+	FMOVQ 320(R26), F6
+	FMOVQ 320(R26), F7
+	VFMLA V2.S4, V4.S4, V6.S4
+	VFMLA V3.S4, V5.S4, V7.S4
+	FMOVQ 336(R26), F4
+	FMOVQ 336(R26), F5
+	VFMLA V2.S4, V6.S4, V4.S4
+	VFMLA V3.S4, V7.S4, V5.S4
+	FMOVQ 352(R26), F6
+	FMOVQ 352(R26), F7
+	VFMLA V2.S4, V4.S4, V6.S4
+	VFMLA V3.S4, V5.S4, V7.S4
+	FMOVQ 368(R26), F4
+	FMOVQ 368(R26), F5
+	VFMLA V2.S4, V6.S4, V4.S4
+	VFMLA V3.S4, V7.S4, V5.S4
+	FMOVQ 384(R26), F6
+	FMOVQ 384(R26), F7
+	VFMLA V2.S4, V4.S4, V6.S4
+	VFMLA V3.S4, V5.S4, V7.S4
+	FMOVQ 400(R26), F4
+	FMOVQ 400(R26), F5
+	VFMLA V2.S4, V6.S4, V4.S4
+	VFMLA V3.S4, V7.S4, V5.S4
+	FMOVQ 208(R26), F6
+	FMOVQ 80(R26), F7
+	VMOV V7.B16, V2.B16
+	VFMLA V4.S4, V6.S4, V2.S4
+	VMOV V7.B16, V3.B16
+	VFMLA V5.S4, V6.S4, V3.S4
+	FMOVQ 80(R26), F8
+	WORD $0x4ea8d446 // fsub v6.4s, v2.4s, v8.4s
+	WORD $0x4ea8d467 // fsub v7.4s, v3.4s, v8.4s
+	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
+	WORD $0x4ea7d4a5 // fsub v5.4s, v5.4s, v7.4s
+	VSHL $23, V2.S4, V2.S4
+	VSHL $23, V3.S4, V3.S4
+	FMOVQ 416(R26), F8
+	FMOVQ 432(R26), F9
+	VMOV V9.B16, V6.B16
+	VFMLA V4.S4, V8.S4, V6.S4
+	VMOV V9.B16, V7.B16
+	VFMLA V5.S4, V8.S4, V7.S4
+	FMOVQ 448(R26), F8
+	FMOVQ 448(R26), F9
+	VFMLA V4.S4, V6.S4, V8.S4
+	VFMLA V5.S4, V7.S4, V9.S4
+	FMOVQ 464(R26), F6
+	FMOVQ 464(R26), F7
+	VFMLA V4.S4, V8.S4, V6.S4
+	VFMLA V5.S4, V9.S4, V7.S4
+	FMOVQ 480(R26), F8
+	FMOVQ 480(R26), F9
+	VFMLA V4.S4, V6.S4, V8.S4
+	VFMLA V5.S4, V7.S4, V9.S4
+	FMOVQ 208(R26), F6
+	FMOVQ 208(R26), F7
+	VFMLA V4.S4, V8.S4, V6.S4
+	VFMLA V5.S4, V9.S4, V7.S4
+	WORD $0x6e22dcc4 // fmul v4.4s, v6.4s, v2.4s
+	WORD $0x6e23dce5 // fmul v5.4s, v7.4s, v3.4s
+	FMOVQ 208(R26), F6
+	WORD $0x4ea4d4c2 // fsub v2.4s, v6.4s, v4.4s
+	WORD $0x4ea5d4c3 // fsub v3.4s, v6.4s, v5.4s
+	FMOVQ 496(R26), F7
+	WORD $0x6ea7e406 // fcmgt v6.4s, v0.4s, v7.4s
+	VBIT V6.B16, V2.B16, V4.B16
+	FMOVQ 496(R26), F7
+	WORD $0x6ea7e426 // fcmgt v6.4s, v1.4s, v7.4s
+	VBIT V6.B16, V3.B16, V5.B16
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip70
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	B done69
+
+skip70:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	FMOVQ F0, 0(R5)
+	ADD $16, R5, R16
+	CMP $4, R4
+	BLT skip72
+	FMOVQ F1, (R16)
+	B moved71
+
+skip72:
+	CMP $0, R4
+	BLE moved71
+	VST1.P V1.S[0], 4(R16)
+	CMP $1, R4
+	BLE moved71
+	VST1.P V1.S[1], 4(R16)
+	CMP $2, R4
+	BLE moved71
+	VST1.P V1.S[2], 4(R16)
+
+moved71:
+
+done69:
+	ADD $8, R1
+	MOVD 152(R0), R16
+	CMP R16, R1
+	BLT loop64
+	RET
+
+next63:
+	MOVD 136(R0), R3
+	CMP $1, R3
+	BNE next73
+
+loop74:
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip76
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ 0(R4), F0
+	B done75
+
+skip76:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	VEOR V0.B16, V0.B16, V0.B16
+	ADD $0, R5, R16
+	CMP $4, R4
+	BLT skip78
+	FMOVQ (R16), F0
+	B moved77
+
+skip78:
+	CMP $0, R4
+	BLE moved77
+	VLD1.P 4(R16), V0.S[0]
+	CMP $1, R4
+	BLE moved77
+	VLD1.P 4(R16), V0.S[1]
+	CMP $2, R4
+	BLE moved77
+	VLD1.P 4(R16), V0.S[2]
+
+moved77:
+
+done75:
+	FMOVQ 224(R26), F2
+	VAND V2.B16, V0.B16, V1.B16
+	FMOVQ 240(R26), F2
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+	FMOVQ 256(R26), F3
+	FMOVQ 272(R26), F4
+	VMOV V4.B16, V2.B16
+	VFMLA V1.S4, V3.S4, V2.S4
+	FMOVQ 288(R26), F3
+	VFMLA V1.S4, V2.S4, V3.S4
+	FMOVQ 304(R26), F2
+	VFMLA V1.S4, V3.S4, V2.S4
+	FMOVQ 320(R26), F3
+	VFMLA V1.S4, V2.S4, V3.S4
+	FMOVQ 336(R26), F2
+	VFMLA V1.S4, V3.S4, V2.S4
+	FMOVQ 352(R26), F3
+	VFMLA V1.S4, V2.S4, V3.S4
+	FMOVQ 368(R26), F2
+	VFMLA V1.S4, V3.S4, V2.S4
+	FMOVQ 384(R26), F3
+	VFMLA V1.S4, V2.S4, V3.S4
+	FMOVQ 400(R26), F2
+	VFMLA V1.S4, V3.S4, V2.S4
+	FMOVQ 208(R26), F3
+	FMOVQ 80(R26), F4
+	VMOV V4.B16, V1.B16
+	VFMLA V2.S4, V3.S4, V1.S4
+	FMOVQ 80(R26), F4
+	WORD $0x4ea4d423 // fsub v3.4s, v1.4s, v4.4s
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	VSHL $23, V1.S4, V1.S4
+	FMOVQ 416(R26), F4
+	FMOVQ 432(R26), F5
+	VMOV V5.B16, V3.B16
+	VFMLA V2.S4, V4.S4, V3.S4
+	FMOVQ 448(R26), F4
+	VFMLA V2.S4, V3.S4, V4.S4
+	FMOVQ 464(R26), F3
+	VFMLA V2.S4, V4.S4, V3.S4
+	FMOVQ 480(R26), F4
+	VFMLA V2.S4, V3.S4, V4.S4
+	FMOVQ 208(R26), F3
+	VFMLA V2.S4, V4.S4, V3.S4
+	WORD $0x6e21dc62 // fmul v2.4s, v3.4s, v1.4s
+	FMOVQ 208(R26), F3
+	WORD $0x4ea2d461 // fsub v1.4s, v3.4s, v2.4s
+	FMOVQ 496(R26), F4
+	WORD $0x6ea4e403 // fcmgt v3.4s, v0.4s, v4.4s
+	VBIT V3.B16, V1.B16, V2.B16
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip80
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ F0, 0(R4)
+	B done79
+
+skip80:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	ADD $0, R5, R16
+	CMP $4, R4
+	BLT skip82
+	FMOVQ F0, (R16)
+	B moved81
+
+skip82:
+	CMP $0, R4
+	BLE moved81
+	VST1.P V0.S[0], 4(R16)
+	CMP $1, R4
+	BLE moved81
+	VST1.P V0.S[1], 4(R16)
+	CMP $2, R4
+	BLE moved81
+	VST1.P V0.S[2], 4(R16)
+
+moved81:
+
+done79:
+	ADD $8, R1
+	MOVD 152(R0), R16
+	CMP R16, R1
+	BLT loop74
+	RET
+
+next73:
+	RET
+
+next42:
+	MOVD 88(R0), R3
+	CMP $2, R3
+	BNE next83
+	MOVD 136(R0), R3
+	CMP $4, R3
+	BNE next84
+
+loop85:
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip87
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ 16(R4), F1
+	FMOVQ 32(R4), F2
+	FMOVQ 48(R4), F3
+	B done86
+
+skip87:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	FMOVQ 0(R5), F0
+	FMOVQ 16(R5), F1
+	FMOVQ 32(R5), F2
+	VEOR V3.B16, V3.B16, V3.B16
+	ADD $48, R5, R16
+	CMP $4, R4
+	BLT skip89
+	FMOVQ (R16), F3
+	B moved88
+
+skip89:
+	CMP $0, R4
+	BLE moved88
+	VLD1.P 4(R16), V3.S[0]
+	CMP $1, R4
+	BLE moved88
+	VLD1.P 4(R16), V3.S[1]
+	CMP $2, R4
+	BLE moved88
+	VLD1.P 4(R16), V3.S[2]
+
+moved88:
+
+done86:
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	FMOVQ 512(R26), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	FMOVQ 496(R26), F8
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+	FMOVQ 528(R26), F8
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+	FMOVQ 544(R26), F8
+	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
+	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
+	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
+	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip91
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	B done90
+
+skip91:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	ADD $48, R5, R16
+	CMP $4, R4
+	BLT skip93
+	FMOVQ F3, (R16)
+	B moved92
+
+skip93:
+	CMP $0, R4
+	BLE moved92
+	VST1.P V3.S[0], 4(R16)
+	CMP $1, R4
+	BLE moved92
+	VST1.P V3.S[1], 4(R16)
+	CMP $2, R4
+	BLE moved92
+	VST1.P V3.S[2], 4(R16)
+
+moved92:
+
+done90:
+	ADD $8, R1
+	MOVD 152(R0), R16
+	CMP R16, R1
+	BLT loop85
+	RET
+
+next84:
+	MOVD 136(R0), R3
+	CMP $3, R3
+	BNE next94
+
+loop95:
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip97
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ 16(R4), F1
+	FMOVQ 32(R4), F2
+	B done96
+
+skip97:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	FMOVQ 0(R5), F0
+	FMOVQ 16(R5), F1
+	VEOR V2.B16, V2.B16, V2.B16
+	ADD $32, R5, R16
+	CMP $4, R4
+	BLT skip99
+	FMOVQ (R16), F2
+	B moved98
+
+skip99:
+	CMP $0, R4
+	BLE moved98
+	VLD1.P 4(R16), V2.S[0]
+	CMP $1, R4
+	BLE moved98
+	VLD1.P 4(R16), V2.S[1]
+	CMP $2, R4
+	BLE moved98
+	VLD1.P 4(R16), V2.S[2]
+
+moved98:
+
+done96:
+	VMOV V0.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	FMOVQ 512(R26), F6
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	FMOVQ 496(R26), F6
+	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
+	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
+	FMOVQ 528(R26), F6
+	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
+	FMOVQ 544(R26), F6
+	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
+	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip101
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	B done100
+
+skip101:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	ADD $32, R5, R16
+	CMP $4, R4
+	BLT skip103
+	FMOVQ F2, (R16)
+	B moved102
+
+skip103:
+	CMP $0, R4
+	BLE moved102
+	VST1.P V2.S[0], 4(R16)
+	CMP $1, R4
+	BLE moved102
+	VST1.P V2.S[1], 4(R16)
+	CMP $2, R4
+	BLE moved102
+	VST1.P V2.S[2], 4(R16)
+
+moved102:
+
+done100:
+	ADD $8, R1
+	MOVD 152(R0), R16
+	CMP R16, R1
+	BLT loop95
+	RET
+
+next94:
+	MOVD 136(R0), R3
+	CMP $2, R3
+	BNE next104
+
+loop105:
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip107
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ 16(R4), F1
+	B done106
+
+skip107:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	FMOVQ 0(R5), F0
+	VEOR V1.B16, V1.B16, V1.B16
+	ADD $16, R5, R16
+	CMP $4, R4
+	BLT skip109
+	FMOVQ (R16), F1
+	B moved108
+
+skip109:
+	CMP $0, R4
+	BLE moved108
+	VLD1.P 4(R16), V1.S[0]
+	CMP $1, R4
+	BLE moved108
+	VLD1.P 4(R16), V1.S[1]
+	CMP $2, R4
+	BLE moved108
+	VLD1.P 4(R16), V1.S[2]
+
+moved108:
+
+done106:
+	VMOV V0.B16, V2.B16
+	VMOV V1.B16, V3.B16
+	FMOVQ 512(R26), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	FMOVQ 496(R26), F4
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	FMOVQ 528(R26), F4
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+	FMOVQ 544(R26), F4
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip111
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	B done110
+
+skip111:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	FMOVQ F0, 0(R5)
+	ADD $16, R5, R16
+	CMP $4, R4
+	BLT skip113
+	FMOVQ F1, (R16)
+	B moved112
+
+skip113:
+	CMP $0, R4
+	BLE moved112
+	VST1.P V1.S[0], 4(R16)
+	CMP $1, R4
+	BLE moved112
+	VST1.P V1.S[1], 4(R16)
+	CMP $2, R4
+	BLE moved112
+	VST1.P V1.S[2], 4(R16)
+
+moved112:
+
+done110:
+	ADD $8, R1
+	MOVD 152(R0), R16
+	CMP R16, R1
+	BLT loop105
+	RET
+
+next104:
+	MOVD 136(R0), R3
+	CMP $1, R3
+	BNE next114
+
+loop115:
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip117
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ 0(R4), F0
+	B done116
+
+skip117:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	VEOR V0.B16, V0.B16, V0.B16
+	ADD $0, R5, R16
+	CMP $4, R4
+	BLT skip119
+	FMOVQ (R16), F0
+	B moved118
+
+skip119:
+	CMP $0, R4
+	BLE moved118
+	VLD1.P 4(R16), V0.S[0]
+	CMP $1, R4
+	BLE moved118
+	VLD1.P 4(R16), V0.S[1]
+	CMP $2, R4
+	BLE moved118
+	VLD1.P 4(R16), V0.S[2]
+
+moved118:
+
+done116:
+	VMOV V0.B16, V1.B16
+	FMOVQ 512(R26), F2
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	FMOVQ 496(R26), F2
+	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+	FMOVQ 528(R26), F2
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+	FMOVQ 544(R26), F2
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip121
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ F0, 0(R4)
+	B done120
+
+skip121:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	ADD $0, R5, R16
+	CMP $4, R4
+	BLT skip123
+	FMOVQ F0, (R16)
+	B moved122
+
+skip123:
+	CMP $0, R4
+	BLE moved122
+	VST1.P V0.S[0], 4(R16)
+	CMP $1, R4
+	BLE moved122
+	VST1.P V0.S[1], 4(R16)
+	CMP $2, R4
+	BLE moved122
+	VST1.P V0.S[2], 4(R16)
+
+moved122:
+
+done120:
+	ADD $8, R1
+	MOVD 152(R0), R16
+	CMP R16, R1
+	BLT loop115
+	RET
+
+next114:
+	RET
+
+next83:
+	MOVD 88(R0), R3
+	CMP $1, R3
+	BNE next124
+	MOVD 136(R0), R3
+	CMP $4, R3
+	BNE next125
+
+loop126:
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip128
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ 16(R4), F1
+	FMOVQ 32(R4), F2
+	FMOVQ 48(R4), F3
+	B done127
+
+skip128:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	FMOVQ 0(R5), F0
+	FMOVQ 16(R5), F1
+	FMOVQ 32(R5), F2
+	VEOR V3.B16, V3.B16, V3.B16
+	ADD $48, R5, R16
+	CMP $4, R4
+	BLT skip130
+	FMOVQ (R16), F3
+	B moved129
+
+skip130:
+	CMP $0, R4
+	BLE moved129
+	VLD1.P 4(R16), V3.S[0]
+	CMP $1, R4
+	BLE moved129
+	VLD1.P 4(R16), V3.S[1]
+	CMP $2, R4
+	BLE moved129
+	VLD1.P 4(R16), V3.S[2]
+
+moved129:
+
+done127:
+	FMOVQ 32(R26), F8
+	WORD $0x4e20f504 // fmax v4.4s, v8.4s, v0.4s
+	WORD $0x4e21f505 // fmax v5.4s, v8.4s, v1.4s
+	WORD $0x4e22f506 // fmax v6.4s, v8.4s, v2.4s
+	WORD $0x4e23f507 // fmax v7.4s, v8.4s, v3.4s
+	FMOVQ 48(R26), F8
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+	FMOVQ 64(R26), F12
+	FMOVQ 80(R26), F13
+	VMOV V13.B16, V8.B16
+	VFMLA V4.S4, V12.S4, V8.S4
+	VMOV V13.B16, V9.B16
+	VFMLA V5.S4, V12.S4, V9.S4
+	VMOV V13.B16, V10.B16
+	VFMLA V6.S4, V12.S4, V10.S4
+	VMOV V13.B16, V11.B16
+	VFMLA V7.S4, V12.S4, V11.S4
+	FMOVQ 80(R26), F16
+	WORD $0x4eb0d50c // fsub v12.4s, v8.4s, v16.4s
+	WORD $0x4eb0d52d // fsub v13.4s, v9.4s, v16.4s
+	WORD $0x4eb0d54e // fsub v14.4s, v10.4s, v16.4s
+	WORD $0x4eb0d56f // fsub v15.4s, v11.4s, v16.4s
+	FMOVQ 96(R26), F16
+	VFMLS V16.S4, V12.S4, V4.S4
+	VFMLS V16.S4, V13.S4, V5.S4
+	VFMLS V16.S4, V14.S4, V6.S4
+	VFMLS V16.S4, V15.S4, V7.S4
+	FMOVQ 112(R26), F16
+	VFMLS V16.S4, V12.S4, V4.S4
+	VFMLS V16.S4, V13.S4, V5.S4
+	VFMLS V16.S4, V14.S4, V6.S4
+	VFMLS V16.S4, V15.S4, V7.S4
+	VSHL $23, V8.S4, V8.S4
+	VSHL $23, V9.S4, V9.S4
+	VSHL $23, V10.S4, V10.S4
+	VSHL $23, V11.S4, V11.S4
+	FMOVQ 128(R26), F16
+	FMOVQ 144(R26), F17
+	VMOV V17.B16, V12.B16
+	VFMLA V4.S4, V16.S4, V12.S4
+	VMOV V17.B16, V13.B16
+	VFMLA V5.S4, V16.S4, V13.S4
+	VMOV V17.B16, V14.B16
+	VFMLA V6.S4, V16.S4, V14.S4
+	VMOV V17.B16, V15.B16
+	VFMLA V7.S4, V16.S4, V15.S4
+	FMOVQ 160(R26), F16
+	FMOVQ 160(R26), F17
+	FMOVQ 160(R26), F18
+	FMOVQ 160(R26), F19
+	VFMLA V4.S4, V12.S4, V16.S4
+	VFMLA V5.S4, V13.S4, V17.S4
+	VFMLA V6.S4, V14.S4, V18.S4
+	VFMLA V7.S4, V15.S4, V19.S4
+	FMOVQ 176(R26), F12
+	FMOVQ 176(R26), F13
+	FMOVQ 176(R26), F14
+	FMOVQ 176(R26), F15
+	VFMLA V4.S4, V16.S4, V12.S4
+	VFMLA V5.S4, V17.S4, V13.S4
+	VFMLA V6.S4, V18.S4, V14.S4
+	VFMLA V7.S4, V19.S4, V15.S4
+	FMOVQ 192(R26), F16
+	FMOVQ 192(R26), F17
+	FMOVQ 192(R26), F18
+	FMOVQ 192(R26), F19
+	VFMLA V4.S4, V12.S4, V16.S4
+	VFMLA V5.S4, V13.S4, V17.S4
+	VFMLA V6.S4, V14.S4, V18.S4
+	VFMLA V7.S4, V15.S4, V19.S4
+	FMOVQ 208(R26), F12
+	FMOVQ 208(R26), F13
+	FMOVQ 208(R26), F14
+	FMOVQ 208(R26), F15
+	VFMLA V4.S4, V16.S4, V12.S4
+	VFMLA V5.S4, V17.S4, V13.S4
+	VFMLA V6.S4, V18.S4, V14.S4
+	VFMLA V7.S4, V19.S4, V15.S4
+	FMOVQ 208(R26), F16
+	VMOV V16.B16, V4.B16
+	VFMLA V8.S4, V12.S4, V4.S4
+	VMOV V16.B16, V5.B16
+	VFMLA V9.S4, V13.S4, V5.S4
+	VMOV V16.B16, V6.B16
+	VFMLA V10.S4, V14.S4, V6.S4
+	VMOV V16.B16, V7.B16
+	VFMLA V11.S4, V15.S4, V7.S4
+	WORD $0x6e24fc00 // fdiv v0.4s, v0.4s, v4.4s
+	WORD $0x6e25fc21 // fdiv v1.4s, v1.4s, v5.4s
+	WORD $0x6e26fc42 // fdiv v2.4s, v2.4s, v6.4s
+	WORD $0x6e27fc63 // fdiv v3.4s, v3.4s, v7.4s
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip132
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	B done131
+
+skip132:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	ADD $48, R5, R16
+	CMP $4, R4
+	BLT skip134
+	FMOVQ F3, (R16)
+	B moved133
+
+skip134:
+	CMP $0, R4
+	BLE moved133
+	VST1.P V3.S[0], 4(R16)
+	CMP $1, R4
+	BLE moved133
+	VST1.P V3.S[1], 4(R16)
+	CMP $2, R4
+	BLE moved133
+	VST1.P V3.S[2], 4(R16)
+
+moved133:
+
+done131:
+	ADD $8, R1
+	MOVD 152(R0), R16
+	CMP R16, R1
+	BLT loop126
+	RET
+
+next125:
+	MOVD 136(R0), R3
+	CMP $3, R3
+	BNE next135
+
+loop136:
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip138
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ 16(R4), F1
+	FMOVQ 32(R4), F2
+	B done137
+
+skip138:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	FMOVQ 0(R5), F0
+	FMOVQ 16(R5), F1
+	VEOR V2.B16, V2.B16, V2.B16
+	ADD $32, R5, R16
+	CMP $4, R4
+	BLT skip140
+	FMOVQ (R16), F2
+	B moved139
+
+skip140:
+	CMP $0, R4
+	BLE moved139
+	VLD1.P 4(R16), V2.S[0]
+	CMP $1, R4
+	BLE moved139
+	VLD1.P 4(R16), V2.S[1]
+	CMP $2, R4
+	BLE moved139
+	VLD1.P 4(R16), V2.S[2]
+
+moved139:
+
+done137:
+	FMOVQ 32(R26), F6
+	WORD $0x4e20f4c3 // fmax v3.4s, v6.4s, v0.4s
+	WORD $0x4e21f4c4 // fmax v4.4s, v6.4s, v1.4s
+	WORD $0x4e22f4c5 // fmax v5.4s, v6.4s, v2.4s
+	FMOVQ 48(R26), F6
+	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
+	FMOVQ 64(R26), F9
+	FMOVQ 80(R26), F10
+	VMOV V10.B16, V6.B16
+	VFMLA V3.S4, V9.S4, V6.S4
+	VMOV V10.B16, V7.B16
+	VFMLA V4.S4, V9.S4, V7.S4
+	VMOV V10.B16, V8.B16
+	VFMLA V5.S4, V9.S4, V8.S4
+	FMOVQ 80(R26), F12
+	WORD $0x4eacd4c9 // fsub v9.4s, v6.4s, v12.4s
+	WORD $0x4eacd4ea // fsub v10.4s, v7.4s, v12.4s
+	WORD $0x4eacd50b // fsub v11.4s, v8.4s, v12.4s
+	FMOVQ 96(R26), F12
+	VFMLS V12.S4, V9.S4, V3.S4
+	VFMLS V12.S4, V10.S4, V4.S4
+	VFMLS V12.S4, V11.S4, V5.S4
+	FMOVQ 112(R26), F12
+	VFMLS V12.S4, V9.S4, V3.S4
+	VFMLS V12.S4, V10.S4, V4.S4
+	VFMLS V12.S4, V11.S4, V5.S4
+	VSHL $23, V6.S4, V6.S4
+	VSHL $23, V7.S4, V7.S4
+	VSHL $23, V8.S4, V8.S4
+	FMOVQ 128(R26), F12
+	FMOVQ 144(R26), F13
+	VMOV V13.B16, V9.B16
+	VFMLA V3.S4, V12.S4, V9.S4
+	VMOV V13.B16, V10.B16
+	VFMLA V4.S4, V12.S4, V10.S4
+	VMOV V13.B16, V11.B16
+	VFMLA V5.S4, V12.S4, V11.S4
+	FMOVQ 160(R26), F12
+	FMOVQ 160(R26), F13
+	FMOVQ 160(R26), F14
+	VFMLA V3.S4, V9.S4, V12.S4
+	VFMLA V4.S4, V10.S4, V13.S4
+	VFMLA V5.S4, V11.S4, V14.S4
+	FMOVQ 176(R26), F9
+	FMOVQ 176(R26), F10
+	FMOVQ 176(R26), F11
+	VFMLA V3.S4, V12.S4, V9.S4
+	VFMLA V4.S4, V13.S4, V10.S4
+	VFMLA V5.S4, V14.S4, V11.S4
+	FMOVQ 192(R26), F12
+	FMOVQ 192(R26), F13
+	FMOVQ 192(R26), F14
+	VFMLA V3.S4, V9.S4, V12.S4
+	VFMLA V4.S4, V10.S4, V13.S4
+	VFMLA V5.S4, V11.S4, V14.S4
+	FMOVQ 208(R26), F9
+	FMOVQ 208(R26), F10
+	FMOVQ 208(R26), F11
+	VFMLA V3.S4, V12.S4, V9.S4
+	VFMLA V4.S4, V13.S4, V10.S4
+	VFMLA V5.S4, V14.S4, V11.S4
+	FMOVQ 208(R26), F12
+	VMOV V12.B16, V3.B16
+	VFMLA V6.S4, V9.S4, V3.S4
+	VMOV V12.B16, V4.B16
+	VFMLA V7.S4, V10.S4, V4.S4
+	VMOV V12.B16, V5.B16
+	VFMLA V8.S4, V11.S4, V5.S4
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
+	WORD $0x6e24fc21 // fdiv v1.4s, v1.4s, v4.4s
+	WORD $0x6e25fc42 // fdiv v2.4s, v2.4s, v5.4s
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip142
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	B done141
+
+skip142:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	ADD $32, R5, R16
+	CMP $4, R4
+	BLT skip144
+	FMOVQ F2, (R16)
+	B moved143
+
+skip144:
+	CMP $0, R4
+	BLE moved143
+	VST1.P V2.S[0], 4(R16)
+	CMP $1, R4
+	BLE moved143
+	VST1.P V2.S[1], 4(R16)
+	CMP $2, R4
+	BLE moved143
+	VST1.P V2.S[2], 4(R16)
+
+moved143:
+
+done141:
+	ADD $8, R1
+	MOVD 152(R0), R16
+	CMP R16, R1
+	BLT loop136
+	RET
+
+next135:
+	MOVD 136(R0), R3
+	CMP $2, R3
+	BNE next145
+
+loop146:
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip148
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ 0(R4), F0
+	FMOVQ 16(R4), F1
+	B done147
+
+skip148:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	FMOVQ 0(R5), F0
+	VEOR V1.B16, V1.B16, V1.B16
+	ADD $16, R5, R16
+	CMP $4, R4
+	BLT skip150
+	FMOVQ (R16), F1
+	B moved149
+
+skip150:
+	CMP $0, R4
+	BLE moved149
+	VLD1.P 4(R16), V1.S[0]
+	CMP $1, R4
+	BLE moved149
+	VLD1.P 4(R16), V1.S[1]
+	CMP $2, R4
+	BLE moved149
+	VLD1.P 4(R16), V1.S[2]
+
+moved149:
+
+done147:
+	FMOVQ 32(R26), F4
+	WORD $0x4e20f482 // fmax v2.4s, v4.4s, v0.4s
+	WORD $0x4e21f483 // fmax v3.4s, v4.4s, v1.4s
+	FMOVQ 48(R26), F4
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+	FMOVQ 64(R26), F6
+	FMOVQ 80(R26), F7
+	VMOV V7.B16, V4.B16
+	VFMLA V2.S4, V6.S4, V4.S4
+	VMOV V7.B16, V5.B16
+	VFMLA V3.S4, V6.S4, V5.S4
+	FMOVQ 80(R26), F8
+	WORD $0x4ea8d486 // fsub v6.4s, v4.4s, v8.4s
+	WORD $0x4ea8d4a7 // fsub v7.4s, v5.4s, v8.4s
+	FMOVQ 96(R26), F8
+	VFMLS V8.S4, V6.S4, V2.S4
+	VFMLS V8.S4, V7.S4, V3.S4
+	FMOVQ 112(R26), F8
+	VFMLS V8.S4, V6.S4, V2.S4
+	VFMLS V8.S4, V7.S4, V3.S4
+	VSHL $23, V4.S4, V4.S4
+	VSHL $23, V5.S4, V5.S4
+	FMOVQ 128(R26), F8
+	FMOVQ 144(R26), F9
+	VMOV V9.B16, V6.B16
+	VFMLA V2.S4, V8.S4, V6.S4
+	VMOV V9.B16, V7.B16
+	VFMLA V3.S4, V8.S4, V7.S4
+	FMOVQ 160(R26), F8
+	FMOVQ 160(R26), F9
+	VFMLA V2.S4, V6.S4, V8.S4
+	VFMLA V3.S4, V7.S4, V9.S4
+	FMOVQ 176(R26), F6
+	FMOVQ 176(R26), F7
+	VFMLA V2.S4, V8.S4, V6.S4
+	VFMLA V3.S4, V9.S4, V7.S4
+	FMOVQ 192(R26), F8
+	FMOVQ 192(R26), F9
+	VFMLA V2.S4, V6.S4, V8.S4
+	VFMLA V3.S4, V7.S4, V9.S4
+	FMOVQ 208(R26), F6
+	FMOVQ 208(R26), F7
+	VFMLA V2.S4, V8.S4, V6.S4
+	VFMLA V3.S4, V9.S4, V7.S4
+	FMOVQ 208(R26), F8
+	VMOV V8.B16, V2.B16
+	VFMLA V4.S4, V6.S4, V2.S4
+	VMOV V8.B16, V3.B16
+	VFMLA V5.S4, V7.S4, V3.S4
+	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
+	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip152
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ F0, 0(R4)
+	FMOVQ F1, 16(R4)
+	B done151
+
+skip152:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	FMOVQ F0, 0(R5)
+	ADD $16, R5, R16
+	CMP $4, R4
+	BLT skip154
+	FMOVQ F1, (R16)
+	B moved153
+
+skip154:
+	CMP $0, R4
+	BLE moved153
+	VST1.P V1.S[0], 4(R16)
+	CMP $1, R4
+	BLE moved153
+	VST1.P V1.S[1], 4(R16)
+	CMP $2, R4
+	BLE moved153
+	VST1.P V1.S[2], 4(R16)
+
+moved153:
+
+done151:
+	ADD $8, R1
+	MOVD 152(R0), R16
+	CMP R16, R1
+	BLT loop146
+	RET
+
+next145:
+	MOVD 136(R0), R3
+	CMP $1, R3
+	BNE next155
+
+loop156:
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip158
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ 0(R4), F0
+	B done157
+
+skip158:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	VEOR V0.B16, V0.B16, V0.B16
+	ADD $0, R5, R16
+	CMP $4, R4
+	BLT skip160
+	FMOVQ (R16), F0
+	B moved159
+
+skip160:
+	CMP $0, R4
+	BLE moved159
+	VLD1.P 4(R16), V0.S[0]
+	CMP $1, R4
+	BLE moved159
+	VLD1.P 4(R16), V0.S[1]
+	CMP $2, R4
+	BLE moved159
+	VLD1.P 4(R16), V0.S[2]
+
+moved159:
+
+done157:
+	FMOVQ 32(R26), F2
+	WORD $0x4e20f441 // fmax v1.4s, v2.4s, v0.4s
+	FMOVQ 48(R26), F2
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+	FMOVQ 64(R26), F3
+	FMOVQ 80(R26), F4
+	VMOV V4.B16, V2.B16
+	VFMLA V1.S4, V3.S4, V2.S4
+	FMOVQ 80(R26), F4
+	WORD $0x4ea4d443 // fsub v3.4s, v2.4s, v4.4s
+	FMOVQ 96(R26), F4
+	VFMLS V4.S4, V3.S4, V1.S4
+	FMOVQ 112(R26), F4
+	VFMLS V4.S4, V3.S4, V1.S4
+	VSHL $23, V2.S4, V2.S4
+	FMOVQ 128(R26), F4
+	FMOVQ 144(R26), F5
+	VMOV V5.B16, V3.B16
+	VFMLA V1.S4, V4.S4, V3.S4
+	FMOVQ 160(R26), F4
+	VFMLA V1.S4, V3.S4, V4.S4
+	FMOVQ 176(R26), F3
+	VFMLA V1.S4, V4.S4, V3.S4
+	FMOVQ 192(R26), F4
+	VFMLA V1.S4, V3.S4, V4.S4
+	FMOVQ 208(R26), F3
+	VFMLA V1.S4, V4.S4, V3.S4
+	FMOVQ 208(R26), F4
+	VMOV V4.B16, V1.B16
+	VFMLA V2.S4, V3.S4, V1.S4
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	MOVD 144(R0), R3
+	CMP $4, R3
+	BNE skip162
+	MOVD 0(R1), R4
+	ASR $32, R4
+	ADD R4<<2, R2, R4
+	FMOVQ F0, 0(R4)
+	B done161
+
+skip162:
+	SUB $0, R3, R4
+	MOVD 0(R1), R5
+	ASR $32, R5
+	ADD R5<<2, R2, R5
+	ADD $0, R5, R16
+	CMP $4, R4
+	BLT skip164
+	FMOVQ F0, (R16)
+	B moved163
+
+skip164:
+	CMP $0, R4
+	BLE moved163
+	VST1.P V0.S[0], 4(R16)
+	CMP $1, R4
+	BLE moved163
+	VST1.P V0.S[1], 4(R16)
+	CMP $2, R4
+	BLE moved163
+	VST1.P V0.S[2], 4(R16)
+
+moved163:
+
+done161:
+	ADD $8, R1
+	MOVD 152(R0), R16
+	CMP R16, R1
+	BLT loop156
+	RET
+
+next155:
+	RET
+
+next124:
+	RET
+
+DATA constants<>+0(SB)/8, $0x3d9222793d922279
+DATA constants<>+8(SB)/8, $0x3d9222793d922279
+DATA constants<>+16(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+24(SB)/8, $0x3fcc422a3fcc422a
+DATA constants<>+32(SB)/8, $0xc2b16666c2b16666
+DATA constants<>+40(SB)/8, $0xc2b16666c2b16666
+DATA constants<>+48(SB)/8, $0x41a0000041a00000
+DATA constants<>+56(SB)/8, $0x41a0000041a00000
+DATA constants<>+64(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+72(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+80(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+88(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+96(SB)/8, $0xbf317200bf317200
+DATA constants<>+104(SB)/8, $0xbf317200bf317200
+DATA constants<>+112(SB)/8, $0xb5bfbe8eb5bfbe8e
+DATA constants<>+120(SB)/8, $0xb5bfbe8eb5bfbe8e
+DATA constants<>+128(SB)/8, $0xbc07d130bc07d130
+DATA constants<>+136(SB)/8, $0xbc07d130bc07d130
+DATA constants<>+144(SB)/8, $0x3d2b9d673d2b9d67
+DATA constants<>+152(SB)/8, $0x3d2b9d673d2b9d67
+DATA constants<>+160(SB)/8, $0xbe2aad3ebe2aad3e
+DATA constants<>+168(SB)/8, $0xbe2aad3ebe2aad3e
+DATA constants<>+176(SB)/8, $0x3efffee23efffee2
+DATA constants<>+184(SB)/8, $0x3efffee23efffee2
+DATA constants<>+192(SB)/8, $0xbf7ffffbbf7ffffb
+DATA constants<>+200(SB)/8, $0xbf7ffffbbf7ffffb
+DATA constants<>+208(SB)/8, $0x3f8000003f800000
+DATA constants<>+216(SB)/8, $0x3f8000003f800000
+DATA constants<>+224(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+232(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+240(SB)/8, $0x415051ec415051ec
+DATA constants<>+248(SB)/8, $0x415051ec415051ec
+DATA constants<>+256(SB)/8, $0x331a0288331a0288
+DATA constants<>+264(SB)/8, $0x331a0288331a0288
+DATA constants<>+272(SB)/8, $0xb5af79d0b5af79d0
+DATA constants<>+280(SB)/8, $0xb5af79d0b5af79d0
+DATA constants<>+288(SB)/8, $0x378c7756378c7756
+DATA constants<>+296(SB)/8, $0x378c7756378c7756
+DATA constants<>+304(SB)/8, $0xb89124f5b89124f5
+DATA constants<>+312(SB)/8, $0xb89124f5b89124f5
+DATA constants<>+320(SB)/8, $0xb9e326a1b9e326a1
+DATA constants<>+328(SB)/8, $0xb9e326a1b9e326a1
+DATA constants<>+336(SB)/8, $0x3bf47fdf3bf47fdf
+DATA constants<>+344(SB)/8, $0x3bf47fdf3bf47fdf
+DATA constants<>+352(SB)/8, $0xbd582bb5bd582bb5
+DATA constants<>+360(SB)/8, $0xbd582bb5bd582bb5
+DATA constants<>+368(SB)/8, $0xbeeb1112beeb1112
+DATA constants<>+376(SB)/8, $0xbeeb1112beeb1112
+DATA constants<>+384(SB)/8, $0xbf9357ccbf9357cc
+DATA constants<>+392(SB)/8, $0xbf9357ccbf9357cc
+DATA constants<>+400(SB)/8, $0xbf7ffffcbf7ffffc
+DATA constants<>+408(SB)/8, $0xbf7ffffcbf7ffffc
+DATA constants<>+416(SB)/8, $0x3aadd94f3aadd94f
+DATA constants<>+424(SB)/8, $0x3aadd94f3aadd94f
+DATA constants<>+432(SB)/8, $0x3c1e757c3c1e757c
+DATA constants<>+440(SB)/8, $0x3c1e757c3c1e757c
+DATA constants<>+448(SB)/8, $0x3d635bb53d635bb5
+DATA constants<>+456(SB)/8, $0x3d635bb53d635bb5
+DATA constants<>+464(SB)/8, $0x3e75fcdd3e75fcdd
+DATA constants<>+472(SB)/8, $0x3e75fcdd3e75fcdd
+DATA constants<>+480(SB)/8, $0x3f3172143f317214
+DATA constants<>+488(SB)/8, $0x3f3172143f317214
+DATA constants<>+496(SB)/8, $0x0000000000000000
+DATA constants<>+504(SB)/8, $0x0000000000000000
+DATA constants<>+512(SB)/8, $0x4040000040400000
+DATA constants<>+520(SB)/8, $0x4040000040400000
+DATA constants<>+528(SB)/8, $0x40c0000040c00000
+DATA constants<>+536(SB)/8, $0x40c0000040c00000
+DATA constants<>+544(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+552(SB)/8, $0x3e2aaaab3e2aaaab
+GLOBL constants<>(SB), RODATA|NOPTR, $560

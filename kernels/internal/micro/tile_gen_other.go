@@ -13,3 +13,8 @@ func productTile(t *Tile) {
 func depthwiseTile(t *Tile) {
 	depthwiseTileGo(t)
 }
+
+// curveTile applies t.Curve to the outputs of the same rows.
+func curveTile(t *Tile) {
+	curveTileGo(t)
+}
