@@ -198,19 +198,3 @@ func (f *fuser) absorbResidual(l *layer) bool {
 	l.end, l.inputs = sum.Out(0), append(l.inputs, residual)
 	return true
 }
-
-// findInvertedBottleneck joins a 1×1 convolution that adds channels with the depthwise one after it.
-func findInvertedBottleneck(f *fuser, n *graph.Node) {
-	if !is(n, dense.OpConv) || !is(n.Inputs[0].Node, dense.OpConv) || f.onlyReader(n.Inputs[0]) == nil {
-		return
-	}
-	before := n.Inputs[0].Node
-	l, expand := *graph.Attr[*dense.Layer](n, "layer"), *graph.Attr[*dense.Layer](before, "layer")
-	if l.Convolution != dense.Convolutions["DepthwiseConv2dNative"] || l.Weights.Shape[3] != 1 || expand.Channels >= l.Channels ||
-		expand.Convolution != dense.Convolutions["Conv2D"] || !expand.Weights.Shape.Equal(dims.Shape{1, 1, expand.Channels, l.Channels}) ||
-		len(before.Inputs) > 1 || stride(before) != 1 || graph.Attr[string](before, "padding") == "EXPLICIT" {
-		return
-	}
-	l.Expand, expand.UsualSize = &expand, nil
-	f.replace(n, n.Name, dense.OpConv, with(n.Attrs, "layer", &l), slices.Concat(before.Inputs, n.Inputs[1:])...)
-}

@@ -20,6 +20,7 @@ func Ops() op.Table {
 		"Einsum":        narrow(einsum),
 		OpConv:          {Prepare: fusedConv},
 		OpDense:         {Prepare: fusedDense},
+		OpGatedConv:     {Prepare: gatedConv},
 	}
 	for name, kind := range Convolutions {
 		table[name] = op.Def{Prepare: kind.prepare}
@@ -33,4 +34,6 @@ const (
 	OpConv = "_Conv"
 	// OpDense multiplies the input's last dimensions by the first ones of the weights.
 	OpDense = "_Dense"
+	// OpGatedConv is a 1×1 convolution of its first input times its second, which has one pixel.
+	OpGatedConv = "_GatedConv"
 )

@@ -1,0 +1,52 @@
+package fuse
+
+import (
+	"slices"
+
+	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/ops/dense"
+)
+
+// pointwise returns a copy of the layer of a fused 1×1 convolution without strides, padding or groups.
+func pointwise(n *graph.Node) (dense.Layer, bool) {
+	if !is(n, dense.OpConv) {
+		return dense.Layer{}, false
+	}
+	l := *graph.Attr[*dense.Layer](n, "layer")
+	return l, l.Convolution == dense.Convolutions["Conv2D"] && l.Weights.Shape[:3].Equal(dims.Shape{1, 1, l.Channels}) &&
+		stride(n) == 1 && graph.Attr[string](n, "padding") != "EXPLICIT"
+}
+
+// findInvertedBottleneck joins a 1×1 convolution that adds channels with the depthwise one after it.
+func findInvertedBottleneck(f *fuser, n *graph.Node) {
+	if !is(n, dense.OpConv) || f.onlyReader(n.Inputs[0]) == nil {
+		return
+	}
+	before, l := n.Inputs[0].Node, *graph.Attr[*dense.Layer](n, "layer")
+	expand, ok := pointwise(before)
+	if !ok || len(before.Inputs) > 1 || expand.Channels >= l.Channels || expand.Weights.Shape[3] != l.Channels ||
+		l.Convolution != dense.Convolutions["DepthwiseConv2dNative"] || l.Weights.Shape[3] != 1 {
+		return
+	}
+	l.Expand, expand.UsualSize = &expand, nil
+	f.replace(n, n.Name, dense.OpConv, with(n.Attrs, "layer", &l), slices.Concat(before.Inputs, n.Inputs[1:])...)
+}
+
+// findGate moves the product that ends a squeeze and excitation from the image to the weights of
+// the 1×1 convolution after it, where those are much the smaller.
+func findGate(f *fuser, n *graph.Node) {
+	l, ok := pointwise(n)
+	if !ok || l.UsualSize == nil || dims.Shape(l.UsualSize).Len() < 4*l.Weights.Shape[3] ||
+		!is(n.Inputs[0].Node, "Mul") || f.onlyReader(n.Inputs[0]) == nil {
+		return
+	}
+	product := n.Inputs[0].Node
+	for _, gate := range product.Inputs {
+		if usual := f.usual[gate]; len(usual) == 4 && usual[1:].Equal(dims.Shape{1, 1, l.Channels}) && gate.Constant() == nil {
+			inputs := append([]graph.Value{other(product, gate), gate}, n.Inputs[1:]...)
+			f.replace(n, n.Name, dense.OpGatedConv, graph.Attrs{"layer": &l}, inputs...)
+			return
+		}
+	}
+}
