@@ -7,7 +7,7 @@ LINTER  := build/bin/golangci-lint
 LINTENV := build/lint-venv
 
 .DELETE_ON_ERROR:
-.PHONY: help test race test-paths cross lint generate check-generated fixtures conformance differential
+.PHONY: transformer bench-peers help test race test-paths cross lint generate check-generated fixtures conformance differential
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -57,6 +57,31 @@ differential: build/differential/made ## Compare with TensorFlow on 2,000 random
 
 build/differential/made: $(wildcard tools/differential/*.py tools/fixtures/_*.py) | .venv/installed
 	.venv/bin/python -m tools.differential $(@D)
+	touch $@
+
+transformer: build/transformer/made ## Compare with TensorFlow on a trained DistilBERT
+	go test -count 1 -run TestFixtures . -fixtures build/transformer
+
+build/transformer/made: tools/transformer.py | .venv/installed
+	.venv/bin/python -m tools.transformer
+	touch $@
+
+# A batch other than 1 follows a colon.
+ZOO  := ResNet50 InceptionV3 MobileNetV2 EfficientNetB0 Encoder LSTM MLP
+RACE ?= $(ZOO) ResNet50:16 MobileNetV2:16 Encoder:16
+RACED = $(sort $(foreach model,$(RACE),build/zoo/$(firstword $(subst :, ,$(model)))/saved_model.pb))
+
+bench-peers: .venv/peers $(RACED) ## Time TensorFlow, ONNX Runtime, OpenVINO and runnel on the models in RACE
+	go build -o build/bin/peerworker ./internal/cmd/peerworker
+	.venv/bin/python -m tools.peers build/bin/peerworker $(addprefix build/zoo/,$(RACE)) --chart $(CHART)
+
+CHART = $(if $(filter file,$(origin RACE)),docs/speed.svg,build/speed.svg)
+
+build/zoo/%/saved_model.pb: | .venv/installed
+	.venv/bin/python -B $(SHARED)/conformance/zoo.py build/zoo $*
+
+.venv/peers: tools/peers/requirements.txt | .venv/installed
+	.venv/bin/pip install --quiet --disable-pip-version-check --requirement tools/requirements.txt --requirement $<
 	touch $@
 
 $(LINTER): tools/lint/go.mod
