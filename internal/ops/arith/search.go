@@ -13,7 +13,7 @@ import (
 func searchOps[T op.Real](c catalog) {
 	list[T](c, "Bucketize", bucketize[T])
 	list[T](c, "HistogramFixedWidth", histogram[T])
-	list[T](c, "LowerBound", plain(searchRows(func(element, x T) bool { return !(element < x) })))
+	list[T](c, "LowerBound", plain(searchRows(func(element, x T) bool { return !(element < x) }))) //nolint:staticcheck // >= differs for NaN
 	list[T](c, "UpperBound", plain(searchRows(func(element, x T) bool { return x < element })))
 }
 

@@ -37,7 +37,7 @@ func rangeOf[T op.Real](count func(start, limit, delta T) float64) op.Prepare {
 			return func() error {
 				ys := value.Data[T](y)
 				for i := range ys {
-					ys[i] = start + T(T(i)*delta) // the conversion forbids a fused multiply-add
+					ys[i] = start + T(T(i)*delta) //nolint:unconvert // forbids a fused multiply-add
 				}
 				return nil
 			}, nil
@@ -74,7 +74,7 @@ func linSpace[T op.Float](n *op.Node) op.Resize {
 			start, stop, ys := value.Data[T](f.In(0))[0], value.Data[T](f.In(1))[0], value.Data[T](y)
 			step := (stop - start) / T(num-1)
 			for i := range ys {
-				ys[i] = start + T(step*T(i))
+				ys[i] = start + T(step*T(i)) //nolint:unconvert // forbids a fused multiply-add
 			}
 			ys[num-1], ys[0] = stop, start
 			return nil

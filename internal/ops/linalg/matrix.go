@@ -57,7 +57,7 @@ func dot[T field](a, b []T) (sum T) {
 // addScaled adds factor times x to y.
 func addScaled[T field](y []T, factor T, x []T) {
 	for i, v := range x[:len(y)] {
-		y[i] += T(factor * v) // unfused, so that every CPU finds the same matrices singular
+		y[i] += T(factor * v) //nolint:unconvert // unfused, so that every CPU finds the same matrices singular
 	}
 }
 
