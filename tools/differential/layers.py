@@ -113,10 +113,10 @@ def _window(b: Builder, x: Value, height: int, width: int, stride: int) -> tuple
     return padded, b.pick("VALID", "VALID", "VALID", "SAME"), object()
 
 
-def conv(b: Builder, x: Value) -> Value:
+def conv(b: Builder, x: Value, strides: tuple[int, ...] = (1, 1, 2)) -> Value:
     """A convolution: plain, strided, dilated or grouped."""
     height, width = b.pick((1, 1), (1, 1), (3, 3), (3, 3), (3, 3), (1, 3), (2, 2), (5, 3))
-    stride = b.pick(1, 1, 2)
+    stride = b.pick(*strides)
     dilation = b.pick(1, 1, 1, 2) if stride == 1 else 1
     channels = b.pick(x.channels, b.width())
     groups = 2 if x.channels % 2 == 0 and channels % 2 == 0 and b.chance(0.1) else 1
@@ -134,6 +134,52 @@ def depthwise(b: Builder, x: Value) -> Value:
     return _with_epilogue(b, Value(y, x.channels * multiplier, 4, layout))
 
 
+def _pointwise(b: Builder, x: Value, channels: int, stride: int = 1) -> Value:
+    y = tf.nn.conv2d(x.tensor, b.kernel(1, 1, x.channels, channels), stride, b.pick("SAME", "VALID"))
+    return Value(y, channels, 4, x.layout if stride == 1 else object())
+
+
+def bottleneck(b: Builder, x: Value) -> Value:
+    """MobileNet's block: widen, filter each channel, and narrow again."""
+    wide = _with_epilogue(b, _pointwise(b, x, x.channels + b.width()))
+    return _with_epilogue(b, _pointwise(b, depthwise(b, wide), x.channels))
+
+
+def downsample(b: Builder, x: Value) -> Value:
+    """The end of a ResNet stage, most of whose pixels the strided 1x1 windows after it discard."""
+    for _ in range(b.pick(1, 2)):
+        y = conv(b, x, strides=(1,)) if b.chance(0.7) else depthwise(b, x)
+        if y.layout is x.layout and b.chance(0.7):
+            y = bias(b, _pointwise(b, y, x.channels))
+            skip = b.pick(x.tensor, x.tensor, tf.nn.avg_pool2d(x.tensor, [1, 9], [1, 99], "SAME"))
+            y = x.like(tf.nn.relu(either_order(b, tf.add, y.tensor, skip)))
+        x = y
+    stride, channels = b.pick(2, 2, 3), b.pick(x.channels, b.width())
+    main = _pointwise(b, x, channels, stride)
+    if b.chance(0.5):
+        pooled = channels == x.channels and b.chance(0.5)
+        skip = tf.nn.max_pool2d(x.tensor, 1, stride, "VALID") if pooled else _pointwise(b, x, channels, stride).tensor
+        b.note(main.like(skip))
+    return _with_epilogue(b, main)
+
+
+def lstm_cell(b: Builder, gates: tf.Tensor, memory: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Return the output and the new memory, with the gates in any order, and rarely with one used twice."""
+    admit, forget, fresh, emit = b.random.sample(tf.split(gates, 4, b.pick(1, -1)), 4)
+    forget = b.pick(*[forget] * 6, admit, forget + 1)
+    kept = either_order(b, tf.multiply, tf.sigmoid(forget), memory)
+    memory = either_order(b, tf.add, kept, tf.sigmoid(admit) * tf.tanh(fresh))
+    return either_order(b, tf.multiply, tf.sigmoid(emit), tf.tanh(memory)), memory
+
+
+def lstm_step(b: Builder, x: Value) -> Value:
+    """One step of an LSTM outside any loop, whose memory may need broadcasting."""
+    memory = b.pick(x.tensor, b.partner(x).tensor, x.tensor[:1], b.broadcast(x))
+    output, memory = lstm_cell(b, project(b, x, 4 * x.channels).tensor, memory)
+    b.note(x.like(memory))
+    return x.like(output)
+
+
 def upsample(b: Builder, x: Value) -> Value:
     """A transposed convolution, brought back down so that graphs stay small."""
     size, channels, shape = b.pick(2, 3), b.width(), tf.shape(x.tensor)
@@ -146,6 +192,8 @@ def upsample(b: Builder, x: Value) -> Value:
 def pool(b: Builder, x: Value) -> Value:
     """Max or average pooling."""
     size, stride = b.pick(1, 2, 3), b.pick(1, 2)
+    if b.chance(0.4):
+        x = x.like(tf.nn.relu(x.tensor))  # which makes padding with zeros harmless to a maximum
     t, padding, layout = _window(b, x, size, size, stride)
     return Value(b.pick(tf.nn.max_pool2d, tf.nn.avg_pool2d)(t, size, stride, padding), x.channels, 4, layout)
 

@@ -128,17 +128,19 @@ def _loop(b: Builder, x: Value) -> Value:
 
 
 def _recur(b: Builder, x: Value) -> Value:
-    """A gated recurrent layer over tensor lists."""
+    """An LSTM over tensor lists."""
     units = b.width()
-    w, u, offset = b.kernel(x.channels, 2 * units), b.kernel(units, 2 * units), b.weights(2 * units)
+    w, u, offset = b.kernel(x.channels, 4 * units), b.kernel(units, 4 * units), b.weights(4 * units)
 
-    def cell(state: tf.Tensor, row: tf.Tensor) -> tf.Tensor:
-        gate, fresh = tf.split(tf.nn.bias_add(tf.matmul(row, w) + tf.matmul(state, u), offset), 2, 1)
-        return _loosened(tf.sigmoid(gate) * state + (1 - tf.sigmoid(gate)) * tf.tanh(fresh))
+    def step(state: tuple[tf.Tensor, ...], row: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        gates = tf.nn.bias_add(tf.matmul(row, w) + tf.matmul(state[0], u), offset)
+        if b.chance(0.2):
+            gates += row[:, :1]  # so that the row's product cannot simply move out of the loop
+        return tuple(map(_loosened, layers.lstm_cell(b, gates, state[1])))
 
     start = _loosened(tf.zeros([tf.shape(x.tensor)[0], units]))
-    states = tf.scan(cell, tf.transpose(x.tensor, [1, 0, 2]), start, reverse=b.chance(0.3))
-    return x.like(tf.transpose(states, [1, 0, 2]), units)
+    states = tf.scan(step, tf.transpose(x.tensor, [1, 0, 2]), (start, start), reverse=b.chance(0.3))
+    return x.like(tf.transpose(b.pick(*states), [1, 0, 2]), units)
 
 
 def _loosened(matrix: tf.Tensor) -> tf.Tensor:
@@ -158,7 +160,11 @@ _ANY_RANK: list[Pattern] = [
     *[_fork, _concat, _split, _where, _branch, _loop],
 ]
 _BY_RANK: dict[int, list[Pattern]] = {
-    2: [layers.dense] * 3,
+    2: [*[layers.dense] * 3, layers.lstm_step],
     3: [*[layers.attention] * 4, layers.layer_norm, layers.excite, _recur, _recur],
-    4: [*[layers.conv] * 12, *[layers.depthwise] * 5, layers.pool, layers.pool, layers.excite, layers.upsample],
+    4: [
+        *[layers.conv] * 9,
+        *[layers.depthwise, layers.bottleneck, layers.downsample, layers.pool] * 3,
+        *[layers.excite, layers.upsample],
+    ],
 }
