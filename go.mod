@@ -5,7 +5,7 @@ go 1.26.0
 require (
 	github.com/dchest/siphash v1.2.3
 	github.com/dgryski/go-farm v0.0.0-20240924180020-3414d57e47da
-	github.com/klauspost/compress v1.18.0
+	github.com/golang/snappy v1.0.0
 	github.com/klauspost/cpuid/v2 v2.2.10
 	github.com/spf13/cobra v1.8.1
 	github.com/x448/float16 v0.8.4

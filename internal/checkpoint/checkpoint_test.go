@@ -14,7 +14,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/klauspost/compress/snappy"
+	"github.com/golang/snappy"
 
 	"github.com/runnel-ml/runnel/internal/crc"
 	"github.com/runnel-ml/runnel/internal/errs"

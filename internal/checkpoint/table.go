@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/klauspost/compress/snappy"
+	"github.com/golang/snappy"
 
 	"github.com/runnel-ml/runnel/internal/crc"
 	"github.com/runnel-ml/runnel/internal/pb"
