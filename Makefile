@@ -24,7 +24,7 @@ test-paths: ## Test the kernels on every CPU path, from x86-64 Linux with qemu-u
 	CGO_ENABLED=0 go test -short -exec $(abspath $(SHARED)/tools/avx512-exec) $(KERNELS)
 	CGO_ENABLED=0 GOARCH=arm64 go test -short -exec qemu-aarch64-static $(KERNELS) .
 
-cross: ## Build a small program for every platform, and check that on Linux it is static and under 12 MB
+cross: ## Build a small program for every platform, and check that on Linux it is static and, stripped, under 12 MB
 	.ci/cross
 
 lint: $(LINTER) $(LINTENV)/installed ## Lint and type-check all Go and Python
