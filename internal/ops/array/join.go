@@ -29,9 +29,6 @@ func parallelConcat(*op.Node) op.Resize {
 
 func join(f op.Frame, parts []*value.Value, axis int) (op.Run, error) {
 	like := parts[0].Shape
-	if len(like) == 0 && axis == 0 { // old graphs join scalars into a vector
-		return stack(f, parts, 0)
-	}
 	axis, err := op.Axis(axis, len(like))
 	if err != nil {
 		return nil, err
@@ -58,22 +55,20 @@ func pack(n *op.Node) op.Resize {
 			return slices.Insert(slices.Clip(x.Shape), axis, 1), err
 		})
 	}
-	return func(f op.Frame) (op.Run, error) { return stack(f, f.Inputs(), axis) }
-}
-
-func stack(f op.Frame, parts []*value.Value, axis int) (op.Run, error) {
-	like := parts[0].Shape
-	axis, err := op.Axis(axis, len(like)+1)
-	if err != nil {
-		return nil, err
-	}
-	for i, part := range parts {
-		if !part.Shape.Equal(like) {
-			return nil, op.Invalidf("input %d: got %v, want shape %v like the first", i, part, like)
+	return func(f op.Frame) (op.Run, error) {
+		parts, like := f.Inputs(), f.In(0).Shape
+		axis, err := op.Axis(axis, len(like)+1)
+		if err != nil {
+			return nil, err
 		}
+		for i, part := range parts {
+			if !part.Shape.Equal(like) {
+				return nil, op.Invalidf("input %d: got %v, want shape %v like the first", i, part, like)
+			}
+		}
+		out := f.Out(0, slices.Insert(slices.Clip(like), axis, len(parts))...)
+		return interleave(f, out, parts, like[:axis].Len(), joining), nil
 	}
-	out := f.Out(0, slices.Insert(slices.Clip(like), axis, len(parts))...)
-	return interleave(f, out, parts, like[:axis].Len(), joining), nil
 }
 
 func unpack(n *op.Node) op.Resize {

@@ -52,18 +52,18 @@ type scatterer struct {
 }
 
 func (s scatterer) plan(f op.Frame, out, indices, updates *value.Value) (op.Run, error) {
-	if indices.Rank() < 2 || indices.Dim(-1) > out.Rank() {
-		return nil, op.Invalidf("indices: got %v, want rank 2 or more, and tuples no longer than the rank of %v", indices, out)
+	if out.Rank() == 0 || indices.Rank() == 0 || indices.Dim(-1) > out.Rank() {
+		return nil, op.Invalidf("got indices %v into %v, want no scalars, and tuples no longer than the rank", indices, out)
 	}
 	tuples, depth := indices.Shape[:indices.Rank()-1], indices.Dim(-1)
 	if want := slices.Concat(tuples, out.Shape[depth:]); !updates.Shape.Equal(want) {
 		return nil, op.Invalidf("updates: got %v, want shape %v for indices %v into %v", updates, want, indices, out)
 	}
-	if indices.Len() == 0 && updates.Len() == 0 {
+	if out.Len() == 0 && indices.Len() == 0 {
 		return nil, nil
 	}
-	if depth == 0 || out.Len() == 0 {
-		return nil, op.Invalidf("got indices %v into %v, want neither empty when there are updates", indices, out)
+	if len(tuples) == 0 || depth == 0 || out.Len() == 0 {
+		return nil, op.Invalidf("got indices %v into %v, want a list of tuples, and elements for them to name", indices, out)
 	}
 	inner := out.Shape[depth:].Len()
 	l := newLocator(f, indices, tuples.Len(), out.Shape[:depth], inner)

@@ -51,15 +51,16 @@ func where(n *op.Node) op.Resize {
 	eq := equalityOf(n)
 	return op.Working(func(w *op.Work) error {
 		x := w.In(0)
+		if err := op.WantMinRank("condition", x, 1); err != nil {
+			return err
+		}
 		found, rank := eq.nonzero(w.Ints(x.Len())[:0], x), x.Rank()
 		out := value.Data[int64](w.Out(0, len(found), rank))
 		for i, place := range found {
 			for axis := rank - 1; axis > 0; axis-- {
 				out[i*rank+axis], place = int64(place%x.Shape[axis]), place/x.Shape[axis]
 			}
-			if rank > 0 {
-				out[i*rank] = int64(place)
-			}
+			out[i*rank] = int64(place)
 		}
 		return nil
 	})
@@ -199,8 +200,8 @@ func unravelIndex(n *op.Node) op.Resize {
 		return func() error {
 			for i := range count {
 				place := indices.Int(i)
-				if place < 0 || place >= limit {
-					return op.Invalidf("indices: element %d is %d, want one in [0, %d)", i, place, limit)
+				if place >= limit {
+					return op.Invalidf("indices: element %d is %d, want one below %d", i, place, limit)
 				}
 				for axis, size := range slices.Backward(shape) {
 					out.SetInt(axis*count+i, place%size)

@@ -1,11 +1,15 @@
 package xla
 
 import (
+	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
 )
 
 // An indexing relates an operand to a stack of windows on it, whose corners a tensor of indices
@@ -64,30 +68,68 @@ func (b binding) stackShape(size dims.Shape) dims.Shape {
 	return shape
 }
 
-// corners returns a function that visits windows lo to hi of a stack, with their offsets in it and in the
-// operand. A window that would stick out of the operand is moved back, and is not inside.
-func (b binding) corners(stack, size dims.Shape, visit func(inStack, inOperand int, inside bool)) (count int, walk func(lo, hi int)) {
+// A finder locates the windows of a stack in the operand, many at a time.
+type finder struct {
+	*dims.Walker // over the stack, the indices and the operand's batch axes
+	indices      *value.Value
+	numberStride int   // in the indices, within a corner
+	limits       []int // the last start that keeps a window inside, for each number of a corner
+	strides      []int // of the operand, likewise
+	strict       bool  // a window that would stick out is outside, rather than moved back
+	offsets      *value.Value
+}
+
+// outside is the offset of a window that a strict finder rejects. It stays negative whatever is added.
+const outside = math.MinInt
+
+func (b binding) finder(f op.Frame, stack, size dims.Shape) *finder {
 	operandStrides, indexStrides := b.operand.Shape.Strides(), append(b.indices.Shape.Strides(), 0)
 	batchStrides := make([]int, b.indices.Rank())
 	for i, axis := range b.indicesBatch {
 		batchStrides[axis] = operandStrides[b.operandBatch[i]]
 	}
-	w := dims.NewWalker(op.Permuted(b.indices.Shape, b.cornerAxes),
+	s := &finder{indices: b.indices, numberStride: indexStrides[b.cornerAxis], strides: op.Permuted(operandStrides, b.indexedAxes)}
+	s.Walker = dims.NewWalker(op.Permuted(b.indices.Shape, b.cornerAxes),
 		op.Permuted(stack.Strides(), b.stackAxes), op.Permuted(indexStrides, b.cornerAxes), op.Permuted(batchStrides, b.cornerAxes))
-	return w.Rows * w.RowLen, func(lo, hi int) {
-		col := lo % w.RowLen
-		w.Walk(lo/w.RowLen, dims.CeilDiv(hi, w.RowLen), func(inStack, inIndices, inOperand int) {
-			for ; col < w.RowLen && lo < hi; col, lo = col+1, lo+1 {
-				offset, inside := inOperand+col*w.Step[2], true
-				for i, axis := range b.indexedAxes {
-					start := b.indices.Int(inIndices + col*w.Step[1] + i*indexStrides[b.cornerAxis])
-					moved := min(max(start, 0), b.operand.Shape[axis]-size[axis])
-					offset, inside = offset+moved*operandStrides[axis], inside && moved == start
-				}
-				visit(inStack+col*w.Step[0], offset, inside)
+	for _, axis := range b.indexedAxes {
+		s.limits = append(s.limits, b.operand.Dim(axis)-size[axis])
+	}
+	s.offsets = f.Scratch(s.count() * bits.UintSize / 8)
+	return s
+}
+
+func (s *finder) count() int { return s.Rows * s.RowLen }
+
+// find visits windows lo to hi in runs, with the first's offset in the stack and each one's in the
+// operand. Those of a run are Step[0] apart in the stack.
+func (s *finder) find(lo, hi int, visit func(inStack int, inOperand []int)) {
+	col := lo % s.RowLen
+	s.Walk(lo/s.RowLen, dims.CeilDiv(hi, s.RowLen), func(inStack, inIndices, inOperand int) {
+		offsets := mem.Cast[int](s.offsets.Bytes)[lo:min(hi, lo+s.RowLen-col)]
+		for i := range offsets {
+			offsets[i] = inOperand + (col+i)*s.Step[2]
+		}
+		for number := range s.limits {
+			from := inIndices + col*s.Step[1] + number*s.numberStride
+			if s.indices.DType == tensor.Int32 {
+				addStarts(s, number, offsets, value.Data[int32](s.indices)[from:])
+			} else {
+				addStarts(s, number, offsets, value.Data[int64](s.indices)[from:])
 			}
-			col = 0
-		})
+		}
+		visit(inStack+col*s.Step[0], offsets)
+		lo, col = lo+len(offsets), 0
+	})
+}
+
+func addStarts[I int32 | int64](s *finder, number int, offsets []int, starts []I) {
+	limit, stride, step, strict := int64(s.limits[number]), s.strides[number], s.Step[1], s.strict
+	for i := range offsets {
+		start := int64(starts[i*step])
+		moved := min(max(start, 0), limit)
+		if offsets[i] += int(moved) * stride; strict && moved != start {
+			offsets[i] = outside
+		}
 	}
 }
 
@@ -97,7 +139,7 @@ func (b binding) window(stack dims.Shape) (shape dims.Shape, inStack, inOperand 
 }
 
 // cornerCost is the work of finding a window, in elements copied.
-const cornerCost = 16
+const cornerCost = 4
 
 func gather(n *op.Node) op.Resize {
 	ix := indexingOf(n)
@@ -115,11 +157,17 @@ func gather(n *op.Node) op.Resize {
 		if size.Len() == 0 || out.Len() == 0 {
 			return filling(f, out, value.New(out.DType)), nil
 		}
-		pattern := op.NewPattern(b.window(out.Shape))
-		count, walk := b.corners(out.Shape, size, func(to, from int, _ bool) {
-			pattern.Apply(value.CopyGrid, out, to, operand, from)
-		})
-		return op.Parallel(f, count, cornerCost+size.Len(), walk), nil
+		shape, inOut, inOperand := b.window(out.Shape)
+		windows, pattern := b.finder(f, out.Shape, size), op.NewPattern(shape, inOut, inOperand)
+		take := func(to int, offsets []int) {
+			for i, from := range offsets {
+				pattern.Apply(value.CopyGrid, out, to+i*windows.Step[0], operand, from)
+			}
+		}
+		if w := dims.NewWalker(shape, inOut, inOperand); w.Rows == 1 && w.Step[0] == 1 && w.Step[1] == 1 && windows.Step[0] == w.RowLen {
+			take = func(to int, offsets []int) { value.Take(out, to, operand, 0, offsets, w.RowLen) }
+		}
+		return op.Parallel(f, windows.count(), cornerCost+size.Len(), func(lo, hi int) { windows.find(lo, hi, take) }), nil
 	}
 }
 
@@ -146,14 +194,16 @@ func scatter(n *op.Node) op.Resize {
 		if out.Len() == 0 || updates.Len() == 0 {
 			return copying(f, out, operand), nil
 		}
-		pattern, fold := op.NewPattern(shape, inOperand, inUpdates), r.in(f)
-		count, walk := b.corners(updates.Shape, size, func(from, to int, inside bool) {
-			if inside {
-				pattern.Apply(fold.one, out, to, updates, from)
-			}
-		})
+		windows, pattern, fold := b.finder(f, updates.Shape, size), op.NewPattern(shape, inOperand, inUpdates), r.in(f)
+		windows.strict = true
 		return op.Sequence(copying(f, out, operand), func() error {
-			walk(0, count)
+			windows.find(0, windows.count(), func(from int, offsets []int) {
+				for i, to := range offsets {
+					if to >= 0 {
+						pattern.Apply(fold.one, out, to, updates, from+i*windows.Step[0])
+					}
+				}
+			})
 			return fold.finish()
 		}), nil
 	}
