@@ -29,7 +29,7 @@ func Apply(g *graph.Graph, env *op.Env, usual []*value.Value) error {
 		if sub == g && slices.ContainsFunc(g.Nodes(), isConvolution) {
 			f.usual = plan.Shapes(g, env, usual)
 		}
-		f.apply(findLayerNorm, findScaledSoftmax, findLSTMCell, findLayer, findInvertedBottleneck, findGate, findAffine)
+		f.apply(findLayerNorm, findAttention, findScaledSoftmax, findLSTMCell, findLayer, findInvertedBottleneck, findGate, findAffine)
 		return f.err
 	})
 }

@@ -22,6 +22,9 @@ func TestWhatIsFused(t *testing.T) {
 		{"ops", "transposed", "_Dense"},
 		{"ops", "thinned", "_Conv/3 _Conv"},
 		{"ops", "negative_pool", "Pad MaxPool/2"},
+		{"ops", "masked", "_Attention"},
+		{"ops", "keys_first", "_Attention"},
+		{"ops", "scaled_softmax", "_ScaledSoftmax"},
 		{"ops", "up", "_Conv/2"},
 		{"ops", "norm", "_LayerNorm"},
 		{"ops", "gelus", "_GELU _GELUTanh Mul Erf AddV2 Mul RealDiv"}, // the third is not quite GELU
@@ -30,7 +33,7 @@ func TestWhatIsFused(t *testing.T) {
 		{"ops", "far_mean", "Sub RealDiv"},
 		{"resnet", "serving_default", "_Conv MaxPool/2 _Conv _Conv/2 MaxPool/2 _Conv _Conv _Conv _Conv _Conv"},
 		{"inverted", "serving_default", "_Conv Mean _Conv Sigmoid _GatedConv"},
-		{"encoder", "serving_default", "_Dense _Dense Einsum _ScaledSoftmax _Dense Einsum Reshape _Dense _LayerNorm _Dense"},
+		{"encoder", "serving_default", "_Dense _Dense _Dense _Attention Reshape _Dense _LayerNorm _Dense"},
 		{"recurrent", "serving_default", "Fill Transpose _Dense [TensorListGetItem _Dense _LSTMCell] TensorListStack Transpose Fill Transpose _Dense " +
 			"[TensorListGetItem AddV2 Split _Dense StridedSlice AddV2 Sigmoid Mul Sub StridedSlice AddV2 Sigmoid StridedSlice Mul AddV2 Tanh Mul AddV2] " +
 			"TensorListStack StridedSlice"},

@@ -79,21 +79,14 @@ func (f *fuser) convolutionLayer(n *graph.Node) *layer {
 
 // productLayer recognises a product whose weights meet only the last dimensions of its input.
 func productLayer(n *graph.Node) *layer {
-	flag := func(name string) bool { return graph.Attr[bool](n, name) }
-	var equation string
-	switch {
-	case n.Op == "Einsum":
-		equation = graph.Attr[string](n, "equation")
-	case n.Op == "MatMul" && !flag("transpose_a"):
-		equation = map[bool]string{false: "mk,kn->mn", true: "mk,nk->mn"}[flag("transpose_b")]
-	case is(n, "BatchMatMulV2", "BatchMatMulV3") && !flag("adj_x"):
-		equation = map[bool]string{false: "...mk,kn->...mn", true: "...mk,nk->...mn"}[flag("adj_y")]
-	}
-	eq, err := dense.ParseEquation(equation)
-	if err != nil || len(eq.Operands) != 2 || n.Inputs[0].DType() != n.Outputs[0] || n.Inputs[1].DType() != n.Outputs[0] {
+	eq, ok := equationOf(n)
+	if !ok {
 		return nil
 	}
 	x, w, weights := eq.Operands[0], eq.Operands[1], n.Inputs[1].Constant()
+	if len(weights.Shape) == len(w)-1 {
+		w = strings.Replace(w, dense.Ellipsis, "", 1) // it stands for nothing
+	}
 	first := strings.IndexAny(x, w)
 	if first < 0 || !strings.HasPrefix(eq.Result, x[:first]) || len(w) != len(weights.Shape) {
 		return nil

@@ -20,6 +20,7 @@ func Ops() op.Table {
 		"Einsum":        narrow(einsum),
 		OpConv:          {Prepare: fusedConv},
 		OpDense:         {Prepare: fusedDense},
+		OpAttention:     {Prepare: attention},
 		OpGatedConv:     {Prepare: gatedConv},
 	}
 	for name, kind := range Convolutions {
@@ -37,3 +38,6 @@ const (
 	// OpGatedConv is a 1×1 convolution of its first input times its second, which has one pixel.
 	OpGatedConv = "_GatedConv"
 )
+
+// OpAttention takes queries, keys, values and perhaps a mask. Its attribute "attention" is an *Attention.
+const OpAttention = "_Attention"

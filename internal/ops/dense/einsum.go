@@ -50,6 +50,18 @@ func ParseEquation(text string) (Equation, error) {
 	return Equation{parts[:len(parts)-1], parts[len(parts)-1]}, nil
 }
 
+// MatrixEquation returns the equation of a matrix product whose batch has the given labels.
+func MatrixEquation(batch string, transposeA, transposeB bool) Equation {
+	a, b := "mk", "kn"
+	if transposeA {
+		a = "km"
+	}
+	if transposeB {
+		b = "nk"
+	}
+	return Equation{[]string{batch + a, batch + b}, batch + "mn"}
+}
+
 // spell gives a number for each dimension: its label, or for those in the ellipsis -1, -2... from the last.
 func spell(labels string, elided int) []int {
 	var numbers []int

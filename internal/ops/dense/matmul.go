@@ -39,13 +39,7 @@ func batchMatMul(broadcasts bool) op.Prepare {
 func matrixProduct(n *op.Node, flipA, flipB, conjugate bool) op.Resize {
 	multiply := pickMultiplier(n)
 	n.Require(n.InType(0) == n.InType(1) && n.InType(0) == n.Outputs[0], "got operands of %v and %v for a %v result", n.InType(0), n.InType(1), n.Outputs[0])
-	spell := func(flip bool, straight, flipped string) string {
-		if flip {
-			return flipped
-		}
-		return straight
-	}
-	eq, _ := ParseEquation(spell(flipA, "...mk", "...km") + "," + spell(flipB, "...kn", "...nk") + "->...mn")
+	eq := MatrixEquation(Ellipsis, flipA, flipB)
 	return func(f op.Frame) (op.Run, error) {
 		c, err := eq.bind(f.Inputs())
 		if err != nil {

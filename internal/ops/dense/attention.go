@@ -1,0 +1,152 @@
+package dense
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/pool"
+	"github.com/runnel-ml/runnel/internal/simd"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/kernels"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// Attention computes Mix(softmax(Scale·Score(queries, keys) + mask), values).
+type Attention struct {
+	Score, Mix    Equation
+	Scale         float32
+	SubtractsMask bool
+}
+
+// attentionRows is the most queries whose scores are held at once, by each thread.
+const attentionRows = 128
+
+// An attentionCall takes one head and one block of queries at a time, so that the scores never
+// leave the cache, and are never all in memory.
+type attentionCall struct {
+	*Attention
+	score, mix                       kernels.MatMul // their batches are in the same order
+	scores                           dims.Shape
+	queries, keys, values, mask, out *value.Value
+	maskStrides                      []int
+}
+
+func attention(n *op.Node) op.Resize {
+	a := op.Attr[*Attention](n, "attention")
+	return op.Fused(n, func(f op.Frame) (op.Run, error) {
+		c := &attentionCall{Attention: a, queries: f.In(0), keys: f.In(1), values: f.In(2), mask: optional(f, 3)}
+		shape, ok := c.bind(f)
+		if !ok {
+			return nil, op.ErrUnusualShape
+		}
+		return c.plan(f, shape)
+	})
+}
+
+// bind returns the result's shape, if both products are of plain matrices, one pair for each head.
+func (c *attentionCall) bind(f op.Frame) (dims.Shape, bool) {
+	var ok bool
+	if c.score, c.scores, ok = c.Score.inPlace(f, c.queries, c.keys); !ok || len(c.scores) < 2 {
+		return nil, false
+	}
+	var shape dims.Shape
+	if c.mix, shape, ok = c.Mix.inPlace(f, &value.Value{DType: tensor.Float32, Shape: c.scores}, c.values); !ok {
+		return nil, false
+	}
+	slices.SortFunc(c.score.Batch, func(a, b kernels.MatMulOffsets) int { return cmp.Compare(a.Dst, b.Dst) })
+	slices.SortFunc(c.mix.Batch, func(a, b kernels.MatMulOffsets) int { return cmp.Compare(a.Src, b.Src) })
+	rows, columns := c.scores[len(c.scores)-2], c.scores[len(c.scores)-1]
+	ok = c.score.M == rows && c.score.N == columns && c.score.DstStride == columns &&
+		c.mix.M == rows && c.mix.K == columns && c.mix.SrcStride == columns &&
+		slices.EqualFunc(c.score.Batch, c.mix.Batch, func(s, m kernels.MatMulOffsets) bool { return s.Dst == m.Src })
+	if ok && c.mask != nil {
+		both, _ := dims.Broadcast(c.scores, c.mask.Shape)
+		if ok = both.Equal(c.scores) && c.mask.Rank() > 0 && c.mask.Dim(-1) == columns; ok {
+			c.maskStrides = c.mask.Shape.BroadcastStrides(len(c.scores))
+		}
+	}
+	return shape, ok
+}
+
+// inPlace describes a contraction as matrix products, if it is not empty and needs no copies.
+func (eq Equation) inPlace(f op.Frame, a, b *value.Value) (p kernels.MatMul, shape dims.Shape, ok bool) {
+	c, err := eq.bind([]*value.Value{a, b})
+	if err != nil {
+		return p, nil, false
+	}
+	batch, m, n, k := c.groups()
+	if size, ok := c.shape.CheckedLen(4); !ok || size == 0 || k.len() == 0 || batch.len()*m.len()*n.len() != size {
+		return p, nil, false
+	}
+	c.values[result] = &value.Value{DType: a.DType, Shape: c.shape}
+	p, before, after := c.arrange(f, batch, m, n, k)
+	return p, c.shape, before == nil && after == nil
+}
+
+// plan gives each thread its own two products, for whole blocks of queries and for the last.
+func (c *attentionCall) plan(f op.Frame, shape dims.Shape) (op.Run, error) {
+	heads, rows, columns := len(c.score.Batch), c.score.M, c.score.N
+	blocks := dims.CeilDiv(rows, attentionRows)
+	height, threads := dims.CeilDiv(rows, blocks), min(pool.Threads(f.Threads()), heads*blocks)
+	flops := 2 * int64(c.scores.Len()) * int64(c.score.K+c.mix.N)
+	if flops < 1<<18 {
+		threads = 1
+	}
+	plans, private := make([][2][2]*kernels.Plan, threads), 0
+	for thread := range plans {
+		for size, m := range [2]int{height, rows - (blocks-1)*height} {
+			for i, product := range [2]kernels.MatMul{c.score, c.mix} {
+				product.M, product.Batch, product.Threads = m, make([]kernels.MatMulOffsets, 1), 1
+				p, err := product.Plan()
+				if err != nil {
+					return nil, err
+				}
+				plans[thread][size][i], private = p, max(private, p.Scratch())
+			}
+		}
+	}
+	scoresLen := dims.RoundUp(height*columns, 16)
+	scratch := f.Scratch(4 * threads * (scoresLen + private))
+	c.out = f.Out(0, shape...)
+	f.Describe("attention, "+plans[0][0][0].Algorithm(), flops)
+	job := pool.NewJob(threads, heads*blocks, func(task, thread int) {
+		head, first := task/blocks, task%blocks*height
+		mine, products := floats(scratch)[thread*(scoresLen+private):], plans[thread][(task%blocks+1)/blocks]
+		c.attend(products, head, first, mine[:min(height, rows-first)*columns], mine[scoresLen:])
+	})
+	return func() error {
+		job.Run()
+		return nil
+	}, nil
+}
+
+// attend computes the rows from first of one head. Bind has made sure that the operands are long enough.
+func (c *attentionCall) attend(products [2]*kernels.Plan, head, first int, scores, scratch []float32) {
+	s, m, columns := c.score.Batch[head], c.mix.Batch[head], c.score.N
+	_ = products[0].Run(kernels.Operands{
+		Dst: scores, Src: floats(c.queries)[s.Src+first*c.score.SrcStride:], Weights: floats(c.keys)[s.Weights:], Scratch: scratch,
+	})
+	scale := c.Scale
+	if c.mask != nil {
+		at, rest := 0, s.Dst+first*columns
+		for d, size := range slices.Backward(c.scores) {
+			at, rest = at+rest%size*c.maskStrides[d], rest/size
+		}
+		simd.MulScalar(scores, scores, scale)
+		for row := range slices.Chunk(scores, columns) {
+			if c.SubtractsMask {
+				simd.Sub(row, row, floats(c.mask)[at:])
+			} else {
+				simd.Add(row, row, floats(c.mask)[at:])
+			}
+			at += c.maskStrides[len(c.scores)-2]
+		}
+		scale = 1
+	}
+	simd.SoftmaxRows(scores, scores, columns, scale)
+	_ = products[1].Run(kernels.Operands{
+		Dst: floats(c.out)[m.Dst+first*c.mix.DstStride:], Src: scores, Weights: floats(c.values)[m.Weights:], Scratch: scratch,
+	})
+}
