@@ -7,7 +7,7 @@ LINTER  := build/bin/golangci-lint
 LINTENV := build/lint-venv
 
 .DELETE_ON_ERROR:
-.PHONY: transformer bench-peers help test race test-paths cross lint generate check-generated fixtures conformance differential
+.PHONY: transformer bench-peers help test race test-paths cross lint generate check-generated fixtures conformance differential resnet50 agreement
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -83,6 +83,17 @@ build/zoo/%/saved_model.pb: | .venv/installed
 .venv/peers: tools/peers/requirements.txt | .venv/installed
 	.venv/bin/pip install --quiet --disable-pip-version-check --requirement tools/requirements.txt --requirement $<
 	touch $@
+
+resnet50: build/resnet50/assets.extra/labels.txt ## Export a trained ResNet-50 to build/resnet50
+
+build/resnet50/assets.extra/labels.txt: tools/resnet50.py | .venv/installed
+	.venv/bin/python -m tools.resnet50 build/resnet50
+
+agreement: build/resnet50-answers/scores.npy ## Compare that model's top class with TensorFlow's on SHARED/photos
+	go run ./internal/cmd/agreement build/resnet50 $(<D)
+
+build/resnet50-answers/scores.npy: build/resnet50/assets.extra/labels.txt tools/answers.py | .venv/installed
+	.venv/bin/python -m tools.answers build/resnet50 $(SHARED)/photos $(@D)
 
 $(LINTER): tools/lint/go.mod
 	GOBIN=$(abspath $(@D)) go -C tools/lint install tool

@@ -53,7 +53,7 @@ func FuzzDecode(f *testing.F) {
 	}
 	for _, c := range recorded.Cases {
 		if c.Signature == "DecodeJpeg" {
-			f.Add([]byte(c.Inputs["x0"].Strings[0]))
+			f.Add(c.Inputs["x0"].Strings[0])
 		}
 	}
 	f.Fuzz(func(t *testing.T, file []byte) {
