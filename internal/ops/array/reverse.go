@@ -39,7 +39,7 @@ func reversing(n *op.Node, flipped func(v *value.Value, rank int) ([]bool, error
 	return func(f op.Frame) (op.Run, error) {
 		x := f.In(0)
 		out, from := f.Out(0, x.Shape...), op.Whole(x)
-		if x.Rank() == 0 || x.Len() == 0 && n.Op == "ReverseV2" { // TensorFlow does not then look at the axes
+		if x.Rank() == 0 || x.Len() == 0 { // TensorFlow does not then look at the axes
 			return copying(f, out, x), nil
 		}
 		flip, err := flipped(f.In(1), x.Rank())

@@ -2,6 +2,7 @@ package xla
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/runnel-ml/runnel/internal/errs"
@@ -15,6 +16,7 @@ import (
 type convolution struct {
 	builder
 	image, filter graph.Value
+	filterAxes    []int // of the node's own filter, in TensorFlow's order
 
 	// These have an entry for each spatial dimension, and padding has two. Nil padding is computed.
 	strides, spread, dilations, padding []int
@@ -39,7 +41,7 @@ func conv(n *graph.Node) ([]graph.Value, error) {
 	if spatial > 3 {
 		return nil, errs.Unsupportedf("got %d spatial dimensions, want at most 3", spatial)
 	}
-	c := convolution{builder: builder{n}}
+	c := convolution{builder: builder{n}, filterAxes: filterAxes}
 	if err := c.readWindow(spatial); err != nil {
 		return nil, err
 	}
@@ -50,15 +52,11 @@ func conv(n *graph.Node) ([]graph.Value, error) {
 	} else if groups > 1 {
 		c.groupBatch(int(groups), rank)
 	}
-	if c.padding == nil || slices.ContainsFunc(c.padding, func(p int) bool { return p < 0 }) ||
-		slices.ContainsFunc(c.spread, func(d int) bool { return d != 1 }) {
-		c.padAhead()
-	}
 	toResult := make([]int, rank)
 	for i, axis := range resultAxes {
 		toResult[axis] = i
 	}
-	return []graph.Value{c.cast(c.transpose(c.convolve(), toResult), n.Outputs[0])}, nil
+	return []graph.Value{c.cast(c.transpose(c.result(), toResult), n.Outputs[0])}, nil
 }
 
 // maxBatchGroups bounds the graph that one node can turn into.
@@ -86,6 +84,45 @@ func (c *convolution) groupBatch(groups, rank int) {
 	c.image = c.concat(rank-1, parts...)
 }
 
+func allOnes(list []int) bool { return !slices.ContainsFunc(list, func(x int) bool { return x != 1 }) }
+
+// result convolves, with channels last.
+func (c *convolution) result() graph.Value {
+	if upsampled, ok := c.transposed(); ok {
+		return upsampled
+	}
+	if c.padding == nil || slices.ContainsFunc(c.padding, func(p int) bool { return p < 0 }) || !allOnes(c.spread) {
+		c.padAhead()
+	}
+	return c.convolve()
+}
+
+// transposed writes the convolution of a spread image as the gradient of a strided one, if it is
+// that, and so spares multiplying the zeros in between.
+func (c *convolution) transposed() (graph.Value, bool) {
+	weights := c.Inputs[1].Constant()
+	groups, _ := c.known("feature_group_count", 6, 1)
+	if weights == nil || len(weights.Shape) != 4 || len(c.padding) != 4 || !slices.Equal(groups, []int{1}) ||
+		graph.Attr[int64](c.Node, "batch_group_count") > 1 || allOnes(c.spread) || !allOnes(c.strides) {
+		return graph.Value{}, false
+	}
+	filter := op.Permuted(weights.Shape, c.filterAxes)
+	// The result's shape is the image's times scale plus shift.
+	scale, shift, forward := []int{1, c.spread[0], c.spread[1], 0}, []int{0, 0, 0, filter[3]}, []int{}
+	for i, spread := range c.spread {
+		reach, before, after := (filter[i]-1)*c.dilations[i], c.padding[2*i], c.padding[2*i+1]
+		// The strided convolution may leave out a remainder of less than a stride.
+		if before > reach || after >= reach+spread {
+			return graph.Value{}, false
+		}
+		shift[1+i], forward = before+after-reach+1-spread, append(forward, reach-before, max(reach-after, 0))
+	}
+	sizes := c.apply("AddV2", nil, c.apply("Mul", nil, c.shape(c.image), c.ints(scale...)), c.ints(shift...))
+	flipped := c.transpose(c.apply("ReverseV2", nil, c.filter, c.ints(0, 1)), []int{0, 1, 3, 2})
+	attrs := windowAttrs(c.spread, c.dilations, forward)
+	return graph.Apply(c.Name, "Conv2DBackpropInput", c.image.DType(), attrs, c.cast(sizes, tensor.Int32), flipped, c.image), true
+}
+
 // padAhead spreads and pads the image in a step of its own.
 func (c *convolution) padAhead() {
 	interior := slices.Concat([]int{1}, c.spread, []int{1})
@@ -102,19 +139,20 @@ func (c *convolution) padAhead() {
 }
 
 // convolve adds spatial dimensions of size 1 until there are two, and drops them from the result.
-func (c convolution) convolve() graph.Value {
+func (c *convolution) convolve() graph.Value {
 	if len(c.strides) < 2 {
 		c.image, c.filter = c.apply("ExpandDims", nil, c.image, c.scalar(1)), c.apply("ExpandDims", nil, c.filter, c.scalar(0))
 		c.strides, c.dilations, c.padding = slices.Insert(c.strides, 0, 1), slices.Insert(c.dilations, 0, 1), slices.Insert(c.padding, 0, 0, 0)
 		return c.apply("Squeeze", graph.Attrs{"squeeze_dims": []int64{1}}, c.convolve())
 	}
-	name, format := "Conv2D", "NHWC"
-	if len(c.strides) == 3 {
-		name, format = "Conv3D", "NDHWC"
-	}
+	name := fmt.Sprintf("Conv%dD", len(c.strides))
+	return c.apply(name, windowAttrs(c.strides, c.dilations, c.padding), c.image, c.filter)
+}
+
+func windowAttrs(strides, dilations, padding []int) graph.Attrs {
 	framed := func(list []int, edge ...int) []int64 { return int64s(slices.Concat(edge, list, edge)) }
-	return c.apply(name, graph.Attrs{
-		"data_format": format, "strides": framed(c.strides, 1), "dilations": framed(c.dilations, 1),
-		"padding": "EXPLICIT", "explicit_paddings": framed(c.padding, 0, 0),
-	}, c.image, c.filter)
+	return graph.Attrs{
+		"data_format": "N" + "DHW"[3-len(strides):] + "C", "strides": framed(strides, 1), "dilations": framed(dilations, 1),
+		"padding": "EXPLICIT", "explicit_paddings": framed(padding, 0, 0),
+	}
 }
