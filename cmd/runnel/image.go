@@ -23,9 +23,7 @@ func (f *imageFlags) register(cmd *cobra.Command) {
 	flags.Float32Var(&f.scale, "scale", 0, "multiply image levels, 0 to 255, by `X`")
 	flags.Float32SliceVar(&f.mean, "mean", nil, "then subtract `X` or R,G,B")
 	flags.Float32SliceVar(&f.std, "std", nil, "then divide by `X` or R,G,B")
-	for _, name := range []string{"mean", "std"} {
-		flags.Lookup(name).DefValue = "" // hides "(default [])"
-	}
+	hideDefaults(cmd, "mean", "std")
 }
 
 func (f *imageFlags) options() (opts images.Options, err error) {

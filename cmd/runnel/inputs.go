@@ -46,6 +46,7 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVarP(&f.named, "input", "i", nil, "`NAME=FILE` for one input; may be repeated")
 	flags.StringVar(&f.format, "format", "", "read files as `json|csv|npy|image` (default by their names, else json)")
 	flags.StringVar(&f.delimiter, "delimiter", "", "the `CHARACTER` between CSV cells (default a comma, semicolon or tab)")
+	flags.StringSliceVar(&f.csv.Columns, "columns", nil, "the `NAMES` of the CSV columns that a lone input takes, in order (default all)")
 	flags.BoolVar(&f.csv.DecimalComma, "decimal-comma", false, "CSV numbers are written as 1,5")
 	f.image.register(cmd)
 }

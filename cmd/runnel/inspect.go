@@ -43,6 +43,7 @@ weights, floating-point operations and planned memory, and whatever stops it fro
 					describeSteps(&t, s.Steps)
 				}
 			}
+			t.linef("\nWork and memory leave out loops, branches and whatever follows a shape that depends on data.")
 			return t.print(cmd.OutOrStdout())
 		},
 	}

@@ -27,6 +27,14 @@ func (f *modelFlags) register(cmd *cobra.Command) {
 	flags.StringToStringVar(&f.outputs, "graph-output", nil, "`NAME=TENSOR` to fetch from a frozen graph (default its last nodes)")
 	flags.Uint16Var(&f.threads, "threads", 0, "use at most `N` threads for a call (default one for each CPU)")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "log what loading decides")
+	hideDefaults(cmd, "graph-input", "graph-output")
+}
+
+// hideDefaults keeps "(default [])" out of the help for flags that start empty.
+func hideDefaults(cmd *cobra.Command, flags ...string) {
+	for _, name := range flags {
+		cmd.Flags().Lookup(name).DefValue = ""
+	}
 }
 
 func (f *modelFlags) logger(cmd *cobra.Command) *slog.Logger {

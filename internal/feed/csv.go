@@ -22,6 +22,7 @@ import (
 type CSVOptions struct {
 	Delimiter    rune // 0 for a tab or a semicolon if the table uses one, and otherwise a comma
 	DecimalComma bool
+	Columns      []string // from the header, in the order in which a lone input takes them
 }
 
 type row struct {
@@ -47,26 +48,24 @@ func CSV(file []byte, inputs []runnel.TensorSpec, opts CSVOptions) (runnel.Tenso
 	if err != nil {
 		return nil, err
 	}
+	if len(opts.Columns) > 0 {
+		return opts.chosen(rows, required)
+	}
 	// A column that happens to share the name of an input that is several columns wide is just one of them.
 	wide := len(required) == 1 && len(required[0].Shape) > 1 && slices.Max(required[0].Shape[1:]) > 1
-	if i := slices.IndexFunc(rows, func(r row) bool { return len(r.lacks(required)) == 0 }); i >= 0 && !wide {
-		return opts.byColumn(rows[i], rows[i+1:], inputs)
+	at, err := findHeader(rows, names(required))
+	switch {
+	case err == nil && !wide:
+		return opts.byName(rows[at], rows[at+1:], inputs)
+	case len(required) == 1:
+		return opts.whole(rows, required[0])
 	}
-	if len(required) != 1 {
-		nearest := slices.MinFunc(rows, func(a, b row) int { return len(a.lacks(required)) - len(b.lacks(required)) })
-		return nil, errs.Inputf("line %d has no column for %s; want a header that names the inputs", nearest.line, names(nearest.lacks(required)))
-	}
-	in := required[0]
-	for literal.IsReal(in.DType) && len(rows) > 1 && !slices.ContainsFunc(rows[0].cells, opts.isValue) {
-		rows = rows[1:] // a title or a header
-	}
-	t, err := opts.tensor(rows, len(rows[0].cells), 0, len(rows[0].cells), in)
-	return runnel.Tensors{in.Name: t}, err
+	return nil, err
 }
 
 // delimiter goes by the first lines, outside quotes. A lone column of text may hold anything, so it is not searched.
 func delimiter(text []byte, inputs []runnel.TensorSpec, opts CSVOptions) rune {
-	if len(inputs) == 1 && inputs[0].DType == tensor.String {
+	if len(inputs) == 1 && inputs[0].DType == tensor.String && opts.Columns == nil {
 		text, _, _ = bytes.Cut(text, []byte("\n"))
 		if !bytes.Contains(text, []byte(inputs[0].Name)) {
 			return ','
@@ -113,13 +112,13 @@ func readRows(text []byte, delimiter rune) ([]row, error) {
 	}
 }
 
-// columns returns the cells that name an input: exactly, or failing that in another case.
-func (r row) columns(in runnel.TensorSpec) (exact []int) {
+// find returns the columns that have a name: exactly, or failing that in another case.
+func (r row) find(name string) (exact []int) {
 	var loose []int
 	for i, cell := range r.cells {
-		if cell == in.Name {
+		if cell == name {
 			exact = append(exact, i)
-		} else if strings.EqualFold(cell, in.Name) {
+		} else if strings.EqualFold(cell, name) {
 			loose = append(loose, i)
 		}
 	}
@@ -129,52 +128,110 @@ func (r row) columns(in runnel.TensorSpec) (exact []int) {
 	return exact
 }
 
-func (r row) lacks(inputs []runnel.TensorSpec) []runnel.TensorSpec {
-	return slices.DeleteFunc(slices.Clone(inputs), func(in runnel.TensorSpec) bool { return r.columns(in) != nil })
+// findHeader returns the index of the first row that has all the names. Titles may come before it.
+func findHeader(rows []row, names []string) (int, error) {
+	const maxTitles = 20
+	var nearest row
+	lacking := append(slices.Clone(names), "")
+	for i, r := range rows[:min(len(rows), maxTitles)] {
+		lacks := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return r.find(name) != nil })
+		if len(lacks) == 0 {
+			return i, nil
+		}
+		if len(lacks) < len(lacking) {
+			nearest, lacking = r, lacks
+		}
+	}
+	return 0, errs.Inputf("line %d has no column for %q; want a header with %q", nearest.line, lacking, names)
 }
 
-func (opts CSVOptions) byColumn(header row, rows []row, inputs []runnel.TensorSpec) (runnel.Tensors, error) {
-	if len(rows) == 0 {
-		return nil, errs.Inputf("the table has a header, on line %d, but no rows", header.line)
-	}
-	tensors := runnel.Tensors{}
+// byName gives each input its column, if it has one.
+func (opts CSVOptions) byName(header row, rows []row, inputs []runnel.TensorSpec) (tensors runnel.Tensors, err error) {
+	tensors = runnel.Tensors{}
 	for _, in := range inputs {
-		columns := header.columns(in)
-		if len(columns) > 1 {
-			return nil, errs.Inputf("line %d: columns %d and %d are both named %q", header.line, columns[0]+1, columns[1]+1, in.Name)
+		if header.find(in.Name) == nil {
+			continue
 		}
-		for _, column := range columns {
-			var err error
-			if tensors[in.Name], err = opts.tensor(rows, len(header.cells), column, column+1, in); err != nil {
-				return nil, err
-			}
+		if tensors[in.Name], err = opts.named(header, rows, []string{in.Name}, in); err != nil {
+			return nil, err
 		}
 	}
 	return tensors, nil
 }
 
-// tensor makes an input of a range of the columns, of which every row must have width.
-func (opts CSVOptions) tensor(rows []row, width, from, to int, in runnel.TensorSpec) (*tensor.Tensor, error) {
+// chosen gives a lone input the columns that the options name.
+func (opts CSVOptions) chosen(rows []row, inputs []runnel.TensorSpec) (runnel.Tensors, error) {
+	if len(inputs) != 1 {
+		return nil, errs.Inputf("--columns fills one input, and the signature needs %q", names(inputs))
+	}
+	at, err := findHeader(rows, opts.Columns)
+	if err != nil {
+		return nil, err
+	}
+	t, err := opts.named(rows[at], rows[at+1:], opts.Columns, inputs[0])
+	return runnel.Tensors{inputs[0].Name: t}, err
+}
+
+// whole gives a lone input every column.
+func (opts CSVOptions) whole(rows []row, in runnel.TensorSpec) (runnel.Tensors, error) {
+	hasHeader := false
+	for literal.IsReal(in.DType) && len(rows) > 1 && !slices.ContainsFunc(rows[0].cells, opts.isValue) {
+		rows, hasHeader = rows[1:], true
+	}
+	columns := make([]int, len(rows[0].cells))
+	for i := range columns {
+		columns[i] = i
+	}
+	if last := len(columns) - 1; !slices.ContainsFunc(rows, func(r row) bool { return r.cells[len(r.cells)-1] != "" }) {
+		columns = columns[:last] // every line ends in a delimiter
+	}
+	t, err := opts.tensor(rows, len(rows[0].cells), columns, in)
+	if err != nil && hasHeader {
+		err = fmt.Errorf("%w (--columns picks columns by name)", err)
+	}
+	return runnel.Tensors{in.Name: t}, err
+}
+
+func (opts CSVOptions) named(header row, rows []row, names []string, in runnel.TensorSpec) (*tensor.Tensor, error) {
+	if len(rows) == 0 {
+		return nil, errs.Inputf("the table has a header, on line %d, but no rows", header.line)
+	}
+	var columns []int
+	for _, name := range names {
+		found := header.find(name)
+		if len(found) > 1 {
+			return nil, errs.Inputf("line %d: columns %d and %d are both named %q", header.line, found[0]+1, found[1]+1, name)
+		}
+		columns = append(columns, found...)
+	}
+	return opts.tensor(rows, len(header.cells), columns, in)
+}
+
+// tensor makes an input of some columns. Every row must have width cells.
+func (opts CSVOptions) tensor(rows []row, width int, columns []int, in runnel.TensorSpec) (*tensor.Tensor, error) {
 	b := literal.Builder{DType: in.DType}
 	for _, r := range rows {
 		if len(r.cells) != width {
 			return nil, errs.Inputf("line %d has %d columns, want %d as above", r.line, len(r.cells), width)
 		}
-		for i, cell := range r.cells[from:to] {
-			if in.DType == tensor.String {
+		for _, column := range columns {
+			if cell := r.cells[column]; in.DType == tensor.String {
 				b.Parse(cell)
 			} else if !b.Parse(opts.number(cell)) {
-				return nil, errs.Inputf("line %d, column %d: got %q, want %s", r.line, from+i+1, cell, opts.wanted(cell, in))
+				return nil, errs.Inputf("line %d, column %d: got %q, want %s", r.line, column+1, cell, opts.wanted(cell, in))
 			}
 		}
 	}
-	return b.Tensor(batchShape(len(rows), to-from, in.Shape)...)
+	return b.Tensor(batchShape(len(rows), len(columns), in.Shape)...)
 }
 
 func (opts CSVOptions) wanted(cell string, in runnel.TensorSpec) string {
 	want := fmt.Sprintf("a value of %v for input %q", in.DType, in.Name)
-	if !opts.DecimalComma && (CSVOptions{DecimalComma: true}).isValue(cell) && strings.Contains(cell, ",") {
-		want += "; if that is a decimal comma, pass --decimal-comma"
+	if opts.isValue(cell) && strings.Contains(opts.number(cell), ",") {
+		want += ", with no thousands separators"
+		if !opts.DecimalComma && !strings.Contains(cell, ".") {
+			want += "; if that is a decimal comma, pass --decimal-comma"
+		}
 	}
 	return want
 }

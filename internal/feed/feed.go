@@ -3,7 +3,6 @@ package feed
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
 	"unicode/utf8"
 
@@ -70,11 +69,10 @@ func convert(t *tensor.Tensor, in runnel.TensorSpec) (*tensor.Tensor, error) {
 	return b.Tensor(t.Shape()...)
 }
 
-// names lists inputs for an error.
-func names(inputs []runnel.TensorSpec) string {
+func names(inputs []runnel.TensorSpec) []string {
 	list := make([]string, len(inputs))
 	for i, in := range inputs {
 		list[i] = in.Name
 	}
-	return fmt.Sprintf("%q", list)
+	return list
 }

@@ -34,6 +34,9 @@ func (s *scanner) unexpected(want string) error {
 	got := ahead.word()
 	if len(got) == 0 {
 		got, _, _ = bytes.Cut(s.text[s.at:], []byte("\n"))
+		if end := bytes.IndexByte(got[1:], '"'); got[0] == '"' && end >= 0 {
+			got = got[:end+2]
+		}
 	}
 	return s.errorf("got %#q, want %s", bytes.TrimSpace(got[:min(len(got), shown)]), want)
 }
@@ -70,6 +73,9 @@ func (s *scanner) items(open, end byte, item func() error) error {
 		}
 		if !s.take(',') {
 			return s.unexpected(fmt.Sprintf("',' or %q", end))
+		}
+		if s.peek() == end {
+			return s.errorf("JSON allows no comma before %q", end)
 		}
 	}
 }
