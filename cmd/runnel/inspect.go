@@ -88,7 +88,7 @@ func describeSignature(t *table, s engine.SignatureReport) {
 	}
 	describeOps(t, s.Ops)
 	if s.Stateful {
-		t.linef("  state\ta call changes the model's variables or tables")
+		t.linef("  state\ta call may change variables or tables, or draw random numbers")
 	}
 	if s.Err != nil {
 		t.linef("  cannot run\t%v", s.Err)

@@ -34,13 +34,14 @@ var formats = []format{
 	{"a TensorFlow Lite (.tflite) model", useOriginal, []string{".tflite"}, "TFL3", 4},
 	{"an ONNX (.onnx) model", "convert it to a SavedModel, or " + useOriginal, []string{".onnx"}, "", 0},
 	{"a PyTorch or safetensors file of weights", "export the model as a SavedModel", []string{".pt", ".pth", ".safetensors"}, "", 0},
+	{"a model split into chunks", "save it without experimental_image_format", []string{".cpb"}, "", 0},
 	{"a zip archive", unpack, []string{".zip"}, "PK\x03\x04", 0},
 	{"a gzip archive", unpack, []string{".gz", ".tgz"}, "\x1f\x8b\x08", 0},
 	{"a tar archive", unpack, []string{".tar"}, "ustar", 257},
 }
 
 func (f format) refuse(name string) error {
-	return errs.Modelf("%w", errs.Unsupportedf("%s is %s, not a SavedModel; %s", name, f.what, f.advice))
+	return errs.Modelf("%w", errs.Unsupportedf("%s is %s, which runnel does not read; %s", name, f.what, f.advice))
 }
 
 // Pointer returns an error if a file that starts with head only stands in for the real one.
