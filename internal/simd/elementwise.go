@@ -66,6 +66,9 @@ func Neg(dst, x []float32) { neg(dst, x[:len(dst)]) }
 // Abs stores |x|.
 func Abs(dst, x []float32) { abs(dst, x[:len(dst)]) }
 
+// Floor stores ⌊x⌋.
+func Floor(dst, x []float32) { floor(dst, x[:len(dst)]) }
+
 // Sqrt stores √x.
 func Sqrt(dst, x []float32) { sqrt(dst, x[:len(dst)]) }
 

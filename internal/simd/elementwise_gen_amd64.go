@@ -220,6 +220,18 @@ func abs(dst, x []float32) {
 	}
 }
 
+// floor stores ⌊x⌋.
+func floor(dst, x []float32) {
+	switch level := isa.Active(); {
+	case level >= isa.AVX512:
+		floorAVX512(dst, x)
+	case level >= isa.AVX2:
+		floorAVX2(dst, x)
+	default:
+		floorGo(dst, x)
+	}
+}
+
 // sqrt stores √x.
 func sqrt(dst, x []float32) {
 	switch level := isa.Active(); {
@@ -359,6 +371,9 @@ func negAVX512(dst, x []float32)
 func absAVX512(dst, x []float32)
 
 //go:noescape
+func floorAVX512(dst, x []float32)
+
+//go:noescape
 func sqrtAVX512(dst, x []float32)
 
 //go:noescape
@@ -432,6 +447,9 @@ func negAVX2(dst, x []float32)
 
 //go:noescape
 func absAVX2(dst, x []float32)
+
+//go:noescape
+func floorAVX2(dst, x []float32)
 
 //go:noescape
 func sqrtAVX2(dst, x []float32)

@@ -184,6 +184,16 @@ func abs(dst, x []float32) {
 	}
 }
 
+// floor stores ⌊x⌋.
+func floor(dst, x []float32) {
+	switch level := isa.Active(); {
+	case level >= isa.NEON:
+		floorNEON(dst, x)
+	default:
+		floorGo(dst, x)
+	}
+}
+
 // sqrt stores √x.
 func sqrt(dst, x []float32) {
 	switch level := isa.Active(); {
@@ -307,6 +317,9 @@ func negNEON(dst, x []float32)
 
 //go:noescape
 func absNEON(dst, x []float32)
+
+//go:noescape
+func floorNEON(dst, x []float32)
 
 //go:noescape
 func sqrtNEON(dst, x []float32)

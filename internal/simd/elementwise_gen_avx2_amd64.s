@@ -1125,6 +1125,63 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func floorAVX2(dst []float32, x []float32)
+TEXT ·floorAVX2(SB), NOSPLIT, $0-48
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    dst_len+8(FP), CX
+	CMPQ    CX, $+32
+	JLT     skip1
+	PCALIGN $+32
+
+loop2:
+	VMOVUPS  (BX), Y0
+	VMOVUPS  32(BX), Y1
+	VMOVUPS  64(BX), Y2
+	VMOVUPS  96(BX), Y3
+	VROUNDPS $0x09, Y0, Y0
+	VROUNDPS $0x09, Y1, Y1
+	VROUNDPS $0x09, Y2, Y2
+	VROUNDPS $0x09, Y3, Y3
+	VMOVUPS  Y0, (AX)
+	VMOVUPS  Y1, 32(AX)
+	VMOVUPS  Y2, 64(AX)
+	VMOVUPS  Y3, 96(AX)
+	ADDQ     $+128, AX
+	ADDQ     $+128, BX
+	SUBQ     $+32, CX
+	CMPQ     CX, $+32
+	JGE      loop2
+
+skip1:
+	CMPQ    CX, $+8
+	JLT     skip3
+	PCALIGN $+32
+
+loop4:
+	VMOVUPS  (BX), Y0
+	VROUNDPS $0x09, Y0, Y0
+	VMOVUPS  Y0, (AX)
+	ADDQ     $+32, AX
+	ADDQ     $+32, BX
+	SUBQ     $+8, CX
+	CMPQ     CX, $+8
+	JGE      loop4
+
+skip3:
+	CMPQ         CX, $+0
+	JLE          skip5
+	VMOVD        CX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     constants<>+0(SB), Y0, Y0
+	VMASKMOVPS   (BX), Y0, Y1
+	VROUNDPS     $0x09, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (AX)
+
+skip5:
+	VZEROUPPER
+	RET
+
 // func sqrtAVX2(dst []float32, x []float32)
 TEXT ·sqrtAVX2(SB), NOSPLIT, $0-48
 	MOVQ    dst_base+0(FP), AX

@@ -1083,6 +1083,62 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func floorAVX512(dst []float32, x []float32)
+TEXT ·floorAVX512(SB), NOSPLIT, $0-48
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    dst_len+8(FP), CX
+	CMPQ    CX, $+64
+	JLT     skip1
+	PCALIGN $+32
+
+loop2:
+	VMOVUPS     (BX), Z0
+	VMOVUPS     64(BX), Z1
+	VMOVUPS     128(BX), Z2
+	VMOVUPS     192(BX), Z3
+	VRNDSCALEPS $0x09, Z0, Z0
+	VRNDSCALEPS $0x09, Z1, Z1
+	VRNDSCALEPS $0x09, Z2, Z2
+	VRNDSCALEPS $0x09, Z3, Z3
+	VMOVUPS     Z0, (AX)
+	VMOVUPS     Z1, 64(AX)
+	VMOVUPS     Z2, 128(AX)
+	VMOVUPS     Z3, 192(AX)
+	ADDQ        $+256, AX
+	ADDQ        $+256, BX
+	SUBQ        $+64, CX
+	CMPQ        CX, $+64
+	JGE         loop2
+
+skip1:
+	CMPQ    CX, $+16
+	JLT     skip3
+	PCALIGN $+32
+
+loop4:
+	VMOVUPS     (BX), Z0
+	VRNDSCALEPS $0x09, Z0, Z0
+	VMOVUPS     Z0, (AX)
+	ADDQ        $+64, AX
+	ADDQ        $+64, BX
+	SUBQ        $+16, CX
+	CMPQ        CX, $+16
+	JGE         loop4
+
+skip3:
+	CMPQ         CX, $+0
+	JLE          skip5
+	VPBROADCASTD CX, Z0
+	VPCMPGTD     constants<>+0(SB), Z0, K1
+	VMOVUPS.Z    (BX), K1, Z0
+	VRNDSCALEPS  $0x09, Z0, Z0
+	VMOVUPS      Z0, K1, (AX)
+
+skip5:
+	VZEROUPPER
+	RET
+
 // func sqrtAVX512(dst []float32, x []float32)
 TEXT ·sqrtAVX512(SB), NOSPLIT, $0-48
 	MOVQ    dst_base+0(FP), AX

@@ -1783,6 +1783,92 @@ moved8:
 skip5:
 	RET
 
+TEXT ·floorNEON(SB), NOSPLIT, $0-48
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD dst_len+8(FP), R2
+	CMP $16, R2
+	BLT skip1
+
+loop2:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	WORD $0x4e219800 // frintm v0.4s, v0.4s
+	WORD $0x4e219821 // frintm v1.4s, v1.4s
+	WORD $0x4e219842 // frintm v2.4s, v2.4s
+	WORD $0x4e219863 // frintm v3.4s, v3.4s
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R0
+	ADD $64, R1
+	SUB $16, R2
+	CMP $16, R2
+	BGE loop2
+
+skip1:
+	CMP $4, R2
+	BLT skip3
+
+loop4:
+	FMOVQ 0(R1), F0
+	WORD $0x4e219800 // frintm v0.4s, v0.4s
+	FMOVQ F0, 0(R0)
+	ADD $16, R0
+	ADD $16, R1
+	SUB $4, R2
+	CMP $4, R2
+	BGE loop4
+
+skip3:
+	CMP $0, R2
+	BLE skip5
+	SUB $0, R2, R3
+	VEOR V0.B16, V0.B16, V0.B16
+	ADD $0, R1, R16
+	CMP $4, R3
+	BLT skip7
+	FMOVQ (R16), F0
+	B moved6
+
+skip7:
+	CMP $0, R3
+	BLE moved6
+	VLD1.P 4(R16), V0.S[0]
+	CMP $1, R3
+	BLE moved6
+	VLD1.P 4(R16), V0.S[1]
+	CMP $2, R3
+	BLE moved6
+	VLD1.P 4(R16), V0.S[2]
+
+moved6:
+	WORD $0x4e219800 // frintm v0.4s, v0.4s
+	ADD $0, R0, R16
+	CMP $4, R3
+	BLT skip9
+	FMOVQ F0, (R16)
+	B moved8
+
+skip9:
+	CMP $0, R3
+	BLE moved8
+	VST1.P V0.S[0], 4(R16)
+	CMP $1, R3
+	BLE moved8
+	VST1.P V0.S[1], 4(R16)
+	CMP $2, R3
+	BLE moved8
+	VST1.P V0.S[2], 4(R16)
+
+moved8:
+
+skip5:
+	RET
+
 TEXT ·sqrtNEON(SB), NOSPLIT, $0-48
 	MOVD dst_base+0(FP), R0
 	MOVD x_base+24(FP), R1

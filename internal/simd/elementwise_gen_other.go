@@ -94,6 +94,11 @@ func abs(dst, x []float32) {
 	absGo(dst, x)
 }
 
+// floor stores ⌊x⌋.
+func floor(dst, x []float32) {
+	floorGo(dst, x)
+}
+
 // sqrt stores √x.
 func sqrt(dst, x []float32) {
 	sqrtGo(dst, x)

@@ -55,7 +55,7 @@ func exactFunctions() []function {
 		binary("Add", Add), binary("Sub", Sub), binary("Mul", Mul), binary("Div", Div),
 		binary("Max", Max), binary("Min", Min), binary("SquaredDifference", SquaredDifference),
 		unary("Neg", Neg, 0), unary("Abs", Abs, 0), unary("Sqrt", Sqrt, 0), unary("Rsqrt", Rsqrt, 0),
-		unary("HardSigmoid", HardSigmoid, 0), unary("HardSwish", HardSwish, 0),
+		unary("Floor", Floor, 0), unary("HardSigmoid", HardSigmoid, 0), unary("HardSwish", HardSwish, 0),
 		{"MulAdd", MulAdd, 1, 0}, // the twin rounds twice
 	}
 	for name, f := range map[string]func(dst, a []float32, s float32){

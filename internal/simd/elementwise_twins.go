@@ -110,6 +110,8 @@ func absGo(dst, x []float32) {
 	}
 }
 
+func floorGo(dst, x []float32) { inFloat64(dst, x, math.Floor) }
+
 func sqrtGo(dst, x []float32) {
 	for i := range dst {
 		dst[i] = float32(math.Sqrt(float64(x[i])))

@@ -96,6 +96,7 @@ func elementwise(f *vec.File) {
 	}
 	unary("neg", "-x", func(k *vec.Kernel, v vec.V) { k.Xor(v, v, vec.Bits(signBit)) })
 	unary("abs", "|x|", func(k *vec.Kernel, v vec.V) { k.And(v, v, vec.Bits(signBit-1)) })
+	unary("floor", "⌊x⌋", func(k *vec.Kernel, v vec.V) { k.Floor(v, v) })
 	unary("sqrt", "√x", func(k *vec.Kernel, v vec.V) { k.Sqrt(v, v) })
 	unary("rsqrt", "1/√x", func(k *vec.Kernel, v vec.V) {
 		k.Sqrt(v, v)

@@ -3,6 +3,7 @@ package nn
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/runnel-ml/runnel/internal/dims"
 	"github.com/runnel-ml/runnel/internal/mem"
@@ -36,6 +37,29 @@ func Ops() op.Table {
 		"SoftmaxCrossEntropyWithLogits":       {Prepare: crossEntropy},
 		"SparseSoftmaxCrossEntropyWithLogits": {Prepare: sparseCrossEntropy},
 		"L2Loss":                              {Prepare: l2Loss},
+
+		"TopK":       {Prepare: topK, Widen: op.WidenNarrow},
+		"TopKV2":     {Prepare: topK, Widen: op.WidenNarrow},
+		"NthElement": {Prepare: nthElement, Widen: op.WidenNarrow},
+		"InTopK":     {Prepare: inTopK},
+		"InTopKV2":   {Prepare: inTopK},
+
+		"LSTMBlockCell":        {Prepare: lstmOp},
+		"BlockLSTM":            {Prepare: lstmOp},
+		"BlockLSTMV2":          {Prepare: lstmOp},
+		"GRUBlockCell":         {Prepare: gruBlockCell},
+		"CTCGreedyDecoder":     {Prepare: ctcGreedyDecoder},
+		"CTCBeamSearchDecoder": {Prepare: ctcBeamSearchDecoder},
+
+		"FakeQuantWithMinMaxArgs":           {Prepare: fakeQuant},
+		"FakeQuantWithMinMaxVars":           {Prepare: fakeQuant},
+		"FakeQuantWithMinMaxVarsPerChannel": {Prepare: fakeQuant},
+		"QuantizeAndDequantize":             {Prepare: quantizeAndDequantize},
+		"QuantizeAndDequantizeV2":           {Prepare: quantizeAndDequantize},
+		"QuantizeAndDequantizeV3":           {Prepare: quantizeAndDequantize},
+		"QuantizeAndDequantizeV4":           {Prepare: quantizeAndDequantize},
+		"QuantizeV2":                        {Prepare: quantizeV2},
+		"Dequantize":                        {Prepare: dequantize},
 	}
 }
 
@@ -43,7 +67,8 @@ func floats(v *value.Value) []float32 { return value.Data[float32](v) }
 
 // scratch declares n elements of working memory, and returns a function that finds them during Run.
 func scratch[T any](f op.Frame, n int) func() []T {
-	block := f.Scratch(n * len(mem.Cast[byte](make([]T, 1))))
+	var element T
+	block := f.Scratch(n * int(unsafe.Sizeof(element)))
 	return func() []T { return mem.Cast[T](block.Bytes)[:n] }
 }
 
@@ -78,4 +103,20 @@ func eachRow[T op.Real](f op.Frame, y, x *value.Value, cost int, work func(dst, 
 			work(dst[row*n:][:n], src[row*n:][:n])
 		}
 	})
+}
+
+// readInt returns a way to find an integer that some versions of an op have as an attribute, and
+// others as an input.
+func readInt(n *op.Node, name string, input int) func(f op.Frame) (int, error) {
+	if n.Has(name) {
+		attr := n.Int(name)
+		return func(op.Frame) (int, error) { return attr, nil }
+	}
+	n.Reads(input)
+	return func(f op.Frame) (int, error) {
+		if err := op.WantRank(name, f.In(input), 0); err != nil {
+			return 0, err
+		}
+		return f.In(input).Int(0), nil
+	}
 }

@@ -8,18 +8,19 @@ import (
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/value"
-	"github.com/runnel-ml/runnel/tensor"
+	"github.com/runnel-ml/runnel/kernels"
 )
 
 // A pooler plans the arithmetic of a pool for one dtype, and declares its outputs.
 type pooler func(f op.Frame, s *slide) (op.Run, error)
 
 func maxPool(n *op.Node) op.Resize {
-	return pool(n, op.PickReal[pooler](n, n.InType(0), largest[float32], largest[float64], largest[int32], largest[int64], largest[uint64]))
+	return pool(n, op.PickReal(n, n.InType(0),
+		vectorised(false, largest[float32]), largest[float64], largest[int32], largest[int64], largest[uint64]))
 }
 
 func avgPool(n *op.Node) op.Resize {
-	return pool(n, op.PickFloat[pooler](n, n.InType(0), average[float32], average[float64]))
+	return pool(n, op.PickFloat(n, n.InType(0), vectorised(true, average[float32]), average[float64]))
 }
 
 func maxPoolWithArgmax(n *op.Node) op.Resize {
@@ -84,11 +85,35 @@ func fitOverChannels(_ op.Window, x *value.Value, ksize, strides []int) (*slide,
 }
 
 // lowest is the least finite T, which is where TensorFlow starts a maximum.
-func lowest[T op.Real]() T {
-	return map[tensor.DType]any{
-		tensor.Float32: float32(-math.MaxFloat32), tensor.Float64: -math.MaxFloat64,
-		tensor.Int32: int32(math.MinInt32), tensor.Int64: int64(math.MinInt64), tensor.Uint64: uint64(0),
-	}[tensor.DTypeOf[T]()].(T)
+func lowest[T op.Real]() (least T) {
+	switch p := any(&least).(type) {
+	case *float32:
+		*p = -math.MaxFloat32
+	case *float64:
+		*p = -math.MaxFloat64
+	case *int32:
+		*p = math.MinInt32
+	case *int64:
+		*p = math.MinInt64
+	}
+	return least
+}
+
+// vectorised is the pooler for float32. It leaves to plain the shapes that package kernels declines.
+func vectorised(average bool, plain pooler) pooler {
+	return func(f op.Frame, s *slide) (op.Run, error) {
+		layer, err := kernels.NewPool(kernels.PoolOptions{Window: s.size, Strides: s.strides, Channels: s.channels, Average: average})
+		if err != nil {
+			return plain(f, s)
+		}
+		plan, err := layer.Plan(kernels.ConvShape{Batch: s.batch, In: s.in, Out: s.out, Before: s.before, Threads: f.Threads()})
+		if err != nil {
+			return plain(f, s)
+		}
+		f.Describe(plan.Algorithm(), plan.FLOPs())
+		x, y, memory := f.In(0), f.Out(0, s.shape...), scratch[float32](f, plan.Scratch())
+		return func() error { return plan.Run(kernels.Operands{Dst: floats(y), Src: floats(x), Scratch: memory()}) }, nil
+	}
 }
 
 func largest[T op.Real](f op.Frame, s *slide) (op.Run, error) {

@@ -126,7 +126,17 @@ func (m *amd64) merging(op opcode, dst, a V, b Operand, where Mask) {
 	m.emit(vectorAMD64[op], m.source(b), a, where, dst)
 }
 
-func (m *amd64) unary(op opcode, dst, a V) { m.emit(vectorAMD64[op], a, dst) }
+func (m *amd64) unary(op opcode, dst, a V) {
+	const downward = operand.U8(0b1001)
+	switch {
+	case op != opFloor:
+		m.emit(vectorAMD64[op], a, dst)
+	case m.k.Target == AVX512:
+		m.emit(x86.VRNDSCALEPS, downward, a, dst)
+	default:
+		m.emit(x86.VROUNDPS, downward, a, dst)
+	}
+}
 
 func (m *amd64) shift(op opcode, dst, a V, bits int) {
 	m.emit(vectorAMD64[op], operand.U8(bits), a, dst)

@@ -23,6 +23,7 @@ const (
 	opZipLowPairs
 	opZipHighPairs
 	opSqrt
+	opFloor
 	opToInt
 	opToFloat
 	opShiftLeft
@@ -56,6 +57,9 @@ func (k *Kernel) FNMA(sum, a V, b Operand) { k.binary(opFNMA, sum, a, b) }
 
 // Sqrt sets dst to the square root of a.
 func (k *Kernel) Sqrt(dst, a V) { k.unary(opSqrt, dst, a) }
+
+// Floor rounds a down to whole numbers.
+func (k *Kernel) Floor(dst, a V) { k.unary(opFloor, dst, a) }
 
 // Min sets dst to the lesser of a and b. A NaN in b comes through; one in a is lost on x86.
 func (k *Kernel) Min(dst, a V, b Operand) { k.binary(opMin, dst, a, b) }
