@@ -19,12 +19,12 @@ var layers = [][]string{
 	{"tensor", "kernels", "internal/simd"},
 	{"internal/value", "internal/graph", "internal/cases", "internal/literal"},
 	{"internal/pb", "internal/checkpoint", "internal/savedmodel", "loader", "internal/op", "internal/ops", "ops"},
-	{"internal/plan", "internal/passes", "internal/fuse", "internal/rows", "internal/profile"},
+	{"internal/plan", "internal/passes", "internal/fuse", "internal/rows", "internal/profile", "internal/op/optest"},
 	{"internal/backend", "device"},
 	{"internal/engine"},
 	{"."},
 	{"serving", "internal/tfjson", "internal/feed"},
-	{"cmd", "examples", "internal/cli"},
+	{"cmd", "examples", "internal/cli", "internal/cmd"},
 }
 
 func layerOf(folder string) int {

@@ -1,7 +1,7 @@
 // Package ops has the type of a custom op, and the list of built-in ones.
 package ops
 
-//go:generate go run ../internal/ops/opsdoc ../docs/ops.md
+//go:generate go run ../internal/cmd/opsdoc ../docs/ops.md
 
 import (
 	"context"
