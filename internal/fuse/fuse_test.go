@@ -50,7 +50,7 @@ func fusedGraph(t *testing.T, model, signature string) *graph.Graph {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer m.Close()
+	defer func() { _ = m.Close() }()
 	env := &op.Env{Ops: ops.Builtin()}
 	g, err := m.Graph(signature)
 	if err == nil {

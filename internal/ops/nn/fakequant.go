@@ -210,14 +210,14 @@ func roundTrip[T op.Float](n *op.Node) op.Resize {
 				return s, nil
 			}
 			lo, hi := bounds(f, slice)
-			if axis == wholeTensor && !(lo <= hi) {
+			if axis == wholeTensor && !(lo <= hi) { //nolint:staticcheck // true of NaN as well
 				return symmetric[T]{}, op.Invalidf("got input_min %g and input_max %g, want them in order", lo, hi)
 			}
 			return newSymmetric(lo, hi, bits, signed, narrow), nil
 		}, func(s *symmetric[T], lo, hi int) {
 			dst := value.Data[T](y)[lo:hi]
 			for i, v := range value.Data[T](x)[lo:hi] {
-				dst[i] = round(T(limit(v, s.lo, s.hi)*s.scale)) * s.step
+				dst[i] = round(T(limit(v, s.lo, s.hi)*s.scale)) * s.step //nolint:unconvert // the conversion forbids a fused multiply-add
 			}
 		})
 	}

@@ -184,7 +184,8 @@ func (p *parser) parse(i int, example []byte) (err error) {
 }
 
 func (p *parser) scan(example []byte) bool {
-	for ok := true; len(example) > 0; {
+	for len(example) > 0 {
+		var ok bool
 		switch tag, entries, rest := cut(example); {
 		case tag == first:
 			example, ok = rest, p.context.scan(entries)

@@ -102,7 +102,8 @@ func (l *list) add(feature []byte) error {
 	if dtype != l.dtype {
 		return fmt.Errorf("got %v values, want %v", dtype, l.dtype)
 	}
-	for ok := true; len(values) > 0; {
+	for len(values) > 0 {
+		var ok bool
 		if values, ok = l.addField(values); !ok {
 			return errMalformed
 		}
