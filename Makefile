@@ -68,7 +68,7 @@ build/transformer/made: tools/transformer.py | .venv/installed
 
 # A batch other than 1 follows a colon.
 ZOO  := ResNet50 InceptionV3 MobileNetV2 EfficientNetB0 Encoder LSTM MLP
-RACE ?= $(ZOO) ResNet50:16 MobileNetV2:16 Encoder:16
+RACE ?= $(ZOO) ResNet50:16 MobileNetV2:16 Encoder:16 Ranker Decoder
 RACED = $(sort $(foreach model,$(RACE),build/zoo/$(firstword $(subst :, ,$(model)))/saved_model.pb))
 
 bench-peers: .venv/peers $(RACED) ## Time TensorFlow, ONNX Runtime, OpenVINO and runnel on the models in RACE
@@ -79,6 +79,9 @@ CHART = $(if $(filter file,$(origin RACE)),docs/speed.svg,build/speed.svg)
 
 build/zoo/%/saved_model.pb: | .venv/installed
 	.venv/bin/python -B $(SHARED)/conformance/zoo.py build/zoo $*
+
+build/zoo/Ranker/saved_model.pb build/zoo/Decoder/saved_model.pb: | .venv/installed
+	.venv/bin/python -m tools.peers.workloads $(@D)
 
 .venv/peers: tools/peers/requirements.txt | .venv/installed
 	.venv/bin/pip install --quiet --disable-pip-version-check --requirement tools/requirements.txt --requirement $<

@@ -14,8 +14,6 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from tools.peers.engines import ENGINES
-
 RUNNEL = "runnel"
 TOLERANCE = 1e-3
 SETTLE_SECONDS = 0.25  # for the last engine's threads to stop spinning
@@ -95,15 +93,21 @@ def check(name: str, got: np.ndarray, want: np.ndarray) -> None:
 
 
 def race(worker: Path, model: Path, batch: int, threads: int, rounds: int, seconds: float) -> dict[str, Result]:
-    """Return each engine's figures."""
-    converted = as_onnx(model)
+    """Return each engine's figures. A model that brings its own input is one that only TensorFlow runs."""
+    own_input = model / "sample.npy"
+    paths = {"TensorFlow": model, "TensorFlow+oneDNN": model}
+    if own_input.exists():
+        x = np.load(own_input)
+    else:
+        paths["ONNX Runtime"] = paths["OpenVINO"] = as_onnx(model)
+        x = sample(paths["OpenVINO"], batch)
+    paths[RUNNEL] = model
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        np.save(folder / "x.npy", sample(converted, batch))
+        np.save(folder / "x.npy", x)
         workers = []
-        for name in [*ENGINES, RUNNEL]:
+        for name, path in paths.items():
             program = [str(worker)] if name == RUNNEL else [sys.executable, "-m", "tools.peers.engines", name]
-            path = converted if name in ("ONNX Runtime", "OpenVINO") else model
             arguments = [path, folder / "x.npy", folder / f"{name}.npy", threads]
             workers.append(Worker(name, [*program, *map(str, arguments)], folder / f"{name}.log", stack))
             check(name, np.load(folder / f"{name}.npy"), np.load(folder / "TensorFlow.npy"))
