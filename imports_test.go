@@ -18,12 +18,12 @@ var layers = [][]string{
 	{"internal"}, // helpers that know nothing of models
 	{"tensor", "kernels", "internal/simd"},
 	{"internal/value", "internal/graph", "internal/cases", "internal/literal"},
-	{"internal/pb", "internal/checkpoint", "internal/savedmodel", "loader", "internal/op", "internal/ops", "ops"},
-	{"internal/plan", "internal/passes", "internal/fuse", "internal/rows", "internal/profile", "internal/op/optest"},
+	{"internal/pb", "internal/checkpoint", "internal/savedmodel", "loader", "internal/compiled", "internal/op", "internal/ops", "ops"},
+	{"internal/plan", "internal/passes", "internal/fuse", "internal/rows", "internal/profile", "internal/op/optest", "internal/narrow", "internal/quantize"},
 	{"internal/backend", "device"},
 	{"internal/engine"},
 	{"."},
-	{"serving", "internal/tfjson", "internal/feed"},
+	{"serving", "internal/tfjson", "internal/feed", "internal/compare"},
 	{"cmd", "examples", "internal/cli", "internal/cmd"},
 }
 

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 )
@@ -19,8 +20,13 @@ const (
 	exitUsage   = 2
 )
 
+var commands = []func() *cobra.Command{runCommand, inspectCommand, benchCommand}
+
+// register adds a command from its own file, so that a build tag can leave it out.
+func register(command func() *cobra.Command) { commands = append(commands, command) }
+
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // so that a second interrupt ends the process at once
 	os.Exit(execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
@@ -31,12 +37,14 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 		Short:         "Run TensorFlow SavedModels, without TensorFlow",
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		RunE:          func(*cobra.Command, []string) error { return usagef("name a command: run, inspect or bench") },
+		RunE:          func(*cobra.Command, []string) error { return usagef("name a command, such as run, inspect or bench") },
 	}
 	// Cobra has checked the arguments by the time that a command starts.
 	started := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
-	root.AddCommand(runCommand(), inspectCommand(), benchCommand())
+	for _, command := range commands {
+		root.AddCommand(command())
+	}
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
