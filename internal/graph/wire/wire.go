@@ -1,0 +1,101 @@
+// Package wire turns graphs into bytes and back, for compiled files and for the network.
+//
+// The elements of constants stay apart, so that the caller can store or send them as it likes.
+// Decoding trusts nothing in its input. docs/format.md gives the encoding, which must not change.
+package wire
+
+import (
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// Encode returns a graph with the dtypes and shapes of its constants, and lists those constants.
+// The same graph always gives the same bytes.
+func Encode(g *graph.Graph) ([]byte, []*graph.Constant, error) {
+	body := Writer{Constants: new(Table)}
+	body.Graph(g)
+	var head Writer
+	WriteList(&head, body.Constants.List, func(c *graph.Constant) {
+		head.DType(c.DType)
+		head.Dims(c.Shape)
+	})
+	return append(head.Data, body.Data...), body.Constants.List, body.Err
+}
+
+// Decode undoes Encode. Constant i gets its elements from read, which must not count on dst's shape:
+// a folded reshape changes it. Nothing is read yet, so the caller can first weigh what the shapes claim.
+func Decode(data []byte, read func(i int, dst *value.Value) error) (*graph.Graph, []*graph.Constant, error) {
+	r := Reader{Data: data}
+	r.Constants = ReadList(&r, r.Hollow)
+	for i, c := range r.Constants {
+		c.Read = func(dst *value.Value) error { return read(i, dst) }
+	}
+	g := r.Graph()
+	if err := r.End(); err != nil {
+		return nil, nil, err
+	}
+	return g, r.Constants, nil
+}
+
+// Elements returns a tensor's elements as they are stored. For numbers that is a view of its memory.
+func Elements(v *value.Value) []byte {
+	if v.DType != tensor.String {
+		return v.Bytes
+	}
+	var w Writer
+	for _, s := range v.Strings {
+		w.String(s)
+	}
+	return w.Data
+}
+
+// SetElements undoes Elements. Data may be dst's own memory.
+func SetElements(dst *value.Value, data []byte) error {
+	if dst.DType == tensor.String {
+		r := Reader{Data: data}
+		for i := range dst.Strings {
+			dst.Strings[i] = r.String()
+		}
+		return r.End()
+	}
+	if len(data) != len(dst.Bytes) {
+		return errs.Modelf("got %d bytes for %v, want %d", len(data), dst, len(dst.Bytes))
+	}
+	copy(dst.Bytes, data)
+	if dst.DType == tensor.Bool { // Go's bools misbehave unless they are 0 or 1
+		for i, b := range dst.Bytes {
+			dst.Bytes[i] = min(b, 1)
+		}
+	}
+	return nil
+}
+
+// dtypes are indexed by their numbers in TensorFlow's DataType. Number 0 is an optional type left out.
+var dtypes = []tensor.DType{
+	1: tensor.Float32, 2: tensor.Float64, 3: tensor.Int32, 4: tensor.Uint8, 5: tensor.Int16, 6: tensor.Int8,
+	7: tensor.String, 8: tensor.Complex64, 9: tensor.Int64, 10: tensor.Bool, 14: tensor.BFloat16, 17: tensor.Uint16,
+	18: tensor.Complex128, 19: tensor.Float16, 20: value.Resource, 21: value.Variant, 22: tensor.Uint32, 23: tensor.Uint64,
+}
+
+// The kinds of attribute.
+const (
+	kindNothing = iota // an empty list of no particular type
+	kindString
+	kindInt
+	kindFloat
+	kindBool
+	kindDType
+	kindShape
+	kindConstant
+	kindGraph
+
+	listOf = 16 // added to the kind of the items
+)
+
+// Graphs are walked by recursion, which these keep within the stack.
+const (
+	maxNodes = 1 << 20
+	maxDepth = 100
+)
