@@ -1,11 +1,13 @@
 package engine
 
 import (
+	"context"
 	"io/fs"
 	"os"
 	"path/filepath"
 
 	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/sniff"
 )
 
 // A Source says where a model is.
@@ -14,12 +16,31 @@ type Source struct {
 	Path string
 }
 
+// enter returns the file system and the path in it where the model's own files are,
+// inside an archive or a wrapping folder if need be. The model owns whatever is opened on the way.
+func (m *Model) enter(ctx context.Context, s Source) (Source, error) {
+	if s.FS == nil {
+		root, name, err := confine(s.Path)
+		if err != nil {
+			return s, err
+		}
+		m.owned = append(m.owned, root.Close)
+		s = Source{root.FS(), name}
+	}
+	found, err := sniff.Find(ctx, s.FS, s.Path)
+	if err != nil {
+		return s, err
+	}
+	m.owned = append(m.owned, found.Close)
+	return Source{found.FS, found.Path}, nil
+}
+
 // confine opens the folder that path is, or that holds the file that it is, and gives path's name in it.
 // Neither a symbolic link inside nor a later change of working directory leads anywhere else.
 func confine(path string) (root *os.Root, name string, err error) {
 	info, err := os.Stat(path)
 	if err != nil {
-		return nil, "", errs.Modelf("%w; want a SavedModel's folder or a frozen graph's file", err)
+		return nil, "", errs.Modelf("%w; want a SavedModel's folder, a model.tar.gz or a frozen graph's file", err)
 	}
 	folder, name := path, "."
 	if !info.IsDir() {

@@ -1,4 +1,5 @@
-// Package sniff names the things that people mistake for a SavedModel, and says what to do about each.
+// Package sniff finds a model in what people point at. It names the things that they mistake for a SavedModel,
+// and says what to do about each.
 package sniff
 
 import (
@@ -36,8 +37,8 @@ var formats = []format{
 	{"a PyTorch or safetensors file of weights", "export the model as a SavedModel", []string{".pt", ".pth", ".safetensors"}, "", 0},
 	{"a model split into chunks", "save it without experimental_image_format", []string{".cpb"}, "", 0},
 	{"a zip archive", unpack, []string{".zip"}, "PK\x03\x04", 0},
-	{"a gzip archive", unpack, []string{".gz", ".tgz"}, "\x1f\x8b\x08", 0},
-	{"a tar archive", unpack, []string{".tar"}, "ustar", 257},
+	{"a gzip archive", unpack, nil, "\x1f\x8b\x08", 0}, // Find has unpacked any that was named as the model
+	{"a bzip2, xz or Zstandard archive", unpack, []string{".bz2", ".xz", ".zst"}, "", 0},
 }
 
 func (f format) refuse(name string) error {
@@ -80,7 +81,10 @@ func Folder(dir string, names []string) error {
 	if slices.ContainsFunc(names, isNeo) {
 		return neo.refuse("the folder")
 	}
-	for _, name := range names {
+	for _, name := range slices.DeleteFunc(slices.Clone(names), IsLitter) {
+		if lower := strings.ToLower(name); strings.HasSuffix(lower, ".tar.gz") || path.Ext(lower) == ".tgz" || path.Ext(lower) == ".tar" {
+			return errs.Modelf("the folder holds no model, but the archive %s; load that, or %s", path.Join(dir, name), unpack)
+		}
 		if err := Name(path.Join(dir, name)); err != nil {
 			return err
 		}
