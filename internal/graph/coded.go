@@ -1,0 +1,37 @@
+package graph
+
+import (
+	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// A Coding writes quantised float32 weights as TensorFlow's Mul(Cast(Codes), Scales). It is kept
+// on the constant, not as those nodes, so that whatever has no int8 kernels sees ordinary weights.
+type Coding struct {
+	Codes  *Constant // int8, in the shape of the weights
+	Scales *Constant // float32, of the same rank: one for each output channel, and 1 along the other axes
+}
+
+// Coded returns the float32 constant that is codes times scales, which must be as in a Coding.
+func Coded(codes, scales *Constant) *Constant {
+	shape := codes.Shape
+	return &Constant{DType: tensor.Float32, Shape: shape, Coding: &Coding{codes, scales}, Read: func(dst *value.Value) error {
+		c, err := codes.Load()
+		if err != nil {
+			return err
+		}
+		s, err := scales.Load()
+		if err != nil {
+			return err
+		}
+		to, from, by := value.Data[float32](dst), value.Data[int8](c), value.Data[float32](s)
+		w := dims.NewWalker(shape, shape.Strides(), scales.Shape.BroadcastStrides(len(shape)))
+		w.Walk(0, w.Rows, func(at, scale, _ int) {
+			for i, code := range from[at:][:w.RowLen] {
+				to[at+i] = float32(code) * by[scale+i*w.Step[1]]
+			}
+		})
+		return nil
+	}}
+}
