@@ -3,12 +3,14 @@
 package loader
 
 import (
+	"context"
 	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
 
 	"github.com/runnel-ml/runnel/internal/savedmodel"
+	"github.com/runnel-ml/runnel/internal/sniff"
 	"github.com/runnel-ml/runnel/tensor"
 )
 
@@ -40,7 +42,12 @@ type TensorSpec struct {
 // or a frozen graph's file. With no tags it takes the only MetaGraph, or else the one tagged "serve".
 // Errors about the files match runnel.ErrInvalidModel or runnel.ErrUnsupported.
 func Describe(fsys fs.FS, path string, tags ...string) (*Model, error) {
-	saved, err := savedmodel.Open(fsys, path, savedmodel.Options{Tags: tags})
+	found, err := sniff.Find(context.Background(), fsys, path)
+	if err != nil {
+		return nil, fmt.Errorf("loader: describe %q: %w", path, err)
+	}
+	defer found.Close() //nolint:errcheck // it was only read
+	saved, err := savedmodel.Open(found.FS, found.Path, savedmodel.Options{Tags: tags})
 	if err != nil {
 		return nil, fmt.Errorf("loader: describe %q: %w", path, err)
 	}

@@ -95,7 +95,7 @@ func open(ctx context.Context, source Source, config Config, then func(*Model) e
 	if err := m.openDevice(ctx); err != nil {
 		return nil, err
 	}
-	if err := m.read(source); err != nil {
+	if err := m.read(ctx, source); err != nil {
 		return nil, err
 	}
 	if err := then(m); err != nil {
@@ -125,14 +125,9 @@ func (m *Model) openDevice(ctx context.Context) (err error) {
 	return nil
 }
 
-func (m *Model) read(source Source) (err error) {
-	if source.FS == nil {
-		root, name, err := confine(source.Path)
-		if err != nil {
-			return err
-		}
-		m.owned = append(m.owned, root.Close)
-		source = Source{root.FS(), name}
+func (m *Model) read(ctx context.Context, source Source) (err error) {
+	if source, err = m.enter(ctx, source); err != nil {
+		return err
 	}
 	if m.saved, err = savedmodel.Open(source.FS, source.Path, m.config.Options); err != nil {
 		return err

@@ -8,7 +8,6 @@ import (
 	"github.com/runnel-ml/runnel/internal/dims"
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
-	"github.com/runnel-ml/runnel/internal/value"
 	"github.com/runnel-ml/runnel/tensor"
 )
 
@@ -103,8 +102,8 @@ func ReadList[T any](r *Reader, read func() T) (items []T) {
 	return slices.Clip(items)
 }
 
-// pick reads an index, and returns that item.
-func pick[T any](r *Reader, items []T, what string) (item T) {
+// Pick reads an index, and returns that item.
+func Pick[T any](r *Reader, items []T, what string) (item T) {
 	if i := r.below(len(items), what); r.err == nil {
 		item = items[i]
 	}
@@ -134,19 +133,6 @@ func (r *Reader) Shape() graph.PartialShape {
 	}
 	return graph.PartialShape{Dims: r.Dims()}
 }
-
-// Hollow reads a DType and Dims, as a constant whose Read the caller must set.
-func (r *Reader) Hollow() *graph.Constant {
-	c := &graph.Constant{DType: r.DType(), Shape: r.Dims()}
-	const widest = 16
-	_, fits := c.Shape.CheckedLen(widest)
-	r.Require(fits && c.DType != 0 && c.DType != value.Resource && c.DType != value.Variant,
-		"a constant cannot be a %v", &value.Value{DType: c.DType, Shape: c.Shape})
-	return c
-}
-
-// Constant reads the number of one of r.Constants.
-func (r *Reader) Constant() *graph.Constant { return pick(r, r.Constants, "constant") }
 
 // Attrs reads attributes.
 func (r *Reader) Attrs() graph.Attrs {
@@ -199,7 +185,7 @@ func (r *Reader) Graph() *graph.Graph {
 	defer func() { r.depth-- }()
 	r.Require(r.depth <= maxDepth, "graphs are nested more than %d deep", maxDepth)
 	var nodes []*graph.Node
-	node := func() *graph.Node { return pick(r, nodes, "node") }
+	node := func() *graph.Node { return Pick(r, nodes, "node") }
 	output := func() (v graph.Value) {
 		if v.Node = node(); v.Node != nil {
 			v.Index = r.below(len(v.Node.Outputs), "output")

@@ -5,71 +5,35 @@
 package wire
 
 import (
-	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/value"
 	"github.com/runnel-ml/runnel/tensor"
 )
 
-// Encode returns a graph with the dtypes and shapes of its constants, and lists those constants.
-// The same graph always gives the same bytes.
-func Encode(g *graph.Graph) ([]byte, []*graph.Constant, error) {
+// Encode returns a graph with the dtypes and shapes of its constants, and lists those whose elements
+// must go with it. The same graph always gives the same bytes.
+func Encode(g *graph.Graph) (data []byte, constants []*graph.Constant, err error) {
 	body := Writer{Constants: new(Table)}
 	body.Graph(g)
-	var head Writer
-	WriteList(&head, body.Constants.List, func(c *graph.Constant) {
-		head.DType(c.DType)
-		head.Dims(c.Shape)
-	})
-	return append(head.Data, body.Data...), body.Constants.List, body.Err
+	head := Writer{Constants: body.Constants, Err: body.Err}
+	head.Table(func(c *graph.Constant) { constants = append(constants, c) })
+	return append(head.Data, body.Data...), constants, head.Err
 }
 
 // Decode undoes Encode. Constant i gets its elements from read, which must not count on dst's shape:
 // a folded reshape changes it. Nothing is read yet, so the caller can first weigh what the shapes claim.
-func Decode(data []byte, read func(i int, dst *value.Value) error) (*graph.Graph, []*graph.Constant, error) {
+func Decode(data []byte, read func(i int, dst *value.Value) error) (g *graph.Graph, constants []*graph.Constant, err error) {
 	r := Reader{Data: data}
-	r.Constants = ReadList(&r, r.Hollow)
-	for i, c := range r.Constants {
+	r.Table(func(c *graph.Constant) {
+		i := len(constants)
 		c.Read = func(dst *value.Value) error { return read(i, dst) }
-	}
-	g := r.Graph()
+		constants = append(constants, c)
+	})
+	g = r.Graph()
 	if err := r.End(); err != nil {
 		return nil, nil, err
 	}
-	return g, r.Constants, nil
-}
-
-// Elements returns a tensor's elements as they are stored. For numbers that is a view of its memory.
-func Elements(v *value.Value) []byte {
-	if v.DType != tensor.String {
-		return v.Bytes
-	}
-	var w Writer
-	for _, s := range v.Strings {
-		w.String(s)
-	}
-	return w.Data
-}
-
-// SetElements undoes Elements. Data may be dst's own memory.
-func SetElements(dst *value.Value, data []byte) error {
-	if dst.DType == tensor.String {
-		r := Reader{Data: data}
-		for i := range dst.Strings {
-			dst.Strings[i] = r.String()
-		}
-		return r.End()
-	}
-	if len(data) != len(dst.Bytes) {
-		return errs.Modelf("got %d bytes for %v, want %d", len(data), dst, len(dst.Bytes))
-	}
-	copy(dst.Bytes, data)
-	if dst.DType == tensor.Bool { // Go's bools misbehave unless they are 0 or 1
-		for i, b := range dst.Bytes {
-			dst.Bytes[i] = min(b, 1)
-		}
-	}
-	return nil
+	return g, constants, nil
 }
 
 // dtypes are indexed by their numbers in TensorFlow's DataType. Number 0 is an optional type left out.

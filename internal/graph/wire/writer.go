@@ -12,12 +12,6 @@ import (
 	"github.com/runnel-ml/runnel/tensor"
 )
 
-// A Table numbers constants in the order that they are first written.
-type Table struct {
-	List    []*graph.Constant
-	numbers map[*graph.Constant]int
-}
-
 // A Writer appends to Data, and remembers its first failure.
 type Writer struct {
 	Data      []byte
@@ -86,18 +80,6 @@ func (w *Writer) Shape(shape graph.PartialShape) {
 	if w.Bool(!shape.UnknownRank); !shape.UnknownRank {
 		w.Dims(shape.Dims)
 	}
-}
-
-// Constant writes a constant's number in the table, adding it there if it is new.
-func (w *Writer) Constant(c *graph.Constant) {
-	t := w.Constants
-	if t.numbers == nil {
-		t.numbers = map[*graph.Constant]int{}
-	}
-	if _, known := t.numbers[c]; !known {
-		t.numbers[c], t.List = len(t.List), append(t.List, c)
-	}
-	w.count(t.numbers[c])
 }
 
 // Attrs writes attributes in the order of their names.
