@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/runnel-ml/runnel/internal/backend"
 	"github.com/runnel-ml/runnel/internal/engine"
 	"github.com/runnel-ml/runnel/internal/savedmodel"
 )
@@ -16,17 +17,29 @@ import (
 func inspectCommand() *cobra.Command {
 	var model modelFlags
 	var batch uint16
-	var steps bool
+	var steps, graphviz bool
 	cmd := &cobra.Command{
 		Use:   "inspect MODEL",
 		Short: "Describe a model's signatures, ops, weights, work and memory",
 		Long: `Describe a model without running it: each signature's inputs and outputs, ops,
-weights, floating-point operations and planned memory, and whatever stops it from running.`,
+weights, floating-point operations and planned memory, and whatever stops it from running.
+
+With a device, also show the segments that it would run, and why each other node stays on the CPU.`,
+		Example: `  runnel inspect model --steps
+  runnel inspect model --device remote://host:8600 --graphviz | dot -Tsvg > model.svg`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			d, err := model.device.open(cmd.Context())
+			if err != nil {
+				return err
+			}
+			defer func() { _ = d.Close() }()
+			if graphviz && d.String() == "cpu" {
+				return usagef("--graphviz draws what a device would run, so it needs --device")
+			}
 			config := engine.Config{
 				Options: savedmodel.Options{Tags: model.tags, Inputs: model.inputs, Outputs: model.outputs},
-				Threads: int(model.threads), MaxBatch: int(batch), Logger: model.logger(cmd),
+				Threads: int(model.threads), MaxBatch: int(batch), Logger: model.logger(cmd), Device: (*backend.Device)(d),
 			}
 			if model.signature != "" {
 				config.Signatures = []string{model.signature}
@@ -35,10 +48,16 @@ weights, floating-point operations and planned memory, and whatever stops it fro
 			if err != nil {
 				return fmt.Errorf("inspect %q: %w", args[0], err)
 			}
+			if graphviz {
+				return drawPlacements(cmd.OutOrStdout(), d.String(), report.Signatures)
+			}
 			var t table
 			describeModel(&t, report)
 			for _, s := range report.Signatures {
 				describeSignature(&t, s)
+				if s.Placement != nil {
+					describePlacement(&t, d.String(), s.Placement)
+				}
 				if steps {
 					describeSteps(&t, s.Steps)
 				}
@@ -50,6 +69,7 @@ weights, floating-point operations and planned memory, and whatever stops it fro
 	model.register(cmd)
 	cmd.Flags().Uint16Var(&batch, "batch", 1, "plan for `N` rows")
 	cmd.Flags().BoolVar(&steps, "steps", false, "list the steps of each plan, with their kernels")
+	cmd.Flags().BoolVar(&graphviz, "graphviz", false, "print the device's segments as a Graphviz graph instead")
 	return cmd
 }
 

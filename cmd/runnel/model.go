@@ -2,12 +2,15 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"log/slog"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/runnel-ml/runnel"
+	"github.com/runnel-ml/runnel/device"
 )
 
 // modelFlags say which part of a model to load, and how.
@@ -17,6 +20,7 @@ type modelFlags struct {
 	inputs, outputs map[string]string
 	threads         uint16
 	verbose         bool
+	device          deviceFlag
 }
 
 func (f *modelFlags) register(cmd *cobra.Command) {
@@ -27,6 +31,7 @@ func (f *modelFlags) register(cmd *cobra.Command) {
 	flags.StringToStringVar(&f.outputs, "graph-output", nil, "`NAME=TENSOR` to fetch from a frozen graph (default its last nodes)")
 	flags.Uint16Var(&f.threads, "threads", 0, "use at most `N` threads for a call (default one for each CPU)")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "log what loading decides")
+	f.device.register(cmd)
 	hideDefaults(cmd, "graph-input", "graph-output")
 }
 
@@ -38,10 +43,15 @@ func hideDefaults(cmd *cobra.Command, flags ...string) {
 }
 
 func (f *modelFlags) logger(cmd *cobra.Command) *slog.Logger {
-	if !f.verbose {
+	level := slog.LevelDebug
+	switch {
+	case f.verbose:
+	case f.device.name() != "cpu":
+		level = slog.LevelWarn // so that falling back to the CPU is never silent
+	default:
 		return nil
 	}
-	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelDebug}))
+	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
 }
 
 // with loads a model and lends it to use, with the signature that the flags name, or else the request.
@@ -52,13 +62,35 @@ func (f *modelFlags) with(cmd *cobra.Command, path, requested string, options []
 	if name != "" {
 		options = append(options, runnel.WithSignatures(name))
 	}
-	model, err := runnel.Load(cmd.Context(), path, options...)
+	d, err := f.device.open(cmd.Context())
 	if err != nil {
 		return err
+	}
+	model, err := runnel.Load(cmd.Context(), path, append(options, runnel.WithDevice(d))...)
+	if err != nil {
+		return errors.Join(err, d.Close())
 	}
 	signature, err := model.Signature(name)
 	if err == nil {
 		err = use(model, signature)
 	}
-	return errors.Join(err, model.Close())
+	return errors.Join(err, model.Close(), d.Close())
+}
+
+// A deviceFlag is --device.
+type deviceFlag struct{ given string }
+
+func (f *deviceFlag) register(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.given, "device", "", "the device's `NAME`, such as remote://host:port (default $RUNNEL_DEVICE, else cpu)")
+}
+
+func (f *deviceFlag) name() string { return cmp.Or(f.given, os.Getenv("RUNNEL_DEVICE"), "cpu") }
+
+// open opens the device, which the caller closes after its models.
+func (f *deviceFlag) open(ctx context.Context) (*device.Device, error) {
+	d, err := device.Open(ctx, f.name())
+	if f.given != "" && errors.Is(err, runnel.ErrInvalidInput) {
+		return nil, usageError{err}
+	}
+	return d, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"hash/fnv"
+	"log/slog"
 	"math/rand/v2"
 	"net/url"
 	"path/filepath"
@@ -28,24 +29,27 @@ import (
 
 // A fake is a device that runs its segments in plans of their own.
 type fake struct {
-	supports     func(*graph.Node) bool
-	ops          op.Table
-	failAt       int32 // the compilation that fails, counting from 1
-	compiled     atomic.Int32
-	live, runs   atomic.Int32
-	timesClosed  atomic.Int32
-	leastWorthIt int // nodes, with constants and params
+	supports    func(*graph.Node) bool
+	ops         op.Table
+	failAt      int32 // the compilation that fails, counting from 1
+	compiled    atomic.Int32
+	live, runs  atomic.Int32
+	timesClosed atomic.Int32
+	toll        backend.Toll
+	away        atomic.Bool
 }
 
 func (f *fake) Supports(n *graph.Node) bool { return f.supports(n) }
-func (f *fake) Worth(g *graph.Graph) bool   { return len(g.Nodes()) >= f.leastWorthIt }
+func (f *fake) Toll() backend.Toll          { return f.toll }
+
+func (f *fake) Units(context.Context) ([]backend.Unit, error) { return nil, nil }
 
 func (f *fake) Close() error {
 	f.timesClosed.Add(1)
 	return nil
 }
 
-func (f *fake) Compile(_ context.Context, g *graph.Graph) (backend.Executable, error) {
+func (f *fake) Compile(g *graph.Graph, _ []*value.Value) (backend.Executable, error) {
 	if f.compiled.Add(1) == f.failAt {
 		return nil, errs.Unavailablef("unplugged")
 	}
@@ -62,7 +66,17 @@ type executable struct {
 	plan   *plan.Plan
 }
 
-func (e executable) Run(ctx context.Context, args []*value.Value, out func(int, ...int) *value.Value) error {
+func (e executable) Ready(context.Context) error {
+	if e.device.away.Load() {
+		return errs.Unavailablef("unplugged")
+	}
+	return nil
+}
+
+func (e executable) Run(ctx context.Context, args []*value.Value, out backend.Allocator) error {
+	if err := e.Ready(ctx); err != nil {
+		return err
+	}
 	e.device.runs.Add(1)
 	instance := e.plan.NewInstance()
 	defer instance.Close()
@@ -79,7 +93,7 @@ func (e executable) Close() {
 }
 
 func (f *fake) register() {
-	backend.Register("fake", func(context.Context, *url.URL) (backend.Backend, error) { return f, nil })
+	backend.Register("fake", func(context.Context, *url.URL, backend.Policy) (backend.Backend, error) { return f, nil })
 }
 
 func (f *fake) open(t *testing.T, name string) *backend.Device {
@@ -98,7 +112,7 @@ func must[T any](x T, err error) T {
 // toyOps have two outputs, each a hash of the node's name and inputs. They note the order they ran in.
 func toyOps(order *[]string) op.Table {
 	prepare := func(n *op.Node) op.Resize {
-		return op.Dynamic(func(f op.Frame) error {
+		run := func(f op.Frame) error {
 			*order = append(*order, n.Name)
 			hash := fnv.New32()
 			_, _ = hash.Write([]byte(n.Name))
@@ -108,7 +122,12 @@ func toyOps(order *[]string) op.Table {
 			f.Out(0).SetInt(0, int(hash.Sum32()>>16))
 			f.Out(1).SetInt(0, int(hash.Sum32()&0xffff))
 			return nil
-		})
+		}
+		return func(f op.Frame) (op.Run, error) {
+			f.Out(0)
+			f.Out(1)
+			return func() error { return run(f) }, nil
+		}
 	}
 	return op.Table{
 		"Device": {Prepare: prepare}, "Host": {Prepare: prepare}, "State": {Prepare: prepare, Stateful: true},
@@ -139,15 +158,23 @@ func randomGraph(r *rand.Rand) *graph.Graph {
 	return g
 }
 
-func run(t *testing.T, g *graph.Graph, table op.Table) (results []int) {
-	p := must(plan.Compile(g, &op.Env{Ops: table, Threads: 1}))
+var three = []*value.Value{value.Scalar[int32](3)}
+
+func hostOf(table op.Table) backend.Host {
+	return backend.Host{Env: &op.Env{Ops: table, Threads: 1}, Logger: slog.New(slog.DiscardHandler)}
+}
+
+func run(t *testing.T, d *backend.Device, g *graph.Graph, table op.Table, before func()) (results []int) {
+	p := must(d.Build(t.Context(), g, three, hostOf(table)))
 	defer p.Close()
-	instance := p.NewInstance()
-	defer instance.Close()
-	for _, v := range must(instance.Run(t.Context(), []*value.Value{value.Scalar[int32](3)})) {
-		results = append(results, v.Int(0))
-	}
-	return results
+	before()
+	err := p.Call(t.Context(), three, func(values []*value.Value) error {
+		for _, v := range values {
+			results = append(results, v.Int(0))
+		}
+		return nil
+	})
+	return must(results, err)
 }
 
 func TestOffloadKeepsAnswersAndOrder(t *testing.T) {
@@ -155,15 +182,17 @@ func TestOffloadKeepsAnswersAndOrder(t *testing.T) {
 		var order []string
 		table, r := toyOps(&order), rand.New(rand.NewPCG(seed, 0))
 		whole := randomGraph(r)
-		want, nodesRun := run(t, whole, table), len(order)
+		want := run(t, new(backend.Device), whole, table, func() { order = nil })
+		nodesRun := len(order)
 
-		f, split := &fake{supports: notHost, ops: table, leastWorthIt: r.IntN(2) * 5}, whole.Clone()
-		segments := must(f.open(t, "fake").Offload(t.Context(), split, table))
-		order = nil
-		if got := run(t, split, table); !slices.Equal(got, want) || len(order) != nodesRun {
+		f, split := &fake{supports: notHost, ops: table, toll: backend.Toll{PerCall: float64(r.IntN(2) * 5)}}, whole.Clone()
+		got := run(t, f.open(t, "fake"), split, table, func() {
+			order = nil
+			f.away.Store(r.IntN(4) == 0)
+		})
+		if !slices.Equal(got, want) || len(order) != nodesRun {
 			t.Fatalf("seed %d: got %v from %d nodes, want %v from %d", seed, got, len(order), want, nodesRun)
 		}
-		segments.Close()
 		for _, n := range whole.Nodes() {
 			for _, before := range n.After {
 				if slices.Index(order, before.Name) > slices.Index(order, n.Name) {
@@ -171,7 +200,7 @@ func TestOffloadKeepsAnswersAndOrder(t *testing.T) {
 				}
 			}
 			left := slices.ContainsFunc(split.Nodes(), func(m *graph.Node) bool { return m.Name == n.Name && m.Op == n.Op })
-			if left == (n.Op == "Device") && f.leastWorthIt == 0 {
+			if left == (n.Op == "Device") && f.toll.PerCall == 0 {
 				t.Fatalf("seed %d: node %s (%s) is on the wrong side", seed, n.Name, n.Op)
 			}
 		}
@@ -189,14 +218,18 @@ func detour() *graph.Graph {
 
 func TestSegmentsAreFewAndWorthIt(t *testing.T) {
 	for _, c := range []struct {
-		name        string
-		least, want int
-	}{{"fake", 0, 2}, {"fake", 4, 1}, {"fake", 99, 0}, {"fake:0?strict=1", 99, 2}} {
+		name string
+		toll backend.Toll
+		want int32
+	}{ // Each segment does 4 operations and moves 12 bytes.
+		{"fake", backend.Toll{PerCall: 4}, 2}, {"fake", backend.Toll{PerCall: 5}, 0},
+		{"fake", backend.Toll{PerByte: 0.3}, 2}, {"fake", backend.Toll{PerByte: 0.4}, 0},
+		{"fake:0?strict=1", backend.Toll{PerCall: 99}, 2},
+	} {
 		table := toyOps(new([]string))
-		f := &fake{supports: notHost, ops: table, leastWorthIt: c.least}
-		segments := must(f.open(t, c.name).Offload(t.Context(), detour(), table))
-		if segments.Close(); len(segments) != c.want {
-			t.Errorf("%+v: got %d segments", c, len(segments))
+		f := &fake{supports: notHost, ops: table, toll: c.toll}
+		if run(t, f.open(t, c.name), detour(), table, func() {}); f.runs.Load() != c.want {
+			t.Errorf("%+v: got %d segments", c, f.runs.Load())
 		}
 	}
 }
@@ -204,7 +237,7 @@ func TestSegmentsAreFewAndWorthIt(t *testing.T) {
 func TestFailedOffloadFreesSegments(t *testing.T) {
 	table := toyOps(new([]string))
 	f := &fake{supports: notHost, ops: table, failAt: 2}
-	_, err := f.open(t, "fake:1?token=secret").Offload(t.Context(), detour(), table)
+	_, err := f.open(t, "fake:1?token=secret").Build(t.Context(), detour(), three, hostOf(table))
 	if !errors.Is(err, errs.ErrUnavailable) || err.Error() != `device "fake:1": segment "c": unplugged` || f.live.Load() != 0 {
 		t.Errorf("got %v, and %d segments left open", err, f.live.Load())
 	}

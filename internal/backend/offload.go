@@ -2,13 +2,15 @@ package backend
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"slices"
+	"log/slog"
+	"sync/atomic"
 
+	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/value"
-	"github.com/runnel-ml/runnel/tensor"
 )
 
 // OpSegment is the op of a node that stands for a segment.
@@ -16,71 +18,109 @@ const OpSegment = "DeviceSegment"
 
 // SegmentDef defines OpSegment.
 var SegmentDef = op.Def{Widen: op.WidenNothing, Checks: true, Prepare: func(n *op.Node) op.Resize {
-	executable, device := op.Attr[Executable](n, "executable"), n.String("device")
+	segment := op.Attr[*offloaded](n, "segment")
 	return func(f op.Frame) (op.Run, error) {
-		f.Describe(device, 0)
+		f.Describe(segment.device.name, 0)
 		out := f.Out
-		return func() error { return executable.Run(f.Context(), f.Inputs(), out) }, nil
+		return func() error { return segment.run(f.Context(), f.Inputs(), out) }, nil
 	}
 }}
 
-// Executables are the compiled segments of one graph.
-type Executables []Executable
-
-// Close closes them all.
-func (list Executables) Close() {
-	for _, e := range list {
-		e.Close()
+// offload replaces each segment of g that d claims by one node, and adds it to p. Loops and
+// branches that stay on the CPU may have segments inside them.
+func (d *Device) offload(ctx context.Context, g *graph.Graph, usual []*value.Value, host Host, p *Program) error {
+	if d.IsCPU() {
+		return nil
 	}
-}
-
-// Offload replaces each segment of a lowered graph that d claims by one node. Loops and branches
-// that stay on the CPU may have segments inside them. The caller closes the result after g's plan.
-func (d *Device) Offload(ctx context.Context, g *graph.Graph, ops op.Table) (Executables, error) {
-	if d.backend == nil {
-		return nil, nil
-	}
-	var compiled Executables
-	err := g.Walk(func(g *graph.Graph) error {
-		segments := findSegments(g, func(n *graph.Node) bool { return crosses(n) && d.runs(n, ops) })
-		segments = slices.DeleteFunc(segments, func(s *segment) bool { return !d.strict && !d.backend.Worth(s.graph) })
+	return g.Walk(func(sub *graph.Graph) error {
+		segments, _ := d.partition(sub, usual, host)
+		usual = nil // which only the outermost graph has
 		for _, s := range segments {
-			executable, err := d.backend.Compile(ctx, s.graph)
+			o, err := d.compile(ctx, s, host)
 			if err != nil {
-				return fmt.Errorf("device %q: segment %q: %w", d.name, s.node.Name, err)
+				return d.blame(fmt.Errorf("segment %q: %w", s.node.Name, err))
 			}
-			compiled = append(compiled, executable)
-			s.node.Attrs = graph.Attrs{"executable": executable, "device": d.name}
+			p.segments = append(p.segments, o)
+			s.node.Attrs = graph.Attrs{"segment": o}
 		}
-		substitute(g, segments)
+		substitute(sub, segments)
 		return nil
 	})
-	if err != nil {
-		compiled.Close()
+}
+
+// An offloaded is a segment on a device.
+type offloaded struct {
+	device     *Device
+	executable Executable
+	standby    *standby // nil if fallback is off
+	logger     *slog.Logger
+	away       atomic.Bool
+}
+
+func (d *Device) compile(ctx context.Context, s *segment, host Host) (o *offloaded, err error) {
+	o = &offloaded{device: d, logger: host.Logger.With("device", d.name, "segment", s.node.Name)}
+	if d.policy.Fallback {
+		o.standby = &standby{graph: s.graph.Clone(), usual: s.usual, host: host}
+	}
+	if o.executable, err = d.backend.Compile(s.graph, s.usual); err != nil {
 		return nil, err
 	}
-	return compiled, nil
+	switch err := o.executable.Ready(ctx); {
+	case err == nil:
+		o.logger.Info("offloaded", "nodes", len(s.twins))
+	case errors.Is(err, errs.ErrUnavailable) && (d.policy.Optional || host.Loaded && d.policy.Fallback):
+		o.left(err)
+	default:
+		o.close()
+		return nil, err
+	}
+	return o, nil
 }
 
-// runs reports whether the device can run n and everything inside it.
-func (d *Device) runs(n *graph.Node, ops op.Table) bool {
-	if n.Op == graph.OpParam || n.Op == graph.OpConst {
-		return true
+func (o *offloaded) run(ctx context.Context, args []*value.Value, out Allocator) error {
+	counters := o.device.counters
+	switch err := o.executable.Run(ctx, args, out); {
+	case err != nil && ctx.Err() != nil:
+		return ctx.Err()
+	case !errors.Is(err, errs.ErrUnavailable):
+		counters.runs.Add(1)
+		o.returned()
+		return err
+	case o.standby == nil:
+		counters.failures.Add(1)
+		o.left(err)
+		return o.device.blame(err)
+	default:
+		counters.fallbacks.Add(1)
+		o.left(err)
+		return o.standby.run(ctx, args, out)
 	}
-	if ops[n.Op].Stateful || !d.backend.Supports(n) {
-		return false
-	}
-	for _, sub := range n.Subgraphs() {
-		if slices.ContainsFunc(sub.Nodes(), func(inner *graph.Node) bool { return !d.runs(inner, ops) }) {
-			return false
-		}
-	}
-	return true
 }
 
-// crosses reports whether all that n takes and gives can be copied between devices.
-func crosses(n *graph.Node) bool {
-	local := func(dtype tensor.DType) bool { return dtype == value.Resource || dtype == value.Variant }
-	return !slices.ContainsFunc(n.Outputs, local) &&
-		!slices.ContainsFunc(n.Inputs, func(v graph.Value) bool { return local(v.DType()) })
+func (o *offloaded) left(reason error) {
+	o.device.counters.away.Store(true)
+	switch {
+	case o.away.Swap(true):
+	case o.standby != nil:
+		o.logger.Warn("the device is away, so calls run on the CPU", "reason", reason)
+	default:
+		o.logger.Warn("the device is away, so calls fail", "reason", reason)
+	}
+}
+
+func (o *offloaded) returned() {
+	o.device.counters.away.Store(false)
+	if o.away.Swap(false) {
+		o.logger.Warn("the device is back")
+	}
+	if o.standby != nil {
+		o.standby.retireIfIdle()
+	}
+}
+
+func (o *offloaded) close() {
+	o.executable.Close()
+	if o.standby != nil {
+		o.standby.retire()
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/value"
 )
 
 // A segment is a set of nodes that a device can run in one go.
@@ -14,6 +15,10 @@ type segment struct {
 	twins   map[*graph.Node]*graph.Node // each member's copy
 	params  map[graph.Value]graph.Value // by the value outside
 	results map[graph.Value]int         // the output of node for each value that is used outside
+
+	// These are for a usual call, and are set by weigh.
+	usual        []*value.Value
+	flops, bytes float64
 }
 
 // findSegments groups the claimed nodes of g into as few segments as can be, and leaves g as it is.
@@ -26,7 +31,7 @@ func findSegments(g *graph.Graph, claims func(*graph.Node) bool) []*segment {
 	home := map[*graph.Node]*segment{}
 	var segments []*segment
 	for _, n := range nodes {
-		claimed := n.Op != graph.OpParam && n.Op != graph.OpConst && claims(n)
+		claimed := computes(n) && claims(n)
 		for _, before := range predecessors(n) {
 			stage := stages[before]
 			if home[before] != nil && !claimed {
@@ -116,15 +121,22 @@ func (s *segment) export(v graph.Value) {
 	}
 }
 
-// substitute makes g use each segment's node in place of its members.
-func substitute(g *graph.Graph, segments []*segment) {
-	nodes := g.Nodes()
+// homes maps each member of a segment to that segment.
+func homes(segments []*segment) map[*graph.Node]*segment {
 	home := map[*graph.Node]*segment{}
 	for _, s := range segments {
-		nodes = append(nodes, s.node)
 		for member := range s.twins {
 			home[member] = s
 		}
+	}
+	return home
+}
+
+// substitute makes g use each segment's node in place of its members.
+func substitute(g *graph.Graph, segments []*segment) {
+	nodes, home := g.Nodes(), homes(segments)
+	for _, s := range segments {
+		nodes = append(nodes, s.node)
 	}
 	redirect := func(values []graph.Value, after []*graph.Node) (now []*graph.Node) {
 		for i, v := range values {

@@ -3,7 +3,9 @@ package engine
 import (
 	"context"
 	"slices"
+	"strings"
 
+	"github.com/runnel-ml/runnel/internal/backend"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/passes"
 	"github.com/runnel-ml/runnel/internal/profile"
@@ -29,7 +31,8 @@ type SignatureReport struct {
 	Parameters  int            // elements in the constants of the lowered graph
 	Stateful    bool
 
-	// The rest are set if it can be prepared.
+	// The rest are set if it can be prepared. All but Placement are for the CPU alone.
+	Placement   *backend.Placement // nil if the device is the CPU
 	WeightBytes int
 	Batch       int // the size assumed for unknown first dimensions; other unknown ones are 1
 
@@ -95,7 +98,10 @@ func (m *Model) inspect(ctx context.Context, r *SignatureReport) (err error) {
 	if err := unsupported(slices.Clone(r.Unsupported)); err != nil {
 		return err
 	}
-	if err := m.install(ctx, r.Name, g); err != nil {
+	if !m.config.Device.IsCPU() {
+		r.Placement = m.place(g, r.Inputs)
+	}
+	if err := m.installOn(ctx, r.Name, g, new(backend.Device), m.host()); err != nil {
 		return err
 	}
 	s := m.signatures[r.Name].Swap(nil)
@@ -115,6 +121,16 @@ func (m *Model) inspect(ctx context.Context, r *SignatureReport) (err error) {
 		r.Steps = append(r.Steps, StepReport{step.Node.Name, step.Node.Op, step.Kernel, profile.Outputs(step), step.FLOPs})
 	}
 	return nil
+}
+
+func (m *Model) place(g *graph.Graph, inputs []savedmodel.TensorInfo) *backend.Placement {
+	placement := m.config.Device.Place(g, usualInputs(inputs), m.host())
+	for _, n := range placement.Nodes {
+		if name, custom := strings.CutPrefix(n.Op, customPrefix); custom {
+			n.Op, n.Reason = name, "it is a custom op"
+		}
+	}
+	return placement
 }
 
 func (r *SignatureReport) count(g *graph.Graph) {

@@ -7,10 +7,8 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/backend"
 	"github.com/runnel-ml/runnel/internal/errs"
-	"github.com/runnel-ml/runnel/internal/fuse"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/passes"
-	"github.com/runnel-ml/runnel/internal/plan"
 	"github.com/runnel-ml/runnel/internal/rows"
 	"github.com/runnel-ml/runnel/internal/savedmodel"
 	"github.com/runnel-ml/runnel/internal/value"
@@ -32,11 +30,17 @@ func (m *Model) prepareOnce(ctx context.Context, name string) (err error) {
 	if err := unsupported(missing); err != nil {
 		return err
 	}
-	return m.install(ctx, name, g)
+	host := m.host()
+	host.Loaded = true
+	return m.installOn(ctx, name, g, m.config.Device, host)
 }
 
 // install makes a signature callable, given its lowered graph.
-func (m *Model) install(ctx context.Context, name string, g *graph.Graph) (err error) {
+func (m *Model) install(ctx context.Context, name string, g *graph.Graph) error {
+	return m.installOn(ctx, name, g, m.config.Device, m.host())
+}
+
+func (m *Model) installOn(ctx context.Context, name string, g *graph.Graph, device *backend.Device, host backend.Host) (err error) {
 	began := time.Now()
 	s := &Signature{Signature: *m.saved.Signatures[name], model: m, stateful: m.changesState(g)}
 	if err := s.adopt(g); err != nil {
@@ -52,7 +56,7 @@ func (m *Model) install(ctx context.Context, name string, g *graph.Graph) (err e
 			m.config.Logger.Info("large batches will run whole", "signature", name, "reason", doubt)
 		}
 	}
-	if s.program, err = m.compile(ctx, g, s.usualInputs()); err != nil {
+	if s.program.Program, err = device.Build(ctx, g, usualInputs(s.Inputs), host); err != nil {
 		return err
 	}
 	s.lanes.init()
@@ -62,7 +66,7 @@ func (m *Model) install(ctx context.Context, name string, g *graph.Graph) (err e
 		return err
 	}
 	s.lanes.idle = append(s.lanes.idle, first)
-	m.config.Logger.Info("prepared", "signature", name, "device", m.config.Device.Name(),
+	m.config.Logger.Info("prepared", "signature", name, "device", device.Name(),
 		"weight_bytes", s.program.WeightBytes(), "took", time.Since(began))
 	m.signatures[name].Store(s)
 	return nil
@@ -105,31 +109,18 @@ func (m *Model) changesState(g *graph.Graph) bool {
 	return changes
 }
 
-// A program is a plan with the segments that it runs on a device.
-type program struct {
-	*plan.Plan
-	segments backend.Executables
+type program struct{ *backend.Program }
+
+func (p program) close() { p.Close() }
+
+// host describes the model to a device while it loads.
+func (m *Model) host() backend.Host {
+	return backend.Host{Env: &m.env, Logger: m.config.Logger, Batch: m.config.MaxBatch}
 }
 
-func (m *Model) compile(ctx context.Context, g *graph.Graph, usual []*value.Value) (p program, err error) {
-	if err := ctx.Err(); err != nil {
-		return p, err
-	}
-	if p.segments, err = m.config.Device.Offload(ctx, g, m.env.Ops); err != nil {
-		return p, err
-	}
-	if err = fuse.Apply(g, &m.env, usual); err == nil {
-		p.Plan, err = plan.Compile(g, &m.env)
-	}
-	if err != nil {
-		p.segments.Close()
-	}
-	return p, err
-}
-
-func (p program) close() {
-	p.Close()
-	p.segments.Close()
+func (m *Model) compile(ctx context.Context, g *graph.Graph, usual []*value.Value) (program, error) {
+	built, err := m.config.Device.Build(ctx, g, usual, m.host())
+	return program{built}, err
 }
 
 // batched reports whether an input's first dimension is declared as unknown.
@@ -139,9 +130,9 @@ func batched(in savedmodel.TensorInfo) bool { return rows.Batched(in.Shape) }
 const usualSide = 224
 
 // usualInputs returns, without elements, one row of each input whose rank is declared.
-func (s *Signature) usualInputs() []*value.Value {
-	usual := make([]*value.Value, len(s.Inputs))
-	for i, in := range s.Inputs {
+func usualInputs(inputs []savedmodel.TensorInfo) []*value.Value {
+	usual := make([]*value.Value, len(inputs))
+	for i, in := range inputs {
 		if in.Shape.UnknownRank {
 			continue
 		}

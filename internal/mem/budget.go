@@ -1,6 +1,7 @@
 package mem
 
 import (
+	"cmp"
 	"sync/atomic"
 
 	"github.com/runnel-ml/runnel/internal/errs"
@@ -8,21 +9,34 @@ import (
 
 // A Budget counts the bytes that one model holds. It is safe for concurrent use.
 type Budget struct {
-	Limit int64 // 0 for none
-	used  atomic.Int64
+	Limit  int64   // 0 for none
+	Name   string  // of the limit, in errors
+	Parent *Budget // if set, counts the same bytes along with those of its other children
+	used   atomic.Int64
 }
 
 // Reserve counts n more bytes, unless they would pass the limit.
 func (b *Budget) Reserve(n int) error {
 	if used := b.used.Add(int64(n)); b.Limit > 0 && used > b.Limit {
-		b.Release(n)
-		return errs.Limitf("%d bytes on top of %d in use would pass the memory limit of %d", n, used-int64(n), b.Limit)
+		b.used.Add(-int64(n))
+		return errs.Limitf("%d bytes on top of %d in use would pass %s of %d", n, used-int64(n), cmp.Or(b.Name, "the memory limit"), b.Limit)
 	}
-	return nil
+	if b.Parent == nil {
+		return nil
+	}
+	err := b.Parent.Reserve(n)
+	if err != nil {
+		b.used.Add(-int64(n))
+	}
+	return err
 }
 
 // Release undoes Reserve.
-func (b *Budget) Release(n int) { b.used.Add(-int64(n)) }
+func (b *Budget) Release(n int) {
+	for ; b != nil; b = b.Parent {
+		b.used.Add(-int64(n))
+	}
+}
 
 // Used returns the bytes counted.
 func (b *Budget) Used() int64 { return b.used.Load() }

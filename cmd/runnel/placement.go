@@ -1,0 +1,79 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/runnel-ml/runnel/internal/backend"
+	"github.com/runnel-ml/runnel/internal/engine"
+)
+
+func describePlacement(t *table, device string, p *backend.Placement) {
+	if len(p.Segments) == 0 {
+		t.linef("\n  no segment runs on %s", device)
+	}
+	for i, s := range p.Segments {
+		t.linef("\n  segment %d on %s", i+1, device)
+		if s.Within != nil {
+			t.linef("  within\t%s (%s)", s.Within.Name, s.Within.Op)
+		}
+		counts := map[string]int{}
+		for _, n := range p.Nodes {
+			if n.Segment == s {
+				counts[n.Op]++
+			}
+		}
+		describeOps(t, counts)
+		t.linef("  work\tabout %s at batch 1", scaled(s.FLOPs, "FLOP"))
+		t.linef("  transfers\t%d in, %d out, about %s", s.Inputs, s.Outputs, scaled(s.Bytes, "B"))
+	}
+	heading := "\n  on the CPU\tnode\tbecause\n"
+	for _, n := range p.Nodes {
+		if n.Reason != "" {
+			t.linef("%s  %s\t%s\t%s", heading, n.Op, n.Name, n.Reason)
+			heading = ""
+		}
+	}
+}
+
+// drawPlacements writes a Graphviz graph for each signature, with a box around each segment.
+func drawPlacements(w io.Writer, device string, signatures []engine.SignatureReport) error {
+	var dot strings.Builder
+	for _, s := range signatures {
+		fmt.Fprintf(&dot, "digraph %q {\n  node [shape=box, style=filled, fillcolor=white];\n", s.Name)
+		if s.Placement != nil {
+			fmt.Fprintf(&dot, "  label=%q;\n", s.Name)
+			drawPlacement(&dot, device, s.Placement)
+		} else {
+			fmt.Fprintf(&dot, "  label=%q;\n", fmt.Sprintf("%s cannot run: %v", s.Name, s.Err))
+		}
+		dot.WriteString("}\n")
+	}
+	_, err := io.WriteString(w, dot.String())
+	return err
+}
+
+func drawPlacement(dot *strings.Builder, device string, p *backend.Placement) {
+	ids := map[*backend.PlacedNode]int{}
+	members := make([]string, len(p.Segments))
+	for id, n := range p.Nodes {
+		label, style := n.Op+"\n"+n.Name, "shape=ellipse"
+		switch {
+		case n.Segment != nil:
+			style = "fillcolor=palegreen"
+			members[slices.Index(p.Segments, n.Segment)] += fmt.Sprintf(" n%d;", id)
+		case n.Reason != "":
+			label, style = label+"\n"+n.Reason, "fillcolor=wheat"
+		}
+		ids[n] = id
+		fmt.Fprintf(dot, "  n%d [label=%q, %s];\n", id, label, style)
+		for _, from := range n.Inputs {
+			fmt.Fprintf(dot, "  n%d -> n%d;\n", ids[from], id)
+		}
+	}
+	for i, nodes := range members {
+		fmt.Fprintf(dot, "  subgraph cluster_%d { label=%q;%s }\n", i+1, fmt.Sprintf("segment %d on %s", i+1, device), nodes)
+	}
+}

@@ -1,0 +1,106 @@
+package backend
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/plan"
+	"github.com/runnel-ml/runnel/internal/value"
+)
+
+// Why a node stays on the CPU.
+const (
+	stayState       = "it has state, or draws random numbers"
+	stayUnsupported = "the device does not support it"
+	stayObject      = "it shares a list or a handle with a node on the CPU"
+	staySmall       = "its segment is too small to repay the transfers"
+)
+
+// partition finds the segments of g that d is to run, and says why each other node stays.
+// It leaves g as it is, and does not look for segments in subgraphs.
+func (d *Device) partition(g *graph.Graph, usual []*value.Value, host Host) (segments []*segment, stays map[*graph.Node]string) {
+	stays = map[*graph.Node]string{}
+	nodes := g.Nodes()
+	for _, n := range nodes {
+		stays[n] = d.refusal(n, host.Env.Ops)
+	}
+	for settled := false; !settled; {
+		segments = findSegments(g, func(n *graph.Node) bool { return stays[n] == "" })
+		settled = !peel(g, nodes, segments, stays)
+	}
+	if len(segments) == 0 {
+		return nil, stays
+	}
+	shapes, toll := plan.Shapes(g, host.Env, usual), d.backend.Toll()
+	return slices.DeleteFunc(segments, func(s *segment) bool {
+		s.weigh(shapes)
+		if d.policy.Strict || s.flops >= toll.PerCall/float64(max(host.Batch, 1))+toll.PerByte*s.bytes {
+			return false
+		}
+		for n := range s.twins {
+			stays[n] = staySmall
+		}
+		return true
+	}), stays
+}
+
+// refusal says why the device cannot run n and everything inside it, or is empty if it can.
+func (d *Device) refusal(n *graph.Node, ops op.Table) string {
+	switch {
+	case !computes(n):
+		return ""
+	case HasState(n, ops):
+		return stayState
+	case !d.backend.Supports(n):
+		return stayUnsupported
+	}
+	for _, sub := range n.Subgraphs() {
+		for _, inner := range sub.Nodes() {
+			if d.refusal(inner, ops) != "" {
+				return fmt.Sprintf("it contains a %s, which stays", inner.Op)
+			}
+		}
+	}
+	return ""
+}
+
+// HasState reports whether n itself, leaving aside its subgraphs, touches state that outlives a call.
+// A loop or a branch is defined as stateful only because of what it might contain.
+func HasState(n *graph.Node, ops op.Table) bool {
+	return ops[n.Op].Stateful && !flowOps[n.Op] || slices.Contains(n.Outputs, value.Resource) ||
+		slices.ContainsFunc(n.Inputs, func(v graph.Value) bool { return v.DType() == value.Resource })
+}
+
+var flowOps = map[string]bool{
+	"If": true, "StatelessIf": true, "XlaIf": true, "Case": true, "StatelessCase": true,
+	"While": true, "StatelessWhile": true, "XlaWhile": true,
+}
+
+func computes(n *graph.Node) bool { return n.Op != graph.OpParam && n.Op != graph.OpConst }
+
+// peel keeps on the CPU the nodes at either end of a tensor list that would cross a segment's edge,
+// since only tensors can. It reports whether it found any, which may then expose more.
+func peel(g *graph.Graph, nodes []*graph.Node, segments []*segment, stays map[*graph.Node]string) (peeled bool) {
+	home := homes(segments)
+	keep := func(n *graph.Node) {
+		if home[n] != nil {
+			stays[n], peeled = stayObject, true
+			delete(home, n)
+		}
+	}
+	check := func(reader *graph.Node, values []graph.Value) {
+		for _, v := range values {
+			if v.DType() == value.Variant && home[v.Node] != home[reader] {
+				keep(v.Node)
+				keep(reader)
+			}
+		}
+	}
+	for _, n := range nodes {
+		check(n, n.Inputs)
+	}
+	check(nil, g.Results)
+	return peeled
+}
