@@ -16,10 +16,11 @@ import (
 
 // A Host is the side of a program that stays on the CPU.
 type Host struct {
-	Env    *op.Env // whose Ops include OpSegment
-	Logger *slog.Logger
-	Batch  int  // the rows that a call is expected to have, if more than one
-	Loaded bool // the model is in use, so a device that is away is no reason to fail if there is fallback
+	Env     *op.Env // whose Ops include OpSegment
+	Logger  *slog.Logger
+	Batch   int  // the rows that a call is expected to have, if more than one
+	Unfused bool // the CPU runs each of TensorFlow's ops as it is
+	Loaded  bool // the model is in use, so a device that is away is no reason to fail if there is fallback
 }
 
 // A Program is a plan with the segments that it runs on a device.
@@ -46,8 +47,10 @@ func (d *Device) Build(ctx context.Context, g *graph.Graph, usual []*value.Value
 	if err := d.offload(ctx, g, usual, host, p); err != nil {
 		return nil, err
 	}
-	if err := fuse.Apply(g, host.Env, usual); err != nil {
-		return nil, err
+	if !host.Unfused {
+		if err := fuse.Apply(g, host.Env, usual); err != nil {
+			return nil, err
+		}
 	}
 	compiled, err := plan.Compile(g, host.Env)
 	if err != nil {
