@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io/fs"
 	"runtime"
+	"slices"
 
 	"github.com/runnel-ml/runnel/internal/engine"
 	"github.com/runnel-ml/runnel/tensor"
@@ -26,8 +27,9 @@ type Model struct {
 	engine *engine.Model
 }
 
-// Load reads a SavedModel, the newest in a folder of numbered versions, or a frozen graph. The model
-// can read nothing outside that folder, even through a symbolic link.
+// Load reads a SavedModel, a compiled .runnel file, the newest in a folder of numbered versions, a
+// model.tar.gz or a frozen graph. A folder or archive may wrap the model in other folders. The model
+// can read nothing outside its own, even through a symbolic link.
 //
 // Load prepares and warms up "serving_default", or the signatures that [WithSignatures] names, and
 // fails if one of them cannot be prepared. The context bounds only the loading.
@@ -47,9 +49,7 @@ func LoadFS(ctx context.Context, fsys fs.FS, path string, opts ...Option) (*Mode
 func load(ctx context.Context, source engine.Source, opts []Option) (*Model, error) {
 	var config engine.Config
 	for _, opt := range opts {
-		if opt.apply != nil {
-			opt.apply(&config)
-		}
+		engine.Option(opt).Apply(&config)
 	}
 	loaded, err := engine.Load(ctx, source, config)
 	if err != nil {
@@ -79,6 +79,24 @@ func (m *Model) Signature(name string) (*Signature, error) {
 		return nil, fmt.Errorf("runnel: %w", err)
 	}
 	return &Signature{m, prepared}, nil
+}
+
+// Preprocessing says how an image becomes a model's input. Its fields are those of Options and
+// Normalization in package tensor/images, which a program that takes no images need not link.
+type Preprocessing struct {
+	Height, Width int     // 0 for the signature's
+	Crop          float64 // the central fraction to keep, or 0 to stretch
+	BGR           bool    // swap red and blue
+	Scale         float32 // 0 means 1
+	Mean, Std     []float32
+}
+
+// Preprocessing returns the choice that was stored when the model was compiled, or else the zero
+// value. Run does not apply it.
+func (m *Model) Preprocessing() Preprocessing {
+	p := Preprocessing(m.engine.Settings.Preprocessing)
+	p.Mean, p.Std = slices.Clone(p.Mean), slices.Clone(p.Std)
+	return p
 }
 
 // Close waits for calls in flight and then returns the model's memory and closes its files.

@@ -1,5 +1,5 @@
 // Package loader describes a model from its files, without preparing it or reading its weights.
-// It works on any SavedModel or frozen graph, including those that runnel cannot run.
+// It works on any SavedModel, frozen graph or compiled file, including those that runnel cannot run.
 package loader
 
 import (
@@ -20,6 +20,7 @@ type Model struct {
 	Tags       []string    // of this MetaGraph
 	TagSets    [][]string  // of every MetaGraph in the file
 	TensorFlow string      // the version that saved it, if recorded
+	Precision  string      // "float32", "float16" or "int8" for a compiled file, and otherwise empty
 	Signatures []Signature // sorted by name
 }
 
@@ -38,8 +39,9 @@ type TensorSpec struct {
 	Optional bool  // an input that has a default
 }
 
-// Describe reads the model at a path in fsys: a SavedModel's folder, a folder of numbered versions
-// or a frozen graph's file. With no tags it takes the only MetaGraph, or else the one tagged "serve".
+// Describe reads the model at a path in fsys: a SavedModel's folder, a folder of numbered versions,
+// a model.tar.gz, a .runnel file or a frozen graph's file. With no tags it takes the only MetaGraph,
+// or else the one tagged "serve".
 // Errors about the files match runnel.ErrInvalidModel or runnel.ErrUnsupported.
 func Describe(fsys fs.FS, path string, tags ...string) (*Model, error) {
 	found, err := sniff.Find(context.Background(), fsys, path)
@@ -52,6 +54,9 @@ func Describe(fsys fs.FS, path string, tags ...string) (*Model, error) {
 		return nil, fmt.Errorf("loader: describe %q: %w", path, err)
 	}
 	m := &Model{Dir: saved.Dir, Tags: saved.Tags, TagSets: saved.TagSets, TensorFlow: saved.Producer}
+	if saved.Compiled != nil {
+		m.Precision = saved.Compiled.Precision
+	}
 	for _, name := range slices.Sorted(maps.Keys(saved.Signatures)) {
 		s := saved.Signatures[name]
 		m.Signatures = append(m.Signatures, Signature{name, s.Method, specs(s.Inputs), specs(s.Outputs)})

@@ -3,6 +3,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"sync/atomic"
 
 	"github.com/runnel-ml/runnel/internal/backend"
+	"github.com/runnel-ml/runnel/internal/compiled"
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/isa"
@@ -35,8 +37,22 @@ type Config struct {
 	Signatures  []string
 	Ops         op.Table // custom ones
 	SkipWarmup  bool
+	Unfused     bool // runs each op as a step of its own, for comparisons
 	Profiling   bool
 	Logger      *slog.Logger
+}
+
+// An Option is runnel.Option, in a form that other packages can apply.
+type Option struct{ apply func(*Config) }
+
+// NewOption returns the Option that changes a Config as apply does.
+func NewOption(apply func(*Config)) Option { return Option{apply} }
+
+// Apply changes c. The zero Option changes nothing.
+func (o Option) Apply(c *Config) {
+	if o.apply != nil {
+		o.apply(c)
+	}
 }
 
 func (c *Config) check() error {
@@ -59,6 +75,7 @@ func (c *Config) check() error {
 // A Model is an open model and the signatures prepared so far.
 type Model struct {
 	Recorder profile.Recorder
+	Settings compiled.Settings // zero unless it was compiled
 
 	config     Config
 	saved      *savedmodel.Model
@@ -133,6 +150,13 @@ func (m *Model) read(ctx context.Context, source Source) (err error) {
 		return err
 	}
 	m.owned = append(m.owned, m.saved.Close)
+	if file := m.saved.Compiled; file != nil {
+		if err := file.Verify(); err != nil {
+			return err
+		}
+		m.Settings = file.Settings
+		m.config.MaxBatch = cmp.Or(m.config.MaxBatch, file.MaxBatch)
+	}
 	for name := range m.saved.Signatures {
 		m.signatures[name] = new(atomic.Pointer[Signature])
 	}

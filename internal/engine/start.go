@@ -13,32 +13,14 @@ import (
 	"github.com/runnel-ml/runnel/internal/savedmodel"
 )
 
-// start does all of loading that follows reading the files. It lowers every graph before it plans
-// any, so that one error can list all the missing ops.
+// start does all of loading that follows reading the files.
 func (m *Model) start(ctx context.Context) error {
 	required, err := m.required()
 	if err != nil {
 		return err
 	}
-	init, err := m.markCustom(m.saved.Init())
+	init, graphs, err := m.lowerRequired(required)
 	if err != nil {
-		return fmt.Errorf("init op: %w", err)
-	}
-	graphs := m.survey(init, required)
-	var missing []passes.Missing
-	if init != nil {
-		if missing, err = m.lower(init, m.mutable); err != nil {
-			return fmt.Errorf("init op: %w", err)
-		}
-	}
-	for _, name := range required {
-		g, lacks, err := m.lowered(name, graphs[name])
-		if err != nil {
-			return fmt.Errorf("signature %q: %w", name, err)
-		}
-		graphs[name], missing = g, append(missing, lacks...)
-	}
-	if err := unsupported(missing); err != nil {
 		return err
 	}
 	if err := m.initialize(ctx, init); err != nil {
@@ -62,6 +44,29 @@ func (m *Model) start(ctx context.Context) error {
 		m.Recorder.Take()
 	}
 	return ctx.Err()
+}
+
+// lowerRequired lowers the init graph and some signatures. It does them all before it fails for
+// want of an op, so that one error can list every missing one.
+func (m *Model) lowerRequired(required []string) (init *graph.Graph, graphs map[string]*graph.Graph, err error) {
+	if init, err = m.markCustom(m.saved.Init()); err != nil {
+		return nil, nil, fmt.Errorf("init op: %w", err)
+	}
+	graphs = m.survey(init, required)
+	var missing []passes.Missing
+	if init != nil {
+		if missing, err = m.lower(init, m.mutable); err != nil {
+			return nil, nil, fmt.Errorf("init op: %w", err)
+		}
+	}
+	for _, name := range required {
+		g, lacks, err := m.lowered(name, graphs[name])
+		if err != nil {
+			return nil, nil, fmt.Errorf("signature %q: %w", name, err)
+		}
+		graphs[name], missing = g, append(missing, lacks...)
+	}
+	return init, graphs, unsupported(missing)
 }
 
 // required lists the signatures that must be prepared for the load to succeed.

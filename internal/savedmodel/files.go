@@ -1,6 +1,7 @@
 package savedmodel
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -15,6 +16,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/runnel-ml/runnel/internal/compiled"
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/sniff"
@@ -28,7 +30,7 @@ func isSavedModel(file string) bool { return slices.Contains(savedModelNames, pa
 func locate(fsys fs.FS, name string, versioned bool) (string, error) {
 	info, err := fs.Stat(fsys, name)
 	if err != nil {
-		return "", errs.Modelf("%w; want a SavedModel's folder or a frozen graph's file", err)
+		return "", errs.Modelf("%w; want a SavedModel's folder, a .runnel file or a frozen graph's file", err)
 	}
 	if !info.IsDir() {
 		return name, nil
@@ -53,7 +55,14 @@ func locate(fsys fs.FS, name string, versioned bool) (string, error) {
 	if newest != "" && versioned {
 		return locate(fsys, path.Join(name, newest), false)
 	}
-	return "", notAModel(name, names)
+	switch files := slices.DeleteFunc(slices.Clone(names), func(file string) bool { return !compiled.Named(file) }); len(files) {
+	case 0:
+		return "", notAModel(name, names)
+	case 1:
+		return path.Join(name, files[0]), nil
+	default:
+		return "", errs.Modelf("the folder holds %d compiled models, %q; name one of them", len(files), files)
+	}
 }
 
 func notAModel(dir string, names []string) error {
@@ -68,15 +77,12 @@ func notAModel(dir string, names []string) error {
 	if len(names) > shown {
 		names = append(names[:shown], "...")
 	}
-	return errs.Modelf("saved_model.pb: %w in %s, which holds %q; want a SavedModel's folder, a folder of numbered versions or a frozen graph's file",
+	return errs.Modelf("saved_model.pb: %w in %s, which holds %q; want a SavedModel's folder, a folder of numbered versions, a .runnel file or a frozen graph's file",
 		fs.ErrNotExist, place, names)
 }
 
 // readMetaGraphs reads a SavedModel's file, or else a frozen graph, which is like one with no tags.
 func readMetaGraphs(dir fs.FS, file string) ([]*pb.MetaGraph, error) {
-	if err := refuseOtherFormats(dir, file); err != nil {
-		return nil, err
-	}
 	if !isSavedModel(file) {
 		frozen := new(pb.Graph)
 		if err := readProto(dir, file, frozen); err != nil {
@@ -97,22 +103,20 @@ func readMetaGraphs(dir fs.FS, file string) ([]*pb.MetaGraph, error) {
 	return model.MetaGraphs, nil
 }
 
-func refuseOtherFormats(dir fs.FS, name string) error {
+// identify tells a compiled file from TensorFlow's, and refuses the formats that are neither.
+func identify(dir fs.FS, name string) (isCompiled bool, err error) {
 	file, err := dir.Open(name)
 	if err != nil {
-		return errs.Modelf("%w", err)
+		return false, errs.Modelf("%w", err)
 	}
 	head, err := io.ReadAll(io.LimitReader(file, sniff.HeadSize))
 	if err := errors.Join(err, file.Close()); err != nil {
-		return errs.Modelf("%w", err)
+		return false, errs.Modelf("%w", err)
 	}
-	if err := sniff.Pointer(name, head); err != nil {
-		return err
+	if compiled.Starts(head) {
+		return true, nil
 	}
-	if err := sniff.Name(name); err != nil {
-		return err
-	}
-	return sniff.Content(name, head)
+	return compiled.Named(name), cmp.Or(sniff.Pointer(name, head), sniff.Name(name), sniff.Content(name, head))
 }
 
 func readProto(dir fs.FS, file string, into proto.Message) error {
@@ -151,11 +155,15 @@ func (m *Model) choose(all []*pb.MetaGraph, tags []string) error {
 			tags = []string{"serve"}
 		}
 	}
-	set := func(tags []string) []string { return slices.Compact(slices.Sorted(slices.Values(tags))) }
-	i := slices.IndexFunc(m.TagSets, func(have []string) bool { return slices.Equal(set(have), set(tags)) })
+	i := slices.IndexFunc(m.TagSets, func(have []string) bool { return sameTags(have, tags) })
 	if i < 0 {
 		return errs.Modelf("no MetaGraph has the tags %q, want one of %q", tags, m.TagSets)
 	}
 	m.meta, m.Tags, m.Producer = all[i], m.TagSets[i], all[i].MetaInfoDef.GetTensorflowVersion()
 	return nil
+}
+
+func sameTags(a, b []string) bool {
+	set := func(tags []string) []string { return slices.Compact(slices.Sorted(slices.Values(tags))) }
+	return slices.Equal(set(a), set(b))
 }

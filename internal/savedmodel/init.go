@@ -12,6 +12,9 @@ const initSignature = "__saved_model_init_op"
 // Init returns the graph to run once before any signature, or nil if there is nothing to do.
 // It has only Effects: restoring the checkpoint's tables, and then the model's init op.
 func (m *Model) Init() (*graph.Graph, error) {
+	if m.Compiled != nil {
+		return m.compiledInit()
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	g, top := &graph.Graph{Name: "init"}, m.newScope(true)

@@ -3,6 +3,7 @@
 // Every node has typed outputs and all its default attributes. Each resource has a "shared_name" that
 // is the same in every graph of the model, and a variable that the checkpoint holds has its value in
 // an "initial" attribute. TF1's control flow is left as it is, cycles included.
+// A compiled file opens here too, and gives graphs that are already lowered.
 package savedmodel
 
 import (
@@ -15,6 +16,7 @@ import (
 	"sync"
 
 	"github.com/runnel-ml/runnel/internal/checkpoint"
+	"github.com/runnel-ml/runnel/internal/compiled"
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/pb"
@@ -32,14 +34,15 @@ type Options struct {
 	Inputs, Outputs map[string]string
 }
 
-// A Model is an open SavedModel or frozen graph. It is safe for concurrent use.
+// A Model is an open SavedModel, frozen graph or compiled file. It is safe for concurrent use.
 type Model struct {
 	Signatures map[string]*Signature
-	Files      fs.FS      // the model's own folder, to which the names of assets are relative
-	Dir        string     // where that is in the file system given to Open
-	Tags       []string   // of the MetaGraph that was read
-	TagSets    [][]string // of all that the file has
-	Producer   string     // the version of TensorFlow that wrote it, if it says
+	Files      fs.FS          // the model's own folder, to which the names of assets are relative
+	Dir        string         // where that is in the file system given to Open
+	Tags       []string       // of the MetaGraph that was read
+	TagSets    [][]string     // of all that the file has
+	Producer   string         // the version of TensorFlow that wrote it, if it says
+	Compiled   *compiled.File // nil unless it is one
 
 	meta       *pb.MetaGraph
 	nodes      map[string]*pb.Node // outside any function
@@ -55,7 +58,7 @@ type Model struct {
 	linked    func() (map[string]string, error)
 }
 
-// Open reads the model at name: a SavedModel's folder, a folder of numbered versions, or a frozen graph.
+// Open reads the model at name: a SavedModel's folder, a folder of numbered versions, a frozen graph or a compiled file.
 func Open(fsys fs.FS, name string, opts Options) (*Model, error) {
 	file, err := locate(fsys, path.Clean(name), true)
 	if err != nil {
@@ -64,6 +67,16 @@ func Open(fsys fs.FS, name string, opts Options) (*Model, error) {
 	m := &Model{Dir: path.Dir(file), constants: map[*pb.Tensor]*graph.Constant{}}
 	if m.Files, err = fs.Sub(fsys, m.Dir); err != nil {
 		return nil, errs.Modelf("%w", err)
+	}
+	isCompiled, err := identify(m.Files, path.Base(file))
+	if err != nil {
+		return nil, err
+	}
+	if isCompiled {
+		if err := m.openCompiled(m.Files, path.Base(file), opts); err != nil {
+			return nil, err
+		}
+		return m, nil
 	}
 	all, err := readMetaGraphs(m.Files, path.Base(file))
 	if err != nil {
@@ -122,6 +135,9 @@ func (m *Model) Graph(signature string) (*graph.Graph, error) {
 	if s.broken != nil {
 		return nil, s.broken
 	}
+	if s.stored != nil {
+		return s.stored()
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	g, top := &graph.Graph{Name: s.Name}, m.newScope(true)
@@ -145,10 +161,13 @@ func (m *Model) Graph(signature string) (*graph.Graph, error) {
 	return g, nil
 }
 
-// Close closes the checkpoint's files, after which its constants cannot be read.
+// Close closes the files that hold the weights, after which those cannot be read.
 func (m *Model) Close() error {
-	if m.checkpoint == nil {
-		return nil
+	switch {
+	case m.Compiled != nil:
+		return m.Compiled.Close()
+	case m.checkpoint != nil:
+		return m.checkpoint.Close()
 	}
-	return m.checkpoint.Close()
+	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/runnel-ml/runnel/internal/compiled"
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/pb"
@@ -21,6 +22,7 @@ type Signature struct {
 	Inputs, Outputs []TensorInfo // sorted by name
 
 	broken error
+	stored compiled.Graph // if the model is compiled
 }
 
 // TensorInfo describes an input or output. Where the signature and the graph disagree, it follows the graph.

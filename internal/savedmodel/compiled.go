@@ -1,0 +1,53 @@
+package savedmodel
+
+import (
+	"errors"
+	"io/fs"
+	"testing/fstest"
+
+	"github.com/runnel-ml/runnel/internal/compiled"
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/graph"
+)
+
+// openCompiled lets a .runnel file stand in for the SavedModel that it was made from.
+func (m *Model) openCompiled(dir fs.FS, name string, opts Options) (err error) {
+	if len(opts.Inputs)+len(opts.Outputs) > 0 {
+		return errs.Inputf("%s is compiled, so its inputs and outputs are fixed; name others when compiling", name)
+	}
+	if m.Compiled, err = compiled.Open(dir, name); err != nil {
+		return err
+	}
+	m.Producer, m.Tags, m.TagSets = m.Compiled.Producer, m.Compiled.Tags, [][]string{m.Compiled.Tags}
+	if len(opts.Tags) > 0 && len(m.Tags) > 0 && !sameTags(opts.Tags, m.Tags) {
+		return errors.Join(errs.Modelf("%s was compiled with the tags %q, not %q", name, m.Tags, opts.Tags), m.Close())
+	}
+	files := fstest.MapFS{}
+	for name, data := range m.Compiled.Files {
+		files[name] = &fstest.MapFile{Data: data}
+	}
+	m.Files, m.Signatures = files, map[string]*Signature{}
+	for _, s := range m.Compiled.Signatures {
+		signature := &Signature{Name: s.Name, Method: s.Method, Inputs: infos(s.Inputs), Outputs: infos(s.Outputs), stored: s.Graph}
+		if s.Graph == nil {
+			signature.broken = errs.Unsupportedf("it could not be compiled: %s", s.Refusal)
+		}
+		m.Signatures[s.Name] = signature
+	}
+	return nil
+}
+
+func (m *Model) compiledInit() (*graph.Graph, error) {
+	if m.Compiled.Init == nil {
+		return nil, nil
+	}
+	return m.Compiled.Init()
+}
+
+func infos(ports []compiled.Port) []TensorInfo {
+	list := make([]TensorInfo, len(ports))
+	for i, p := range ports {
+		list[i] = TensorInfo{Name: p.Name, DType: p.DType, Shape: p.Shape, Default: p.Default}
+	}
+	return list
+}
