@@ -23,6 +23,8 @@ type CSVOptions struct {
 	Delimiter    rune // 0 for a tab or a semicolon if the table uses one, and otherwise a comma
 	DecimalComma bool
 	Columns      []string // from the header, in the order in which a lone input takes them
+
+	request bool // there are no flags to suggest
 }
 
 type row struct {
@@ -33,18 +35,17 @@ type row struct {
 // CSV reads a table with one example in each row. If a header names the inputs, each gets its column.
 // Otherwise there must be one input, which gets whole rows.
 func CSV(file []byte, inputs []runnel.TensorSpec, opts CSVOptions) (runnel.Tensors, error) {
-	text, err := Text(file)
+	text, err := Lines(file)
 	if err != nil {
 		return nil, err
-	}
-	if !bytes.Contains(text, []byte("\n")) { // Excel's "Macintosh" CSV
-		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 	}
 	required := Required(inputs)
 	if opts.Delimiter == 0 {
 		opts.Delimiter = delimiter(text, required, opts)
 	}
-	rows, err := readRows(text, opts.Delimiter)
+	r := csv.NewReader(bytes.NewReader(text))
+	r.Comma, r.TrimLeadingSpace = opts.Delimiter, opts.Delimiter != '\t'
+	rows, err := readRows(r, row.tidy)
 	if err != nil {
 		return nil, err
 	}
@@ -89,9 +90,8 @@ func delimiter(text []byte, inputs []runnel.TensorSpec, opts CSVOptions) rune {
 	return ','
 }
 
-func readRows(text []byte, delimiter rune) ([]row, error) {
-	r := csv.NewReader(bytes.NewReader(text))
-	r.Comma, r.FieldsPerRecord, r.TrimLeadingSpace = delimiter, -1, delimiter != '\t'
+func readRows(r *csv.Reader, keep func(row) bool) ([]row, error) {
+	r.FieldsPerRecord = -1
 	var rows []row
 	for {
 		cells, err := r.Read()
@@ -103,13 +103,18 @@ func readRows(text []byte, delimiter rune) ([]row, error) {
 		case err != nil:
 			return nil, errs.Inputf("%w", err)
 		}
-		for i := range cells {
-			cells[i] = strings.TrimSpace(cells[i])
-		}
-		if line, _ := r.FieldPos(0); slices.ContainsFunc(cells, func(cell string) bool { return cell != "" }) {
+		if line, _ := r.FieldPos(0); keep(row{line, cells}) {
 			rows = append(rows, row{line, cells})
 		}
 	}
+}
+
+// tidy trims the cells, and reports whether anything is left.
+func (r row) tidy() bool {
+	for i, cell := range r.cells {
+		r.cells[i] = strings.TrimSpace(cell)
+	}
+	return slices.ContainsFunc(r.cells, func(cell string) bool { return cell != "" })
 }
 
 // find returns the columns that have a name: exactly, or failing that in another case.
@@ -178,10 +183,7 @@ func (opts CSVOptions) whole(rows []row, in runnel.TensorSpec) (runnel.Tensors, 
 	for literal.IsReal(in.DType) && len(rows) > 1 && !slices.ContainsFunc(rows[0].cells, opts.isValue) {
 		rows, hasHeader = rows[1:], true
 	}
-	columns := make([]int, len(rows[0].cells))
-	for i := range columns {
-		columns[i] = i
-	}
+	columns := upTo(len(rows[0].cells))
 	if last := len(columns) - 1; !slices.ContainsFunc(rows, func(r row) bool { return r.cells[len(r.cells)-1] != "" }) {
 		columns = columns[:last] // every line ends in a delimiter
 	}
@@ -190,6 +192,14 @@ func (opts CSVOptions) whole(rows []row, in runnel.TensorSpec) (runnel.Tensors, 
 		err = fmt.Errorf("%w (--columns picks columns by name)", err)
 	}
 	return runnel.Tensors{in.Name: t}, err
+}
+
+func upTo(n int) []int {
+	numbers := make([]int, n)
+	for i := range numbers {
+		numbers[i] = i
+	}
+	return numbers
 }
 
 func (opts CSVOptions) named(header row, rows []row, names []string, in runnel.TensorSpec) (*tensor.Tensor, error) {
@@ -218,7 +228,7 @@ func (opts CSVOptions) tensor(rows []row, width int, columns []int, in runnel.Te
 			if cell := r.cells[column]; in.DType == tensor.String {
 				b.Parse(cell)
 			} else if !b.Parse(opts.number(cell)) {
-				return nil, errs.Inputf("line %d, column %d: got %q, want %s", r.line, column+1, cell, opts.wanted(cell, in))
+				return nil, errs.Inputf("line %d, column %d: got %.80q, want %s", r.line, column+1, cell, opts.wanted(cell, in))
 			}
 		}
 	}
@@ -229,7 +239,7 @@ func (opts CSVOptions) wanted(cell string, in runnel.TensorSpec) string {
 	want := fmt.Sprintf("a value of %v for input %q", in.DType, in.Name)
 	if opts.isValue(cell) && strings.Contains(opts.number(cell), ",") {
 		want += ", with no thousands separators"
-		if !opts.DecimalComma && !strings.Contains(cell, ".") {
+		if !opts.DecimalComma && !opts.request && !strings.Contains(cell, ".") {
 			want += "; if that is a decimal comma, pass --decimal-comma"
 		}
 	}
@@ -248,7 +258,7 @@ func (opts CSVOptions) number(cell string) string {
 			return ','
 		}
 		return r
-	}, cell)
+	}, strings.TrimSpace(cell))
 }
 
 // isValue reports whether a cell is data, well formed or not, and so no part of a heading.

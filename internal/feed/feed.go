@@ -25,6 +25,15 @@ func Text(file []byte) ([]byte, error) {
 	return text, nil
 }
 
+// Lines is [Text] for a file whose lines may end in a bare carriage return, as in Excel's "Macintosh" CSV.
+func Lines(file []byte) ([]byte, error) {
+	text, err := Text(file)
+	if !bytes.Contains(text, []byte("\n")) {
+		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	}
+	return text, err
+}
+
 // Required returns the inputs that have no default, or all of them if none is required.
 func Required(inputs []runnel.TensorSpec) []runnel.TensorSpec {
 	if required := slices.DeleteFunc(slices.Clone(inputs), func(in runnel.TensorSpec) bool { return in.Optional }); len(required) > 0 {

@@ -97,13 +97,46 @@ func TestCSV(t *testing.T) {
 		{columns, CSVOptions{}, "age,city\n7,Z\xfcrich", "!not UTF-8"},
 	} {
 		tensors, err := CSV([]byte(tt.file), tt.inputs, tt.opts)
-		check(t, tt.file, func() string {
-			var parts []string
-			for _, name := range slices.Sorted(maps.Keys(tensors)) {
-				parts = append(parts, show(tensors[name]))
-			}
-			return strings.Join(parts, " ")
-		}, err, tt.want)
+		check(t, tt.file, func() string { return showAll(tensors) }, err, tt.want)
+	}
+}
+
+func showAll(tensors runnel.Tensors) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(tensors)) {
+		parts = append(parts, show(tensors[name]))
+	}
+	return strings.Join(parts, " ")
+}
+
+func TestRecords(t *testing.T) {
+	var (
+		numbers = []runnel.TensorSpec{spec("x", tensor.Float32, -1, 1)}
+		text    = []runnel.TensorSpec{spec("text", tensor.String, -1)}
+		columns = []runnel.TensorSpec{spec("age", tensor.Uint8, -1, 1), spec("city", tensor.String, -1)}
+	)
+	for _, tt := range []struct {
+		inputs     []runnel.TensorSpec
+		body, want string
+	}{
+		{numbers, "1.0\r\n \r\n 2.0\r\n", "float32[2][1 2]"},
+		{numbers, "1, 2,5", "float32[1,3][1 2 5]"},
+		{numbers, `"1",.5,+1,007,NaN`, "float32[1,5][1 0.5 1 7 NaN]"},
+		{numbers, "\xef\xbb\xbf1;2", "float32[1,2][1 2]"},
+		{numbers, "NA,NA\n1,2", "!no title or header row"},
+		{numbers, "1,2\n,\n3,4", `!line 2, column 1: got ""`},
+		{numbers, "1\n\"\"\n3", `!line 2, column 1: got ""`},
+		{numbers, " \n", "!empty"},
+		{[]runnel.TensorSpec{spec("x", tensor.Int32, -1, 2, 2)}, "1,2,3,4", "int32[1,2,2][1 2 3 4]"},
+		{text, "text\negg; ham\n007\n5\" nail\n\"\"", `string[5]["text" "egg; ham" "007" "5\" nail" ""]`},
+		{text, `a, b,"c,""d""",`, `string[1,4]["a" " b" "c,\"d\"" ""]`},
+		{text, "\"Go\" she said\nnext", "!line 1, column 1: a quoted cell must end"},
+		{columns, "city, age\nRome,7", `uint8[1,1][7] string[1]["Rome"]`},
+		{columns, "7,Rome", `!want a header with ["age" "city"]`},
+		{nil, "1", "!no inputs"},
+	} {
+		tensors, err := Records([]byte(tt.body), tt.inputs)
+		check(t, tt.body, func() string { return showAll(tensors) }, err, tt.want)
 	}
 }
 

@@ -1,0 +1,70 @@
+package feed
+
+import (
+	"bytes"
+	"encoding/csv"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/runnel-ml/runnel"
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// Records reads the CSV body of a SageMaker request. Its client pairs answers with lines, so unlike [CSV] it takes
+// every line that is not blank as an instance: a scalar if it has one column, and otherwise a list.
+// Only a signature with several inputs has a header, to name them.
+func Records(body []byte, inputs []runnel.TensorSpec) (runnel.Tensors, error) {
+	required, opts := Required(inputs), CSVOptions{Delimiter: ',', request: true}
+	if len(required) == 0 {
+		return nil, errs.Inputf("the signature has no inputs")
+	}
+	text, err := Lines(body)
+	if err != nil {
+		return nil, err
+	}
+	if len(required) > 1 || required[0].DType != tensor.String {
+		opts.Delimiter = delimiter(text, required, opts)
+	}
+	rows, err := readRecords(text, opts.Delimiter)
+	if err != nil {
+		return nil, err
+	}
+	if len(required) > 1 {
+		for _, r := range rows {
+			r.tidy()
+		}
+		if _, err := findHeader(rows[:1], names(required)); err != nil {
+			return nil, err
+		}
+		return opts.byName(rows[0], rows[1:], inputs)
+	}
+
+	in, width := required[0], len(rows[0].cells)
+	if width == 1 {
+		in.Shape = nil
+	}
+	t, err := opts.tensor(rows, width, upTo(width), in)
+	if err != nil && in.DType != tensor.String && !slices.ContainsFunc(rows[0].cells, opts.isValue) {
+		err = fmt.Errorf("%w; send no title or header row", err)
+	}
+	return runnel.Tensors{in.Name: t}, err
+}
+
+// readRecords trims lines but not cells, and takes a quote inside a cell as text.
+func readRecords(text []byte, delimiter rune) ([]row, error) {
+	trimmed := make([]byte, 0, len(text)+1)
+	for line := range bytes.Lines(text) {
+		trimmed = append(append(trimmed, bytes.TrimSpace(line)...), '\n')
+	}
+	r := csv.NewReader(bytes.NewReader(trimmed))
+	r.Comma, r.LazyQuotes = delimiter, true
+	rows, err := readRows(r, func(row) bool { return true })
+	for _, r := range rows {
+		if i := slices.IndexFunc(r.cells, func(cell string) bool { return strings.Contains(cell, "\n") }); i >= 0 {
+			return nil, errs.Inputf("line %d, column %d: a quoted cell must end on its own line, just before a delimiter or the line's end", r.line, i+1)
+		}
+	}
+	return rows, err
+}
