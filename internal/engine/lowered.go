@@ -82,7 +82,7 @@ func (m *Model) lowerSpare(signature string) (_ *graph.Graph, err error) {
 		return nil, err
 	}
 	written := passes.Written(g)
-	if maps.Copy(written, m.mutable); len(written) > len(m.mutable) {
+	if maps.Copy(written, m.mutable); len(missing) > 0 && len(written) > len(m.mutable) {
 		g = nil
 	}
 	return g, unsupported(missing)

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"errors"
+	"image"
+	"log/slog"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/runnel-ml/runnel"
+	"github.com/runnel-ml/runnel/compile"
+	"github.com/runnel-ml/runnel/internal/feed"
+	"github.com/runnel-ml/runnel/internal/quantize"
+	"github.com/runnel-ml/runnel/tensor/images"
+)
+
+func init() { register(compileCommand) }
+
+// maxSampleFiles keeps a whole data set from being read into memory. More would barely move the ranges.
+const maxSampleFiles = 500
+
+type compileFlags struct {
+	model     modelFlags
+	inputs    inputFlags
+	out       string
+	precision string
+	calibrate []string
+	maxBatch  uint16
+}
+
+func compileCommand() *cobra.Command {
+	var c compileFlags
+	cmd := &cobra.Command{
+		Use:   "compile MODEL -o OUT.runnel",
+		Short: "Compile a model to one file, in float32, float16 or int8",
+		Long: `Compile a model to one file that holds all its signatures, weights and assets.
+The file runs on any CPU or device, and loads wherever a SavedModel does.
+
+The image flags say how to read images for calibration. They are stored in the
+file, so that the other commands need not be given them again.`,
+		Example: `  runnel compile model -o model.runnel
+  runnel compile encoder -o encoder.runnel --precision float16
+  runnel compile resnet50 -o resnet50.runnel --precision int8 --calibrate photos --crop 0.875 --preset caffe`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd, args[0]) },
+	}
+	c.model.register(cmd)
+	c.inputs.register(cmd)
+	flags := cmd.Flags()
+	flags.StringVarP(&c.out, "output", "o", "", "the `FILE` to write")
+	flags.StringVar(&c.precision, "precision", string(compile.Float32), "store weights as `float32|float16|int8`")
+	flags.StringArrayVar(&c.calibrate, "calibrate", nil, "samples for int8: the `PATH` of a folder of images, a .npy file or a warmup file; may be repeated")
+	flags.Uint16Var(&c.maxBatch, "max-batch", 0, "have the file plan for `N` rows when it loads")
+	flags.Lookup("device").Hidden = true // the file is the same for all
+	return cmd
+}
+
+func (c *compileFlags) run(cmd *cobra.Command, path string) error {
+	opts, err := c.options()
+	if err != nil {
+		return err
+	}
+	if opts.Samples, err = c.samples(cmd, path, &opts.Preprocessing); err != nil {
+		return err
+	}
+	bar, level := newProgressBar(cmd.ErrOrStderr()), slog.LevelWarn
+	if c.model.verbose {
+		level = slog.LevelDebug
+	}
+	opts.Progress, opts.Load = bar.show, append(opts.Load, runnel.WithLogger(slog.New(slog.NewTextHandler(bar, &slog.HandlerOptions{Level: level}))))
+	err = compile.File(cmd.Context(), path, c.out, opts)
+	bar.end()
+	if errors.Is(err, quantize.ErrNoSamples) {
+		return usagef("%w; give some with --calibrate", err)
+	} else if err != nil {
+		return err
+	}
+	info, err := os.Stat(c.out)
+	if err != nil {
+		return err
+	}
+	var t table
+	t.linef("%s: %s, %s", c.out, c.precision, scaled(float64(info.Size()), "B"))
+	return t.print(cmd.OutOrStdout())
+}
+
+// options checks the flags.
+func (c *compileFlags) options() (opts compile.Options, err error) {
+	opts.Precision = compile.Precision(c.precision)
+	switch {
+	case c.out == "":
+		return opts, usagef("name the file to write with -o OUT.runnel")
+	case !slices.Contains([]compile.Precision{compile.Float32, compile.Float16, compile.Int8}, opts.Precision):
+		return opts, usagef("--precision: got %q, want float32, float16 or int8", c.precision)
+	case len(c.calibrate)+len(c.inputs.named) > 0 && opts.Precision != compile.Int8:
+		return opts, usagef("--calibrate and --input give samples, which only --precision int8 uses")
+	}
+	choice, err := c.inputs.image.options()
+	if err != nil {
+		return opts, err
+	}
+	// A choice that no image could be read with should fail now, not when the file is in use.
+	choice.Channels = max(len(choice.Normalization.Mean), len(choice.Normalization.Std), 3)
+	if _, err := images.ToTensor(choice, image.NewGray(image.Rect(0, 0, 1, 1))); err != nil {
+		return opts, usageError{err}
+	}
+	opts.Preprocessing = feed.Preprocessing(choice)
+	opts.Load = []runnel.Option{
+		runnel.WithTags(c.model.tags...), runnel.WithInputs(c.model.inputs), runnel.WithOutputs(c.model.outputs),
+		runnel.WithThreads(int(c.model.threads)), runnel.WithMaxBatch(int(c.maxBatch)),
+	}
+	if c.model.signature != "" {
+		opts.Load = append(opts.Load, runnel.WithSignatures(c.model.signature))
+	}
+	return opts, nil
+}
+
+// samples reads the calibration data, and sets used to the preprocessing that it got.
+func (c *compileFlags) samples(cmd *cobra.Command, path string, used *runnel.Preprocessing) (samples []runnel.Tensors, err error) {
+	files, err := sampleFiles(c.calibrate)
+	if err != nil || len(files)+len(c.inputs.named) == 0 {
+		return nil, err
+	}
+	if all := len(files); all > maxSampleFiles {
+		cmd.PrintErrf("runnel: calibrating on %d of the %d files, evenly spaced\n", maxSampleFiles, all)
+		for i := range maxSampleFiles {
+			files[i] = files[i*all/maxSampleFiles]
+		}
+		files = files[:maxSampleFiles]
+	}
+	c.model.device.given = "cpu"
+	err = c.model.with(cmd, path, "", nil, func(m *runnel.Model, s *runnel.Signature) error {
+		chosen := sources{image: feed.ImageOptions(*used)}
+		chosen.inherit(cmd, m.Preprocessing())
+		*used = feed.Preprocessing(chosen.image)
+		samples, err = c.inputs.samples(cmd, files, s.Inputs(), *used)
+		return err
+	})
+	return samples, err
+}

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/runnel-ml/runnel"
+	"github.com/runnel-ml/runnel/internal/compiled"
+	"github.com/runnel-ml/runnel/internal/feed"
+)
+
+// inherit takes from a compiled model the size, the crop and the normalisation, each unless a flag sets it.
+func (s *sources) inherit(cmd *cobra.Command, p runnel.Preprocessing) {
+	stored, given := feed.ImageOptions(p), cmd.Flags().Changed
+	if !given("size") {
+		s.image.Height, s.image.Width = stored.Height, stored.Width
+	}
+	if !given("crop") {
+		s.image.Crop = stored.Crop
+	}
+	if !slices.ContainsFunc([]string{"preset", "scale", "mean", "std"}, given) {
+		s.image.Normalization = stored.Normalization
+	}
+}
+
+// describeImages shows the preprocessing that a compiled model stores, if any.
+func describeImages(t *table, p compiled.Preprocessing) {
+	var steps []string
+	add := func(chosen bool, step string) {
+		if chosen {
+			steps = append(steps, step)
+		}
+	}
+	add(cmp.Or(p.Height, p.Width) != 0, fmt.Sprintf("size %dx%d", p.Height, p.Width))
+	add(p.Crop != 0, fmt.Sprint("crop ", p.Crop))
+	add(p.BGR, "BGR")
+	add(p.Scale != 0, fmt.Sprint("scale ", p.Scale))
+	add(len(p.Mean) > 0, fmt.Sprint("mean ", p.Mean))
+	add(len(p.Std) > 0, fmt.Sprint("std ", p.Std))
+	if len(steps) > 0 {
+		t.linef("images\t%s", strings.Join(steps, ", "))
+	}
+}

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing/fstest"
+
+	"github.com/spf13/cobra"
+
+	"github.com/runnel-ml/runnel"
+	"github.com/runnel-ml/runnel/internal/engine"
+	"github.com/runnel-ml/runnel/internal/feed"
+	"github.com/runnel-ml/runnel/internal/savedmodel"
+	"github.com/runnel-ml/runnel/internal/sniff"
+)
+
+// sampleFiles lists the files that paths stand for. A folder stands for the images and .npy files
+// at any depth in it, in order of name.
+func sampleFiles(paths []string) (files []string, err error) {
+	for _, path := range paths {
+		if info, err := os.Stat(path); err != nil && path != "-" {
+			return nil, err
+		} else if path == "-" || !info.IsDir() {
+			files = append(files, path)
+			continue
+		}
+		before := len(files)
+		err := fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
+			switch format := formatBySuffix[strings.ToLower(filepath.Ext(name))]; {
+			case err != nil || name == ".":
+			case entry.IsDir() && sniff.IsLitter(entry.Name()):
+				return fs.SkipDir
+			case !entry.IsDir() && !sniff.IsLitter(entry.Name()) && (format == formatImage || format == formatNPY):
+				files = append(files, filepath.Join(path, name))
+			}
+			return err
+		})
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		if len(files) == before {
+			return nil, fmt.Errorf("the folder %s has no samples; want JPEG, PNG or WebP images, or .npy files", path)
+		}
+	}
+	return files, nil
+}
+
+// samples reads calls for a signature. Each file makes one, as it would for `run`, except that a file of
+// warmup records makes one for each record. Files named after the inputs, such as ids.npy and mask.npy,
+// make one together. Images are preprocessed as the flags say, or else as stored says.
+func (f *inputFlags) samples(cmd *cobra.Command, files []string, inputs []runnel.TensorSpec, stored runnel.Preprocessing) (samples []runnel.Tensors, err error) {
+	call := func(f inputFlags, files ...string) error {
+		s, err := f.read(cmd, files)
+		if err != nil {
+			return err
+		}
+		s.inherit(cmd, stored)
+		sample, err := s.tensors(inputs)
+		samples = append(samples, sample)
+		return err
+	}
+	if named := namedAfter(files, inputs); len(named) == len(files) && len(named)+len(f.named) > 0 {
+		together := *f
+		together.named = slices.Concat(f.named, named)
+		err := call(together)
+		return samples, err
+	}
+	for _, file := range files {
+		if suffix := strings.ToLower(filepath.Ext(file)); f.format != "" || file == "-" || suffix == ".json" || formatBySuffix[suffix] != "" {
+			err = call(*f, file)
+		} else {
+			samples, err = appendRecords(samples, file, inputs)
+		}
+		if err == nil {
+			err = cmd.Context().Err()
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return samples, nil
+}
+
+// namedAfter returns NAME=FILE for the first file that is named after each input, if there are several inputs.
+func namedAfter(files []string, inputs []runnel.TensorSpec) (named []string) {
+	for _, in := range inputs {
+		if i := slices.IndexFunc(files, func(file string) bool { return filepath.Base(file) == in.Name+".npy" }); i >= 0 && len(inputs) > 1 {
+			named = append(named, in.Name+"="+files[i])
+		}
+	}
+	return named
+}
+
+// appendRecords adds the records of a warmup file that have the given inputs.
+func appendRecords(samples []runnel.Tensors, file string, inputs []runnel.TensorSpec) ([]runnel.Tensors, error) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	requests, err := (&savedmodel.Model{Files: fstest.MapFS{"assets.extra/tf_serving_warmup_requests": {Data: data}}}).Warmup()
+	if err != nil {
+		return nil, fmt.Errorf("%w; samples are images, .npy, CSV, JSON or warmup records", err)
+	}
+	before := len(samples)
+	for _, request := range requests {
+		if slices.ContainsFunc(feed.Required(inputs), func(in runnel.TensorSpec) bool { return request.Inputs[in.Name] == nil }) {
+			continue // it is for another signature
+		}
+		sample := runnel.Tensors{}
+		for name, v := range request.Inputs {
+			if sample[name], err = engine.Export(v); err != nil {
+				return nil, err
+			}
+		}
+		samples = append(samples, sample)
+	}
+	if len(samples) == before {
+		return nil, fmt.Errorf("%s has no samples: none of its %d records gives the inputs %v", file, len(requests), inputs)
+	}
+	return samples, nil
+}
