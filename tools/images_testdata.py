@@ -1,8 +1,8 @@
-"""Write the files that tensor/images' tests read: one flat colour, in each format and mode."""
+"""Write the files that tensor/images' tests read: one flat colour in each format and mode, and a turned ramp."""
 
 from pathlib import Path
 
-from PIL import Image
+from PIL import ExifTags, Image
 
 FOLDER = Path(__file__).parent.parent / "tensor" / "images" / "testdata"
 SIZE = (6, 4)
@@ -21,6 +21,10 @@ def main() -> None:
     rgb.save(FOLDER / "lossy.webp", quality=100)
     transparent.save(FOLDER / "lossy_transparent.webp", quality=100, exact=True)
     transparent.save(FOLDER / "lossless.webp", lossless=True, exact=True)
+    ramp, exif = Image.frombytes("L", (3, 2), bytes(range(0, 240, 40))), Image.Exif()
+    exif[ExifTags.Base.Make], exif[ExifTags.Base.Orientation] = "camera", 6
+    for suffix in "jpg", "png", "webp":
+        ramp.save(FOLDER / f"turned.{suffix}", exif=exif, quality=100, lossless=True)
 
 
 if __name__ == "__main__":

@@ -2,9 +2,11 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/sniff"
@@ -25,7 +27,7 @@ func (m *Model) enter(ctx context.Context, s Source) (Source, error) {
 			return s, err
 		}
 		m.owned = append(m.owned, root.Close)
-		s = Source{root.FS(), name}
+		s = Source{confined{root.FS().(fs.ReadLinkFS)}, name}
 	}
 	found, err := sniff.Find(ctx, s.FS, s.Path)
 	if err != nil {
@@ -33,6 +35,17 @@ func (m *Model) enter(ctx context.Context, s Source) (Source, error) {
 	}
 	m.owned = append(m.owned, found.Close)
 	return Source{found.FS, found.Path}, nil
+}
+
+// confined is a root's files, with advice in the error for a link that leaves it.
+type confined struct{ fs.ReadLinkFS }
+
+func (c confined) Open(name string) (fs.File, error) {
+	file, err := c.ReadLinkFS.Open(name)
+	if err != nil && strings.HasSuffix(err.Error(), "path escapes from parent") { // os does not export this error
+		err = fmt.Errorf("%w: a model may follow only relative symbolic links that stay in its folder; load the link's target, or copy the folder with cp -rL", err)
+	}
+	return file, err
 }
 
 // confine opens the folder that path is, or that holds the file that it is, and gives path's name in it.

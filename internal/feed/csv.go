@@ -179,16 +179,19 @@ func (opts CSVOptions) chosen(rows []row, inputs []runnel.TensorSpec) (runnel.Te
 
 // whole gives a lone input every column.
 func (opts CSVOptions) whole(rows []row, in runnel.TensorSpec) (runnel.Tensors, error) {
-	hasHeader := false
-	for literal.IsReal(in.DType) && len(rows) > 1 && !slices.ContainsFunc(rows[0].cells, opts.isValue) {
-		rows, hasHeader = rows[1:], true
+	var header []string
+	for literal.IsReal(in.DType) && len(rows) > 1 && !slices.ContainsFunc(rows[0].cells, opts.isValue) && !rows[0].isMissing() {
+		rows, header = rows[1:], rows[0].cells
 	}
 	columns := upTo(len(rows[0].cells))
 	if last := len(columns) - 1; !slices.ContainsFunc(rows, func(r row) bool { return r.cells[len(r.cells)-1] != "" }) {
 		columns = columns[:last] // every line ends in a delimiter
 	}
+	if len(header) == len(rows[0].cells) && len(columns) > 1 && header[0] == "" && !slices.Contains(header[1:len(columns)], "") {
+		columns = columns[1:] // the index that pandas and R write, with no name
+	}
 	t, err := opts.tensor(rows, len(rows[0].cells), columns, in)
-	if err != nil && hasHeader {
+	if err != nil && header != nil {
 		err = fmt.Errorf("%w (--columns picks columns by name)", err)
 	}
 	return runnel.Tensors{in.Name: t}, err
@@ -266,6 +269,13 @@ func (opts CSVOptions) isValue(cell string) bool {
 	_, err := strconv.ParseFloat(opts.number(cell), 64)
 	return err == nil || strings.EqualFold(cell, "true") || strings.EqualFold(cell, "false") ||
 		strings.ContainsAny(cell, "0123456789") && !strings.ContainsFunc(cell, unicode.IsLetter)
+}
+
+// isMissing reports whether a row holds only the words that tools write for no value, and so is no heading either.
+func (r row) isMissing() bool {
+	return !slices.ContainsFunc(r.cells, func(cell string) bool {
+		return !slices.Contains([]string{"", "na", "n/a", "#n/a", "<na>", "null", "none", "?", "-"}, strings.ToLower(cell))
+	})
 }
 
 // batchShape lays out rows of width elements as a signature declares them, if they fit that.

@@ -18,6 +18,9 @@ import (
 
 // Text returns a text file as UTF-8, which it must already be unless it starts with a byte order mark.
 func Text(file []byte) ([]byte, error) {
+	if bytes.HasPrefix(file, []byte("PK\x03\x04")) {
+		return nil, errs.Inputf("the file is a zip archive, as .xlsx and .npz files are; save it as CSV or .npy")
+	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
 	if err != nil || !utf8.Valid(text) {
 		return nil, errs.Inputf("the file is not UTF-8 text; save it as UTF-8")

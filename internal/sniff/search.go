@@ -46,7 +46,7 @@ func Find(ctx context.Context, fsys fs.FS, name string) (Place, error) {
 	return Place{unpacked, dir, unpacked.Close}, nil
 }
 
-// unwrap returns the folder of the only model at or below dir, which is a SavedModel or a folder of numbered versions.
+// unwrap returns the folder of the only model at or below dir, one with a SavedModel, numbered versions or a .runnel file.
 // If there is none, it returns the folder that is most likely meant, for the reader to say what is wrong with.
 func unwrap(fsys fs.FS, dir string) (string, error) {
 	var models []string
@@ -58,8 +58,8 @@ func unwrap(fsys fs.FS, dir string) (string, error) {
 		at := queue[0]
 		entries, _ := fs.ReadDir(fsys, at) // what cannot be listed holds no model
 		entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return IsLitter(e.Name()) })
-		if hasGraph(fsys, at) || slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
-			return IsVersion(e.Name()) && hasGraph(fsys, path.Join(at, e.Name()))
+		if HasModel(fsys, at) || slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
+			return IsVersion(e.Name()) && HasModel(fsys, path.Join(at, e.Name()))
 		}) {
 			models = append(models, at)
 			continue
@@ -69,7 +69,7 @@ func unwrap(fsys fs.FS, dir string) (string, error) {
 				queue = append(queue, path.Join(at, e.Name()))
 			}
 		}
-		if at == meant && len(entries) == 1 && entries[0].IsDir() && entries[0].Name() != "variables" {
+		if at == meant && len(entries) == 1 && !entries[0].Type().IsRegular() && entries[0].Name() != "variables" {
 			meant = path.Join(at, entries[0].Name())
 		}
 	}
@@ -82,9 +82,11 @@ func unwrap(fsys fs.FS, dir string) (string, error) {
 	return "", errs.Modelf("there are %d models here, such as %q and %q; name the folder of one", len(models), models[0], models[1])
 }
 
-func hasGraph(fsys fs.FS, dir string) bool {
-	return slices.ContainsFunc([]string{"saved_model.pb", "saved_model.pbtxt"}, func(name string) bool {
-		_, err := fs.Lstat(fsys, path.Join(dir, name))
-		return err == nil
+// HasModel reports whether dir itself holds a SavedModel or a compiled model.
+func HasModel(fsys fs.FS, dir string) bool {
+	entries, _ := fs.ReadDir(fsys, dir)
+	return slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
+		name := e.Name()
+		return name == "saved_model.pb" || name == "saved_model.pbtxt" || strings.EqualFold(path.Ext(name), ".runnel") && !IsLitter(name)
 	})
 }

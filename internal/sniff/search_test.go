@@ -14,6 +14,8 @@ func TestFind(t *testing.T) {
 		"m/saved_model.pbtxt .DS_Store ._m __MACOSX/m/saved_model.pbtxt":     "m",
 		"2024/m/saved_model.pb .ipynb_checkpoints/m/saved_model.pb notes.md": "2024/m",
 		"a/b/model.h5 a/.DS_Store":                                           "a/b",
+		"m/a.runnel m/source/saved_model.pb":                                 "m",
+		"m/1/a.runnel m/2/a.runnel code/._a.runnel":                          "m",
 		"variables/variables.index":                                          ".",
 		"a/1/saved_model.pb b/saved_model.pb":                                `there are 2 models here, such as "a" and "b"; name the folder of one`,
 	} {

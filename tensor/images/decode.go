@@ -18,7 +18,7 @@ const maxPixels = 1 << 27
 
 // Decode reads a JPEG, PNG or WebP image of at most 2²⁷ (134 million) pixels.
 // A JPEG file gives the pixels that Pillow, and so Keras's load_img, does.
-// Like TensorFlow and Keras, it ignores EXIF orientation and colour profiles.
+// Like them it ignores colour profiles. Unlike them it turns a photo upright by its EXIF orientation, as viewers do.
 func Decode(r io.Reader) (image.Image, error) {
 	file, err := io.ReadAll(r)
 	if err != nil {
@@ -26,6 +26,9 @@ func Decode(r io.Reader) (image.Image, error) {
 	}
 	if bytes.HasPrefix(file, []byte(jpeg.Signature)) {
 		return decodeJPEG(file)
+	}
+	if len(file) >= 12 && string(file[4:8]) == "ftyp" {
+		return nil, errs.Inputf("images: got a HEIC, AVIF or video file (%q); export it as JPEG, PNG or WebP", file[8:12])
 	}
 	config, format, err := image.DecodeConfig(bytes.NewReader(file))
 	if err != nil {
@@ -41,7 +44,7 @@ func Decode(r io.Reader) (image.Image, error) {
 	if format == "webp" {
 		stretchVideoRange(img)
 	}
-	return img, nil
+	return upright(img, findEXIF(file, format)), nil
 }
 
 func checkSize(width, height int) error {
@@ -68,7 +71,7 @@ func decodeJPEG(file []byte) (image.Image, error) {
 	for i := range len(rgb) / 3 {
 		*(*[4]byte)(img.Pix[4*i:]) = [4]byte{rgb[3*i], rgb[3*i+1], rgb[3*i+2], 0xff}
 	}
-	return img, nil
+	return upright(img, findEXIF(file, "jpeg")), nil
 }
 
 // stretchVideoRange corrects a lossy WebP image. Its luma runs from 16 to 235 and its chroma from

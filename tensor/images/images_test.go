@@ -52,6 +52,36 @@ func TestFormats(t *testing.T) {
 	}
 }
 
+// The files hold the rows 0 40 80 and 120 160 200. The answers are those of Pillow's exif_transpose.
+func TestOrientation(t *testing.T) {
+	answers := [][]float32{
+		1: {0, 40, 80, 120, 160, 200}, {80, 40, 0, 200, 160, 120}, {200, 160, 120, 80, 40, 0}, {120, 160, 200, 0, 40, 80},
+		{0, 120, 40, 160, 80, 200}, {120, 0, 160, 40, 200, 80}, {200, 80, 160, 40, 120, 0}, {80, 200, 40, 160, 0, 120},
+	}
+	want := func(file []byte, code int) {
+		t.Helper()
+		img, shape := must(images.Decode(bytes.NewReader(file))), []int{1, 2, 3, 1}
+		if code > 4 {
+			shape = []int{1, 3, 2, 1}
+		}
+		check(t, must(images.ToTensor(images.Options{Channels: 1}, img)), shape, answers[code], 1)
+		check(t, must(images.ToTensor(images.Options{Height: 1, Width: 1, Channels: 4}, img)), []int{1, 1, 1, 4}, []float32{100, 100, 100, 255}, 1)
+	}
+	for _, suffix := range []string{"jpg", "png", "webp"} {
+		want(must(os.ReadFile("testdata/turned."+suffix)), 6)
+	}
+	file := must(os.ReadFile("testdata/turned.jpg"))
+	tiff, entry := bytes.Index(file, []byte("MM\x00*")), bytes.Index(file, []byte{0x01, 0x12, 0, 3})
+	for code := 1; code <= 8; code++ {
+		file[entry+9] = byte(code)
+		want(file, code)
+	}
+	copy(file[tiff:], "II*\x00\x08\x00\x00\x00\x01\x00\x12\x01\x03\x00\x01\x00\x00\x00\x03\x00")
+	want(file, 3)
+	copy(file[tiff+4:], "\xff\xff\xff\xff") // a directory past the end
+	want(file, 1)
+}
+
 func TestGeometry(t *testing.T) {
 	ramp := &image.Gray{Pix: []uint8{0, 10, 20, 30, 40, 50, 60, 70}, Stride: 4, Rect: image.Rect(5, 5, 9, 7)}
 	for name, c := range map[string]struct {
@@ -105,6 +135,7 @@ func TestRefusals(t *testing.T) {
 	png := must(os.ReadFile("testdata/transparent.png"))
 	for want, err := range map[string]error{
 		"JPEG, PNG or WebP": failure(images.Decode(strings.NewReader("<html>"))),
+		"HEIC":              failure(images.Decode(strings.NewReader("\x00\x00\x00\x18ftypheic"))),
 		"corrupt png":       failure(images.Decode(bytes.NewReader(png[:len(png)-20]))),
 		"caffe, tf":         failure(images.Preset("keras")),
 		"no images":         failure(images.ToTensor(images.Options{})),
