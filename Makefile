@@ -59,8 +59,8 @@ build/differential/made: $(wildcard tools/differential/*.py tools/fixtures/_*.py
 	.venv/bin/python -m tools.differential $(@D)
 	touch $@
 
-transformer: build/transformer/made ## Compare with TensorFlow on a trained DistilBERT
-	go test -count 1 -run TestFixtures . -fixtures build/transformer
+transformer: build/transformer/made ## Compare with TensorFlow on a trained DistilBERT, and run it on 1,000 shapes
+	go test -count 1 -v -run 'TestFixtures|TestManyShapes' . -fixtures build/transformer -encoder build/transformer/distilbert -shapes 1000
 
 build/transformer/made: tools/transformer.py | .venv/installed
 	.venv/bin/python -m tools.transformer

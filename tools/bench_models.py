@@ -24,7 +24,7 @@ import tensorflow as tf
 from keras import applications, layers
 
 FOLDER = Path(__file__).parents[1] / "testdata" / "bench"
-WORDS = 8000
+WORDS, TOKENS = 8000, 128
 
 
 @dataclass
@@ -45,9 +45,9 @@ class Noise:
         return np.float32(self.centre) + np.float32(self.spread) * unit
 
 
-def _encoder() -> keras.Model:
-    """Six transformer layers of width 384 over 128 tokens: the size of MiniLM-L6."""
-    tokens = keras.Input((128,), dtype="int32")
+def _encoder(length: int | None) -> keras.Model:
+    """Six transformer layers of width 384: the size of MiniLM-L6."""
+    tokens = keras.Input((length,), dtype="int32")
     x = layers.LayerNormalization()(layers.Embedding(WORDS, 384)(tokens))
     for _ in range(6):
         attended = layers.MultiHeadAttention(num_heads=12, key_dim=32)(x, x)
@@ -74,7 +74,8 @@ def _application(name: str) -> Callable[[], keras.Model]:
 
 BUILDERS = {
     **{name: _application(name) for name in ("ResNet50", "MobileNetV2", "EfficientNetB0", "InceptionV3")},
-    "Encoder": _encoder,
+    "Encoder": lambda: _encoder(TOKENS),
+    "AnyLengthEncoder": lambda: _encoder(None),
     "LSTM": _lstm,
     "MLP": _mlp,
 }
@@ -117,8 +118,9 @@ def export(name: str, scratch: Path) -> None:
     for weight, noise in zip(weights, noises, strict=True):
         weight.assign(noise.values().reshape(weight.shape))
 
-    shape, dtype = [1, *model.inputs[0].shape[1:]], model.inputs[0].dtype
-    model.export(str(scratch), verbose=False, input_signature=[tf.TensorSpec([None, *shape[1:]], dtype, "x")])
+    declared, dtype = model.inputs[0].shape, model.inputs[0].dtype
+    shape = [1, *(size or TOKENS for size in declared[1:])]
+    model.export(str(scratch), verbose=False, input_signature=[tf.TensorSpec(declared, dtype, "x")])
     half = (WORDS - 1) / 2
     x = Noise(0, math.prod(shape), *((half, half) if dtype == "int32" else (0, 1)))
     y = np.ravel(model(x.values().reshape(shape).astype(dtype)))
