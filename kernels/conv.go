@@ -54,6 +54,8 @@ type method interface {
 // An extent has an entry for depth, height and width.
 type extent [3]int
 
+var ones = extent{1, 1, 1}
+
 // extentOf aligns a list with the last dimensions, and gives the others a default.
 func extentOf(list []int, otherwise int) extent {
 	e := extent{otherwise, otherwise, otherwise}
@@ -122,14 +124,13 @@ func (o *ConvOptions) filterShape() dims.Shape {
 }
 
 func (c *Conv) choose(packedOnce bool) method {
-	if len(c.Window) == 2 && !c.Transposed {
-		if c.Groups == c.In && c.In > 1 {
-			return newDepthwise(c)
-		}
-		if packedOnce {
-			if w := chooseWinograd(c); w != nil {
-				return w
-			}
+	switch {
+	case c.Transposed || len(c.Window) == 3:
+	case len(c.Window) == 2 && c.Groups == c.In && c.In > 1:
+		return newDepthwise(c)
+	case packedOnce:
+		if w := chooseWinograd(c); w != nil {
+			return w
 		}
 	}
 	return newDirect(c)

@@ -206,12 +206,21 @@ func TestWinograd(t *testing.T) {
 	isatest.Each(t, func(t *testing.T) {
 		r := rand.New(rand.NewPCG(3, 3))
 		for _, c := range []struct {
-			in, out   int
-			usual     []int
-			algorithm string
-		}{{64, 80, []int{56, 56}, "winograd4"}, {96, 64, []int{2, 128}, "winograd2"}} {
-			for _, size := range [][]int{{1, 1}, {3, 9}, {7, 6}, {13, 18}} {
-				o, s := dress(r, ConvOptions{Window: []int{3, 3}, In: c.in, Out: c.out, UsualSize: c.usual}, size)
+			in, out       int
+			window, usual []int
+			algorithm     string
+		}{
+			{64, 80, []int{3, 3}, []int{56, 56}, "winograd4x4"}, {96, 64, []int{3, 3}, []int{2, 128}, "winograd2x2"},
+			{64, 64, []int{5, 5}, []int{35, 35}, "winograd2x2"}, {128, 112, []int{3, 1}, []int{32, 32}, "winograd4x1"},
+			{64, 96, []int{5}, []int{600}, "winograd1x4"},
+			{96, 80, []int{1, 7}, []int{17, 16}, "winograd1x2"}, {80, 96, []int{7, 1}, []int{16, 17}, "winograd2x1"},
+		} {
+			sizes := [][]int{{1, 1}, {3, 9}, {7, 6}, {9, 14}}
+			if testing.Short() {
+				sizes = sizes[2:3]
+			}
+			for _, size := range sizes {
+				o, s := dress(r, ConvOptions{Window: c.window, In: c.in, Out: c.out, UsualSize: c.usual}, size[2-len(c.window):])
 				checkConv(t, r, o, s, c.algorithm)
 			}
 		}

@@ -35,7 +35,7 @@ type tap struct {
 func newDirect(c *Conv) *direct {
 	d := &direct{Conv: c, panels: panelsOf(&c.set, c.Out/c.Groups)}
 	d.width = dims.RoundUp(c.Out/c.Groups, c.set.Lanes)
-	residues := extent{1, 1, 1}
+	residues := ones
 	if c.Transposed {
 		residues = c.stride
 	}

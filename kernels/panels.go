@@ -118,7 +118,7 @@ func (p *product) multiply(out, in, weights, bias, residual []float32, columns p
 		t.Ahead, t.AheadStep = uintptr(unsafe.Pointer(t.Weights)), 0
 		if p.stream && len(weights) > size {
 			t.Ahead += uintptr(4 * size)
-			t.AheadStep = min(4*cacheLine, dims.CeilDiv(4*columns.width*p.set.Height, len(rows)))
+			t.AheadStep = min(64, dims.CeilDiv(128, dims.CeilDiv(len(rows), p.set.Height)))
 		}
 		if i == len(p.slabs)-1 {
 			t.Residual = unsafe.SliceData(residual)

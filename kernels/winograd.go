@@ -9,20 +9,42 @@ import (
 	"github.com/runnel-ml/runnel/kernels/internal/micro"
 )
 
-// winograd convolves 3×3 windows with 2.25 or 4 times fewer multiplications. Each patch of input is
+// winograd convolves small windows with up to 4 times fewer multiplications. Each patch of input is
 // transformed into terms, each term is multiplied by its own matrix, and the products are
-// transformed back. The price is weights that are 1.8 or 4 times larger.
+// transformed back. The price is weights that are up to 4 times larger.
 type winograd struct {
 	*Conv
-	form   *micro.Winograd
-	terms  int
-	panels []panel
+	form          *micro.Winograd
+	reads, writes extent // a patch's inputs and outputs
+	terms         int
+	panels        []panel
+}
+
+// newWinograd returns nil if the form is for another window.
+func newWinograd(c *Conv, form *micro.Winograd) *winograd {
+	w := &winograd{Conv: c, form: form, reads: ones, writes: ones, panels: panelsOf(&c.set, c.Out)}
+	rank := 0
+	for d, taps := range c.window {
+		if taps == form.Taps {
+			w.reads[d], w.writes[d], rank = form.Span, form.M, rank+1
+		} else if taps > 1 {
+			return nil
+		}
+	}
+	if w.terms = w.reads.volume(); rank != form.Rank {
+		return nil
+	}
+	return w
+}
+
+// cover returns the grid of patches over an image.
+func (w *winograd) cover(size extent) extent {
+	return extent{1, dims.CeilDiv(size[1], w.writes[1]), dims.CeilDiv(size[2], w.writes[2])}
 }
 
 // chooseWinograd returns the form that should beat the direct method, if one does.
-func chooseWinograd(c *Conv) method {
-	ones := extent{1, 1, 1}
-	if c.window != (extent{1, 3, 3}) || c.stride != ones || c.dilation != ones || c.Groups > 1 ||
+func chooseWinograd(c *Conv) (best method) {
+	if c.stride != ones || c.dilation != ones || c.Groups > 1 ||
 		c.In%cacheLine != 0 || c.Out%cacheLine != 0 || c.set.ISA == isa.Generic && min(c.In, c.Out) < 64 {
 		return nil
 	}
@@ -32,47 +54,49 @@ func chooseWinograd(c *Conv) method {
 	if c.UsualSize != nil {
 		size = extentOf(c.UsualSize, 1)
 	}
-	var best method
-	least := 0.85 * c.cost(size.volume(), 9, 0) // a small gain is not worth the memory and the rounding
-	for _, form := range []*micro.Winograd{micro.F2, micro.F4} {
-		patches, terms := dims.CeilDiv(size[1], form.M)*dims.CeilDiv(size[2], form.M), form.Span*form.Span
-		if cost := c.cost(patches, terms, transformCost); cost < least {
-			best, least = &winograd{c, form, terms, panelsOf(&c.set, c.Out)}, 0.9*cost
+	least := 0.85 * c.cost(size.volume(), c.window.volume(), 0) // a small gain is not worth the memory and the rounding
+	for i := range micro.Winograds {
+		if w := newWinograd(c, &micro.Winograds[i]); w != nil {
+			if cost := c.cost(w.cover(size).volume(), w.terms, transformCost[w.form.Rank]); cost < least {
+				best, least = w, 0.9*cost
+			}
 		}
 	}
 	return best
 }
 
-// The costs of transforming one term of one channel, and of fetching one weight from memory into
-// one lane, in multiply-adds.
-const (
-	transformCost = 24
-	fetchCost     = 2
-)
+// Costs are in multiply-adds. They are the same for every CPU, so that its caches never change a result.
+const fetchCost = 16 // of one weight from memory
+
+// transformCost is for one term of one channel, by the form's rank.
+var transformCost = [...]int{1: 8, 2: 24}
 
 // cost estimates the time to multiply rows by so many In×Out matrices.
 func (c *Conv) cost(rows, matrices, transform int) float64 {
-	multiply := float64(max(rows, fetchCost*c.set.Lanes)) * float64(c.In*c.Out)
+	multiply := float64(max(rows, fetchCost)) * float64(c.In*c.Out)
 	return float64(matrices) * (multiply + float64(transform*rows)*float64(c.In+c.Out))
 }
 
 func (w *winograd) packedLen() int { return w.terms * w.In * w.Out }
 
-// pack computes G·g·Gᵀ as a product of the 9 elements of the window with their coefficients.
+// pack computes each term's weights as a product of the window's elements with their coefficients.
 func (w *winograd) pack(dst, filter []float32) {
-	var coefficients []float32
-	for _, gy := range w.form.G {
-		for _, gx := range w.form.G {
-			for i := range 9 {
-				coefficients = append(coefficients, float32(gy[i/3]*gx[i%3]))
+	g, taps := w.form.G(), w.window.volume()
+	coefficients := make([]float32, w.terms*taps)
+	for i := range coefficients {
+		term, tap, coefficient := w.reads.position(i/taps), w.window.position(i%taps), 1.0
+		for d, side := range w.window {
+			if side > 1 {
+				coefficient *= g[term[d]][tap[d]]
 			}
 		}
+		coefficients[i] = float32(coefficient)
 	}
-	prod := product{set: &w.set, slabs: []slab{{oneTap, 9}}}
-	rows, window := evenRows(w.terms, 9, w.In*w.Out), make([]float32, 9*w.set.Width)
+	prod := product{set: &w.set, slabs: []slab{{oneTap, taps}}}
+	rows, window := evenRows(w.terms, taps, w.In*w.Out), make([]float32, taps*w.set.Width)
 	for _, c := range w.panels {
 		for in := range w.In {
-			c.pack(window, matrix{filter[in*w.Out:], w.In * w.Out, 1}, 9, w.Scale)
+			c.pack(window, matrix{filter[in*w.Out:], w.In * w.Out, 1}, taps, w.Scale)
 			prod.multiply(dst[c.first*w.In+in*c.width:], coefficients, window, zeroBias[:], nil, c, rows)
 		}
 	}
@@ -92,13 +116,19 @@ type winogradPlan struct {
 	inputStride, outputStride int    // floats between terms
 	private                   region // a thread's transform scratch, and a pixel to discard
 	zeros                     []float32
+	patches                   []threadsPatch
+}
+
+type threadsPatch struct {
+	micro.Patch
+	_ [128]byte // keeps other threads off its cache lines
 }
 
 func (w *winograd) plan(p *Plan, g geometry, weights func() []float32) {
-	p.algorithm = fmt.Sprintf("winograd%d/%v", w.form.M, w.set.ISA)
-	wp := &winogradPlan{winograd: w, geometry: g, plan: p, weights: weights, zeros: make([]float32, w.In)}
-	wp.grid = extent{1, dims.CeilDiv(g.out[1], w.form.M), dims.CeilDiv(g.out[2], w.form.M)}
+	p.algorithm = fmt.Sprintf("winograd%dx%d/%v", w.writes[1], w.writes[2], w.set.ISA)
+	wp := &winogradPlan{winograd: w, geometry: g, plan: p, weights: weights, grid: w.cover(g.out), zeros: make([]float32, w.In)}
 	wp.product = product{set: &w.set, slabs: slabsOf(&w.set, oneTap, w.In), stream: true}
+	wp.patches = make([]threadsPatch, p.threads)
 	wp.private = p.reserve(micro.PatchScratch+w.Out, p.threads)
 
 	patches, cache := g.batch*wp.grid.volume(), isa.L2()/4
@@ -106,7 +136,7 @@ func (w *winograd) plan(p *Plan, g geometry, weights func() []float32) {
 	if w.packedLen() <= cache*3/4 && patches >= 2*w.set.Height*p.threads {
 		wp.planApart(splitBy(patches, max(fitting, 2*w.set.Height), w.set.Height))
 	} else {
-		wp.planTogether(splitBy(patches, max(fitting*p.threads, 4*fetchCost*w.set.Lanes), 1))
+		wp.planTogether(splitBy(patches, max(fitting*p.threads, 8*fetchCost), 1))
 	}
 }
 
@@ -170,27 +200,29 @@ func (w *winogradPlan) multiply(products, inputs []float32, term int, panels []p
 
 // corner returns the image and the first output of a patch.
 func (w *winogradPlan) corner(patch int) (image, y, x int) {
-	return patch / w.grid.volume(), patch / w.grid[2] % w.grid[1] * w.form.M, patch % w.grid[2] * w.form.M
+	return patch / w.grid.volume(), patch / w.grid[2] % w.grid[1] * w.writes[1], patch % w.grid[2] * w.writes[2]
 }
 
 func (w *winogradPlan) transformInputs(terms []float32, lo, hi, thread int) {
-	p := micro.Patch{Channels: w.In, Stride: w.inputStride, Scratch: &w.private.of(thread)[0]}
+	p := &w.patches[thread].Patch
+	*p = micro.Patch{Channels: w.In, Stride: w.inputStride, Scratch: &w.private.of(thread)[0]}
 	for patch := lo; patch < hi; patch++ {
 		image, y, x := w.corner(patch)
 		src := w.plan.operands.Src[image*w.in.volume()*w.In:]
-		point(p.Pixels[:], w.form.Span, src, w.in, y-w.before[1], x-w.before[2], w.zeros)
+		point(p.Pixels[:], w.reads, src, w.in, y-w.before[1], x-w.before[2], w.zeros)
 		p.Terms = &terms[(patch-lo)*w.In]
-		w.form.TransformInput(&p)
+		w.form.TransformInput(p)
 	}
 }
 
 func (w *winogradPlan) transformOutputs(terms []float32, lo, hi, thread int) {
 	private := w.private.of(thread)
 	discard := private[micro.PatchScratch:][:w.Out]
-	p := micro.Patch{Channels: w.Out, Stride: w.outputStride, Scratch: &private[0], Bias: &w.bias[0]}
+	p := &w.patches[thread].Patch
+	*p = micro.Patch{Channels: w.Out, Stride: w.outputStride, Scratch: &private[0], Bias: &w.bias[0]}
 	activation := &activations[w.Activation]
 	p.Lo, p.Hi = activation.lo, activation.hi
-	m, operands := w.form.M, &w.plan.operands
+	m, operands := w.writes, &w.plan.operands
 	for patch := lo; patch < hi; patch++ {
 		image, y, x := w.corner(patch)
 		start := image * w.out.volume() * w.Out
@@ -199,22 +231,22 @@ func (w *winogradPlan) transformOutputs(terms []float32, lo, hi, thread int) {
 			point(p.Residual[:], m, operands.Residual[start:], w.out, y, x, w.bias[:w.Out])
 		}
 		p.Terms = &terms[(patch-lo)*w.Out]
-		w.form.TransformOutput(&p)
+		w.form.TransformOutput(p)
 		if activation.curve != micro.Straight {
-			for row := y; row < min(y+m, w.out[1]); row++ {
-				line := operands.Dst[start+(row*w.out[2]+x)*w.Out:][:min(m, w.out[2]-x)*w.Out]
+			for row := y; row < min(y+m[1], w.out[1]); row++ {
+				line := operands.Dst[start+(row*w.out[2]+x)*w.Out:][:min(m[2], w.out[2]-x)*w.Out]
 				activation.curve.Apply(line)
 			}
 		}
 	}
 }
 
-// point fills in the addresses of a square of pixels. Those beyond the image get outside, which is
+// point fills in the addresses of a patch's pixels. Those beyond the image get outside, which is
 // as long as a pixel.
-func point(pixels []*float32, side int, image []float32, size extent, top, left int, outside []float32) {
+func point(pixels []*float32, patch extent, image []float32, size extent, top, left int, outside []float32) {
 	i := 0
-	for y := top; y < top+side; y++ {
-		for x := left; x < left+side; x++ {
+	for y := top; y < top+patch[1]; y++ {
+		for x := left; x < left+patch[2]; x++ {
 			if uint(y) < uint(size[1]) && uint(x) < uint(size[2]) {
 				pixels[i] = &image[(y*size[2]+x)*len(outside)]
 			} else {

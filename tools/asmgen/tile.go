@@ -237,12 +237,7 @@ func (t *tile) product() {
 	t.SubInt(end, unroll-1)
 	t.While(t.at, vec.LT, end, func() {
 		t.steps(unroll)
-		if t.vectors()*t.Bytes <= lineBytes {
-			t.Prefetch(t.ahead.At(0), vec.L2)
-			t.Lea(t.ahead, t.ahead.Index(aheadStep, unroll))
-			return
-		}
-		for range unroll / 2 {
+		for range max(1, unroll*t.vectors()*t.Bytes/lineBytes/4) { // a prefetch for every two lines used
 			t.Prefetch(t.ahead.At(0), vec.L2)
 			t.Prefetch(t.ahead.Index(aheadStep, 1), vec.L2)
 			t.Lea(t.ahead, t.ahead.Index(aheadStep, 2))

@@ -3,28 +3,31 @@ package main
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/runnel-ml/runnel/tools/asmgen/vec"
 )
 
 func init() { vec.Family("kernels/internal/micro", "winograd", winograd) }
 
-// A transform multiplies a column of vectors by one of micro.Winograd's matrices. It may destroy
-// its inputs, and return them as its outputs.
-type transform func(k *vec.Kernel, in []vec.V) []vec.V
+// winogradPoints has, by span, the points that are used with both signs. Package micro has the same.
+var winogradPoints = map[int][]float64{4: {1}, 6: {math.Sqrt2 / 2, math.Sqrt2}, 8: {0.5, 1, 2}}
 
 func winograd(f *vec.File) {
 	for _, form := range []struct {
-		m             int
-		input, output transform
-	}{{2, inputF2, outputF2}, {4, inputF4, outputF4}} {
-		name := fmt.Sprint("F", form.m)
-		f.Kernel("input"+name, "(p *Patch)", "is TransformInput for "+name+".", func(k *vec.Kernel) {
-			transformInput(k, form.m+2, form.input)
+		shape      string
+		rank, span int
+		outputs    []int
+	}{{"Square", 2, 4, []int{2}}, {"Square", 2, 6, []int{4, 2}}, {"Line", 1, 6, []int{4}}, {"Line", 1, 8, []int{4, 2}}} {
+		points := winogradPoints[form.span]
+		f.Kernel(fmt.Sprint("input", form.shape, form.span), "(p *Patch)", "is a Winograd.TransformInput.", func(k *vec.Kernel) {
+			transformInput(k, form.rank, points)
 		})
-		f.Kernel("output"+name, "(p *Patch)", "is TransformOutput for "+name+".", func(k *vec.Kernel) {
-			transformOutput(k, form.m, form.output)
-		})
+		for _, m := range form.outputs {
+			f.Kernel(fmt.Sprint("output", form.shape, form.span, "To", m), "(p *Patch)", "is a Winograd.TransformOutput.", func(k *vec.Kernel) {
+				transformOutput(k, form.rank, m, points)
+			})
+		}
 	}
 }
 
@@ -51,41 +54,41 @@ func (p *patch) pixel(r vec.R, format string, args ...any) vec.Addr {
 
 func (p *patch) nextTerm() { p.Lea(p.term, p.term.Index(p.stride, 4)) }
 
-// twice applies a transform along both sides of a square, through the scratch. Load is called in
-// row-major order, and store gets the result's rows and columns.
-func (p *patch) twice(span int, apply transform, load func(v vec.V, i int), store func(v vec.V, row, column int)) {
-	side := 0
-	for row := range span {
+// A transform multiplies a column of vectors, which it may destroy, by one of micro.Winograd's
+// matrices. It emits the results in order.
+type transform func(in []vec.V, emit func(v vec.V, i int))
+
+// sweep applies a transform along a line, or through the scratch along both sides of a square.
+// Load is called in row-major order, and store one column after another.
+func (p *patch) sweep(rank, span, results int, apply transform, load func(v vec.V, i int), store func(v vec.V, row, column int)) {
+	line := func(load, emit func(v vec.V, i int)) {
 		p.Scope(func() {
 			in := p.Vs(span)
-			for column, v := range in {
-				load(v, row*span+column)
+			for i, v := range in {
+				load(v, i)
 			}
-			out := apply(p.Kernel, in)
-			for column, v := range out {
-				p.Store(p.scratch.At((column*span+row)*p.Bytes), v)
-			}
-			side = len(out)
+			apply(in, emit)
 		})
 	}
-	for column := range side {
-		p.Scope(func() {
-			in := p.Vs(span)
-			for row, v := range in {
-				p.Load(v, p.scratch.At((column*span+row)*p.Bytes))
-			}
-			for row, v := range apply(p.Kernel, in) {
-				store(v, row, column)
-			}
-		})
+	if rank == 1 {
+		line(load, func(v vec.V, i int) { store(v, 0, i) })
+		return
+	}
+	between := func(row, column int) vec.Addr { return p.scratch.At((column*span + row) * p.Bytes) }
+	for row := range span {
+		line(func(v vec.V, column int) { load(v, row*span+column) }, func(v vec.V, column int) { p.Store(between(row, column), v) })
+	}
+	for column := range results {
+		line(func(v vec.V, row int) { p.Load(v, between(row, column)) }, func(v vec.V, row int) { store(v, row, column) })
 	}
 }
 
-func transformInput(k *vec.Kernel, span int, apply transform) {
+func transformInput(k *vec.Kernel, rank int, points []float64) {
+	span := 2*len(points) + 2
 	eachChannelVector(k, func(p *patch) {
 		r, below, rowStride := k.R(), k.R(), k.Copy(p.stride)
 		k.MulInt(rowStride, span)
-		p.twice(span, apply, func(v vec.V, i int) {
+		p.sweep(rank, span, span, toTerms(k, points), func(v vec.V, i int) {
 			k.Load(v, p.pixel(r, "Pixels[%d]", i))
 		}, func(v vec.V, row, _ int) {
 			if row == 0 {
@@ -99,13 +102,13 @@ func transformInput(k *vec.Kernel, span int, apply transform) {
 	})
 }
 
-func transformOutput(k *vec.Kernel, m int, apply transform) {
+func transformOutput(k *vec.Kernel, rank, m int, points []float64) {
 	lo, hi, residual := k.Float("p.Lo"), k.Float("p.Hi"), k.Int("p.Residual[0]")
 	channels := func(addResidual bool) {
 		eachChannelVector(k, func(p *patch) {
 			r := k.R()
 			bias := k.Hold(p.pixel(r, "Bias"))
-			p.twice(m+2, apply, func(v vec.V, _ int) {
+			p.sweep(rank, 2*len(points)+2, m, fromTerms(k, m, points), func(v vec.V, _ int) {
 				k.Load(v, p.term.At(0))
 				p.nextTerm()
 			}, func(v vec.V, row, column int) {
@@ -120,60 +123,94 @@ func transformOutput(k *vec.Kernel, m int, apply transform) {
 	k.IfElse(residual, vec.EQ, 0, func() { channels(false) }, func() { channels(true) })
 }
 
-// butterfly returns a+b in a new register, and a-b in a's.
-func butterfly(k *vec.Kernel, a, b vec.V) (sum, difference vec.V) {
-	sum = k.V()
-	k.Add(sum, a, b)
-	k.Sub(a, a, b)
-	return sum, a
-}
-
-func inputF2(k *vec.Kernel, d []vec.V) []vec.V {
-	k.Sub(d[0], d[0], d[2])
-	k.Sub(d[3], d[3], d[1])
-	sum, difference := butterfly(k, d[2], d[1])
-	return []vec.V{d[0], sum, difference, d[3]}
-}
-
-func outputF2(k *vec.Kernel, m []vec.V) []vec.V {
-	sum, difference := butterfly(k, m[1], m[2])
-	k.Add(sum, sum, m[0])
-	k.Add(difference, difference, m[3])
-	return []vec.V{sum, difference}
-}
-
-// F4's points are ±nearPoint and ±farPoint.
-const nearPoint, farPoint = math.Sqrt2 / 2, math.Sqrt2
-
-func inputF4(k *vec.Kernel, d []vec.V) []vec.V {
-	k.Add(d[0], d[0], d[4])
-	k.FMA(d[0], d[2], vec.Const(-2.5))
-	k.Add(d[5], d[5], d[1])
-	k.FMA(d[5], d[3], vec.Const(-2.5))
-	// The rows for a point and its negative share an even part and an odd one.
-	pair := func(even, odd vec.V, otherSquared, point float32) (plus, minus vec.V) {
-		k.FNMA(even, d[2], vec.Const(otherSquared))
-		k.FNMA(odd, d[1], vec.Const(otherSquared))
-		plus = k.Hold(even)
-		k.FMA(plus, odd, vec.Const(point))
-		k.FNMA(even, odd, vec.Const(point))
-		return plus, even
+// toTerms is Bᵀ. Its rows for a point and its negative share an even part and an odd one.
+func toTerms(k *vec.Kernel, points []float64) transform {
+	return func(d []vec.V, emit func(vec.V, int)) {
+		everyOther := func(first int, points []float64) vec.V {
+			var vs []vec.V
+			for i := range len(points) + 1 {
+				vs = append(vs, d[first+2*i])
+			}
+			return combine(k, vs, withSquaresAsRoots(points))
+		}
+		k.Scope(func() { emit(everyOther(0, points), 0) })
+		for i, point := range points {
+			k.Scope(func() {
+				others := slices.Delete(slices.Clone(points), i, i+1)
+				evenAndOdd := []vec.V{everyOther(2, others), everyOther(1, others)}
+				for j, signed := range []float64{point, -point} {
+					k.Scope(func() { emit(combine(k, evenAndOdd, []float64{1, signed}), 1+2*i+j) })
+				}
+			})
+		}
+		k.Scope(func() { emit(everyOther(1, points), len(d)-1) })
 	}
-	r1, r2 := pair(k.Hold(d[4]), k.Hold(d[3]), 2, nearPoint)
-	r3, r4 := pair(d[4], d[3], 0.5, farPoint)
-	return []vec.V{d[0], r1, r2, r3, r4, d[5]}
 }
 
-func outputF4(k *vec.Kernel, m []vec.V) []vec.V {
-	nearEven, nearOdd := butterfly(k, m[1], m[2])
-	farEven, farOdd := butterfly(k, m[3], m[4])
-	k.Add(m[0], m[0], nearEven)
-	k.Add(m[0], m[0], farEven)
-	k.Mul(m[2], nearOdd, vec.Const(nearPoint))
-	k.FMA(m[2], farOdd, vec.Const(farPoint))
-	k.Mul(m[4], nearEven, vec.Const(0.5))
-	k.FMA(m[4], farEven, vec.Const(2))
-	k.FMA(m[5], nearOdd, vec.Const(nearPoint/2))
-	k.FMA(m[5], farOdd, vec.Const(2*farPoint))
-	return []vec.V{m[0], m[2], m[4], m[5]}
+// fromTerms is Aᵀ. Its even rows need only the sum of a pair of terms, and its odd rows their difference.
+func fromTerms(k *vec.Kernel, m int, points []float64) transform {
+	return func(terms []vec.V, emit func(vec.V, int)) {
+		var byParity [2][]vec.V
+		for i := range points {
+			plus, minus, sum := terms[1+2*i], terms[2+2*i], k.V()
+			k.Add(sum, plus, minus)
+			k.Sub(plus, plus, minus)
+			k.Free(minus)
+			byParity[0], byParity[1] = append(byParity[0], sum), append(byParity[1], plus)
+		}
+		for row := range m {
+			vs, powers := slices.Clone(byParity[row%2]), []float64{}
+			for _, point := range points {
+				powers = append(powers, math.Pow(point, float64(row)))
+			}
+			if row == 0 {
+				vs, powers = append(vs, terms[0]), append(powers, 1)
+			} else if row == m-1 {
+				vs, powers = append(vs, terms[len(terms)-1]), append(powers, 1)
+			}
+			k.Scope(func() { emit(combine(k, vs, powers), row) })
+		}
+	}
+}
+
+// withSquaresAsRoots returns the coefficients, lowest first, of the product of x − point².
+func withSquaresAsRoots(points []float64) []float64 {
+	product := []float64{1}
+	for _, point := range points {
+		product = slices.Insert(product, 0, 0)
+		for i := range len(product) - 1 {
+			product[i] -= point * point * product[i+1]
+		}
+	}
+	return product
+}
+
+// combine returns a weighted sum in a new register.
+func combine(k *vec.Kernel, vs []vec.V, weights []float64) vec.V {
+	first := max(0, slices.Index(weights, 1))
+	sum, sofar := k.V(), vs[first]
+	if weights[first] != 1 {
+		k.Mul(sum, sofar, vec.Const(float32(weights[first])))
+		sofar = sum
+	}
+	for i, v := range vs {
+		switch weight := float32(weights[i]); {
+		case i == first:
+			continue
+		case weight == 1:
+			k.Add(sum, sofar, v)
+		case weight == -1:
+			k.Sub(sum, sofar, v)
+		default:
+			if sofar != sum {
+				k.Load(sum, sofar)
+			}
+			k.FMA(sum, v, vec.Const(weight))
+		}
+		sofar = sum
+	}
+	if sofar != sum {
+		k.Load(sum, sofar)
+	}
+	return sum
 }

@@ -32,7 +32,7 @@ type Tile struct {
 	Lo, Hi   float32
 	Curve    Curve // applied last, while the outputs are still in cache
 
-	// Ahead is prefetched into the second-level cache, AheadStep bytes for each row of weights used,
+	// Ahead is prefetched into the second-level cache, AheadStep bytes for every 128 of weights used,
 	// so that the next weights arrive from memory while these are at work.
 	Ahead     uintptr
 	AheadStep int

@@ -284,7 +284,8 @@ loop11:
 	ADDQ         $+256, R11
 	ADDQ         $+4, R12
 	PREFETCHT1   (CX)
-	LEAQ         (CX)(R15*4), CX
+	PREFETCHT1   (CX)(R15*1)
+	LEAQ         (CX)(R15*2), CX
 	CMPQ         R12, R14
 	JLT          loop11
 
@@ -758,7 +759,8 @@ loop30:
 	ADDQ         $+256, R10
 	ADDQ         $+4, R11
 	PREFETCHT1   (CX)
-	LEAQ         (CX)(R14*4), CX
+	PREFETCHT1   (CX)(R14*1)
+	LEAQ         (CX)(R14*2), CX
 	CMPQ         R11, R13
 	JLT          loop30
 
@@ -1168,7 +1170,8 @@ loop49:
 	ADDQ         $+256, R9
 	ADDQ         $+4, R10
 	PREFETCHT1   (CX)
-	LEAQ         (CX)(R13*4), CX
+	PREFETCHT1   (CX)(R13*1)
+	LEAQ         (CX)(R13*2), CX
 	CMPQ         R10, R12
 	JLT          loop49
 
@@ -1514,7 +1517,8 @@ loop68:
 	ADDQ         $+256, R8
 	ADDQ         $+4, R9
 	PREFETCHT1   (CX)
-	LEAQ         (CX)(R12*4), CX
+	PREFETCHT1   (CX)(R12*1)
+	LEAQ         (CX)(R12*2), CX
 	CMPQ         R9, R11
 	JLT          loop68
 
@@ -1796,7 +1800,8 @@ loop87:
 	ADDQ         $+256, DI
 	ADDQ         $+4, R8
 	PREFETCHT1   (CX)
-	LEAQ         (CX)(R11*4), CX
+	PREFETCHT1   (CX)(R11*1)
+	LEAQ         (CX)(R11*2), CX
 	CMPQ         R8, R10
 	JLT          loop87
 
@@ -2014,7 +2019,8 @@ loop106:
 	ADDQ         $+256, SI
 	ADDQ         $+4, DI
 	PREFETCHT1   (CX)
-	LEAQ         (CX)(R10*4), CX
+	PREFETCHT1   (CX)(R10*1)
+	LEAQ         (CX)(R10*2), CX
 	CMPQ         DI, R9
 	JLT          loop106
 
@@ -2345,7 +2351,8 @@ loop126:
 	ADDQ         $+128, R11
 	ADDQ         $+4, R12
 	PREFETCHT1   (CX)
-	LEAQ         (CX)(R15*4), CX
+	PREFETCHT1   (CX)(R15*1)
+	LEAQ         (CX)(R15*2), CX
 	CMPQ         R12, R14
 	JLT          loop126
 
@@ -2737,7 +2744,8 @@ loop145:
 	ADDQ         $+128, R10
 	ADDQ         $+4, R11
 	PREFETCHT1   (CX)
-	LEAQ         (CX)(R14*4), CX
+	PREFETCHT1   (CX)(R14*1)
+	LEAQ         (CX)(R14*2), CX
 	CMPQ         R11, R13
 	JLT          loop145
 
@@ -3079,7 +3087,8 @@ loop164:
 	ADDQ         $+128, R9
 	ADDQ         $+4, R10
 	PREFETCHT1   (CX)
-	LEAQ         (CX)(R13*4), CX
+	PREFETCHT1   (CX)(R13*1)
+	LEAQ         (CX)(R13*2), CX
 	CMPQ         R10, R12
 	JLT          loop164
 
@@ -3371,7 +3380,8 @@ loop183:
 	ADDQ         $+128, R8
 	ADDQ         $+4, R9
 	PREFETCHT1   (CX)
-	LEAQ         (CX)(R12*4), CX
+	PREFETCHT1   (CX)(R12*1)
+	LEAQ         (CX)(R12*2), CX
 	CMPQ         R9, R11
 	JLT          loop183
 
@@ -3613,7 +3623,8 @@ loop202:
 	ADDQ         $+128, DI
 	ADDQ         $+4, R8
 	PREFETCHT1   (CX)
-	LEAQ         (CX)(R11*4), CX
+	PREFETCHT1   (CX)(R11*1)
+	LEAQ         (CX)(R11*2), CX
 	CMPQ         R8, R10
 	JLT          loop202
 
@@ -3805,7 +3816,8 @@ loop221:
 	ADDQ         $+128, SI
 	ADDQ         $+4, DI
 	PREFETCHT1   (CX)
-	LEAQ         (CX)(R10*4), CX
+	PREFETCHT1   (CX)(R10*1)
+	LEAQ         (CX)(R10*2), CX
 	CMPQ         DI, R9
 	JLT          loop221
 

@@ -368,6 +368,12 @@ loop9:
 	PREFETCHT1   (CX)
 	PREFETCHT1   (CX)(R15*1)
 	LEAQ         (CX)(R15*2), CX
+	PREFETCHT1   (CX)
+	PREFETCHT1   (CX)(R15*1)
+	LEAQ         (CX)(R15*2), CX
+	PREFETCHT1   (CX)
+	PREFETCHT1   (CX)(R15*1)
+	LEAQ         (CX)(R15*2), CX
 	CMPQ         R12, R14
 	JLT          loop9
 
@@ -899,6 +905,12 @@ loop22:
 	PREFETCHT1   (CX)
 	PREFETCHT1   (CX)(R14*1)
 	LEAQ         (CX)(R14*2), CX
+	PREFETCHT1   (CX)
+	PREFETCHT1   (CX)(R14*1)
+	LEAQ         (CX)(R14*2), CX
+	PREFETCHT1   (CX)
+	PREFETCHT1   (CX)(R14*1)
+	LEAQ         (CX)(R14*2), CX
 	CMPQ         R11, R13
 	JLT          loop22
 
@@ -1353,6 +1365,12 @@ loop35:
 	PREFETCHT1   (CX)
 	PREFETCHT1   (CX)(R13*1)
 	LEAQ         (CX)(R13*2), CX
+	PREFETCHT1   (CX)
+	PREFETCHT1   (CX)(R13*1)
+	LEAQ         (CX)(R13*2), CX
+	PREFETCHT1   (CX)
+	PREFETCHT1   (CX)(R13*1)
+	LEAQ         (CX)(R13*2), CX
 	CMPQ         R10, R12
 	JLT          loop35
 
@@ -1730,6 +1748,12 @@ loop48:
 	PREFETCHT1   (CX)
 	PREFETCHT1   (CX)(R12*1)
 	LEAQ         (CX)(R12*2), CX
+	PREFETCHT1   (CX)
+	PREFETCHT1   (CX)(R12*1)
+	LEAQ         (CX)(R12*2), CX
+	PREFETCHT1   (CX)
+	PREFETCHT1   (CX)(R12*1)
+	LEAQ         (CX)(R12*2), CX
 	CMPQ         R9, R11
 	JLT          loop48
 
@@ -2030,6 +2054,12 @@ loop61:
 	PREFETCHT1   (CX)
 	PREFETCHT1   (CX)(R11*1)
 	LEAQ         (CX)(R11*2), CX
+	PREFETCHT1   (CX)
+	PREFETCHT1   (CX)(R11*1)
+	LEAQ         (CX)(R11*2), CX
+	PREFETCHT1   (CX)
+	PREFETCHT1   (CX)(R11*1)
+	LEAQ         (CX)(R11*2), CX
 	CMPQ         R8, R10
 	JLT          loop61
 
@@ -2247,6 +2277,12 @@ loop74:
 	VFMADD231PS  Z8, Z7, Z3
 	ADDQ         $+1024, SI
 	ADDQ         $+4, DI
+	PREFETCHT1   (CX)
+	PREFETCHT1   (CX)(R10*1)
+	LEAQ         (CX)(R10*2), CX
+	PREFETCHT1   (CX)
+	PREFETCHT1   (CX)(R10*1)
+	LEAQ         (CX)(R10*2), CX
 	PREFETCHT1   (CX)
 	PREFETCHT1   (CX)(R10*1)
 	LEAQ         (CX)(R10*2), CX
@@ -2642,6 +2678,9 @@ loop88:
 	VFMADD231PS  Z21, Z20, Z17
 	ADDQ         $+768, R11
 	ADDQ         $+4, R12
+	PREFETCHT1   (CX)
+	PREFETCHT1   (CX)(R15*1)
+	LEAQ         (CX)(R15*2), CX
 	PREFETCHT1   (CX)
 	PREFETCHT1   (CX)(R15*1)
 	LEAQ         (CX)(R15*2), CX
@@ -3104,6 +3143,9 @@ loop101:
 	PREFETCHT1   (CX)
 	PREFETCHT1   (CX)(R14*1)
 	LEAQ         (CX)(R14*2), CX
+	PREFETCHT1   (CX)
+	PREFETCHT1   (CX)(R14*1)
+	LEAQ         (CX)(R14*2), CX
 	CMPQ         R11, R13
 	JLT          loop101
 
@@ -3496,6 +3538,9 @@ loop114:
 	PREFETCHT1   (CX)
 	PREFETCHT1   (CX)(R13*1)
 	LEAQ         (CX)(R13*2), CX
+	PREFETCHT1   (CX)
+	PREFETCHT1   (CX)(R13*1)
+	LEAQ         (CX)(R13*2), CX
 	CMPQ         R10, R12
 	JLT          loop114
 
@@ -3824,6 +3869,9 @@ loop127:
 	PREFETCHT1   (CX)
 	PREFETCHT1   (CX)(R12*1)
 	LEAQ         (CX)(R12*2), CX
+	PREFETCHT1   (CX)
+	PREFETCHT1   (CX)(R12*1)
+	LEAQ         (CX)(R12*2), CX
 	CMPQ         R9, R11
 	JLT          loop127
 
@@ -4088,6 +4136,9 @@ loop140:
 	PREFETCHT1   (CX)
 	PREFETCHT1   (CX)(R11*1)
 	LEAQ         (CX)(R11*2), CX
+	PREFETCHT1   (CX)
+	PREFETCHT1   (CX)(R11*1)
+	LEAQ         (CX)(R11*2), CX
 	CMPQ         R8, R10
 	JLT          loop140
 
@@ -4282,6 +4333,9 @@ loop153:
 	VFMADD231PS  Z6, Z5, Z2
 	ADDQ         $+768, SI
 	ADDQ         $+4, DI
+	PREFETCHT1   (CX)
+	PREFETCHT1   (CX)(R10*1)
+	LEAQ         (CX)(R10*2), CX
 	PREFETCHT1   (CX)
 	PREFETCHT1   (CX)(R10*1)
 	LEAQ         (CX)(R10*2), CX
@@ -6294,7 +6348,8 @@ loop246:
 	ADDQ         $+256, R11
 	ADDQ         $+4, R12
 	PREFETCHT1   (CX)
-	LEAQ         (CX)(R15*4), CX
+	PREFETCHT1   (CX)(R15*1)
+	LEAQ         (CX)(R15*2), CX
 	CMPQ         R12, R14
 	JLT          loop246
 
@@ -6596,7 +6651,8 @@ loop259:
 	ADDQ         $+256, R10
 	ADDQ         $+4, R11
 	PREFETCHT1   (CX)
-	LEAQ         (CX)(R14*4), CX
+	PREFETCHT1   (CX)(R14*1)
+	LEAQ         (CX)(R14*2), CX
 	CMPQ         R11, R13
 	JLT          loop259
 
@@ -6860,7 +6916,8 @@ loop272:
 	ADDQ         $+256, R9
 	ADDQ         $+4, R10
 	PREFETCHT1   (CX)
-	LEAQ         (CX)(R13*4), CX
+	PREFETCHT1   (CX)(R13*1)
+	LEAQ         (CX)(R13*2), CX
 	CMPQ         R10, R12
 	JLT          loop272
 
@@ -7086,7 +7143,8 @@ loop285:
 	ADDQ         $+256, R8
 	ADDQ         $+4, R9
 	PREFETCHT1   (CX)
-	LEAQ         (CX)(R12*4), CX
+	PREFETCHT1   (CX)(R12*1)
+	LEAQ         (CX)(R12*2), CX
 	CMPQ         R9, R11
 	JLT          loop285
 
@@ -7274,7 +7332,8 @@ loop298:
 	ADDQ         $+256, DI
 	ADDQ         $+4, R8
 	PREFETCHT1   (CX)
-	LEAQ         (CX)(R11*4), CX
+	PREFETCHT1   (CX)(R11*1)
+	LEAQ         (CX)(R11*2), CX
 	CMPQ         R8, R10
 	JLT          loop298
 
@@ -7424,7 +7483,8 @@ loop311:
 	ADDQ         $+256, SI
 	ADDQ         $+4, DI
 	PREFETCHT1   (CX)
-	LEAQ         (CX)(R10*4), CX
+	PREFETCHT1   (CX)(R10*1)
+	LEAQ         (CX)(R10*2), CX
 	CMPQ         DI, R9
 	JLT          loop311
 

@@ -1,56 +1,96 @@
 package micro
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
-// A Winograd is the algorithm F(m×m, 3×3), which computes m×m outputs from (m+2)² products:
-// Y = Aᵀ[(G g Gᵀ) ⊙ (Bᵀ d B)]A, in the notation of Lavin and Gray.
+// A Winograd is the algorithm F(M, Taps) along a line, or along both sides of a square. It computes M
+// outputs from Span products, as Aᵀ[(G g) ⊙ (Bᵀ d)] in the notation of Lavin and Gray.
 type Winograd struct {
-	M, Span   int // outputs and inputs along one side of a patch
-	G, BT, AT [][]float64
+	Rank, M, Taps, Span int
+	// TransformInput stores Bᵀ·pixels in the terms.
+	TransformInput func(*Patch)
+	// TransformOutput stores clamp(Aᵀ·terms + bias + residual) in the pixels.
+	TransformOutput func(*Patch)
 }
 
-// F2 interpolates at 0, ±1 and ∞.
-var F2 = &Winograd{
-	M: 2, Span: 4,
-	G:  [][]float64{{1, 0, 0}, {.5, .5, .5}, {.5, -.5, .5}, {0, 0, 1}},
-	BT: [][]float64{{1, 0, -1, 0}, {0, 1, 1, 0}, {0, -1, 1, 0}, {0, -1, 0, 1}},
-	AT: [][]float64{{1, 1, 1, 0}, {0, 1, -1, 1}},
+// Winograds lists the forms, with the smaller first for each window.
+var Winograds = []Winograd{
+	{2, 2, 3, 4, inputSquare4, outputSquare4To2},
+	{2, 4, 3, 6, inputSquare6, outputSquare6To4},
+	{2, 2, 5, 6, inputSquare6, outputSquare6To2},
+	{1, 4, 3, 6, inputLine6, outputLine6To4},
+	{1, 4, 5, 8, inputLine8, outputLine8To4},
+	{1, 2, 7, 8, inputLine8, outputLine8To2},
 }
 
-const near, far = math.Sqrt2 / 2, math.Sqrt2
+// points has, by span, where a form interpolates, besides at ∞. Reciprocal pairs keep the
+// coefficients, and so the rounding errors, smaller than integers do. A span of 10 would be
+// faster for 7 taps, but its errors are nearly twice those of any form here.
+var points = map[int][]float64{
+	4: {0, 1, -1},
+	6: {0, math.Sqrt2 / 2, -math.Sqrt2 / 2, math.Sqrt2, -math.Sqrt2},
+	8: {0, 0.5, -0.5, 1, -1, 2, -2},
+}
 
-// F4 interpolates at 0, ±1/√2, ±√2 and ∞, which keeps the coefficients, and so the rounding
-// errors, smaller than ±1 and ±2 do.
-var F4 = &Winograd{
-	M: 4, Span: 6,
-	G: [][]float64{
-		{1, 0, 0},
-		{-2. / 3, -2 * near / 3, -1. / 3}, {-2. / 3, 2 * near / 3, -1. / 3},
-		{1. / 6, far / 6, 1. / 3}, {1. / 6, -far / 6, 1. / 3},
-		{0, 0, 1},
-	},
-	BT: [][]float64{
-		{1, 0, -2.5, 0, 1, 0},
-		{0, -far, -2, near, 1, 0}, {0, far, -2, -near, 1, 0},
-		{0, -near, -.5, far, 1, 0}, {0, near, -.5, -far, 1, 0},
-		{0, 1, 0, -2.5, 0, 1},
-	},
-	AT: [][]float64{
-		{1, 1, 1, 1, 1, 0},
-		{0, near, -near, far, -far, 0},
-		{0, .5, .5, 2, 2, 0},
-		{0, near / 2, -near / 2, 2 * far, -2 * far, 1},
-	},
+// withRoots returns the coefficients, lowest first, of the product of x − root.
+func withRoots(roots []float64) []float64 {
+	product := []float64{1}
+	for _, root := range roots {
+		product = slices.Insert(product, 0, 0)
+		for i := range len(product) - 1 {
+			product[i] -= root * product[i+1]
+		}
+	}
+	return product
+}
+
+// G returns the matrix that takes a line of the filter to its terms.
+func (w *Winograd) G() [][]float64 {
+	g := make([][]float64, w.Span)
+	for i, point := range points[w.Span] {
+		scale := 1.0
+		for _, other := range points[w.Span] {
+			if other != point {
+				scale /= point - other
+			}
+		}
+		for tap := range w.Taps {
+			g[i] = append(g[i], scale*math.Pow(point, float64(tap)))
+		}
+	}
+	g[w.Span-1] = append(make([]float64, w.Taps-1), 1)
+	return g
+}
+
+func bt(span int) (rows [][]float64) {
+	for i := range points[span] {
+		rows = append(rows, append(withRoots(slices.Delete(slices.Clone(points[span]), i, i+1)), 0))
+	}
+	return append(rows, withRoots(points[span]))
+}
+
+func at(span, m int) [][]float64 {
+	rows := make([][]float64, m)
+	for i := range rows {
+		rows[i] = make([]float64, span)
+		for j, point := range points[span] {
+			rows[i][j] = math.Pow(point, float64(i))
+		}
+	}
+	rows[m-1][span-1] = 1
+	return rows
 }
 
 // PatchScratch is the floats that Patch.Scratch must have.
 const PatchScratch = 36 * 16
 
-// A Patch is one square of pixels and its place in the transformed domain.
+// A Patch is one line or square of pixels, and its place in the transformed domain.
 type Patch struct {
-	Pixels   [36]*float32 // row by row: Span² to read, or M² to write
+	Pixels   [36]*float32 // row by row, with sides of Span to read, or of M to write
 	Channels int          // a multiple of 16
-	Terms    *float32     // Span² rows of Channels floats
+	Terms    *float32     // a row of Channels floats for each pixel read
 	Stride   int          // floats between those rows
 	Scratch  *float32
 
@@ -60,50 +100,41 @@ type Patch struct {
 	Lo, Hi   float32
 }
 
-// TransformInput stores Bᵀ·pixels·B in the terms.
-func (w *Winograd) TransformInput(p *Patch) {
-	if w == F2 {
-		inputF2(p)
-	} else {
-		inputF4(p)
-	}
+// The assembly's twins.
+var (
+	inputSquare4Go, inputSquare6Go = plain{2, bt(4)}.input, plain{2, bt(6)}.input
+	inputLine6Go, inputLine8Go     = plain{1, bt(6)}.input, plain{1, bt(8)}.input
+
+	outputSquare4To2Go, outputLine6To4Go   = plain{2, at(4, 2)}.output, plain{1, at(6, 4)}.output
+	outputSquare6To4Go, outputSquare6To2Go = plain{2, at(6, 4)}.output, plain{2, at(6, 2)}.output
+	outputLine8To4Go, outputLine8To2Go     = plain{1, at(8, 4)}.output, plain{1, at(8, 2)}.output
+)
+
+// plain is a transform in Go.
+type plain struct {
+	rank   int
+	matrix [][]float64
 }
 
-// TransformOutput stores clamp(Aᵀ·terms·A + bias + residual) in the pixels.
-func (w *Winograd) TransformOutput(p *Patch) {
-	if w == F2 {
-		outputF2(p)
-	} else {
-		outputF4(p)
-	}
-}
-
-func inputF2Go(p *Patch)  { F2.plainInput(p) }
-func inputF4Go(p *Patch)  { F4.plainInput(p) }
-func outputF2Go(p *Patch) { F2.plainOutput(p) }
-func outputF4Go(p *Patch) { F4.plainOutput(p) }
-
-func (w *Winograd) plainInput(p *Patch) {
+func (t plain) input(p *Patch) {
 	for c := range p.Channels {
-		var square [36]float32
-		for i, pixel := range p.Pixels[:w.Span*w.Span] {
-			square[i] = floats(pixel, c, 1)[0]
+		var x [36]float32
+		for i, pixel := range p.Pixels[:t.volume(len(t.matrix))] {
+			x[i] = floats(pixel, c, 1)[0]
 		}
-		sandwich(&square, w.BT)
-		for i, term := range square[:w.Span*w.Span] {
+		for i, term := range t.apply(&x) {
 			floats(p.Terms, i*p.Stride+c, 1)[0] = term
 		}
 	}
 }
 
-func (w *Winograd) plainOutput(p *Patch) {
+func (t plain) output(p *Patch) {
 	for c := range p.Channels {
-		var square [36]float32
-		for i := range w.Span * w.Span {
-			square[i] = floats(p.Terms, i*p.Stride+c, 1)[0]
+		var x [36]float32
+		for i := range t.volume(len(t.matrix[0])) {
+			x[i] = floats(p.Terms, i*p.Stride+c, 1)[0]
 		}
-		sandwich(&square, w.AT)
-		for i, y := range square[:w.M*w.M] {
+		for i, y := range t.apply(&x) {
 			if y += floats(p.Bias, c, 1)[0]; p.Residual[0] != nil {
 				y += floats(p.Residual[i], c, 1)[0]
 			}
@@ -112,17 +143,27 @@ func (w *Winograd) plainOutput(p *Patch) {
 	}
 }
 
-// sandwich replaces a square x with m·x·mᵀ, by twice replacing it with (m·x)ᵀ.
-func sandwich(x *[36]float32, m [][]float64) {
-	for _, columns := range [2]int{len(m[0]), len(m)} {
+func (t plain) volume(side int) int {
+	if t.rank == 2 {
+		return side * side
+	}
+	return side
+}
+
+// apply replaces x with (matrix·x)ᵀ, once for each dimension.
+func (t plain) apply(x *[36]float32) []float32 {
+	n := t.volume(len(t.matrix[0]))
+	for range t.rank {
 		var y [36]float32
-		for i, coefficients := range m {
+		columns := n / len(t.matrix[0])
+		for i, coefficients := range t.matrix {
 			for k, coefficient := range coefficients {
 				for j := 0; j < columns && coefficient != 0; j++ {
-					y[j*len(m)+i] += float32(coefficient) * x[k*columns+j]
+					y[j*len(t.matrix)+i] += float32(coefficient) * x[k*columns+j]
 				}
 			}
 		}
-		*x = y
+		*x, n = y, columns*len(t.matrix)
 	}
+	return x[:n]
 }

@@ -4,74 +4,182 @@ package micro
 
 import "github.com/runnel-ml/runnel/internal/isa"
 
-// inputF2 is TransformInput for F2.
-func inputF2(p *Patch) {
+// inputSquare4 is a Winograd.TransformInput.
+func inputSquare4(p *Patch) {
 	switch level := isa.Active(); {
 	case level >= isa.AVX512:
-		inputF2AVX512(p)
+		inputSquare4AVX512(p)
 	case level >= isa.AVX2:
-		inputF2AVX2(p)
+		inputSquare4AVX2(p)
 	default:
-		inputF2Go(p)
+		inputSquare4Go(p)
 	}
 }
 
-// outputF2 is TransformOutput for F2.
-func outputF2(p *Patch) {
+// outputSquare4To2 is a Winograd.TransformOutput.
+func outputSquare4To2(p *Patch) {
 	switch level := isa.Active(); {
 	case level >= isa.AVX512:
-		outputF2AVX512(p)
+		outputSquare4To2AVX512(p)
 	case level >= isa.AVX2:
-		outputF2AVX2(p)
+		outputSquare4To2AVX2(p)
 	default:
-		outputF2Go(p)
+		outputSquare4To2Go(p)
 	}
 }
 
-// inputF4 is TransformInput for F4.
-func inputF4(p *Patch) {
+// inputSquare6 is a Winograd.TransformInput.
+func inputSquare6(p *Patch) {
 	switch level := isa.Active(); {
 	case level >= isa.AVX512:
-		inputF4AVX512(p)
+		inputSquare6AVX512(p)
 	case level >= isa.AVX2:
-		inputF4AVX2(p)
+		inputSquare6AVX2(p)
 	default:
-		inputF4Go(p)
+		inputSquare6Go(p)
 	}
 }
 
-// outputF4 is TransformOutput for F4.
-func outputF4(p *Patch) {
+// outputSquare6To4 is a Winograd.TransformOutput.
+func outputSquare6To4(p *Patch) {
 	switch level := isa.Active(); {
 	case level >= isa.AVX512:
-		outputF4AVX512(p)
+		outputSquare6To4AVX512(p)
 	case level >= isa.AVX2:
-		outputF4AVX2(p)
+		outputSquare6To4AVX2(p)
 	default:
-		outputF4Go(p)
+		outputSquare6To4Go(p)
+	}
+}
+
+// outputSquare6To2 is a Winograd.TransformOutput.
+func outputSquare6To2(p *Patch) {
+	switch level := isa.Active(); {
+	case level >= isa.AVX512:
+		outputSquare6To2AVX512(p)
+	case level >= isa.AVX2:
+		outputSquare6To2AVX2(p)
+	default:
+		outputSquare6To2Go(p)
+	}
+}
+
+// inputLine6 is a Winograd.TransformInput.
+func inputLine6(p *Patch) {
+	switch level := isa.Active(); {
+	case level >= isa.AVX512:
+		inputLine6AVX512(p)
+	case level >= isa.AVX2:
+		inputLine6AVX2(p)
+	default:
+		inputLine6Go(p)
+	}
+}
+
+// outputLine6To4 is a Winograd.TransformOutput.
+func outputLine6To4(p *Patch) {
+	switch level := isa.Active(); {
+	case level >= isa.AVX512:
+		outputLine6To4AVX512(p)
+	case level >= isa.AVX2:
+		outputLine6To4AVX2(p)
+	default:
+		outputLine6To4Go(p)
+	}
+}
+
+// inputLine8 is a Winograd.TransformInput.
+func inputLine8(p *Patch) {
+	switch level := isa.Active(); {
+	case level >= isa.AVX512:
+		inputLine8AVX512(p)
+	case level >= isa.AVX2:
+		inputLine8AVX2(p)
+	default:
+		inputLine8Go(p)
+	}
+}
+
+// outputLine8To4 is a Winograd.TransformOutput.
+func outputLine8To4(p *Patch) {
+	switch level := isa.Active(); {
+	case level >= isa.AVX512:
+		outputLine8To4AVX512(p)
+	case level >= isa.AVX2:
+		outputLine8To4AVX2(p)
+	default:
+		outputLine8To4Go(p)
+	}
+}
+
+// outputLine8To2 is a Winograd.TransformOutput.
+func outputLine8To2(p *Patch) {
+	switch level := isa.Active(); {
+	case level >= isa.AVX512:
+		outputLine8To2AVX512(p)
+	case level >= isa.AVX2:
+		outputLine8To2AVX2(p)
+	default:
+		outputLine8To2Go(p)
 	}
 }
 
 //go:noescape
-func inputF2AVX512(p *Patch)
+func inputSquare4AVX512(p *Patch)
 
 //go:noescape
-func outputF2AVX512(p *Patch)
+func outputSquare4To2AVX512(p *Patch)
 
 //go:noescape
-func inputF4AVX512(p *Patch)
+func inputSquare6AVX512(p *Patch)
 
 //go:noescape
-func outputF4AVX512(p *Patch)
+func outputSquare6To4AVX512(p *Patch)
 
 //go:noescape
-func inputF2AVX2(p *Patch)
+func outputSquare6To2AVX512(p *Patch)
 
 //go:noescape
-func outputF2AVX2(p *Patch)
+func inputLine6AVX512(p *Patch)
 
 //go:noescape
-func inputF4AVX2(p *Patch)
+func outputLine6To4AVX512(p *Patch)
 
 //go:noescape
-func outputF4AVX2(p *Patch)
+func inputLine8AVX512(p *Patch)
+
+//go:noescape
+func outputLine8To4AVX512(p *Patch)
+
+//go:noescape
+func outputLine8To2AVX512(p *Patch)
+
+//go:noescape
+func inputSquare4AVX2(p *Patch)
+
+//go:noescape
+func outputSquare4To2AVX2(p *Patch)
+
+//go:noescape
+func inputSquare6AVX2(p *Patch)
+
+//go:noescape
+func outputSquare6To4AVX2(p *Patch)
+
+//go:noescape
+func outputSquare6To2AVX2(p *Patch)
+
+//go:noescape
+func inputLine6AVX2(p *Patch)
+
+//go:noescape
+func outputLine6To4AVX2(p *Patch)
+
+//go:noescape
+func inputLine8AVX2(p *Patch)
+
+//go:noescape
+func outputLine8To4AVX2(p *Patch)
+
+//go:noescape
+func outputLine8To2AVX2(p *Patch)

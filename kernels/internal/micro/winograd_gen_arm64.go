@@ -4,54 +4,132 @@ package micro
 
 import "github.com/runnel-ml/runnel/internal/isa"
 
-// inputF2 is TransformInput for F2.
-func inputF2(p *Patch) {
+// inputSquare4 is a Winograd.TransformInput.
+func inputSquare4(p *Patch) {
 	switch level := isa.Active(); {
 	case level >= isa.NEON:
-		inputF2NEON(p)
+		inputSquare4NEON(p)
 	default:
-		inputF2Go(p)
+		inputSquare4Go(p)
 	}
 }
 
-// outputF2 is TransformOutput for F2.
-func outputF2(p *Patch) {
+// outputSquare4To2 is a Winograd.TransformOutput.
+func outputSquare4To2(p *Patch) {
 	switch level := isa.Active(); {
 	case level >= isa.NEON:
-		outputF2NEON(p)
+		outputSquare4To2NEON(p)
 	default:
-		outputF2Go(p)
+		outputSquare4To2Go(p)
 	}
 }
 
-// inputF4 is TransformInput for F4.
-func inputF4(p *Patch) {
+// inputSquare6 is a Winograd.TransformInput.
+func inputSquare6(p *Patch) {
 	switch level := isa.Active(); {
 	case level >= isa.NEON:
-		inputF4NEON(p)
+		inputSquare6NEON(p)
 	default:
-		inputF4Go(p)
+		inputSquare6Go(p)
 	}
 }
 
-// outputF4 is TransformOutput for F4.
-func outputF4(p *Patch) {
+// outputSquare6To4 is a Winograd.TransformOutput.
+func outputSquare6To4(p *Patch) {
 	switch level := isa.Active(); {
 	case level >= isa.NEON:
-		outputF4NEON(p)
+		outputSquare6To4NEON(p)
 	default:
-		outputF4Go(p)
+		outputSquare6To4Go(p)
+	}
+}
+
+// outputSquare6To2 is a Winograd.TransformOutput.
+func outputSquare6To2(p *Patch) {
+	switch level := isa.Active(); {
+	case level >= isa.NEON:
+		outputSquare6To2NEON(p)
+	default:
+		outputSquare6To2Go(p)
+	}
+}
+
+// inputLine6 is a Winograd.TransformInput.
+func inputLine6(p *Patch) {
+	switch level := isa.Active(); {
+	case level >= isa.NEON:
+		inputLine6NEON(p)
+	default:
+		inputLine6Go(p)
+	}
+}
+
+// outputLine6To4 is a Winograd.TransformOutput.
+func outputLine6To4(p *Patch) {
+	switch level := isa.Active(); {
+	case level >= isa.NEON:
+		outputLine6To4NEON(p)
+	default:
+		outputLine6To4Go(p)
+	}
+}
+
+// inputLine8 is a Winograd.TransformInput.
+func inputLine8(p *Patch) {
+	switch level := isa.Active(); {
+	case level >= isa.NEON:
+		inputLine8NEON(p)
+	default:
+		inputLine8Go(p)
+	}
+}
+
+// outputLine8To4 is a Winograd.TransformOutput.
+func outputLine8To4(p *Patch) {
+	switch level := isa.Active(); {
+	case level >= isa.NEON:
+		outputLine8To4NEON(p)
+	default:
+		outputLine8To4Go(p)
+	}
+}
+
+// outputLine8To2 is a Winograd.TransformOutput.
+func outputLine8To2(p *Patch) {
+	switch level := isa.Active(); {
+	case level >= isa.NEON:
+		outputLine8To2NEON(p)
+	default:
+		outputLine8To2Go(p)
 	}
 }
 
 //go:noescape
-func inputF2NEON(p *Patch)
+func inputSquare4NEON(p *Patch)
 
 //go:noescape
-func outputF2NEON(p *Patch)
+func outputSquare4To2NEON(p *Patch)
 
 //go:noescape
-func inputF4NEON(p *Patch)
+func inputSquare6NEON(p *Patch)
 
 //go:noescape
-func outputF4NEON(p *Patch)
+func outputSquare6To4NEON(p *Patch)
+
+//go:noescape
+func outputSquare6To2NEON(p *Patch)
+
+//go:noescape
+func inputLine6NEON(p *Patch)
+
+//go:noescape
+func outputLine6To4NEON(p *Patch)
+
+//go:noescape
+func inputLine8NEON(p *Patch)
+
+//go:noescape
+func outputLine8To4NEON(p *Patch)
+
+//go:noescape
+func outputLine8To2NEON(p *Patch)

@@ -2,8 +2,8 @@
 
 #include "textflag.h"
 
-// func inputF2AVX2(p *Patch)
-TEXT ·inputF2AVX2(SB), NOSPLIT, $0-8
+// func inputSquare4AVX2(p *Patch)
+TEXT ·inputSquare4AVX2(SB), NOSPLIT, $0-8
 	MOVQ    p+0(FP), AX
 	MOVQ    $+0, BX
 	MOVQ    p+0(FP), DX
@@ -25,14 +25,16 @@ loop1:
 	VMOVUPS (DI)(BX*4), Y2
 	MOVQ    24(AX), DI
 	VMOVUPS (DI)(BX*4), Y3
-	VSUBPS  Y2, Y0, Y0
-	VSUBPS  Y1, Y3, Y3
-	VADDPS  Y1, Y2, Y4
-	VSUBPS  Y1, Y2, Y2
-	VMOVUPS Y0, (SI)
-	VMOVUPS Y4, 128(SI)
-	VMOVUPS Y2, 256(SI)
-	VMOVUPS Y3, 384(SI)
+	VSUBPS  Y0, Y2, Y4
+	VMOVUPS Y4, (SI)
+	VMOVAPS Y2, Y4
+	VMOVAPS Y1, Y5
+	VADDPS  Y5, Y4, Y6
+	VMOVUPS Y6, 128(SI)
+	VSUBPS  Y5, Y4, Y6
+	VMOVUPS Y6, 256(SI)
+	VSUBPS  Y1, Y3, Y4
+	VMOVUPS Y4, 384(SI)
 	MOVQ    32(AX), DI
 	VMOVUPS (DI)(BX*4), Y0
 	MOVQ    40(AX), DI
@@ -41,14 +43,16 @@ loop1:
 	VMOVUPS (DI)(BX*4), Y2
 	MOVQ    56(AX), DI
 	VMOVUPS (DI)(BX*4), Y3
-	VSUBPS  Y2, Y0, Y0
-	VSUBPS  Y1, Y3, Y3
-	VADDPS  Y1, Y2, Y4
-	VSUBPS  Y1, Y2, Y2
-	VMOVUPS Y0, 32(SI)
-	VMOVUPS Y4, 160(SI)
-	VMOVUPS Y2, 288(SI)
-	VMOVUPS Y3, 416(SI)
+	VSUBPS  Y0, Y2, Y4
+	VMOVUPS Y4, 32(SI)
+	VMOVAPS Y2, Y4
+	VMOVAPS Y1, Y5
+	VADDPS  Y5, Y4, Y6
+	VMOVUPS Y6, 160(SI)
+	VSUBPS  Y5, Y4, Y6
+	VMOVUPS Y6, 288(SI)
+	VSUBPS  Y1, Y3, Y4
+	VMOVUPS Y4, 416(SI)
 	MOVQ    64(AX), DI
 	VMOVUPS (DI)(BX*4), Y0
 	MOVQ    72(AX), DI
@@ -57,14 +61,16 @@ loop1:
 	VMOVUPS (DI)(BX*4), Y2
 	MOVQ    88(AX), DI
 	VMOVUPS (DI)(BX*4), Y3
-	VSUBPS  Y2, Y0, Y0
-	VSUBPS  Y1, Y3, Y3
-	VADDPS  Y1, Y2, Y4
-	VSUBPS  Y1, Y2, Y2
-	VMOVUPS Y0, 64(SI)
-	VMOVUPS Y4, 192(SI)
-	VMOVUPS Y2, 320(SI)
-	VMOVUPS Y3, 448(SI)
+	VSUBPS  Y0, Y2, Y4
+	VMOVUPS Y4, 64(SI)
+	VMOVAPS Y2, Y4
+	VMOVAPS Y1, Y5
+	VADDPS  Y5, Y4, Y6
+	VMOVUPS Y6, 192(SI)
+	VSUBPS  Y5, Y4, Y6
+	VMOVUPS Y6, 320(SI)
+	VSUBPS  Y1, Y3, Y4
+	VMOVUPS Y4, 448(SI)
 	MOVQ    96(AX), DI
 	VMOVUPS (DI)(BX*4), Y0
 	MOVQ    104(AX), DI
@@ -73,90 +79,100 @@ loop1:
 	VMOVUPS (DI)(BX*4), Y2
 	MOVQ    120(AX), DI
 	VMOVUPS (DI)(BX*4), Y3
-	VSUBPS  Y2, Y0, Y0
-	VSUBPS  Y1, Y3, Y3
-	VADDPS  Y1, Y2, Y4
-	VSUBPS  Y1, Y2, Y2
-	VMOVUPS Y0, 96(SI)
-	VMOVUPS Y4, 224(SI)
-	VMOVUPS Y2, 352(SI)
-	VMOVUPS Y3, 480(SI)
+	VSUBPS  Y0, Y2, Y4
+	VMOVUPS Y4, 96(SI)
+	VMOVAPS Y2, Y4
+	VMOVAPS Y1, Y5
+	VADDPS  Y5, Y4, Y6
+	VMOVUPS Y6, 224(SI)
+	VSUBPS  Y5, Y4, Y6
+	VMOVUPS Y6, 352(SI)
+	VSUBPS  Y1, Y3, Y4
+	VMOVUPS Y4, 480(SI)
 	VMOVUPS (SI), Y0
 	VMOVUPS 32(SI), Y1
 	VMOVUPS 64(SI), Y2
 	VMOVUPS 96(SI), Y3
-	VSUBPS  Y2, Y0, Y0
-	VSUBPS  Y1, Y3, Y3
-	VADDPS  Y1, Y2, Y4
-	VSUBPS  Y1, Y2, Y2
+	VSUBPS  Y0, Y2, Y4
 	MOVQ    CX, R8
 	LEAQ    (CX)(DX*4), CX
-	VMOVUPS Y0, (R8)
+	VMOVUPS Y4, (R8)
+	VMOVAPS Y2, Y4
+	VMOVAPS Y1, Y5
+	VADDPS  Y5, Y4, Y6
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Y6, (R8)
+	VSUBPS  Y5, Y4, Y6
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Y6, (R8)
+	VSUBPS  Y1, Y3, Y4
 	LEAQ    (R8)(R9*4), R8
 	VMOVUPS Y4, (R8)
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Y2, (R8)
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Y3, (R8)
 	VMOVUPS 128(SI), Y0
 	VMOVUPS 160(SI), Y1
 	VMOVUPS 192(SI), Y2
 	VMOVUPS 224(SI), Y3
-	VSUBPS  Y2, Y0, Y0
-	VSUBPS  Y1, Y3, Y3
-	VADDPS  Y1, Y2, Y4
-	VSUBPS  Y1, Y2, Y2
+	VSUBPS  Y0, Y2, Y4
 	MOVQ    CX, R8
 	LEAQ    (CX)(DX*4), CX
-	VMOVUPS Y0, (R8)
+	VMOVUPS Y4, (R8)
+	VMOVAPS Y2, Y4
+	VMOVAPS Y1, Y5
+	VADDPS  Y5, Y4, Y6
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Y6, (R8)
+	VSUBPS  Y5, Y4, Y6
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Y6, (R8)
+	VSUBPS  Y1, Y3, Y4
 	LEAQ    (R8)(R9*4), R8
 	VMOVUPS Y4, (R8)
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Y2, (R8)
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Y3, (R8)
 	VMOVUPS 256(SI), Y0
 	VMOVUPS 288(SI), Y1
 	VMOVUPS 320(SI), Y2
 	VMOVUPS 352(SI), Y3
-	VSUBPS  Y2, Y0, Y0
-	VSUBPS  Y1, Y3, Y3
-	VADDPS  Y1, Y2, Y4
-	VSUBPS  Y1, Y2, Y2
+	VSUBPS  Y0, Y2, Y4
 	MOVQ    CX, R8
 	LEAQ    (CX)(DX*4), CX
-	VMOVUPS Y0, (R8)
+	VMOVUPS Y4, (R8)
+	VMOVAPS Y2, Y4
+	VMOVAPS Y1, Y5
+	VADDPS  Y5, Y4, Y6
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Y6, (R8)
+	VSUBPS  Y5, Y4, Y6
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Y6, (R8)
+	VSUBPS  Y1, Y3, Y4
 	LEAQ    (R8)(R9*4), R8
 	VMOVUPS Y4, (R8)
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Y2, (R8)
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Y3, (R8)
 	VMOVUPS 384(SI), Y0
 	VMOVUPS 416(SI), Y1
 	VMOVUPS 448(SI), Y2
 	VMOVUPS 480(SI), Y3
-	VSUBPS  Y2, Y0, Y0
-	VSUBPS  Y1, Y3, Y3
-	VADDPS  Y1, Y2, Y4
-	VSUBPS  Y1, Y2, Y2
+	VSUBPS  Y0, Y2, Y4
 	MOVQ    CX, R8
 	LEAQ    (CX)(DX*4), CX
-	VMOVUPS Y0, (R8)
+	VMOVUPS Y4, (R8)
+	VMOVAPS Y2, Y4
+	VMOVAPS Y1, Y5
+	VADDPS  Y5, Y4, Y6
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Y6, (R8)
+	VSUBPS  Y5, Y4, Y6
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Y6, (R8)
+	VSUBPS  Y1, Y3, Y4
 	LEAQ    (R8)(R9*4), R8
 	VMOVUPS Y4, (R8)
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Y2, (R8)
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Y3, (R8)
 	ADDQ    $+8, BX
 	CMPQ    BX, 288(AX)
 	JLT     loop1
 	VZEROUPPER
 	RET
 
-// func outputF2AVX2(p *Patch)
-TEXT ·outputF2AVX2(SB), NOSPLIT, $0-8
+// func outputSquare4To2AVX2(p *Patch)
+TEXT ·outputSquare4To2AVX2(SB), NOSPLIT, $0-8
 	MOVQ         p+0(FP), AX
 	VBROADCASTSS 456(AX), Y0
 	MOVQ         p+0(FP), AX
@@ -188,10 +204,10 @@ loop3:
 	LEAQ    (DX)(SI*4), DX
 	VADDPS  Y5, Y4, Y7
 	VSUBPS  Y5, Y4, Y4
-	VADDPS  Y3, Y7, Y7
-	VADDPS  Y6, Y4, Y4
-	VMOVUPS Y7, (DI)
-	VMOVUPS Y4, 128(DI)
+	VADDPS  Y3, Y7, Y5
+	VMOVUPS Y5, (DI)
+	VADDPS  Y6, Y4, Y5
+	VMOVUPS Y5, 128(DI)
 	VMOVUPS (DX), Y3
 	LEAQ    (DX)(SI*4), DX
 	VMOVUPS (DX), Y4
@@ -202,10 +218,10 @@ loop3:
 	LEAQ    (DX)(SI*4), DX
 	VADDPS  Y5, Y4, Y7
 	VSUBPS  Y5, Y4, Y4
-	VADDPS  Y3, Y7, Y7
-	VADDPS  Y6, Y4, Y4
-	VMOVUPS Y7, 32(DI)
-	VMOVUPS Y4, 160(DI)
+	VADDPS  Y3, Y7, Y5
+	VMOVUPS Y5, 32(DI)
+	VADDPS  Y6, Y4, Y5
+	VMOVUPS Y5, 160(DI)
 	VMOVUPS (DX), Y3
 	LEAQ    (DX)(SI*4), DX
 	VMOVUPS (DX), Y4
@@ -216,10 +232,10 @@ loop3:
 	LEAQ    (DX)(SI*4), DX
 	VADDPS  Y5, Y4, Y7
 	VSUBPS  Y5, Y4, Y4
-	VADDPS  Y3, Y7, Y7
-	VADDPS  Y6, Y4, Y4
-	VMOVUPS Y7, 64(DI)
-	VMOVUPS Y4, 192(DI)
+	VADDPS  Y3, Y7, Y5
+	VMOVUPS Y5, 64(DI)
+	VADDPS  Y6, Y4, Y5
+	VMOVUPS Y5, 192(DI)
 	VMOVUPS (DX), Y3
 	LEAQ    (DX)(SI*4), DX
 	VMOVUPS (DX), Y4
@@ -230,46 +246,46 @@ loop3:
 	LEAQ    (DX)(SI*4), DX
 	VADDPS  Y5, Y4, Y7
 	VSUBPS  Y5, Y4, Y4
-	VADDPS  Y3, Y7, Y7
-	VADDPS  Y6, Y4, Y4
-	VMOVUPS Y7, 96(DI)
-	VMOVUPS Y4, 224(DI)
+	VADDPS  Y3, Y7, Y5
+	VMOVUPS Y5, 96(DI)
+	VADDPS  Y6, Y4, Y5
+	VMOVUPS Y5, 224(DI)
 	VMOVUPS (DI), Y3
 	VMOVUPS 32(DI), Y4
 	VMOVUPS 64(DI), Y5
 	VMOVUPS 96(DI), Y6
 	VADDPS  Y5, Y4, Y7
 	VSUBPS  Y5, Y4, Y4
-	VADDPS  Y3, Y7, Y7
-	VADDPS  Y6, Y4, Y4
-	VADDPS  Y2, Y7, Y7
-	VMINPS  Y7, Y1, Y7
-	VMAXPS  Y7, Y0, Y7
+	VADDPS  Y3, Y7, Y5
+	VADDPS  Y2, Y5, Y5
+	VMINPS  Y5, Y1, Y5
+	VMAXPS  Y5, Y0, Y5
 	MOVQ    (BX), R8
-	VMOVUPS Y7, (R8)(CX*4)
-	VADDPS  Y2, Y4, Y4
-	VMINPS  Y4, Y1, Y4
-	VMAXPS  Y4, Y0, Y4
+	VMOVUPS Y5, (R8)(CX*4)
+	VADDPS  Y6, Y4, Y5
+	VADDPS  Y2, Y5, Y5
+	VMINPS  Y5, Y1, Y5
+	VMAXPS  Y5, Y0, Y5
 	MOVQ    16(BX), R8
-	VMOVUPS Y4, (R8)(CX*4)
+	VMOVUPS Y5, (R8)(CX*4)
 	VMOVUPS 128(DI), Y3
 	VMOVUPS 160(DI), Y4
 	VMOVUPS 192(DI), Y5
 	VMOVUPS 224(DI), Y6
 	VADDPS  Y5, Y4, Y7
 	VSUBPS  Y5, Y4, Y4
-	VADDPS  Y3, Y7, Y7
-	VADDPS  Y6, Y4, Y4
-	VADDPS  Y2, Y7, Y7
-	VMINPS  Y7, Y1, Y7
-	VMAXPS  Y7, Y0, Y7
+	VADDPS  Y3, Y7, Y5
+	VADDPS  Y2, Y5, Y5
+	VMINPS  Y5, Y1, Y5
+	VMAXPS  Y5, Y0, Y5
 	MOVQ    8(BX), R8
-	VMOVUPS Y7, (R8)(CX*4)
-	VADDPS  Y2, Y4, Y4
-	VMINPS  Y4, Y1, Y4
-	VMAXPS  Y4, Y0, Y4
+	VMOVUPS Y5, (R8)(CX*4)
+	VADDPS  Y6, Y4, Y5
+	VADDPS  Y2, Y5, Y5
+	VMINPS  Y5, Y1, Y5
+	VMAXPS  Y5, Y0, Y5
 	MOVQ    24(BX), R8
-	VMOVUPS Y4, (R8)(CX*4)
+	VMOVUPS Y5, (R8)(CX*4)
 	ADDQ    $+8, CX
 	CMPQ    CX, 288(BX)
 	JLT     loop3
@@ -299,10 +315,10 @@ loop4:
 	LEAQ    (DX)(SI*4), DX
 	VADDPS  Y5, Y4, Y7
 	VSUBPS  Y5, Y4, Y4
-	VADDPS  Y3, Y7, Y7
-	VADDPS  Y6, Y4, Y4
-	VMOVUPS Y7, (DI)
-	VMOVUPS Y4, 128(DI)
+	VADDPS  Y3, Y7, Y5
+	VMOVUPS Y5, (DI)
+	VADDPS  Y6, Y4, Y5
+	VMOVUPS Y5, 128(DI)
 	VMOVUPS (DX), Y3
 	LEAQ    (DX)(SI*4), DX
 	VMOVUPS (DX), Y4
@@ -313,10 +329,10 @@ loop4:
 	LEAQ    (DX)(SI*4), DX
 	VADDPS  Y5, Y4, Y7
 	VSUBPS  Y5, Y4, Y4
-	VADDPS  Y3, Y7, Y7
-	VADDPS  Y6, Y4, Y4
-	VMOVUPS Y7, 32(DI)
-	VMOVUPS Y4, 160(DI)
+	VADDPS  Y3, Y7, Y5
+	VMOVUPS Y5, 32(DI)
+	VADDPS  Y6, Y4, Y5
+	VMOVUPS Y5, 160(DI)
 	VMOVUPS (DX), Y3
 	LEAQ    (DX)(SI*4), DX
 	VMOVUPS (DX), Y4
@@ -327,10 +343,10 @@ loop4:
 	LEAQ    (DX)(SI*4), DX
 	VADDPS  Y5, Y4, Y7
 	VSUBPS  Y5, Y4, Y4
-	VADDPS  Y3, Y7, Y7
-	VADDPS  Y6, Y4, Y4
-	VMOVUPS Y7, 64(DI)
-	VMOVUPS Y4, 192(DI)
+	VADDPS  Y3, Y7, Y5
+	VMOVUPS Y5, 64(DI)
+	VADDPS  Y6, Y4, Y5
+	VMOVUPS Y5, 192(DI)
 	VMOVUPS (DX), Y3
 	LEAQ    (DX)(SI*4), DX
 	VMOVUPS (DX), Y4
@@ -341,54 +357,54 @@ loop4:
 	LEAQ    (DX)(SI*4), DX
 	VADDPS  Y5, Y4, Y7
 	VSUBPS  Y5, Y4, Y4
-	VADDPS  Y3, Y7, Y7
-	VADDPS  Y6, Y4, Y4
-	VMOVUPS Y7, 96(DI)
-	VMOVUPS Y4, 224(DI)
+	VADDPS  Y3, Y7, Y5
+	VMOVUPS Y5, 96(DI)
+	VADDPS  Y6, Y4, Y5
+	VMOVUPS Y5, 224(DI)
 	VMOVUPS (DI), Y3
 	VMOVUPS 32(DI), Y4
 	VMOVUPS 64(DI), Y5
 	VMOVUPS 96(DI), Y6
 	VADDPS  Y5, Y4, Y7
 	VSUBPS  Y5, Y4, Y4
-	VADDPS  Y3, Y7, Y7
-	VADDPS  Y6, Y4, Y4
-	VADDPS  Y2, Y7, Y7
+	VADDPS  Y3, Y7, Y5
+	VADDPS  Y2, Y5, Y5
 	MOVQ    328(BX), R8
-	VADDPS  (R8)(CX*4), Y7, Y7
-	VMINPS  Y7, Y1, Y7
-	VMAXPS  Y7, Y0, Y7
+	VADDPS  (R8)(CX*4), Y5, Y5
+	VMINPS  Y5, Y1, Y5
+	VMAXPS  Y5, Y0, Y5
 	MOVQ    (BX), R8
-	VMOVUPS Y7, (R8)(CX*4)
-	VADDPS  Y2, Y4, Y4
+	VMOVUPS Y5, (R8)(CX*4)
+	VADDPS  Y6, Y4, Y5
+	VADDPS  Y2, Y5, Y5
 	MOVQ    344(BX), R8
-	VADDPS  (R8)(CX*4), Y4, Y4
-	VMINPS  Y4, Y1, Y4
-	VMAXPS  Y4, Y0, Y4
+	VADDPS  (R8)(CX*4), Y5, Y5
+	VMINPS  Y5, Y1, Y5
+	VMAXPS  Y5, Y0, Y5
 	MOVQ    16(BX), R8
-	VMOVUPS Y4, (R8)(CX*4)
+	VMOVUPS Y5, (R8)(CX*4)
 	VMOVUPS 128(DI), Y3
 	VMOVUPS 160(DI), Y4
 	VMOVUPS 192(DI), Y5
 	VMOVUPS 224(DI), Y6
 	VADDPS  Y5, Y4, Y7
 	VSUBPS  Y5, Y4, Y4
-	VADDPS  Y3, Y7, Y7
-	VADDPS  Y6, Y4, Y4
-	VADDPS  Y2, Y7, Y7
+	VADDPS  Y3, Y7, Y5
+	VADDPS  Y2, Y5, Y5
 	MOVQ    336(BX), R8
-	VADDPS  (R8)(CX*4), Y7, Y7
-	VMINPS  Y7, Y1, Y7
-	VMAXPS  Y7, Y0, Y7
+	VADDPS  (R8)(CX*4), Y5, Y5
+	VMINPS  Y5, Y1, Y5
+	VMAXPS  Y5, Y0, Y5
 	MOVQ    8(BX), R8
-	VMOVUPS Y7, (R8)(CX*4)
-	VADDPS  Y2, Y4, Y4
+	VMOVUPS Y5, (R8)(CX*4)
+	VADDPS  Y6, Y4, Y5
+	VADDPS  Y2, Y5, Y5
 	MOVQ    352(BX), R8
-	VADDPS  (R8)(CX*4), Y4, Y4
-	VMINPS  Y4, Y1, Y4
-	VMAXPS  Y4, Y0, Y4
+	VADDPS  (R8)(CX*4), Y5, Y5
+	VMINPS  Y5, Y1, Y5
+	VMAXPS  Y5, Y0, Y5
 	MOVQ    24(BX), R8
-	VMOVUPS Y4, (R8)(CX*4)
+	VMOVUPS Y5, (R8)(CX*4)
 	ADDQ    $+8, CX
 	CMPQ    CX, 288(BX)
 	JLT     loop4
@@ -397,8 +413,8 @@ done1:
 	VZEROUPPER
 	RET
 
-// func inputF4AVX2(p *Patch)
-TEXT ·inputF4AVX2(SB), NOSPLIT, $0-8
+// func inputSquare6AVX2(p *Patch)
+TEXT ·inputSquare6AVX2(SB), NOSPLIT, $0-8
 	MOVQ    p+0(FP), AX
 	MOVQ    $+0, BX
 	MOVQ    p+0(FP), DX
@@ -408,432 +424,480 @@ TEXT ·inputF4AVX2(SB), NOSPLIT, $0-8
 	PCALIGN $+32
 
 loop1:
-	MOVQ         296(AX), CX
-	LEAQ         (CX)(BX*4), CX
-	MOVQ         DX, R9
-	IMUL3Q       $+6, R9, R9
-	MOVQ         (AX), DI
-	VMOVUPS      (DI)(BX*4), Y0
-	MOVQ         8(AX), DI
-	VMOVUPS      (DI)(BX*4), Y1
-	MOVQ         16(AX), DI
-	VMOVUPS      (DI)(BX*4), Y2
-	MOVQ         24(AX), DI
-	VMOVUPS      (DI)(BX*4), Y3
-	MOVQ         32(AX), DI
-	VMOVUPS      (DI)(BX*4), Y4
-	MOVQ         40(AX), DI
-	VMOVUPS      (DI)(BX*4), Y5
-	VADDPS       Y4, Y0, Y0
-	VFMADD231PS  constants<>+0(SB), Y2, Y0
-	VADDPS       Y1, Y5, Y5
-	VFMADD231PS  constants<>+0(SB), Y3, Y5
-	VMOVAPS      Y4, Y6
-	VMOVAPS      Y3, Y7
-	VFNMADD231PS constants<>+32(SB), Y2, Y6
-	VFNMADD231PS constants<>+32(SB), Y1, Y7
-	VMOVAPS      Y6, Y8
-	VFMADD231PS  constants<>+64(SB), Y7, Y8
-	VFNMADD231PS constants<>+64(SB), Y7, Y6
-	VFNMADD231PS constants<>+96(SB), Y2, Y4
-	VFNMADD231PS constants<>+96(SB), Y1, Y3
-	VMOVAPS      Y4, Y9
-	VFMADD231PS  constants<>+128(SB), Y3, Y9
-	VFNMADD231PS constants<>+128(SB), Y3, Y4
-	VMOVUPS      Y0, (SI)
-	VMOVUPS      Y8, 192(SI)
-	VMOVUPS      Y6, 384(SI)
-	VMOVUPS      Y9, 576(SI)
-	VMOVUPS      Y4, 768(SI)
-	VMOVUPS      Y5, 960(SI)
-	MOVQ         48(AX), DI
-	VMOVUPS      (DI)(BX*4), Y0
-	MOVQ         56(AX), DI
-	VMOVUPS      (DI)(BX*4), Y1
-	MOVQ         64(AX), DI
-	VMOVUPS      (DI)(BX*4), Y2
-	MOVQ         72(AX), DI
-	VMOVUPS      (DI)(BX*4), Y3
-	MOVQ         80(AX), DI
-	VMOVUPS      (DI)(BX*4), Y4
-	MOVQ         88(AX), DI
-	VMOVUPS      (DI)(BX*4), Y5
-	VADDPS       Y4, Y0, Y0
-	VFMADD231PS  constants<>+0(SB), Y2, Y0
-	VADDPS       Y1, Y5, Y5
-	VFMADD231PS  constants<>+0(SB), Y3, Y5
-	VMOVAPS      Y4, Y6
-	VMOVAPS      Y3, Y7
-	VFNMADD231PS constants<>+32(SB), Y2, Y6
-	VFNMADD231PS constants<>+32(SB), Y1, Y7
-	VMOVAPS      Y6, Y8
-	VFMADD231PS  constants<>+64(SB), Y7, Y8
-	VFNMADD231PS constants<>+64(SB), Y7, Y6
-	VFNMADD231PS constants<>+96(SB), Y2, Y4
-	VFNMADD231PS constants<>+96(SB), Y1, Y3
-	VMOVAPS      Y4, Y9
-	VFMADD231PS  constants<>+128(SB), Y3, Y9
-	VFNMADD231PS constants<>+128(SB), Y3, Y4
-	VMOVUPS      Y0, 32(SI)
-	VMOVUPS      Y8, 224(SI)
-	VMOVUPS      Y6, 416(SI)
-	VMOVUPS      Y9, 608(SI)
-	VMOVUPS      Y4, 800(SI)
-	VMOVUPS      Y5, 992(SI)
-	MOVQ         96(AX), DI
-	VMOVUPS      (DI)(BX*4), Y0
-	MOVQ         104(AX), DI
-	VMOVUPS      (DI)(BX*4), Y1
-	MOVQ         112(AX), DI
-	VMOVUPS      (DI)(BX*4), Y2
-	MOVQ         120(AX), DI
-	VMOVUPS      (DI)(BX*4), Y3
-	MOVQ         128(AX), DI
-	VMOVUPS      (DI)(BX*4), Y4
-	MOVQ         136(AX), DI
-	VMOVUPS      (DI)(BX*4), Y5
-	VADDPS       Y4, Y0, Y0
-	VFMADD231PS  constants<>+0(SB), Y2, Y0
-	VADDPS       Y1, Y5, Y5
-	VFMADD231PS  constants<>+0(SB), Y3, Y5
-	VMOVAPS      Y4, Y6
-	VMOVAPS      Y3, Y7
-	VFNMADD231PS constants<>+32(SB), Y2, Y6
-	VFNMADD231PS constants<>+32(SB), Y1, Y7
-	VMOVAPS      Y6, Y8
-	VFMADD231PS  constants<>+64(SB), Y7, Y8
-	VFNMADD231PS constants<>+64(SB), Y7, Y6
-	VFNMADD231PS constants<>+96(SB), Y2, Y4
-	VFNMADD231PS constants<>+96(SB), Y1, Y3
-	VMOVAPS      Y4, Y9
-	VFMADD231PS  constants<>+128(SB), Y3, Y9
-	VFNMADD231PS constants<>+128(SB), Y3, Y4
-	VMOVUPS      Y0, 64(SI)
-	VMOVUPS      Y8, 256(SI)
-	VMOVUPS      Y6, 448(SI)
-	VMOVUPS      Y9, 640(SI)
-	VMOVUPS      Y4, 832(SI)
-	VMOVUPS      Y5, 1024(SI)
-	MOVQ         144(AX), DI
-	VMOVUPS      (DI)(BX*4), Y0
-	MOVQ         152(AX), DI
-	VMOVUPS      (DI)(BX*4), Y1
-	MOVQ         160(AX), DI
-	VMOVUPS      (DI)(BX*4), Y2
-	MOVQ         168(AX), DI
-	VMOVUPS      (DI)(BX*4), Y3
-	MOVQ         176(AX), DI
-	VMOVUPS      (DI)(BX*4), Y4
-	MOVQ         184(AX), DI
-	VMOVUPS      (DI)(BX*4), Y5
-	VADDPS       Y4, Y0, Y0
-	VFMADD231PS  constants<>+0(SB), Y2, Y0
-	VADDPS       Y1, Y5, Y5
-	VFMADD231PS  constants<>+0(SB), Y3, Y5
-	VMOVAPS      Y4, Y6
-	VMOVAPS      Y3, Y7
-	VFNMADD231PS constants<>+32(SB), Y2, Y6
-	VFNMADD231PS constants<>+32(SB), Y1, Y7
-	VMOVAPS      Y6, Y8
-	VFMADD231PS  constants<>+64(SB), Y7, Y8
-	VFNMADD231PS constants<>+64(SB), Y7, Y6
-	VFNMADD231PS constants<>+96(SB), Y2, Y4
-	VFNMADD231PS constants<>+96(SB), Y1, Y3
-	VMOVAPS      Y4, Y9
-	VFMADD231PS  constants<>+128(SB), Y3, Y9
-	VFNMADD231PS constants<>+128(SB), Y3, Y4
-	VMOVUPS      Y0, 96(SI)
-	VMOVUPS      Y8, 288(SI)
-	VMOVUPS      Y6, 480(SI)
-	VMOVUPS      Y9, 672(SI)
-	VMOVUPS      Y4, 864(SI)
-	VMOVUPS      Y5, 1056(SI)
-	MOVQ         192(AX), DI
-	VMOVUPS      (DI)(BX*4), Y0
-	MOVQ         200(AX), DI
-	VMOVUPS      (DI)(BX*4), Y1
-	MOVQ         208(AX), DI
-	VMOVUPS      (DI)(BX*4), Y2
-	MOVQ         216(AX), DI
-	VMOVUPS      (DI)(BX*4), Y3
-	MOVQ         224(AX), DI
-	VMOVUPS      (DI)(BX*4), Y4
-	MOVQ         232(AX), DI
-	VMOVUPS      (DI)(BX*4), Y5
-	VADDPS       Y4, Y0, Y0
-	VFMADD231PS  constants<>+0(SB), Y2, Y0
-	VADDPS       Y1, Y5, Y5
-	VFMADD231PS  constants<>+0(SB), Y3, Y5
-	VMOVAPS      Y4, Y6
-	VMOVAPS      Y3, Y7
-	VFNMADD231PS constants<>+32(SB), Y2, Y6
-	VFNMADD231PS constants<>+32(SB), Y1, Y7
-	VMOVAPS      Y6, Y8
-	VFMADD231PS  constants<>+64(SB), Y7, Y8
-	VFNMADD231PS constants<>+64(SB), Y7, Y6
-	VFNMADD231PS constants<>+96(SB), Y2, Y4
-	VFNMADD231PS constants<>+96(SB), Y1, Y3
-	VMOVAPS      Y4, Y9
-	VFMADD231PS  constants<>+128(SB), Y3, Y9
-	VFNMADD231PS constants<>+128(SB), Y3, Y4
-	VMOVUPS      Y0, 128(SI)
-	VMOVUPS      Y8, 320(SI)
-	VMOVUPS      Y6, 512(SI)
-	VMOVUPS      Y9, 704(SI)
-	VMOVUPS      Y4, 896(SI)
-	VMOVUPS      Y5, 1088(SI)
-	MOVQ         240(AX), DI
-	VMOVUPS      (DI)(BX*4), Y0
-	MOVQ         248(AX), DI
-	VMOVUPS      (DI)(BX*4), Y1
-	MOVQ         256(AX), DI
-	VMOVUPS      (DI)(BX*4), Y2
-	MOVQ         264(AX), DI
-	VMOVUPS      (DI)(BX*4), Y3
-	MOVQ         272(AX), DI
-	VMOVUPS      (DI)(BX*4), Y4
-	MOVQ         280(AX), DI
-	VMOVUPS      (DI)(BX*4), Y5
-	VADDPS       Y4, Y0, Y0
-	VFMADD231PS  constants<>+0(SB), Y2, Y0
-	VADDPS       Y1, Y5, Y5
-	VFMADD231PS  constants<>+0(SB), Y3, Y5
-	VMOVAPS      Y4, Y6
-	VMOVAPS      Y3, Y7
-	VFNMADD231PS constants<>+32(SB), Y2, Y6
-	VFNMADD231PS constants<>+32(SB), Y1, Y7
-	VMOVAPS      Y6, Y8
-	VFMADD231PS  constants<>+64(SB), Y7, Y8
-	VFNMADD231PS constants<>+64(SB), Y7, Y6
-	VFNMADD231PS constants<>+96(SB), Y2, Y4
-	VFNMADD231PS constants<>+96(SB), Y1, Y3
-	VMOVAPS      Y4, Y9
-	VFMADD231PS  constants<>+128(SB), Y3, Y9
-	VFNMADD231PS constants<>+128(SB), Y3, Y4
-	VMOVUPS      Y0, 160(SI)
-	VMOVUPS      Y8, 352(SI)
-	VMOVUPS      Y6, 544(SI)
-	VMOVUPS      Y9, 736(SI)
-	VMOVUPS      Y4, 928(SI)
-	VMOVUPS      Y5, 1120(SI)
-	VMOVUPS      (SI), Y0
-	VMOVUPS      32(SI), Y1
-	VMOVUPS      64(SI), Y2
-	VMOVUPS      96(SI), Y3
-	VMOVUPS      128(SI), Y4
-	VMOVUPS      160(SI), Y5
-	VADDPS       Y4, Y0, Y0
-	VFMADD231PS  constants<>+0(SB), Y2, Y0
-	VADDPS       Y1, Y5, Y5
-	VFMADD231PS  constants<>+0(SB), Y3, Y5
-	VMOVAPS      Y4, Y6
-	VMOVAPS      Y3, Y7
-	VFNMADD231PS constants<>+32(SB), Y2, Y6
-	VFNMADD231PS constants<>+32(SB), Y1, Y7
-	VMOVAPS      Y6, Y8
-	VFMADD231PS  constants<>+64(SB), Y7, Y8
-	VFNMADD231PS constants<>+64(SB), Y7, Y6
-	VFNMADD231PS constants<>+96(SB), Y2, Y4
-	VFNMADD231PS constants<>+96(SB), Y1, Y3
-	VMOVAPS      Y4, Y9
-	VFMADD231PS  constants<>+128(SB), Y3, Y9
-	VFNMADD231PS constants<>+128(SB), Y3, Y4
-	MOVQ         CX, R8
-	LEAQ         (CX)(DX*4), CX
-	VMOVUPS      Y0, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y8, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y6, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y9, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y4, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y5, (R8)
-	VMOVUPS      192(SI), Y0
-	VMOVUPS      224(SI), Y1
-	VMOVUPS      256(SI), Y2
-	VMOVUPS      288(SI), Y3
-	VMOVUPS      320(SI), Y4
-	VMOVUPS      352(SI), Y5
-	VADDPS       Y4, Y0, Y0
-	VFMADD231PS  constants<>+0(SB), Y2, Y0
-	VADDPS       Y1, Y5, Y5
-	VFMADD231PS  constants<>+0(SB), Y3, Y5
-	VMOVAPS      Y4, Y6
-	VMOVAPS      Y3, Y7
-	VFNMADD231PS constants<>+32(SB), Y2, Y6
-	VFNMADD231PS constants<>+32(SB), Y1, Y7
-	VMOVAPS      Y6, Y8
-	VFMADD231PS  constants<>+64(SB), Y7, Y8
-	VFNMADD231PS constants<>+64(SB), Y7, Y6
-	VFNMADD231PS constants<>+96(SB), Y2, Y4
-	VFNMADD231PS constants<>+96(SB), Y1, Y3
-	VMOVAPS      Y4, Y9
-	VFMADD231PS  constants<>+128(SB), Y3, Y9
-	VFNMADD231PS constants<>+128(SB), Y3, Y4
-	MOVQ         CX, R8
-	LEAQ         (CX)(DX*4), CX
-	VMOVUPS      Y0, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y8, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y6, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y9, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y4, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y5, (R8)
-	VMOVUPS      384(SI), Y0
-	VMOVUPS      416(SI), Y1
-	VMOVUPS      448(SI), Y2
-	VMOVUPS      480(SI), Y3
-	VMOVUPS      512(SI), Y4
-	VMOVUPS      544(SI), Y5
-	VADDPS       Y4, Y0, Y0
-	VFMADD231PS  constants<>+0(SB), Y2, Y0
-	VADDPS       Y1, Y5, Y5
-	VFMADD231PS  constants<>+0(SB), Y3, Y5
-	VMOVAPS      Y4, Y6
-	VMOVAPS      Y3, Y7
-	VFNMADD231PS constants<>+32(SB), Y2, Y6
-	VFNMADD231PS constants<>+32(SB), Y1, Y7
-	VMOVAPS      Y6, Y8
-	VFMADD231PS  constants<>+64(SB), Y7, Y8
-	VFNMADD231PS constants<>+64(SB), Y7, Y6
-	VFNMADD231PS constants<>+96(SB), Y2, Y4
-	VFNMADD231PS constants<>+96(SB), Y1, Y3
-	VMOVAPS      Y4, Y9
-	VFMADD231PS  constants<>+128(SB), Y3, Y9
-	VFNMADD231PS constants<>+128(SB), Y3, Y4
-	MOVQ         CX, R8
-	LEAQ         (CX)(DX*4), CX
-	VMOVUPS      Y0, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y8, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y6, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y9, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y4, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y5, (R8)
-	VMOVUPS      576(SI), Y0
-	VMOVUPS      608(SI), Y1
-	VMOVUPS      640(SI), Y2
-	VMOVUPS      672(SI), Y3
-	VMOVUPS      704(SI), Y4
-	VMOVUPS      736(SI), Y5
-	VADDPS       Y4, Y0, Y0
-	VFMADD231PS  constants<>+0(SB), Y2, Y0
-	VADDPS       Y1, Y5, Y5
-	VFMADD231PS  constants<>+0(SB), Y3, Y5
-	VMOVAPS      Y4, Y6
-	VMOVAPS      Y3, Y7
-	VFNMADD231PS constants<>+32(SB), Y2, Y6
-	VFNMADD231PS constants<>+32(SB), Y1, Y7
-	VMOVAPS      Y6, Y8
-	VFMADD231PS  constants<>+64(SB), Y7, Y8
-	VFNMADD231PS constants<>+64(SB), Y7, Y6
-	VFNMADD231PS constants<>+96(SB), Y2, Y4
-	VFNMADD231PS constants<>+96(SB), Y1, Y3
-	VMOVAPS      Y4, Y9
-	VFMADD231PS  constants<>+128(SB), Y3, Y9
-	VFNMADD231PS constants<>+128(SB), Y3, Y4
-	MOVQ         CX, R8
-	LEAQ         (CX)(DX*4), CX
-	VMOVUPS      Y0, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y8, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y6, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y9, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y4, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y5, (R8)
-	VMOVUPS      768(SI), Y0
-	VMOVUPS      800(SI), Y1
-	VMOVUPS      832(SI), Y2
-	VMOVUPS      864(SI), Y3
-	VMOVUPS      896(SI), Y4
-	VMOVUPS      928(SI), Y5
-	VADDPS       Y4, Y0, Y0
-	VFMADD231PS  constants<>+0(SB), Y2, Y0
-	VADDPS       Y1, Y5, Y5
-	VFMADD231PS  constants<>+0(SB), Y3, Y5
-	VMOVAPS      Y4, Y6
-	VMOVAPS      Y3, Y7
-	VFNMADD231PS constants<>+32(SB), Y2, Y6
-	VFNMADD231PS constants<>+32(SB), Y1, Y7
-	VMOVAPS      Y6, Y8
-	VFMADD231PS  constants<>+64(SB), Y7, Y8
-	VFNMADD231PS constants<>+64(SB), Y7, Y6
-	VFNMADD231PS constants<>+96(SB), Y2, Y4
-	VFNMADD231PS constants<>+96(SB), Y1, Y3
-	VMOVAPS      Y4, Y9
-	VFMADD231PS  constants<>+128(SB), Y3, Y9
-	VFNMADD231PS constants<>+128(SB), Y3, Y4
-	MOVQ         CX, R8
-	LEAQ         (CX)(DX*4), CX
-	VMOVUPS      Y0, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y8, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y6, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y9, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y4, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y5, (R8)
-	VMOVUPS      960(SI), Y0
-	VMOVUPS      992(SI), Y1
-	VMOVUPS      1024(SI), Y2
-	VMOVUPS      1056(SI), Y3
-	VMOVUPS      1088(SI), Y4
-	VMOVUPS      1120(SI), Y5
-	VADDPS       Y4, Y0, Y0
-	VFMADD231PS  constants<>+0(SB), Y2, Y0
-	VADDPS       Y1, Y5, Y5
-	VFMADD231PS  constants<>+0(SB), Y3, Y5
-	VMOVAPS      Y4, Y6
-	VMOVAPS      Y3, Y7
-	VFNMADD231PS constants<>+32(SB), Y2, Y6
-	VFNMADD231PS constants<>+32(SB), Y1, Y7
-	VMOVAPS      Y6, Y8
-	VFMADD231PS  constants<>+64(SB), Y7, Y8
-	VFNMADD231PS constants<>+64(SB), Y7, Y6
-	VFNMADD231PS constants<>+96(SB), Y2, Y4
-	VFNMADD231PS constants<>+96(SB), Y1, Y3
-	VMOVAPS      Y4, Y9
-	VFMADD231PS  constants<>+128(SB), Y3, Y9
-	VFNMADD231PS constants<>+128(SB), Y3, Y4
-	MOVQ         CX, R8
-	LEAQ         (CX)(DX*4), CX
-	VMOVUPS      Y0, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y8, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y6, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y9, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y4, (R8)
-	LEAQ         (R8)(R9*4), R8
-	VMOVUPS      Y5, (R8)
-	ADDQ         $+8, BX
-	CMPQ         BX, 288(AX)
-	JLT          loop1
+	MOVQ        296(AX), CX
+	LEAQ        (CX)(BX*4), CX
+	MOVQ        DX, R9
+	IMUL3Q      $+6, R9, R9
+	MOVQ        (AX), DI
+	VMOVUPS     (DI)(BX*4), Y0
+	MOVQ        8(AX), DI
+	VMOVUPS     (DI)(BX*4), Y1
+	MOVQ        16(AX), DI
+	VMOVUPS     (DI)(BX*4), Y2
+	MOVQ        24(AX), DI
+	VMOVUPS     (DI)(BX*4), Y3
+	MOVQ        32(AX), DI
+	VMOVUPS     (DI)(BX*4), Y4
+	MOVQ        40(AX), DI
+	VMOVUPS     (DI)(BX*4), Y5
+	VADDPS      Y0, Y4, Y6
+	VFMADD231PS constants<>+0(SB), Y2, Y6
+	VMOVUPS     Y6, (SI)
+	VMOVAPS     Y4, Y6
+	VFMADD231PS constants<>+32(SB), Y2, Y6
+	VMOVAPS     Y3, Y7
+	VFMADD231PS constants<>+32(SB), Y1, Y7
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+64(SB), Y7, Y8
+	VMOVUPS     Y8, 192(SI)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+96(SB), Y7, Y8
+	VMOVUPS     Y8, 384(SI)
+	VMOVAPS     Y4, Y6
+	VFMADD231PS constants<>+128(SB), Y2, Y6
+	VMOVAPS     Y3, Y7
+	VFMADD231PS constants<>+128(SB), Y1, Y7
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+160(SB), Y7, Y8
+	VMOVUPS     Y8, 576(SI)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+192(SB), Y7, Y8
+	VMOVUPS     Y8, 768(SI)
+	VADDPS      Y1, Y5, Y6
+	VFMADD231PS constants<>+0(SB), Y3, Y6
+	VMOVUPS     Y6, 960(SI)
+	MOVQ        48(AX), DI
+	VMOVUPS     (DI)(BX*4), Y0
+	MOVQ        56(AX), DI
+	VMOVUPS     (DI)(BX*4), Y1
+	MOVQ        64(AX), DI
+	VMOVUPS     (DI)(BX*4), Y2
+	MOVQ        72(AX), DI
+	VMOVUPS     (DI)(BX*4), Y3
+	MOVQ        80(AX), DI
+	VMOVUPS     (DI)(BX*4), Y4
+	MOVQ        88(AX), DI
+	VMOVUPS     (DI)(BX*4), Y5
+	VADDPS      Y0, Y4, Y6
+	VFMADD231PS constants<>+0(SB), Y2, Y6
+	VMOVUPS     Y6, 32(SI)
+	VMOVAPS     Y4, Y6
+	VFMADD231PS constants<>+32(SB), Y2, Y6
+	VMOVAPS     Y3, Y7
+	VFMADD231PS constants<>+32(SB), Y1, Y7
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+64(SB), Y7, Y8
+	VMOVUPS     Y8, 224(SI)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+96(SB), Y7, Y8
+	VMOVUPS     Y8, 416(SI)
+	VMOVAPS     Y4, Y6
+	VFMADD231PS constants<>+128(SB), Y2, Y6
+	VMOVAPS     Y3, Y7
+	VFMADD231PS constants<>+128(SB), Y1, Y7
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+160(SB), Y7, Y8
+	VMOVUPS     Y8, 608(SI)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+192(SB), Y7, Y8
+	VMOVUPS     Y8, 800(SI)
+	VADDPS      Y1, Y5, Y6
+	VFMADD231PS constants<>+0(SB), Y3, Y6
+	VMOVUPS     Y6, 992(SI)
+	MOVQ        96(AX), DI
+	VMOVUPS     (DI)(BX*4), Y0
+	MOVQ        104(AX), DI
+	VMOVUPS     (DI)(BX*4), Y1
+	MOVQ        112(AX), DI
+	VMOVUPS     (DI)(BX*4), Y2
+	MOVQ        120(AX), DI
+	VMOVUPS     (DI)(BX*4), Y3
+	MOVQ        128(AX), DI
+	VMOVUPS     (DI)(BX*4), Y4
+	MOVQ        136(AX), DI
+	VMOVUPS     (DI)(BX*4), Y5
+	VADDPS      Y0, Y4, Y6
+	VFMADD231PS constants<>+0(SB), Y2, Y6
+	VMOVUPS     Y6, 64(SI)
+	VMOVAPS     Y4, Y6
+	VFMADD231PS constants<>+32(SB), Y2, Y6
+	VMOVAPS     Y3, Y7
+	VFMADD231PS constants<>+32(SB), Y1, Y7
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+64(SB), Y7, Y8
+	VMOVUPS     Y8, 256(SI)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+96(SB), Y7, Y8
+	VMOVUPS     Y8, 448(SI)
+	VMOVAPS     Y4, Y6
+	VFMADD231PS constants<>+128(SB), Y2, Y6
+	VMOVAPS     Y3, Y7
+	VFMADD231PS constants<>+128(SB), Y1, Y7
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+160(SB), Y7, Y8
+	VMOVUPS     Y8, 640(SI)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+192(SB), Y7, Y8
+	VMOVUPS     Y8, 832(SI)
+	VADDPS      Y1, Y5, Y6
+	VFMADD231PS constants<>+0(SB), Y3, Y6
+	VMOVUPS     Y6, 1024(SI)
+	MOVQ        144(AX), DI
+	VMOVUPS     (DI)(BX*4), Y0
+	MOVQ        152(AX), DI
+	VMOVUPS     (DI)(BX*4), Y1
+	MOVQ        160(AX), DI
+	VMOVUPS     (DI)(BX*4), Y2
+	MOVQ        168(AX), DI
+	VMOVUPS     (DI)(BX*4), Y3
+	MOVQ        176(AX), DI
+	VMOVUPS     (DI)(BX*4), Y4
+	MOVQ        184(AX), DI
+	VMOVUPS     (DI)(BX*4), Y5
+	VADDPS      Y0, Y4, Y6
+	VFMADD231PS constants<>+0(SB), Y2, Y6
+	VMOVUPS     Y6, 96(SI)
+	VMOVAPS     Y4, Y6
+	VFMADD231PS constants<>+32(SB), Y2, Y6
+	VMOVAPS     Y3, Y7
+	VFMADD231PS constants<>+32(SB), Y1, Y7
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+64(SB), Y7, Y8
+	VMOVUPS     Y8, 288(SI)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+96(SB), Y7, Y8
+	VMOVUPS     Y8, 480(SI)
+	VMOVAPS     Y4, Y6
+	VFMADD231PS constants<>+128(SB), Y2, Y6
+	VMOVAPS     Y3, Y7
+	VFMADD231PS constants<>+128(SB), Y1, Y7
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+160(SB), Y7, Y8
+	VMOVUPS     Y8, 672(SI)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+192(SB), Y7, Y8
+	VMOVUPS     Y8, 864(SI)
+	VADDPS      Y1, Y5, Y6
+	VFMADD231PS constants<>+0(SB), Y3, Y6
+	VMOVUPS     Y6, 1056(SI)
+	MOVQ        192(AX), DI
+	VMOVUPS     (DI)(BX*4), Y0
+	MOVQ        200(AX), DI
+	VMOVUPS     (DI)(BX*4), Y1
+	MOVQ        208(AX), DI
+	VMOVUPS     (DI)(BX*4), Y2
+	MOVQ        216(AX), DI
+	VMOVUPS     (DI)(BX*4), Y3
+	MOVQ        224(AX), DI
+	VMOVUPS     (DI)(BX*4), Y4
+	MOVQ        232(AX), DI
+	VMOVUPS     (DI)(BX*4), Y5
+	VADDPS      Y0, Y4, Y6
+	VFMADD231PS constants<>+0(SB), Y2, Y6
+	VMOVUPS     Y6, 128(SI)
+	VMOVAPS     Y4, Y6
+	VFMADD231PS constants<>+32(SB), Y2, Y6
+	VMOVAPS     Y3, Y7
+	VFMADD231PS constants<>+32(SB), Y1, Y7
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+64(SB), Y7, Y8
+	VMOVUPS     Y8, 320(SI)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+96(SB), Y7, Y8
+	VMOVUPS     Y8, 512(SI)
+	VMOVAPS     Y4, Y6
+	VFMADD231PS constants<>+128(SB), Y2, Y6
+	VMOVAPS     Y3, Y7
+	VFMADD231PS constants<>+128(SB), Y1, Y7
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+160(SB), Y7, Y8
+	VMOVUPS     Y8, 704(SI)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+192(SB), Y7, Y8
+	VMOVUPS     Y8, 896(SI)
+	VADDPS      Y1, Y5, Y6
+	VFMADD231PS constants<>+0(SB), Y3, Y6
+	VMOVUPS     Y6, 1088(SI)
+	MOVQ        240(AX), DI
+	VMOVUPS     (DI)(BX*4), Y0
+	MOVQ        248(AX), DI
+	VMOVUPS     (DI)(BX*4), Y1
+	MOVQ        256(AX), DI
+	VMOVUPS     (DI)(BX*4), Y2
+	MOVQ        264(AX), DI
+	VMOVUPS     (DI)(BX*4), Y3
+	MOVQ        272(AX), DI
+	VMOVUPS     (DI)(BX*4), Y4
+	MOVQ        280(AX), DI
+	VMOVUPS     (DI)(BX*4), Y5
+	VADDPS      Y0, Y4, Y6
+	VFMADD231PS constants<>+0(SB), Y2, Y6
+	VMOVUPS     Y6, 160(SI)
+	VMOVAPS     Y4, Y6
+	VFMADD231PS constants<>+32(SB), Y2, Y6
+	VMOVAPS     Y3, Y7
+	VFMADD231PS constants<>+32(SB), Y1, Y7
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+64(SB), Y7, Y8
+	VMOVUPS     Y8, 352(SI)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+96(SB), Y7, Y8
+	VMOVUPS     Y8, 544(SI)
+	VMOVAPS     Y4, Y6
+	VFMADD231PS constants<>+128(SB), Y2, Y6
+	VMOVAPS     Y3, Y7
+	VFMADD231PS constants<>+128(SB), Y1, Y7
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+160(SB), Y7, Y8
+	VMOVUPS     Y8, 736(SI)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+192(SB), Y7, Y8
+	VMOVUPS     Y8, 928(SI)
+	VADDPS      Y1, Y5, Y6
+	VFMADD231PS constants<>+0(SB), Y3, Y6
+	VMOVUPS     Y6, 1120(SI)
+	VMOVUPS     (SI), Y0
+	VMOVUPS     32(SI), Y1
+	VMOVUPS     64(SI), Y2
+	VMOVUPS     96(SI), Y3
+	VMOVUPS     128(SI), Y4
+	VMOVUPS     160(SI), Y5
+	VADDPS      Y0, Y4, Y6
+	VFMADD231PS constants<>+0(SB), Y2, Y6
+	MOVQ        CX, R8
+	LEAQ        (CX)(DX*4), CX
+	VMOVUPS     Y6, (R8)
+	VMOVAPS     Y4, Y6
+	VFMADD231PS constants<>+32(SB), Y2, Y6
+	VMOVAPS     Y3, Y7
+	VFMADD231PS constants<>+32(SB), Y1, Y7
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+64(SB), Y7, Y8
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y8, (R8)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+96(SB), Y7, Y8
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y8, (R8)
+	VMOVAPS     Y4, Y6
+	VFMADD231PS constants<>+128(SB), Y2, Y6
+	VMOVAPS     Y3, Y7
+	VFMADD231PS constants<>+128(SB), Y1, Y7
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+160(SB), Y7, Y8
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y8, (R8)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+192(SB), Y7, Y8
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y8, (R8)
+	VADDPS      Y1, Y5, Y6
+	VFMADD231PS constants<>+0(SB), Y3, Y6
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y6, (R8)
+	VMOVUPS     192(SI), Y0
+	VMOVUPS     224(SI), Y1
+	VMOVUPS     256(SI), Y2
+	VMOVUPS     288(SI), Y3
+	VMOVUPS     320(SI), Y4
+	VMOVUPS     352(SI), Y5
+	VADDPS      Y0, Y4, Y6
+	VFMADD231PS constants<>+0(SB), Y2, Y6
+	MOVQ        CX, R8
+	LEAQ        (CX)(DX*4), CX
+	VMOVUPS     Y6, (R8)
+	VMOVAPS     Y4, Y6
+	VFMADD231PS constants<>+32(SB), Y2, Y6
+	VMOVAPS     Y3, Y7
+	VFMADD231PS constants<>+32(SB), Y1, Y7
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+64(SB), Y7, Y8
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y8, (R8)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+96(SB), Y7, Y8
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y8, (R8)
+	VMOVAPS     Y4, Y6
+	VFMADD231PS constants<>+128(SB), Y2, Y6
+	VMOVAPS     Y3, Y7
+	VFMADD231PS constants<>+128(SB), Y1, Y7
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+160(SB), Y7, Y8
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y8, (R8)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+192(SB), Y7, Y8
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y8, (R8)
+	VADDPS      Y1, Y5, Y6
+	VFMADD231PS constants<>+0(SB), Y3, Y6
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y6, (R8)
+	VMOVUPS     384(SI), Y0
+	VMOVUPS     416(SI), Y1
+	VMOVUPS     448(SI), Y2
+	VMOVUPS     480(SI), Y3
+	VMOVUPS     512(SI), Y4
+	VMOVUPS     544(SI), Y5
+	VADDPS      Y0, Y4, Y6
+	VFMADD231PS constants<>+0(SB), Y2, Y6
+	MOVQ        CX, R8
+	LEAQ        (CX)(DX*4), CX
+	VMOVUPS     Y6, (R8)
+	VMOVAPS     Y4, Y6
+	VFMADD231PS constants<>+32(SB), Y2, Y6
+	VMOVAPS     Y3, Y7
+	VFMADD231PS constants<>+32(SB), Y1, Y7
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+64(SB), Y7, Y8
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y8, (R8)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+96(SB), Y7, Y8
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y8, (R8)
+	VMOVAPS     Y4, Y6
+	VFMADD231PS constants<>+128(SB), Y2, Y6
+	VMOVAPS     Y3, Y7
+	VFMADD231PS constants<>+128(SB), Y1, Y7
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+160(SB), Y7, Y8
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y8, (R8)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+192(SB), Y7, Y8
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y8, (R8)
+	VADDPS      Y1, Y5, Y6
+	VFMADD231PS constants<>+0(SB), Y3, Y6
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y6, (R8)
+	VMOVUPS     576(SI), Y0
+	VMOVUPS     608(SI), Y1
+	VMOVUPS     640(SI), Y2
+	VMOVUPS     672(SI), Y3
+	VMOVUPS     704(SI), Y4
+	VMOVUPS     736(SI), Y5
+	VADDPS      Y0, Y4, Y6
+	VFMADD231PS constants<>+0(SB), Y2, Y6
+	MOVQ        CX, R8
+	LEAQ        (CX)(DX*4), CX
+	VMOVUPS     Y6, (R8)
+	VMOVAPS     Y4, Y6
+	VFMADD231PS constants<>+32(SB), Y2, Y6
+	VMOVAPS     Y3, Y7
+	VFMADD231PS constants<>+32(SB), Y1, Y7
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+64(SB), Y7, Y8
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y8, (R8)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+96(SB), Y7, Y8
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y8, (R8)
+	VMOVAPS     Y4, Y6
+	VFMADD231PS constants<>+128(SB), Y2, Y6
+	VMOVAPS     Y3, Y7
+	VFMADD231PS constants<>+128(SB), Y1, Y7
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+160(SB), Y7, Y8
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y8, (R8)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+192(SB), Y7, Y8
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y8, (R8)
+	VADDPS      Y1, Y5, Y6
+	VFMADD231PS constants<>+0(SB), Y3, Y6
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y6, (R8)
+	VMOVUPS     768(SI), Y0
+	VMOVUPS     800(SI), Y1
+	VMOVUPS     832(SI), Y2
+	VMOVUPS     864(SI), Y3
+	VMOVUPS     896(SI), Y4
+	VMOVUPS     928(SI), Y5
+	VADDPS      Y0, Y4, Y6
+	VFMADD231PS constants<>+0(SB), Y2, Y6
+	MOVQ        CX, R8
+	LEAQ        (CX)(DX*4), CX
+	VMOVUPS     Y6, (R8)
+	VMOVAPS     Y4, Y6
+	VFMADD231PS constants<>+32(SB), Y2, Y6
+	VMOVAPS     Y3, Y7
+	VFMADD231PS constants<>+32(SB), Y1, Y7
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+64(SB), Y7, Y8
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y8, (R8)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+96(SB), Y7, Y8
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y8, (R8)
+	VMOVAPS     Y4, Y6
+	VFMADD231PS constants<>+128(SB), Y2, Y6
+	VMOVAPS     Y3, Y7
+	VFMADD231PS constants<>+128(SB), Y1, Y7
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+160(SB), Y7, Y8
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y8, (R8)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+192(SB), Y7, Y8
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y8, (R8)
+	VADDPS      Y1, Y5, Y6
+	VFMADD231PS constants<>+0(SB), Y3, Y6
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y6, (R8)
+	VMOVUPS     960(SI), Y0
+	VMOVUPS     992(SI), Y1
+	VMOVUPS     1024(SI), Y2
+	VMOVUPS     1056(SI), Y3
+	VMOVUPS     1088(SI), Y4
+	VMOVUPS     1120(SI), Y5
+	VADDPS      Y0, Y4, Y6
+	VFMADD231PS constants<>+0(SB), Y2, Y6
+	MOVQ        CX, R8
+	LEAQ        (CX)(DX*4), CX
+	VMOVUPS     Y6, (R8)
+	VMOVAPS     Y4, Y6
+	VFMADD231PS constants<>+32(SB), Y2, Y6
+	VMOVAPS     Y3, Y7
+	VFMADD231PS constants<>+32(SB), Y1, Y7
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+64(SB), Y7, Y8
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y8, (R8)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+96(SB), Y7, Y8
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y8, (R8)
+	VMOVAPS     Y4, Y6
+	VFMADD231PS constants<>+128(SB), Y2, Y6
+	VMOVAPS     Y3, Y7
+	VFMADD231PS constants<>+128(SB), Y1, Y7
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+160(SB), Y7, Y8
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y8, (R8)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+192(SB), Y7, Y8
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y8, (R8)
+	VADDPS      Y1, Y5, Y6
+	VFMADD231PS constants<>+0(SB), Y3, Y6
+	LEAQ        (R8)(R9*4), R8
+	VMOVUPS     Y6, (R8)
+	ADDQ        $+8, BX
+	CMPQ        BX, 288(AX)
+	JLT         loop1
 	VZEROUPPER
 	RET
 
-// func outputF4AVX2(p *Patch)
-TEXT ·outputF4AVX2(SB), NOSPLIT, $0-8
+// func outputSquare6To4AVX2(p *Patch)
+TEXT ·outputSquare6To4AVX2(SB), NOSPLIT, $0-8
 	MOVQ         p+0(FP), AX
 	VBROADCASTSS 456(AX), Y0
 	MOVQ         p+0(FP), AX
@@ -869,20 +933,21 @@ loop3:
 	LEAQ        (DX)(SI*4), DX
 	VADDPS      Y5, Y4, Y9
 	VSUBPS      Y5, Y4, Y4
-	VADDPS      Y7, Y6, Y10
+	VADDPS      Y7, Y6, Y5
 	VSUBPS      Y7, Y6, Y6
-	VADDPS      Y9, Y3, Y3
-	VADDPS      Y10, Y3, Y3
-	VMULPS      constants<>+64(SB), Y4, Y5
-	VFMADD231PS constants<>+128(SB), Y6, Y5
-	VMULPS      constants<>+96(SB), Y9, Y7
-	VFMADD231PS constants<>+32(SB), Y10, Y7
-	VFMADD231PS constants<>+160(SB), Y4, Y8
-	VFMADD231PS constants<>+192(SB), Y6, Y8
-	VMOVUPS     Y3, (DI)
-	VMOVUPS     Y5, 192(DI)
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VMOVUPS     Y7, (DI)
+	VMULPS      constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VMOVUPS     Y7, 192(DI)
+	VMULPS      constants<>+224(SB), Y9, Y7
+	VFMADD231PS constants<>+256(SB), Y5, Y7
 	VMOVUPS     Y7, 384(DI)
-	VMOVUPS     Y8, 576(DI)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+288(SB), Y4, Y7
+	VFMADD231PS constants<>+320(SB), Y6, Y7
+	VMOVUPS     Y7, 576(DI)
 	VMOVUPS     (DX), Y3
 	LEAQ        (DX)(SI*4), DX
 	VMOVUPS     (DX), Y4
@@ -897,20 +962,21 @@ loop3:
 	LEAQ        (DX)(SI*4), DX
 	VADDPS      Y5, Y4, Y9
 	VSUBPS      Y5, Y4, Y4
-	VADDPS      Y7, Y6, Y10
+	VADDPS      Y7, Y6, Y5
 	VSUBPS      Y7, Y6, Y6
-	VADDPS      Y9, Y3, Y3
-	VADDPS      Y10, Y3, Y3
-	VMULPS      constants<>+64(SB), Y4, Y5
-	VFMADD231PS constants<>+128(SB), Y6, Y5
-	VMULPS      constants<>+96(SB), Y9, Y7
-	VFMADD231PS constants<>+32(SB), Y10, Y7
-	VFMADD231PS constants<>+160(SB), Y4, Y8
-	VFMADD231PS constants<>+192(SB), Y6, Y8
-	VMOVUPS     Y3, 32(DI)
-	VMOVUPS     Y5, 224(DI)
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VMOVUPS     Y7, 32(DI)
+	VMULPS      constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VMOVUPS     Y7, 224(DI)
+	VMULPS      constants<>+224(SB), Y9, Y7
+	VFMADD231PS constants<>+256(SB), Y5, Y7
 	VMOVUPS     Y7, 416(DI)
-	VMOVUPS     Y8, 608(DI)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+288(SB), Y4, Y7
+	VFMADD231PS constants<>+320(SB), Y6, Y7
+	VMOVUPS     Y7, 608(DI)
 	VMOVUPS     (DX), Y3
 	LEAQ        (DX)(SI*4), DX
 	VMOVUPS     (DX), Y4
@@ -925,20 +991,21 @@ loop3:
 	LEAQ        (DX)(SI*4), DX
 	VADDPS      Y5, Y4, Y9
 	VSUBPS      Y5, Y4, Y4
-	VADDPS      Y7, Y6, Y10
+	VADDPS      Y7, Y6, Y5
 	VSUBPS      Y7, Y6, Y6
-	VADDPS      Y9, Y3, Y3
-	VADDPS      Y10, Y3, Y3
-	VMULPS      constants<>+64(SB), Y4, Y5
-	VFMADD231PS constants<>+128(SB), Y6, Y5
-	VMULPS      constants<>+96(SB), Y9, Y7
-	VFMADD231PS constants<>+32(SB), Y10, Y7
-	VFMADD231PS constants<>+160(SB), Y4, Y8
-	VFMADD231PS constants<>+192(SB), Y6, Y8
-	VMOVUPS     Y3, 64(DI)
-	VMOVUPS     Y5, 256(DI)
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VMOVUPS     Y7, 64(DI)
+	VMULPS      constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VMOVUPS     Y7, 256(DI)
+	VMULPS      constants<>+224(SB), Y9, Y7
+	VFMADD231PS constants<>+256(SB), Y5, Y7
 	VMOVUPS     Y7, 448(DI)
-	VMOVUPS     Y8, 640(DI)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+288(SB), Y4, Y7
+	VFMADD231PS constants<>+320(SB), Y6, Y7
+	VMOVUPS     Y7, 640(DI)
 	VMOVUPS     (DX), Y3
 	LEAQ        (DX)(SI*4), DX
 	VMOVUPS     (DX), Y4
@@ -953,20 +1020,21 @@ loop3:
 	LEAQ        (DX)(SI*4), DX
 	VADDPS      Y5, Y4, Y9
 	VSUBPS      Y5, Y4, Y4
-	VADDPS      Y7, Y6, Y10
+	VADDPS      Y7, Y6, Y5
 	VSUBPS      Y7, Y6, Y6
-	VADDPS      Y9, Y3, Y3
-	VADDPS      Y10, Y3, Y3
-	VMULPS      constants<>+64(SB), Y4, Y5
-	VFMADD231PS constants<>+128(SB), Y6, Y5
-	VMULPS      constants<>+96(SB), Y9, Y7
-	VFMADD231PS constants<>+32(SB), Y10, Y7
-	VFMADD231PS constants<>+160(SB), Y4, Y8
-	VFMADD231PS constants<>+192(SB), Y6, Y8
-	VMOVUPS     Y3, 96(DI)
-	VMOVUPS     Y5, 288(DI)
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VMOVUPS     Y7, 96(DI)
+	VMULPS      constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VMOVUPS     Y7, 288(DI)
+	VMULPS      constants<>+224(SB), Y9, Y7
+	VFMADD231PS constants<>+256(SB), Y5, Y7
 	VMOVUPS     Y7, 480(DI)
-	VMOVUPS     Y8, 672(DI)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+288(SB), Y4, Y7
+	VFMADD231PS constants<>+320(SB), Y6, Y7
+	VMOVUPS     Y7, 672(DI)
 	VMOVUPS     (DX), Y3
 	LEAQ        (DX)(SI*4), DX
 	VMOVUPS     (DX), Y4
@@ -981,20 +1049,21 @@ loop3:
 	LEAQ        (DX)(SI*4), DX
 	VADDPS      Y5, Y4, Y9
 	VSUBPS      Y5, Y4, Y4
-	VADDPS      Y7, Y6, Y10
+	VADDPS      Y7, Y6, Y5
 	VSUBPS      Y7, Y6, Y6
-	VADDPS      Y9, Y3, Y3
-	VADDPS      Y10, Y3, Y3
-	VMULPS      constants<>+64(SB), Y4, Y5
-	VFMADD231PS constants<>+128(SB), Y6, Y5
-	VMULPS      constants<>+96(SB), Y9, Y7
-	VFMADD231PS constants<>+32(SB), Y10, Y7
-	VFMADD231PS constants<>+160(SB), Y4, Y8
-	VFMADD231PS constants<>+192(SB), Y6, Y8
-	VMOVUPS     Y3, 128(DI)
-	VMOVUPS     Y5, 320(DI)
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VMOVUPS     Y7, 128(DI)
+	VMULPS      constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VMOVUPS     Y7, 320(DI)
+	VMULPS      constants<>+224(SB), Y9, Y7
+	VFMADD231PS constants<>+256(SB), Y5, Y7
 	VMOVUPS     Y7, 512(DI)
-	VMOVUPS     Y8, 704(DI)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+288(SB), Y4, Y7
+	VFMADD231PS constants<>+320(SB), Y6, Y7
+	VMOVUPS     Y7, 704(DI)
 	VMOVUPS     (DX), Y3
 	LEAQ        (DX)(SI*4), DX
 	VMOVUPS     (DX), Y4
@@ -1009,20 +1078,21 @@ loop3:
 	LEAQ        (DX)(SI*4), DX
 	VADDPS      Y5, Y4, Y9
 	VSUBPS      Y5, Y4, Y4
-	VADDPS      Y7, Y6, Y10
+	VADDPS      Y7, Y6, Y5
 	VSUBPS      Y7, Y6, Y6
-	VADDPS      Y9, Y3, Y3
-	VADDPS      Y10, Y3, Y3
-	VMULPS      constants<>+64(SB), Y4, Y5
-	VFMADD231PS constants<>+128(SB), Y6, Y5
-	VMULPS      constants<>+96(SB), Y9, Y7
-	VFMADD231PS constants<>+32(SB), Y10, Y7
-	VFMADD231PS constants<>+160(SB), Y4, Y8
-	VFMADD231PS constants<>+192(SB), Y6, Y8
-	VMOVUPS     Y3, 160(DI)
-	VMOVUPS     Y5, 352(DI)
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VMOVUPS     Y7, 160(DI)
+	VMULPS      constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VMOVUPS     Y7, 352(DI)
+	VMULPS      constants<>+224(SB), Y9, Y7
+	VFMADD231PS constants<>+256(SB), Y5, Y7
 	VMOVUPS     Y7, 544(DI)
-	VMOVUPS     Y8, 736(DI)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+288(SB), Y4, Y7
+	VFMADD231PS constants<>+320(SB), Y6, Y7
+	VMOVUPS     Y7, 736(DI)
 	VMOVUPS     (DI), Y3
 	VMOVUPS     32(DI), Y4
 	VMOVUPS     64(DI), Y5
@@ -1031,36 +1101,37 @@ loop3:
 	VMOVUPS     160(DI), Y8
 	VADDPS      Y5, Y4, Y9
 	VSUBPS      Y5, Y4, Y4
-	VADDPS      Y7, Y6, Y10
+	VADDPS      Y7, Y6, Y5
 	VSUBPS      Y7, Y6, Y6
-	VADDPS      Y9, Y3, Y3
-	VADDPS      Y10, Y3, Y3
-	VMULPS      constants<>+64(SB), Y4, Y5
-	VFMADD231PS constants<>+128(SB), Y6, Y5
-	VMULPS      constants<>+96(SB), Y9, Y7
-	VFMADD231PS constants<>+32(SB), Y10, Y7
-	VFMADD231PS constants<>+160(SB), Y4, Y8
-	VFMADD231PS constants<>+192(SB), Y6, Y8
-	VADDPS      Y2, Y3, Y3
-	VMINPS      Y3, Y1, Y3
-	VMAXPS      Y3, Y0, Y3
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VADDPS      Y2, Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
 	MOVQ        (BX), R8
-	VMOVUPS     Y3, (R8)(CX*4)
-	VADDPS      Y2, Y5, Y5
-	VMINPS      Y5, Y1, Y5
-	VMAXPS      Y5, Y0, Y5
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMULPS      constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VADDPS      Y2, Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
 	MOVQ        32(BX), R8
-	VMOVUPS     Y5, (R8)(CX*4)
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMULPS      constants<>+224(SB), Y9, Y7
+	VFMADD231PS constants<>+256(SB), Y5, Y7
 	VADDPS      Y2, Y7, Y7
 	VMINPS      Y7, Y1, Y7
 	VMAXPS      Y7, Y0, Y7
 	MOVQ        64(BX), R8
 	VMOVUPS     Y7, (R8)(CX*4)
-	VADDPS      Y2, Y8, Y8
-	VMINPS      Y8, Y1, Y8
-	VMAXPS      Y8, Y0, Y8
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+288(SB), Y4, Y7
+	VFMADD231PS constants<>+320(SB), Y6, Y7
+	VADDPS      Y2, Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
 	MOVQ        96(BX), R8
-	VMOVUPS     Y8, (R8)(CX*4)
+	VMOVUPS     Y7, (R8)(CX*4)
 	VMOVUPS     192(DI), Y3
 	VMOVUPS     224(DI), Y4
 	VMOVUPS     256(DI), Y5
@@ -1069,36 +1140,37 @@ loop3:
 	VMOVUPS     352(DI), Y8
 	VADDPS      Y5, Y4, Y9
 	VSUBPS      Y5, Y4, Y4
-	VADDPS      Y7, Y6, Y10
+	VADDPS      Y7, Y6, Y5
 	VSUBPS      Y7, Y6, Y6
-	VADDPS      Y9, Y3, Y3
-	VADDPS      Y10, Y3, Y3
-	VMULPS      constants<>+64(SB), Y4, Y5
-	VFMADD231PS constants<>+128(SB), Y6, Y5
-	VMULPS      constants<>+96(SB), Y9, Y7
-	VFMADD231PS constants<>+32(SB), Y10, Y7
-	VFMADD231PS constants<>+160(SB), Y4, Y8
-	VFMADD231PS constants<>+192(SB), Y6, Y8
-	VADDPS      Y2, Y3, Y3
-	VMINPS      Y3, Y1, Y3
-	VMAXPS      Y3, Y0, Y3
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VADDPS      Y2, Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
 	MOVQ        8(BX), R8
-	VMOVUPS     Y3, (R8)(CX*4)
-	VADDPS      Y2, Y5, Y5
-	VMINPS      Y5, Y1, Y5
-	VMAXPS      Y5, Y0, Y5
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMULPS      constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VADDPS      Y2, Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
 	MOVQ        40(BX), R8
-	VMOVUPS     Y5, (R8)(CX*4)
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMULPS      constants<>+224(SB), Y9, Y7
+	VFMADD231PS constants<>+256(SB), Y5, Y7
 	VADDPS      Y2, Y7, Y7
 	VMINPS      Y7, Y1, Y7
 	VMAXPS      Y7, Y0, Y7
 	MOVQ        72(BX), R8
 	VMOVUPS     Y7, (R8)(CX*4)
-	VADDPS      Y2, Y8, Y8
-	VMINPS      Y8, Y1, Y8
-	VMAXPS      Y8, Y0, Y8
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+288(SB), Y4, Y7
+	VFMADD231PS constants<>+320(SB), Y6, Y7
+	VADDPS      Y2, Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
 	MOVQ        104(BX), R8
-	VMOVUPS     Y8, (R8)(CX*4)
+	VMOVUPS     Y7, (R8)(CX*4)
 	VMOVUPS     384(DI), Y3
 	VMOVUPS     416(DI), Y4
 	VMOVUPS     448(DI), Y5
@@ -1107,36 +1179,37 @@ loop3:
 	VMOVUPS     544(DI), Y8
 	VADDPS      Y5, Y4, Y9
 	VSUBPS      Y5, Y4, Y4
-	VADDPS      Y7, Y6, Y10
+	VADDPS      Y7, Y6, Y5
 	VSUBPS      Y7, Y6, Y6
-	VADDPS      Y9, Y3, Y3
-	VADDPS      Y10, Y3, Y3
-	VMULPS      constants<>+64(SB), Y4, Y5
-	VFMADD231PS constants<>+128(SB), Y6, Y5
-	VMULPS      constants<>+96(SB), Y9, Y7
-	VFMADD231PS constants<>+32(SB), Y10, Y7
-	VFMADD231PS constants<>+160(SB), Y4, Y8
-	VFMADD231PS constants<>+192(SB), Y6, Y8
-	VADDPS      Y2, Y3, Y3
-	VMINPS      Y3, Y1, Y3
-	VMAXPS      Y3, Y0, Y3
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VADDPS      Y2, Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
 	MOVQ        16(BX), R8
-	VMOVUPS     Y3, (R8)(CX*4)
-	VADDPS      Y2, Y5, Y5
-	VMINPS      Y5, Y1, Y5
-	VMAXPS      Y5, Y0, Y5
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMULPS      constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VADDPS      Y2, Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
 	MOVQ        48(BX), R8
-	VMOVUPS     Y5, (R8)(CX*4)
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMULPS      constants<>+224(SB), Y9, Y7
+	VFMADD231PS constants<>+256(SB), Y5, Y7
 	VADDPS      Y2, Y7, Y7
 	VMINPS      Y7, Y1, Y7
 	VMAXPS      Y7, Y0, Y7
 	MOVQ        80(BX), R8
 	VMOVUPS     Y7, (R8)(CX*4)
-	VADDPS      Y2, Y8, Y8
-	VMINPS      Y8, Y1, Y8
-	VMAXPS      Y8, Y0, Y8
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+288(SB), Y4, Y7
+	VFMADD231PS constants<>+320(SB), Y6, Y7
+	VADDPS      Y2, Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
 	MOVQ        112(BX), R8
-	VMOVUPS     Y8, (R8)(CX*4)
+	VMOVUPS     Y7, (R8)(CX*4)
 	VMOVUPS     576(DI), Y3
 	VMOVUPS     608(DI), Y4
 	VMOVUPS     640(DI), Y5
@@ -1145,36 +1218,37 @@ loop3:
 	VMOVUPS     736(DI), Y8
 	VADDPS      Y5, Y4, Y9
 	VSUBPS      Y5, Y4, Y4
-	VADDPS      Y7, Y6, Y10
+	VADDPS      Y7, Y6, Y5
 	VSUBPS      Y7, Y6, Y6
-	VADDPS      Y9, Y3, Y3
-	VADDPS      Y10, Y3, Y3
-	VMULPS      constants<>+64(SB), Y4, Y5
-	VFMADD231PS constants<>+128(SB), Y6, Y5
-	VMULPS      constants<>+96(SB), Y9, Y7
-	VFMADD231PS constants<>+32(SB), Y10, Y7
-	VFMADD231PS constants<>+160(SB), Y4, Y8
-	VFMADD231PS constants<>+192(SB), Y6, Y8
-	VADDPS      Y2, Y3, Y3
-	VMINPS      Y3, Y1, Y3
-	VMAXPS      Y3, Y0, Y3
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VADDPS      Y2, Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
 	MOVQ        24(BX), R8
-	VMOVUPS     Y3, (R8)(CX*4)
-	VADDPS      Y2, Y5, Y5
-	VMINPS      Y5, Y1, Y5
-	VMAXPS      Y5, Y0, Y5
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMULPS      constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VADDPS      Y2, Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
 	MOVQ        56(BX), R8
-	VMOVUPS     Y5, (R8)(CX*4)
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMULPS      constants<>+224(SB), Y9, Y7
+	VFMADD231PS constants<>+256(SB), Y5, Y7
 	VADDPS      Y2, Y7, Y7
 	VMINPS      Y7, Y1, Y7
 	VMAXPS      Y7, Y0, Y7
 	MOVQ        88(BX), R8
 	VMOVUPS     Y7, (R8)(CX*4)
-	VADDPS      Y2, Y8, Y8
-	VMINPS      Y8, Y1, Y8
-	VMAXPS      Y8, Y0, Y8
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+288(SB), Y4, Y7
+	VFMADD231PS constants<>+320(SB), Y6, Y7
+	VADDPS      Y2, Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
 	MOVQ        120(BX), R8
-	VMOVUPS     Y8, (R8)(CX*4)
+	VMOVUPS     Y7, (R8)(CX*4)
 	ADDQ        $+8, CX
 	CMPQ        CX, 288(BX)
 	JLT         loop3
@@ -1208,20 +1282,21 @@ loop4:
 	LEAQ        (DX)(SI*4), DX
 	VADDPS      Y5, Y4, Y9
 	VSUBPS      Y5, Y4, Y4
-	VADDPS      Y7, Y6, Y10
+	VADDPS      Y7, Y6, Y5
 	VSUBPS      Y7, Y6, Y6
-	VADDPS      Y9, Y3, Y3
-	VADDPS      Y10, Y3, Y3
-	VMULPS      constants<>+64(SB), Y4, Y5
-	VFMADD231PS constants<>+128(SB), Y6, Y5
-	VMULPS      constants<>+96(SB), Y9, Y7
-	VFMADD231PS constants<>+32(SB), Y10, Y7
-	VFMADD231PS constants<>+160(SB), Y4, Y8
-	VFMADD231PS constants<>+192(SB), Y6, Y8
-	VMOVUPS     Y3, (DI)
-	VMOVUPS     Y5, 192(DI)
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VMOVUPS     Y7, (DI)
+	VMULPS      constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VMOVUPS     Y7, 192(DI)
+	VMULPS      constants<>+224(SB), Y9, Y7
+	VFMADD231PS constants<>+256(SB), Y5, Y7
 	VMOVUPS     Y7, 384(DI)
-	VMOVUPS     Y8, 576(DI)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+288(SB), Y4, Y7
+	VFMADD231PS constants<>+320(SB), Y6, Y7
+	VMOVUPS     Y7, 576(DI)
 	VMOVUPS     (DX), Y3
 	LEAQ        (DX)(SI*4), DX
 	VMOVUPS     (DX), Y4
@@ -1236,20 +1311,21 @@ loop4:
 	LEAQ        (DX)(SI*4), DX
 	VADDPS      Y5, Y4, Y9
 	VSUBPS      Y5, Y4, Y4
-	VADDPS      Y7, Y6, Y10
+	VADDPS      Y7, Y6, Y5
 	VSUBPS      Y7, Y6, Y6
-	VADDPS      Y9, Y3, Y3
-	VADDPS      Y10, Y3, Y3
-	VMULPS      constants<>+64(SB), Y4, Y5
-	VFMADD231PS constants<>+128(SB), Y6, Y5
-	VMULPS      constants<>+96(SB), Y9, Y7
-	VFMADD231PS constants<>+32(SB), Y10, Y7
-	VFMADD231PS constants<>+160(SB), Y4, Y8
-	VFMADD231PS constants<>+192(SB), Y6, Y8
-	VMOVUPS     Y3, 32(DI)
-	VMOVUPS     Y5, 224(DI)
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VMOVUPS     Y7, 32(DI)
+	VMULPS      constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VMOVUPS     Y7, 224(DI)
+	VMULPS      constants<>+224(SB), Y9, Y7
+	VFMADD231PS constants<>+256(SB), Y5, Y7
 	VMOVUPS     Y7, 416(DI)
-	VMOVUPS     Y8, 608(DI)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+288(SB), Y4, Y7
+	VFMADD231PS constants<>+320(SB), Y6, Y7
+	VMOVUPS     Y7, 608(DI)
 	VMOVUPS     (DX), Y3
 	LEAQ        (DX)(SI*4), DX
 	VMOVUPS     (DX), Y4
@@ -1264,20 +1340,21 @@ loop4:
 	LEAQ        (DX)(SI*4), DX
 	VADDPS      Y5, Y4, Y9
 	VSUBPS      Y5, Y4, Y4
-	VADDPS      Y7, Y6, Y10
+	VADDPS      Y7, Y6, Y5
 	VSUBPS      Y7, Y6, Y6
-	VADDPS      Y9, Y3, Y3
-	VADDPS      Y10, Y3, Y3
-	VMULPS      constants<>+64(SB), Y4, Y5
-	VFMADD231PS constants<>+128(SB), Y6, Y5
-	VMULPS      constants<>+96(SB), Y9, Y7
-	VFMADD231PS constants<>+32(SB), Y10, Y7
-	VFMADD231PS constants<>+160(SB), Y4, Y8
-	VFMADD231PS constants<>+192(SB), Y6, Y8
-	VMOVUPS     Y3, 64(DI)
-	VMOVUPS     Y5, 256(DI)
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VMOVUPS     Y7, 64(DI)
+	VMULPS      constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VMOVUPS     Y7, 256(DI)
+	VMULPS      constants<>+224(SB), Y9, Y7
+	VFMADD231PS constants<>+256(SB), Y5, Y7
 	VMOVUPS     Y7, 448(DI)
-	VMOVUPS     Y8, 640(DI)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+288(SB), Y4, Y7
+	VFMADD231PS constants<>+320(SB), Y6, Y7
+	VMOVUPS     Y7, 640(DI)
 	VMOVUPS     (DX), Y3
 	LEAQ        (DX)(SI*4), DX
 	VMOVUPS     (DX), Y4
@@ -1292,20 +1369,21 @@ loop4:
 	LEAQ        (DX)(SI*4), DX
 	VADDPS      Y5, Y4, Y9
 	VSUBPS      Y5, Y4, Y4
-	VADDPS      Y7, Y6, Y10
+	VADDPS      Y7, Y6, Y5
 	VSUBPS      Y7, Y6, Y6
-	VADDPS      Y9, Y3, Y3
-	VADDPS      Y10, Y3, Y3
-	VMULPS      constants<>+64(SB), Y4, Y5
-	VFMADD231PS constants<>+128(SB), Y6, Y5
-	VMULPS      constants<>+96(SB), Y9, Y7
-	VFMADD231PS constants<>+32(SB), Y10, Y7
-	VFMADD231PS constants<>+160(SB), Y4, Y8
-	VFMADD231PS constants<>+192(SB), Y6, Y8
-	VMOVUPS     Y3, 96(DI)
-	VMOVUPS     Y5, 288(DI)
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VMOVUPS     Y7, 96(DI)
+	VMULPS      constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VMOVUPS     Y7, 288(DI)
+	VMULPS      constants<>+224(SB), Y9, Y7
+	VFMADD231PS constants<>+256(SB), Y5, Y7
 	VMOVUPS     Y7, 480(DI)
-	VMOVUPS     Y8, 672(DI)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+288(SB), Y4, Y7
+	VFMADD231PS constants<>+320(SB), Y6, Y7
+	VMOVUPS     Y7, 672(DI)
 	VMOVUPS     (DX), Y3
 	LEAQ        (DX)(SI*4), DX
 	VMOVUPS     (DX), Y4
@@ -1320,20 +1398,21 @@ loop4:
 	LEAQ        (DX)(SI*4), DX
 	VADDPS      Y5, Y4, Y9
 	VSUBPS      Y5, Y4, Y4
-	VADDPS      Y7, Y6, Y10
+	VADDPS      Y7, Y6, Y5
 	VSUBPS      Y7, Y6, Y6
-	VADDPS      Y9, Y3, Y3
-	VADDPS      Y10, Y3, Y3
-	VMULPS      constants<>+64(SB), Y4, Y5
-	VFMADD231PS constants<>+128(SB), Y6, Y5
-	VMULPS      constants<>+96(SB), Y9, Y7
-	VFMADD231PS constants<>+32(SB), Y10, Y7
-	VFMADD231PS constants<>+160(SB), Y4, Y8
-	VFMADD231PS constants<>+192(SB), Y6, Y8
-	VMOVUPS     Y3, 128(DI)
-	VMOVUPS     Y5, 320(DI)
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VMOVUPS     Y7, 128(DI)
+	VMULPS      constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VMOVUPS     Y7, 320(DI)
+	VMULPS      constants<>+224(SB), Y9, Y7
+	VFMADD231PS constants<>+256(SB), Y5, Y7
 	VMOVUPS     Y7, 512(DI)
-	VMOVUPS     Y8, 704(DI)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+288(SB), Y4, Y7
+	VFMADD231PS constants<>+320(SB), Y6, Y7
+	VMOVUPS     Y7, 704(DI)
 	VMOVUPS     (DX), Y3
 	LEAQ        (DX)(SI*4), DX
 	VMOVUPS     (DX), Y4
@@ -1348,20 +1427,21 @@ loop4:
 	LEAQ        (DX)(SI*4), DX
 	VADDPS      Y5, Y4, Y9
 	VSUBPS      Y5, Y4, Y4
-	VADDPS      Y7, Y6, Y10
+	VADDPS      Y7, Y6, Y5
 	VSUBPS      Y7, Y6, Y6
-	VADDPS      Y9, Y3, Y3
-	VADDPS      Y10, Y3, Y3
-	VMULPS      constants<>+64(SB), Y4, Y5
-	VFMADD231PS constants<>+128(SB), Y6, Y5
-	VMULPS      constants<>+96(SB), Y9, Y7
-	VFMADD231PS constants<>+32(SB), Y10, Y7
-	VFMADD231PS constants<>+160(SB), Y4, Y8
-	VFMADD231PS constants<>+192(SB), Y6, Y8
-	VMOVUPS     Y3, 160(DI)
-	VMOVUPS     Y5, 352(DI)
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VMOVUPS     Y7, 160(DI)
+	VMULPS      constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VMOVUPS     Y7, 352(DI)
+	VMULPS      constants<>+224(SB), Y9, Y7
+	VFMADD231PS constants<>+256(SB), Y5, Y7
 	VMOVUPS     Y7, 544(DI)
-	VMOVUPS     Y8, 736(DI)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+288(SB), Y4, Y7
+	VFMADD231PS constants<>+320(SB), Y6, Y7
+	VMOVUPS     Y7, 736(DI)
 	VMOVUPS     (DI), Y3
 	VMOVUPS     32(DI), Y4
 	VMOVUPS     64(DI), Y5
@@ -1370,30 +1450,28 @@ loop4:
 	VMOVUPS     160(DI), Y8
 	VADDPS      Y5, Y4, Y9
 	VSUBPS      Y5, Y4, Y4
-	VADDPS      Y7, Y6, Y10
+	VADDPS      Y7, Y6, Y5
 	VSUBPS      Y7, Y6, Y6
-	VADDPS      Y9, Y3, Y3
-	VADDPS      Y10, Y3, Y3
-	VMULPS      constants<>+64(SB), Y4, Y5
-	VFMADD231PS constants<>+128(SB), Y6, Y5
-	VMULPS      constants<>+96(SB), Y9, Y7
-	VFMADD231PS constants<>+32(SB), Y10, Y7
-	VFMADD231PS constants<>+160(SB), Y4, Y8
-	VFMADD231PS constants<>+192(SB), Y6, Y8
-	VADDPS      Y2, Y3, Y3
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VADDPS      Y2, Y7, Y7
 	MOVQ        328(BX), R8
-	VADDPS      (R8)(CX*4), Y3, Y3
-	VMINPS      Y3, Y1, Y3
-	VMAXPS      Y3, Y0, Y3
+	VADDPS      (R8)(CX*4), Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
 	MOVQ        (BX), R8
-	VMOVUPS     Y3, (R8)(CX*4)
-	VADDPS      Y2, Y5, Y5
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMULPS      constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VADDPS      Y2, Y7, Y7
 	MOVQ        360(BX), R8
-	VADDPS      (R8)(CX*4), Y5, Y5
-	VMINPS      Y5, Y1, Y5
-	VMAXPS      Y5, Y0, Y5
+	VADDPS      (R8)(CX*4), Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
 	MOVQ        32(BX), R8
-	VMOVUPS     Y5, (R8)(CX*4)
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMULPS      constants<>+224(SB), Y9, Y7
+	VFMADD231PS constants<>+256(SB), Y5, Y7
 	VADDPS      Y2, Y7, Y7
 	MOVQ        392(BX), R8
 	VADDPS      (R8)(CX*4), Y7, Y7
@@ -1401,13 +1479,16 @@ loop4:
 	VMAXPS      Y7, Y0, Y7
 	MOVQ        64(BX), R8
 	VMOVUPS     Y7, (R8)(CX*4)
-	VADDPS      Y2, Y8, Y8
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+288(SB), Y4, Y7
+	VFMADD231PS constants<>+320(SB), Y6, Y7
+	VADDPS      Y2, Y7, Y7
 	MOVQ        424(BX), R8
-	VADDPS      (R8)(CX*4), Y8, Y8
-	VMINPS      Y8, Y1, Y8
-	VMAXPS      Y8, Y0, Y8
+	VADDPS      (R8)(CX*4), Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
 	MOVQ        96(BX), R8
-	VMOVUPS     Y8, (R8)(CX*4)
+	VMOVUPS     Y7, (R8)(CX*4)
 	VMOVUPS     192(DI), Y3
 	VMOVUPS     224(DI), Y4
 	VMOVUPS     256(DI), Y5
@@ -1416,30 +1497,28 @@ loop4:
 	VMOVUPS     352(DI), Y8
 	VADDPS      Y5, Y4, Y9
 	VSUBPS      Y5, Y4, Y4
-	VADDPS      Y7, Y6, Y10
+	VADDPS      Y7, Y6, Y5
 	VSUBPS      Y7, Y6, Y6
-	VADDPS      Y9, Y3, Y3
-	VADDPS      Y10, Y3, Y3
-	VMULPS      constants<>+64(SB), Y4, Y5
-	VFMADD231PS constants<>+128(SB), Y6, Y5
-	VMULPS      constants<>+96(SB), Y9, Y7
-	VFMADD231PS constants<>+32(SB), Y10, Y7
-	VFMADD231PS constants<>+160(SB), Y4, Y8
-	VFMADD231PS constants<>+192(SB), Y6, Y8
-	VADDPS      Y2, Y3, Y3
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VADDPS      Y2, Y7, Y7
 	MOVQ        336(BX), R8
-	VADDPS      (R8)(CX*4), Y3, Y3
-	VMINPS      Y3, Y1, Y3
-	VMAXPS      Y3, Y0, Y3
+	VADDPS      (R8)(CX*4), Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
 	MOVQ        8(BX), R8
-	VMOVUPS     Y3, (R8)(CX*4)
-	VADDPS      Y2, Y5, Y5
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMULPS      constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VADDPS      Y2, Y7, Y7
 	MOVQ        368(BX), R8
-	VADDPS      (R8)(CX*4), Y5, Y5
-	VMINPS      Y5, Y1, Y5
-	VMAXPS      Y5, Y0, Y5
+	VADDPS      (R8)(CX*4), Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
 	MOVQ        40(BX), R8
-	VMOVUPS     Y5, (R8)(CX*4)
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMULPS      constants<>+224(SB), Y9, Y7
+	VFMADD231PS constants<>+256(SB), Y5, Y7
 	VADDPS      Y2, Y7, Y7
 	MOVQ        400(BX), R8
 	VADDPS      (R8)(CX*4), Y7, Y7
@@ -1447,13 +1526,16 @@ loop4:
 	VMAXPS      Y7, Y0, Y7
 	MOVQ        72(BX), R8
 	VMOVUPS     Y7, (R8)(CX*4)
-	VADDPS      Y2, Y8, Y8
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+288(SB), Y4, Y7
+	VFMADD231PS constants<>+320(SB), Y6, Y7
+	VADDPS      Y2, Y7, Y7
 	MOVQ        432(BX), R8
-	VADDPS      (R8)(CX*4), Y8, Y8
-	VMINPS      Y8, Y1, Y8
-	VMAXPS      Y8, Y0, Y8
+	VADDPS      (R8)(CX*4), Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
 	MOVQ        104(BX), R8
-	VMOVUPS     Y8, (R8)(CX*4)
+	VMOVUPS     Y7, (R8)(CX*4)
 	VMOVUPS     384(DI), Y3
 	VMOVUPS     416(DI), Y4
 	VMOVUPS     448(DI), Y5
@@ -1462,30 +1544,28 @@ loop4:
 	VMOVUPS     544(DI), Y8
 	VADDPS      Y5, Y4, Y9
 	VSUBPS      Y5, Y4, Y4
-	VADDPS      Y7, Y6, Y10
+	VADDPS      Y7, Y6, Y5
 	VSUBPS      Y7, Y6, Y6
-	VADDPS      Y9, Y3, Y3
-	VADDPS      Y10, Y3, Y3
-	VMULPS      constants<>+64(SB), Y4, Y5
-	VFMADD231PS constants<>+128(SB), Y6, Y5
-	VMULPS      constants<>+96(SB), Y9, Y7
-	VFMADD231PS constants<>+32(SB), Y10, Y7
-	VFMADD231PS constants<>+160(SB), Y4, Y8
-	VFMADD231PS constants<>+192(SB), Y6, Y8
-	VADDPS      Y2, Y3, Y3
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VADDPS      Y2, Y7, Y7
 	MOVQ        344(BX), R8
-	VADDPS      (R8)(CX*4), Y3, Y3
-	VMINPS      Y3, Y1, Y3
-	VMAXPS      Y3, Y0, Y3
+	VADDPS      (R8)(CX*4), Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
 	MOVQ        16(BX), R8
-	VMOVUPS     Y3, (R8)(CX*4)
-	VADDPS      Y2, Y5, Y5
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMULPS      constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VADDPS      Y2, Y7, Y7
 	MOVQ        376(BX), R8
-	VADDPS      (R8)(CX*4), Y5, Y5
-	VMINPS      Y5, Y1, Y5
-	VMAXPS      Y5, Y0, Y5
+	VADDPS      (R8)(CX*4), Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
 	MOVQ        48(BX), R8
-	VMOVUPS     Y5, (R8)(CX*4)
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMULPS      constants<>+224(SB), Y9, Y7
+	VFMADD231PS constants<>+256(SB), Y5, Y7
 	VADDPS      Y2, Y7, Y7
 	MOVQ        408(BX), R8
 	VADDPS      (R8)(CX*4), Y7, Y7
@@ -1493,13 +1573,16 @@ loop4:
 	VMAXPS      Y7, Y0, Y7
 	MOVQ        80(BX), R8
 	VMOVUPS     Y7, (R8)(CX*4)
-	VADDPS      Y2, Y8, Y8
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+288(SB), Y4, Y7
+	VFMADD231PS constants<>+320(SB), Y6, Y7
+	VADDPS      Y2, Y7, Y7
 	MOVQ        440(BX), R8
-	VADDPS      (R8)(CX*4), Y8, Y8
-	VMINPS      Y8, Y1, Y8
-	VMAXPS      Y8, Y0, Y8
+	VADDPS      (R8)(CX*4), Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
 	MOVQ        112(BX), R8
-	VMOVUPS     Y8, (R8)(CX*4)
+	VMOVUPS     Y7, (R8)(CX*4)
 	VMOVUPS     576(DI), Y3
 	VMOVUPS     608(DI), Y4
 	VMOVUPS     640(DI), Y5
@@ -1508,30 +1591,28 @@ loop4:
 	VMOVUPS     736(DI), Y8
 	VADDPS      Y5, Y4, Y9
 	VSUBPS      Y5, Y4, Y4
-	VADDPS      Y7, Y6, Y10
+	VADDPS      Y7, Y6, Y5
 	VSUBPS      Y7, Y6, Y6
-	VADDPS      Y9, Y3, Y3
-	VADDPS      Y10, Y3, Y3
-	VMULPS      constants<>+64(SB), Y4, Y5
-	VFMADD231PS constants<>+128(SB), Y6, Y5
-	VMULPS      constants<>+96(SB), Y9, Y7
-	VFMADD231PS constants<>+32(SB), Y10, Y7
-	VFMADD231PS constants<>+160(SB), Y4, Y8
-	VFMADD231PS constants<>+192(SB), Y6, Y8
-	VADDPS      Y2, Y3, Y3
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VADDPS      Y2, Y7, Y7
 	MOVQ        352(BX), R8
-	VADDPS      (R8)(CX*4), Y3, Y3
-	VMINPS      Y3, Y1, Y3
-	VMAXPS      Y3, Y0, Y3
+	VADDPS      (R8)(CX*4), Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
 	MOVQ        24(BX), R8
-	VMOVUPS     Y3, (R8)(CX*4)
-	VADDPS      Y2, Y5, Y5
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMULPS      constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VADDPS      Y2, Y7, Y7
 	MOVQ        384(BX), R8
-	VADDPS      (R8)(CX*4), Y5, Y5
-	VMINPS      Y5, Y1, Y5
-	VMAXPS      Y5, Y0, Y5
+	VADDPS      (R8)(CX*4), Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
 	MOVQ        56(BX), R8
-	VMOVUPS     Y5, (R8)(CX*4)
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMULPS      constants<>+224(SB), Y9, Y7
+	VFMADD231PS constants<>+256(SB), Y5, Y7
 	VADDPS      Y2, Y7, Y7
 	MOVQ        416(BX), R8
 	VADDPS      (R8)(CX*4), Y7, Y7
@@ -1539,13 +1620,1064 @@ loop4:
 	VMAXPS      Y7, Y0, Y7
 	MOVQ        88(BX), R8
 	VMOVUPS     Y7, (R8)(CX*4)
-	VADDPS      Y2, Y8, Y8
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+288(SB), Y4, Y7
+	VFMADD231PS constants<>+320(SB), Y6, Y7
+	VADDPS      Y2, Y7, Y7
 	MOVQ        448(BX), R8
-	VADDPS      (R8)(CX*4), Y8, Y8
-	VMINPS      Y8, Y1, Y8
-	VMAXPS      Y8, Y0, Y8
+	VADDPS      (R8)(CX*4), Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
 	MOVQ        120(BX), R8
-	VMOVUPS     Y8, (R8)(CX*4)
+	VMOVUPS     Y7, (R8)(CX*4)
+	ADDQ        $+8, CX
+	CMPQ        CX, 288(BX)
+	JLT         loop4
+
+done1:
+	VZEROUPPER
+	RET
+
+// func outputSquare6To2AVX2(p *Patch)
+TEXT ·outputSquare6To2AVX2(SB), NOSPLIT, $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS 456(AX), Y0
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS 460(AX), Y1
+	MOVQ         p+0(FP), AX
+	MOVQ         328(AX), AX
+	CMPQ         AX, $+0
+	JNE          skip2
+	MOVQ         p+0(FP), BX
+	MOVQ         $+0, CX
+	MOVQ         p+0(FP), SI
+	MOVQ         304(SI), SI
+	MOVQ         p+0(FP), DI
+	MOVQ         312(DI), DI
+	PCALIGN      $+32
+
+loop3:
+	MOVQ        296(BX), DX
+	LEAQ        (DX)(CX*4), DX
+	MOVQ        320(BX), R8
+	VMOVUPS     (R8)(CX*4), Y2
+	VMOVUPS     (DX), Y3
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y4
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y5
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y6
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y7
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y8
+	LEAQ        (DX)(SI*4), DX
+	VADDPS      Y5, Y4, Y9
+	VSUBPS      Y5, Y4, Y4
+	VADDPS      Y7, Y6, Y5
+	VSUBPS      Y7, Y6, Y6
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VMOVUPS     Y7, (DI)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VMOVUPS     Y7, 192(DI)
+	VMOVUPS     (DX), Y3
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y4
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y5
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y6
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y7
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y8
+	LEAQ        (DX)(SI*4), DX
+	VADDPS      Y5, Y4, Y9
+	VSUBPS      Y5, Y4, Y4
+	VADDPS      Y7, Y6, Y5
+	VSUBPS      Y7, Y6, Y6
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VMOVUPS     Y7, 32(DI)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VMOVUPS     Y7, 224(DI)
+	VMOVUPS     (DX), Y3
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y4
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y5
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y6
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y7
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y8
+	LEAQ        (DX)(SI*4), DX
+	VADDPS      Y5, Y4, Y9
+	VSUBPS      Y5, Y4, Y4
+	VADDPS      Y7, Y6, Y5
+	VSUBPS      Y7, Y6, Y6
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VMOVUPS     Y7, 64(DI)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VMOVUPS     Y7, 256(DI)
+	VMOVUPS     (DX), Y3
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y4
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y5
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y6
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y7
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y8
+	LEAQ        (DX)(SI*4), DX
+	VADDPS      Y5, Y4, Y9
+	VSUBPS      Y5, Y4, Y4
+	VADDPS      Y7, Y6, Y5
+	VSUBPS      Y7, Y6, Y6
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VMOVUPS     Y7, 96(DI)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VMOVUPS     Y7, 288(DI)
+	VMOVUPS     (DX), Y3
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y4
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y5
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y6
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y7
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y8
+	LEAQ        (DX)(SI*4), DX
+	VADDPS      Y5, Y4, Y9
+	VSUBPS      Y5, Y4, Y4
+	VADDPS      Y7, Y6, Y5
+	VSUBPS      Y7, Y6, Y6
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VMOVUPS     Y7, 128(DI)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VMOVUPS     Y7, 320(DI)
+	VMOVUPS     (DX), Y3
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y4
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y5
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y6
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y7
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y8
+	LEAQ        (DX)(SI*4), DX
+	VADDPS      Y5, Y4, Y9
+	VSUBPS      Y5, Y4, Y4
+	VADDPS      Y7, Y6, Y5
+	VSUBPS      Y7, Y6, Y6
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VMOVUPS     Y7, 160(DI)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VMOVUPS     Y7, 352(DI)
+	VMOVUPS     (DI), Y3
+	VMOVUPS     32(DI), Y4
+	VMOVUPS     64(DI), Y5
+	VMOVUPS     96(DI), Y6
+	VMOVUPS     128(DI), Y7
+	VMOVUPS     160(DI), Y8
+	VADDPS      Y5, Y4, Y9
+	VSUBPS      Y5, Y4, Y4
+	VADDPS      Y7, Y6, Y5
+	VSUBPS      Y7, Y6, Y6
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VADDPS      Y2, Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
+	MOVQ        (BX), R8
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VADDPS      Y2, Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
+	MOVQ        16(BX), R8
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMOVUPS     192(DI), Y3
+	VMOVUPS     224(DI), Y4
+	VMOVUPS     256(DI), Y5
+	VMOVUPS     288(DI), Y6
+	VMOVUPS     320(DI), Y7
+	VMOVUPS     352(DI), Y8
+	VADDPS      Y5, Y4, Y9
+	VSUBPS      Y5, Y4, Y4
+	VADDPS      Y7, Y6, Y5
+	VSUBPS      Y7, Y6, Y6
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VADDPS      Y2, Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
+	MOVQ        8(BX), R8
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VADDPS      Y2, Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
+	MOVQ        24(BX), R8
+	VMOVUPS     Y7, (R8)(CX*4)
+	ADDQ        $+8, CX
+	CMPQ        CX, 288(BX)
+	JLT         loop3
+	JMP         done1
+
+skip2:
+	MOVQ    p+0(FP), BX
+	MOVQ    $+0, CX
+	MOVQ    p+0(FP), SI
+	MOVQ    304(SI), SI
+	MOVQ    p+0(FP), DI
+	MOVQ    312(DI), DI
+	PCALIGN $+32
+
+loop4:
+	MOVQ        296(BX), DX
+	LEAQ        (DX)(CX*4), DX
+	MOVQ        320(BX), R8
+	VMOVUPS     (R8)(CX*4), Y2
+	VMOVUPS     (DX), Y3
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y4
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y5
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y6
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y7
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y8
+	LEAQ        (DX)(SI*4), DX
+	VADDPS      Y5, Y4, Y9
+	VSUBPS      Y5, Y4, Y4
+	VADDPS      Y7, Y6, Y5
+	VSUBPS      Y7, Y6, Y6
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VMOVUPS     Y7, (DI)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VMOVUPS     Y7, 192(DI)
+	VMOVUPS     (DX), Y3
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y4
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y5
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y6
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y7
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y8
+	LEAQ        (DX)(SI*4), DX
+	VADDPS      Y5, Y4, Y9
+	VSUBPS      Y5, Y4, Y4
+	VADDPS      Y7, Y6, Y5
+	VSUBPS      Y7, Y6, Y6
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VMOVUPS     Y7, 32(DI)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VMOVUPS     Y7, 224(DI)
+	VMOVUPS     (DX), Y3
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y4
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y5
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y6
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y7
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y8
+	LEAQ        (DX)(SI*4), DX
+	VADDPS      Y5, Y4, Y9
+	VSUBPS      Y5, Y4, Y4
+	VADDPS      Y7, Y6, Y5
+	VSUBPS      Y7, Y6, Y6
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VMOVUPS     Y7, 64(DI)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VMOVUPS     Y7, 256(DI)
+	VMOVUPS     (DX), Y3
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y4
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y5
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y6
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y7
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y8
+	LEAQ        (DX)(SI*4), DX
+	VADDPS      Y5, Y4, Y9
+	VSUBPS      Y5, Y4, Y4
+	VADDPS      Y7, Y6, Y5
+	VSUBPS      Y7, Y6, Y6
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VMOVUPS     Y7, 96(DI)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VMOVUPS     Y7, 288(DI)
+	VMOVUPS     (DX), Y3
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y4
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y5
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y6
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y7
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y8
+	LEAQ        (DX)(SI*4), DX
+	VADDPS      Y5, Y4, Y9
+	VSUBPS      Y5, Y4, Y4
+	VADDPS      Y7, Y6, Y5
+	VSUBPS      Y7, Y6, Y6
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VMOVUPS     Y7, 128(DI)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VMOVUPS     Y7, 320(DI)
+	VMOVUPS     (DX), Y3
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y4
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y5
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y6
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y7
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y8
+	LEAQ        (DX)(SI*4), DX
+	VADDPS      Y5, Y4, Y9
+	VSUBPS      Y5, Y4, Y4
+	VADDPS      Y7, Y6, Y5
+	VSUBPS      Y7, Y6, Y6
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VMOVUPS     Y7, 160(DI)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VMOVUPS     Y7, 352(DI)
+	VMOVUPS     (DI), Y3
+	VMOVUPS     32(DI), Y4
+	VMOVUPS     64(DI), Y5
+	VMOVUPS     96(DI), Y6
+	VMOVUPS     128(DI), Y7
+	VMOVUPS     160(DI), Y8
+	VADDPS      Y5, Y4, Y9
+	VSUBPS      Y5, Y4, Y4
+	VADDPS      Y7, Y6, Y5
+	VSUBPS      Y7, Y6, Y6
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VADDPS      Y2, Y7, Y7
+	MOVQ        328(BX), R8
+	VADDPS      (R8)(CX*4), Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
+	MOVQ        (BX), R8
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VADDPS      Y2, Y7, Y7
+	MOVQ        344(BX), R8
+	VADDPS      (R8)(CX*4), Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
+	MOVQ        16(BX), R8
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMOVUPS     192(DI), Y3
+	VMOVUPS     224(DI), Y4
+	VMOVUPS     256(DI), Y5
+	VMOVUPS     288(DI), Y6
+	VMOVUPS     320(DI), Y7
+	VMOVUPS     352(DI), Y8
+	VADDPS      Y5, Y4, Y9
+	VSUBPS      Y5, Y4, Y4
+	VADDPS      Y7, Y6, Y5
+	VSUBPS      Y7, Y6, Y6
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VADDPS      Y2, Y7, Y7
+	MOVQ        336(BX), R8
+	VADDPS      (R8)(CX*4), Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
+	MOVQ        8(BX), R8
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VADDPS      Y2, Y7, Y7
+	MOVQ        352(BX), R8
+	VADDPS      (R8)(CX*4), Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
+	MOVQ        24(BX), R8
+	VMOVUPS     Y7, (R8)(CX*4)
+	ADDQ        $+8, CX
+	CMPQ        CX, 288(BX)
+	JLT         loop4
+
+done1:
+	VZEROUPPER
+	RET
+
+// func inputLine6AVX2(p *Patch)
+TEXT ·inputLine6AVX2(SB), NOSPLIT, $0-8
+	MOVQ    p+0(FP), AX
+	MOVQ    $+0, BX
+	MOVQ    p+0(FP), DX
+	MOVQ    304(DX), DX
+	MOVQ    p+0(FP), SI
+	MOVQ    312(SI), SI
+	PCALIGN $+32
+
+loop1:
+	MOVQ        296(AX), CX
+	LEAQ        (CX)(BX*4), CX
+	MOVQ        DX, R9
+	IMUL3Q      $+6, R9, R9
+	MOVQ        (AX), DI
+	VMOVUPS     (DI)(BX*4), Y0
+	MOVQ        8(AX), DI
+	VMOVUPS     (DI)(BX*4), Y1
+	MOVQ        16(AX), DI
+	VMOVUPS     (DI)(BX*4), Y2
+	MOVQ        24(AX), DI
+	VMOVUPS     (DI)(BX*4), Y3
+	MOVQ        32(AX), DI
+	VMOVUPS     (DI)(BX*4), Y4
+	MOVQ        40(AX), DI
+	VMOVUPS     (DI)(BX*4), Y5
+	VADDPS      Y0, Y4, Y6
+	VFMADD231PS constants<>+0(SB), Y2, Y6
+	MOVQ        CX, R8
+	LEAQ        (CX)(DX*4), CX
+	VMOVUPS     Y6, (R8)
+	VMOVAPS     Y4, Y6
+	VFMADD231PS constants<>+32(SB), Y2, Y6
+	VMOVAPS     Y3, Y7
+	VFMADD231PS constants<>+32(SB), Y1, Y7
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+64(SB), Y7, Y8
+	MOVQ        CX, R8
+	LEAQ        (CX)(DX*4), CX
+	VMOVUPS     Y8, (R8)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+96(SB), Y7, Y8
+	MOVQ        CX, R8
+	LEAQ        (CX)(DX*4), CX
+	VMOVUPS     Y8, (R8)
+	VMOVAPS     Y4, Y6
+	VFMADD231PS constants<>+128(SB), Y2, Y6
+	VMOVAPS     Y3, Y7
+	VFMADD231PS constants<>+128(SB), Y1, Y7
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+160(SB), Y7, Y8
+	MOVQ        CX, R8
+	LEAQ        (CX)(DX*4), CX
+	VMOVUPS     Y8, (R8)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+192(SB), Y7, Y8
+	MOVQ        CX, R8
+	LEAQ        (CX)(DX*4), CX
+	VMOVUPS     Y8, (R8)
+	VADDPS      Y1, Y5, Y6
+	VFMADD231PS constants<>+0(SB), Y3, Y6
+	MOVQ        CX, R8
+	LEAQ        (CX)(DX*4), CX
+	VMOVUPS     Y6, (R8)
+	ADDQ        $+8, BX
+	CMPQ        BX, 288(AX)
+	JLT         loop1
+	VZEROUPPER
+	RET
+
+// func outputLine6To4AVX2(p *Patch)
+TEXT ·outputLine6To4AVX2(SB), NOSPLIT, $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS 456(AX), Y0
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS 460(AX), Y1
+	MOVQ         p+0(FP), AX
+	MOVQ         328(AX), AX
+	CMPQ         AX, $+0
+	JNE          skip2
+	MOVQ         p+0(FP), BX
+	MOVQ         $+0, CX
+	MOVQ         p+0(FP), SI
+	MOVQ         304(SI), SI
+	MOVQ         p+0(FP), DI
+	MOVQ         312(DI), DI
+	PCALIGN      $+32
+
+loop3:
+	MOVQ        296(BX), DX
+	LEAQ        (DX)(CX*4), DX
+	MOVQ        320(BX), R8
+	VMOVUPS     (R8)(CX*4), Y2
+	VMOVUPS     (DX), Y3
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y4
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y5
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y6
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y7
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y8
+	LEAQ        (DX)(SI*4), DX
+	VADDPS      Y5, Y4, Y9
+	VSUBPS      Y5, Y4, Y4
+	VADDPS      Y7, Y6, Y5
+	VSUBPS      Y7, Y6, Y6
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VADDPS      Y2, Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
+	MOVQ        (BX), R8
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMULPS      constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VADDPS      Y2, Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
+	MOVQ        8(BX), R8
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMULPS      constants<>+224(SB), Y9, Y7
+	VFMADD231PS constants<>+256(SB), Y5, Y7
+	VADDPS      Y2, Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
+	MOVQ        16(BX), R8
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+288(SB), Y4, Y7
+	VFMADD231PS constants<>+320(SB), Y6, Y7
+	VADDPS      Y2, Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
+	MOVQ        24(BX), R8
+	VMOVUPS     Y7, (R8)(CX*4)
+	ADDQ        $+8, CX
+	CMPQ        CX, 288(BX)
+	JLT         loop3
+	JMP         done1
+
+skip2:
+	MOVQ    p+0(FP), BX
+	MOVQ    $+0, CX
+	MOVQ    p+0(FP), SI
+	MOVQ    304(SI), SI
+	MOVQ    p+0(FP), DI
+	MOVQ    312(DI), DI
+	PCALIGN $+32
+
+loop4:
+	MOVQ        296(BX), DX
+	LEAQ        (DX)(CX*4), DX
+	MOVQ        320(BX), R8
+	VMOVUPS     (R8)(CX*4), Y2
+	VMOVUPS     (DX), Y3
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y4
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y5
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y6
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y7
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y8
+	LEAQ        (DX)(SI*4), DX
+	VADDPS      Y5, Y4, Y9
+	VSUBPS      Y5, Y4, Y4
+	VADDPS      Y7, Y6, Y5
+	VSUBPS      Y7, Y6, Y6
+	VADDPS      Y5, Y9, Y7
+	VADDPS      Y3, Y7, Y7
+	VADDPS      Y2, Y7, Y7
+	MOVQ        328(BX), R8
+	VADDPS      (R8)(CX*4), Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
+	MOVQ        (BX), R8
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMULPS      constants<>+64(SB), Y4, Y7
+	VFMADD231PS constants<>+160(SB), Y6, Y7
+	VADDPS      Y2, Y7, Y7
+	MOVQ        336(BX), R8
+	VADDPS      (R8)(CX*4), Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
+	MOVQ        8(BX), R8
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMULPS      constants<>+224(SB), Y9, Y7
+	VFMADD231PS constants<>+256(SB), Y5, Y7
+	VADDPS      Y2, Y7, Y7
+	MOVQ        344(BX), R8
+	VADDPS      (R8)(CX*4), Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
+	MOVQ        16(BX), R8
+	VMOVUPS     Y7, (R8)(CX*4)
+	VMOVAPS     Y8, Y7
+	VFMADD231PS constants<>+288(SB), Y4, Y7
+	VFMADD231PS constants<>+320(SB), Y6, Y7
+	VADDPS      Y2, Y7, Y7
+	MOVQ        352(BX), R8
+	VADDPS      (R8)(CX*4), Y7, Y7
+	VMINPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y0, Y7
+	MOVQ        24(BX), R8
+	VMOVUPS     Y7, (R8)(CX*4)
+	ADDQ        $+8, CX
+	CMPQ        CX, 288(BX)
+	JLT         loop4
+
+done1:
+	VZEROUPPER
+	RET
+
+// func inputLine8AVX2(p *Patch)
+TEXT ·inputLine8AVX2(SB), NOSPLIT, $0-8
+	MOVQ    p+0(FP), AX
+	MOVQ    $+0, BX
+	MOVQ    p+0(FP), DX
+	MOVQ    304(DX), DX
+	MOVQ    p+0(FP), SI
+	MOVQ    312(SI), SI
+	PCALIGN $+32
+
+loop1:
+	MOVQ        296(AX), CX
+	LEAQ        (CX)(BX*4), CX
+	MOVQ        DX, R9
+	IMUL3Q      $+8, R9, R9
+	MOVQ        (AX), DI
+	VMOVUPS     (DI)(BX*4), Y0
+	MOVQ        8(AX), DI
+	VMOVUPS     (DI)(BX*4), Y1
+	MOVQ        16(AX), DI
+	VMOVUPS     (DI)(BX*4), Y2
+	MOVQ        24(AX), DI
+	VMOVUPS     (DI)(BX*4), Y3
+	MOVQ        32(AX), DI
+	VMOVUPS     (DI)(BX*4), Y4
+	MOVQ        40(AX), DI
+	VMOVUPS     (DI)(BX*4), Y5
+	MOVQ        48(AX), DI
+	VMOVUPS     (DI)(BX*4), Y6
+	MOVQ        56(AX), DI
+	VMOVUPS     (DI)(BX*4), Y7
+	VSUBPS      Y0, Y6, Y8
+	VFMADD231PS constants<>+352(SB), Y2, Y8
+	VFMADD231PS constants<>+384(SB), Y4, Y8
+	MOVQ        CX, R8
+	LEAQ        (CX)(DX*4), CX
+	VMOVUPS     Y8, (R8)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+416(SB), Y2, Y8
+	VFMADD231PS constants<>+448(SB), Y4, Y8
+	VMOVAPS     Y5, Y9
+	VFMADD231PS constants<>+416(SB), Y1, Y9
+	VFMADD231PS constants<>+448(SB), Y3, Y9
+	VMOVAPS     Y8, Y10
+	VFMADD231PS constants<>+224(SB), Y9, Y10
+	MOVQ        CX, R8
+	LEAQ        (CX)(DX*4), CX
+	VMOVUPS     Y10, (R8)
+	VMOVAPS     Y8, Y10
+	VFMADD231PS constants<>+128(SB), Y9, Y10
+	MOVQ        CX, R8
+	LEAQ        (CX)(DX*4), CX
+	VMOVUPS     Y10, (R8)
+	VMOVAPS     Y2, Y8
+	VFMADD231PS constants<>+480(SB), Y4, Y8
+	VADDPS      Y6, Y8, Y8
+	VMOVAPS     Y1, Y9
+	VFMADD231PS constants<>+480(SB), Y3, Y9
+	VADDPS      Y5, Y9, Y9
+	VADDPS      Y9, Y8, Y10
+	MOVQ        CX, R8
+	LEAQ        (CX)(DX*4), CX
+	VMOVUPS     Y10, (R8)
+	VSUBPS      Y9, Y8, Y10
+	MOVQ        CX, R8
+	LEAQ        (CX)(DX*4), CX
+	VMOVUPS     Y10, (R8)
+	VMOVAPS     Y6, Y8
+	VFMADD231PS constants<>+512(SB), Y2, Y8
+	VFMADD231PS constants<>+544(SB), Y4, Y8
+	VMOVAPS     Y5, Y9
+	VFMADD231PS constants<>+512(SB), Y1, Y9
+	VFMADD231PS constants<>+544(SB), Y3, Y9
+	VMOVAPS     Y8, Y10
+	VFMADD231PS constants<>+256(SB), Y9, Y10
+	MOVQ        CX, R8
+	LEAQ        (CX)(DX*4), CX
+	VMOVUPS     Y10, (R8)
+	VMOVAPS     Y8, Y10
+	VFMADD231PS constants<>+32(SB), Y9, Y10
+	MOVQ        CX, R8
+	LEAQ        (CX)(DX*4), CX
+	VMOVUPS     Y10, (R8)
+	VSUBPS      Y1, Y7, Y8
+	VFMADD231PS constants<>+352(SB), Y3, Y8
+	VFMADD231PS constants<>+384(SB), Y5, Y8
+	MOVQ        CX, R8
+	LEAQ        (CX)(DX*4), CX
+	VMOVUPS     Y8, (R8)
+	ADDQ        $+8, BX
+	CMPQ        BX, 288(AX)
+	JLT         loop1
+	VZEROUPPER
+	RET
+
+// func outputLine8To4AVX2(p *Patch)
+TEXT ·outputLine8To4AVX2(SB), NOSPLIT, $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS 456(AX), Y0
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS 460(AX), Y1
+	MOVQ         p+0(FP), AX
+	MOVQ         328(AX), AX
+	CMPQ         AX, $+0
+	JNE          skip2
+	MOVQ         p+0(FP), BX
+	MOVQ         $+0, CX
+	MOVQ         p+0(FP), SI
+	MOVQ         304(SI), SI
+	MOVQ         p+0(FP), DI
+	MOVQ         312(DI), DI
+	PCALIGN      $+32
+
+loop3:
+	MOVQ        296(BX), DX
+	LEAQ        (DX)(CX*4), DX
+	MOVQ        320(BX), R8
+	VMOVUPS     (R8)(CX*4), Y2
+	VMOVUPS     (DX), Y3
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y4
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y5
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y6
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y7
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y8
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y9
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y10
+	LEAQ        (DX)(SI*4), DX
+	VADDPS      Y5, Y4, Y11
+	VSUBPS      Y5, Y4, Y4
+	VADDPS      Y7, Y6, Y5
+	VSUBPS      Y7, Y6, Y6
+	VADDPS      Y9, Y8, Y7
+	VSUBPS      Y9, Y8, Y8
+	VADDPS      Y5, Y11, Y9
+	VADDPS      Y7, Y9, Y9
+	VADDPS      Y3, Y9, Y9
+	VADDPS      Y2, Y9, Y9
+	VMINPS      Y9, Y1, Y9
+	VMAXPS      Y9, Y0, Y9
+	MOVQ        (BX), R8
+	VMOVUPS     Y9, (R8)(CX*4)
+	VMOVAPS     Y6, Y9
+	VFMADD231PS constants<>+224(SB), Y4, Y9
+	VFMADD231PS constants<>+256(SB), Y8, Y9
+	VADDPS      Y2, Y9, Y9
+	VMINPS      Y9, Y1, Y9
+	VMAXPS      Y9, Y0, Y9
+	MOVQ        8(BX), R8
+	VMOVUPS     Y9, (R8)(CX*4)
+	VMOVAPS     Y5, Y9
+	VFMADD231PS constants<>+512(SB), Y11, Y9
+	VFMADD231PS constants<>+416(SB), Y7, Y9
+	VADDPS      Y2, Y9, Y9
+	VMINPS      Y9, Y1, Y9
+	VMAXPS      Y9, Y0, Y9
+	MOVQ        16(BX), R8
+	VMOVUPS     Y9, (R8)(CX*4)
+	VMOVAPS     Y6, Y9
+	VFMADD231PS constants<>+576(SB), Y4, Y9
+	VFMADD231PS constants<>+608(SB), Y8, Y9
+	VADDPS      Y10, Y9, Y9
+	VADDPS      Y2, Y9, Y9
+	VMINPS      Y9, Y1, Y9
+	VMAXPS      Y9, Y0, Y9
+	MOVQ        24(BX), R8
+	VMOVUPS     Y9, (R8)(CX*4)
+	ADDQ        $+8, CX
+	CMPQ        CX, 288(BX)
+	JLT         loop3
+	JMP         done1
+
+skip2:
+	MOVQ    p+0(FP), BX
+	MOVQ    $+0, CX
+	MOVQ    p+0(FP), SI
+	MOVQ    304(SI), SI
+	MOVQ    p+0(FP), DI
+	MOVQ    312(DI), DI
+	PCALIGN $+32
+
+loop4:
+	MOVQ        296(BX), DX
+	LEAQ        (DX)(CX*4), DX
+	MOVQ        320(BX), R8
+	VMOVUPS     (R8)(CX*4), Y2
+	VMOVUPS     (DX), Y3
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y4
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y5
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y6
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y7
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y8
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y9
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y10
+	LEAQ        (DX)(SI*4), DX
+	VADDPS      Y5, Y4, Y11
+	VSUBPS      Y5, Y4, Y4
+	VADDPS      Y7, Y6, Y5
+	VSUBPS      Y7, Y6, Y6
+	VADDPS      Y9, Y8, Y7
+	VSUBPS      Y9, Y8, Y8
+	VADDPS      Y5, Y11, Y9
+	VADDPS      Y7, Y9, Y9
+	VADDPS      Y3, Y9, Y9
+	VADDPS      Y2, Y9, Y9
+	MOVQ        328(BX), R8
+	VADDPS      (R8)(CX*4), Y9, Y9
+	VMINPS      Y9, Y1, Y9
+	VMAXPS      Y9, Y0, Y9
+	MOVQ        (BX), R8
+	VMOVUPS     Y9, (R8)(CX*4)
+	VMOVAPS     Y6, Y9
+	VFMADD231PS constants<>+224(SB), Y4, Y9
+	VFMADD231PS constants<>+256(SB), Y8, Y9
+	VADDPS      Y2, Y9, Y9
+	MOVQ        336(BX), R8
+	VADDPS      (R8)(CX*4), Y9, Y9
+	VMINPS      Y9, Y1, Y9
+	VMAXPS      Y9, Y0, Y9
+	MOVQ        8(BX), R8
+	VMOVUPS     Y9, (R8)(CX*4)
+	VMOVAPS     Y5, Y9
+	VFMADD231PS constants<>+512(SB), Y11, Y9
+	VFMADD231PS constants<>+416(SB), Y7, Y9
+	VADDPS      Y2, Y9, Y9
+	MOVQ        344(BX), R8
+	VADDPS      (R8)(CX*4), Y9, Y9
+	VMINPS      Y9, Y1, Y9
+	VMAXPS      Y9, Y0, Y9
+	MOVQ        16(BX), R8
+	VMOVUPS     Y9, (R8)(CX*4)
+	VMOVAPS     Y6, Y9
+	VFMADD231PS constants<>+576(SB), Y4, Y9
+	VFMADD231PS constants<>+608(SB), Y8, Y9
+	VADDPS      Y10, Y9, Y9
+	VADDPS      Y2, Y9, Y9
+	MOVQ        352(BX), R8
+	VADDPS      (R8)(CX*4), Y9, Y9
+	VMINPS      Y9, Y1, Y9
+	VMAXPS      Y9, Y0, Y9
+	MOVQ        24(BX), R8
+	VMOVUPS     Y9, (R8)(CX*4)
+	ADDQ        $+8, CX
+	CMPQ        CX, 288(BX)
+	JLT         loop4
+
+done1:
+	VZEROUPPER
+	RET
+
+// func outputLine8To2AVX2(p *Patch)
+TEXT ·outputLine8To2AVX2(SB), NOSPLIT, $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS 456(AX), Y0
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS 460(AX), Y1
+	MOVQ         p+0(FP), AX
+	MOVQ         328(AX), AX
+	CMPQ         AX, $+0
+	JNE          skip2
+	MOVQ         p+0(FP), BX
+	MOVQ         $+0, CX
+	MOVQ         p+0(FP), SI
+	MOVQ         304(SI), SI
+	MOVQ         p+0(FP), DI
+	MOVQ         312(DI), DI
+	PCALIGN      $+32
+
+loop3:
+	MOVQ        296(BX), DX
+	LEAQ        (DX)(CX*4), DX
+	MOVQ        320(BX), R8
+	VMOVUPS     (R8)(CX*4), Y2
+	VMOVUPS     (DX), Y3
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y4
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y5
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y6
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y7
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y8
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y9
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y10
+	LEAQ        (DX)(SI*4), DX
+	VADDPS      Y5, Y4, Y11
+	VSUBPS      Y5, Y4, Y4
+	VADDPS      Y7, Y6, Y5
+	VSUBPS      Y7, Y6, Y6
+	VADDPS      Y9, Y8, Y7
+	VSUBPS      Y9, Y8, Y8
+	VADDPS      Y5, Y11, Y9
+	VADDPS      Y7, Y9, Y9
+	VADDPS      Y3, Y9, Y9
+	VADDPS      Y2, Y9, Y9
+	VMINPS      Y9, Y1, Y9
+	VMAXPS      Y9, Y0, Y9
+	MOVQ        (BX), R8
+	VMOVUPS     Y9, (R8)(CX*4)
+	VMOVAPS     Y6, Y9
+	VFMADD231PS constants<>+224(SB), Y4, Y9
+	VFMADD231PS constants<>+256(SB), Y8, Y9
+	VADDPS      Y10, Y9, Y9
+	VADDPS      Y2, Y9, Y9
+	VMINPS      Y9, Y1, Y9
+	VMAXPS      Y9, Y0, Y9
+	MOVQ        8(BX), R8
+	VMOVUPS     Y9, (R8)(CX*4)
+	ADDQ        $+8, CX
+	CMPQ        CX, 288(BX)
+	JLT         loop3
+	JMP         done1
+
+skip2:
+	MOVQ    p+0(FP), BX
+	MOVQ    $+0, CX
+	MOVQ    p+0(FP), SI
+	MOVQ    304(SI), SI
+	MOVQ    p+0(FP), DI
+	MOVQ    312(DI), DI
+	PCALIGN $+32
+
+loop4:
+	MOVQ        296(BX), DX
+	LEAQ        (DX)(CX*4), DX
+	MOVQ        320(BX), R8
+	VMOVUPS     (R8)(CX*4), Y2
+	VMOVUPS     (DX), Y3
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y4
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y5
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y6
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y7
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y8
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y9
+	LEAQ        (DX)(SI*4), DX
+	VMOVUPS     (DX), Y10
+	LEAQ        (DX)(SI*4), DX
+	VADDPS      Y5, Y4, Y11
+	VSUBPS      Y5, Y4, Y4
+	VADDPS      Y7, Y6, Y5
+	VSUBPS      Y7, Y6, Y6
+	VADDPS      Y9, Y8, Y7
+	VSUBPS      Y9, Y8, Y8
+	VADDPS      Y5, Y11, Y9
+	VADDPS      Y7, Y9, Y9
+	VADDPS      Y3, Y9, Y9
+	VADDPS      Y2, Y9, Y9
+	MOVQ        328(BX), R8
+	VADDPS      (R8)(CX*4), Y9, Y9
+	VMINPS      Y9, Y1, Y9
+	VMAXPS      Y9, Y0, Y9
+	MOVQ        (BX), R8
+	VMOVUPS     Y9, (R8)(CX*4)
+	VMOVAPS     Y6, Y9
+	VFMADD231PS constants<>+224(SB), Y4, Y9
+	VFMADD231PS constants<>+256(SB), Y8, Y9
+	VADDPS      Y10, Y9, Y9
+	VADDPS      Y2, Y9, Y9
+	MOVQ        336(BX), R8
+	VADDPS      (R8)(CX*4), Y9, Y9
+	VMINPS      Y9, Y1, Y9
+	VMAXPS      Y9, Y0, Y9
+	MOVQ        8(BX), R8
+	VMOVUPS     Y9, (R8)(CX*4)
 	ADDQ        $+8, CX
 	CMPQ        CX, 288(BX)
 	JLT         loop4
@@ -1558,28 +2690,80 @@ DATA constants<>+0(SB)/8, $0xc0200000c0200000
 DATA constants<>+8(SB)/8, $0xc0200000c0200000
 DATA constants<>+16(SB)/8, $0xc0200000c0200000
 DATA constants<>+24(SB)/8, $0xc0200000c0200000
-DATA constants<>+32(SB)/8, $0x4000000040000000
-DATA constants<>+40(SB)/8, $0x4000000040000000
-DATA constants<>+48(SB)/8, $0x4000000040000000
-DATA constants<>+56(SB)/8, $0x4000000040000000
+DATA constants<>+32(SB)/8, $0xc0000000c0000000
+DATA constants<>+40(SB)/8, $0xc0000000c0000000
+DATA constants<>+48(SB)/8, $0xc0000000c0000000
+DATA constants<>+56(SB)/8, $0xc0000000c0000000
 DATA constants<>+64(SB)/8, $0x3f3504f33f3504f3
 DATA constants<>+72(SB)/8, $0x3f3504f33f3504f3
 DATA constants<>+80(SB)/8, $0x3f3504f33f3504f3
 DATA constants<>+88(SB)/8, $0x3f3504f33f3504f3
-DATA constants<>+96(SB)/8, $0x3f0000003f000000
-DATA constants<>+104(SB)/8, $0x3f0000003f000000
-DATA constants<>+112(SB)/8, $0x3f0000003f000000
-DATA constants<>+120(SB)/8, $0x3f0000003f000000
-DATA constants<>+128(SB)/8, $0x3fb504f33fb504f3
-DATA constants<>+136(SB)/8, $0x3fb504f33fb504f3
-DATA constants<>+144(SB)/8, $0x3fb504f33fb504f3
-DATA constants<>+152(SB)/8, $0x3fb504f33fb504f3
-DATA constants<>+160(SB)/8, $0x3eb504f33eb504f3
-DATA constants<>+168(SB)/8, $0x3eb504f33eb504f3
-DATA constants<>+176(SB)/8, $0x3eb504f33eb504f3
-DATA constants<>+184(SB)/8, $0x3eb504f33eb504f3
-DATA constants<>+192(SB)/8, $0x403504f3403504f3
-DATA constants<>+200(SB)/8, $0x403504f3403504f3
-DATA constants<>+208(SB)/8, $0x403504f3403504f3
-DATA constants<>+216(SB)/8, $0x403504f3403504f3
-GLOBL constants<>(SB), RODATA|NOPTR, $224
+DATA constants<>+96(SB)/8, $0xbf3504f3bf3504f3
+DATA constants<>+104(SB)/8, $0xbf3504f3bf3504f3
+DATA constants<>+112(SB)/8, $0xbf3504f3bf3504f3
+DATA constants<>+120(SB)/8, $0xbf3504f3bf3504f3
+DATA constants<>+128(SB)/8, $0xbf000000bf000000
+DATA constants<>+136(SB)/8, $0xbf000000bf000000
+DATA constants<>+144(SB)/8, $0xbf000000bf000000
+DATA constants<>+152(SB)/8, $0xbf000000bf000000
+DATA constants<>+160(SB)/8, $0x3fb504f33fb504f3
+DATA constants<>+168(SB)/8, $0x3fb504f33fb504f3
+DATA constants<>+176(SB)/8, $0x3fb504f33fb504f3
+DATA constants<>+184(SB)/8, $0x3fb504f33fb504f3
+DATA constants<>+192(SB)/8, $0xbfb504f3bfb504f3
+DATA constants<>+200(SB)/8, $0xbfb504f3bfb504f3
+DATA constants<>+208(SB)/8, $0xbfb504f3bfb504f3
+DATA constants<>+216(SB)/8, $0xbfb504f3bfb504f3
+DATA constants<>+224(SB)/8, $0x3f0000003f000000
+DATA constants<>+232(SB)/8, $0x3f0000003f000000
+DATA constants<>+240(SB)/8, $0x3f0000003f000000
+DATA constants<>+248(SB)/8, $0x3f0000003f000000
+DATA constants<>+256(SB)/8, $0x4000000040000000
+DATA constants<>+264(SB)/8, $0x4000000040000000
+DATA constants<>+272(SB)/8, $0x4000000040000000
+DATA constants<>+280(SB)/8, $0x4000000040000000
+DATA constants<>+288(SB)/8, $0x3eb504f33eb504f3
+DATA constants<>+296(SB)/8, $0x3eb504f33eb504f3
+DATA constants<>+304(SB)/8, $0x3eb504f33eb504f3
+DATA constants<>+312(SB)/8, $0x3eb504f33eb504f3
+DATA constants<>+320(SB)/8, $0x403504f3403504f3
+DATA constants<>+328(SB)/8, $0x403504f3403504f3
+DATA constants<>+336(SB)/8, $0x403504f3403504f3
+DATA constants<>+344(SB)/8, $0x403504f3403504f3
+DATA constants<>+352(SB)/8, $0x40a8000040a80000
+DATA constants<>+360(SB)/8, $0x40a8000040a80000
+DATA constants<>+368(SB)/8, $0x40a8000040a80000
+DATA constants<>+376(SB)/8, $0x40a8000040a80000
+DATA constants<>+384(SB)/8, $0xc0a80000c0a80000
+DATA constants<>+392(SB)/8, $0xc0a80000c0a80000
+DATA constants<>+400(SB)/8, $0xc0a80000c0a80000
+DATA constants<>+408(SB)/8, $0xc0a80000c0a80000
+DATA constants<>+416(SB)/8, $0x4080000040800000
+DATA constants<>+424(SB)/8, $0x4080000040800000
+DATA constants<>+432(SB)/8, $0x4080000040800000
+DATA constants<>+440(SB)/8, $0x4080000040800000
+DATA constants<>+448(SB)/8, $0xc0a00000c0a00000
+DATA constants<>+456(SB)/8, $0xc0a00000c0a00000
+DATA constants<>+464(SB)/8, $0xc0a00000c0a00000
+DATA constants<>+472(SB)/8, $0xc0a00000c0a00000
+DATA constants<>+480(SB)/8, $0xc0880000c0880000
+DATA constants<>+488(SB)/8, $0xc0880000c0880000
+DATA constants<>+496(SB)/8, $0xc0880000c0880000
+DATA constants<>+504(SB)/8, $0xc0880000c0880000
+DATA constants<>+512(SB)/8, $0x3e8000003e800000
+DATA constants<>+520(SB)/8, $0x3e8000003e800000
+DATA constants<>+528(SB)/8, $0x3e8000003e800000
+DATA constants<>+536(SB)/8, $0x3e8000003e800000
+DATA constants<>+544(SB)/8, $0xbfa00000bfa00000
+DATA constants<>+552(SB)/8, $0xbfa00000bfa00000
+DATA constants<>+560(SB)/8, $0xbfa00000bfa00000
+DATA constants<>+568(SB)/8, $0xbfa00000bfa00000
+DATA constants<>+576(SB)/8, $0x3e0000003e000000
+DATA constants<>+584(SB)/8, $0x3e0000003e000000
+DATA constants<>+592(SB)/8, $0x3e0000003e000000
+DATA constants<>+600(SB)/8, $0x3e0000003e000000
+DATA constants<>+608(SB)/8, $0x4100000041000000
+DATA constants<>+616(SB)/8, $0x4100000041000000
+DATA constants<>+624(SB)/8, $0x4100000041000000
+DATA constants<>+632(SB)/8, $0x4100000041000000
+GLOBL constants<>(SB), RODATA|NOPTR, $640

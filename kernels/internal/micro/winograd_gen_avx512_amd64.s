@@ -2,8 +2,8 @@
 
 #include "textflag.h"
 
-// func inputF2AVX512(p *Patch)
-TEXT ·inputF2AVX512(SB), NOSPLIT, $0-8
+// func inputSquare4AVX512(p *Patch)
+TEXT ·inputSquare4AVX512(SB), NOSPLIT, $0-8
 	MOVQ    p+0(FP), AX
 	MOVQ    $+0, BX
 	MOVQ    p+0(FP), DX
@@ -25,14 +25,16 @@ loop1:
 	VMOVUPS (DI)(BX*4), Z2
 	MOVQ    24(AX), DI
 	VMOVUPS (DI)(BX*4), Z3
-	VSUBPS  Z2, Z0, Z0
-	VSUBPS  Z1, Z3, Z3
-	VADDPS  Z1, Z2, Z4
-	VSUBPS  Z1, Z2, Z2
-	VMOVUPS Z0, (SI)
-	VMOVUPS Z4, 256(SI)
-	VMOVUPS Z2, 512(SI)
-	VMOVUPS Z3, 768(SI)
+	VSUBPS  Z0, Z2, Z4
+	VMOVUPS Z4, (SI)
+	VMOVAPS Z2, Z4
+	VMOVAPS Z1, Z5
+	VADDPS  Z5, Z4, Z6
+	VMOVUPS Z6, 256(SI)
+	VSUBPS  Z5, Z4, Z6
+	VMOVUPS Z6, 512(SI)
+	VSUBPS  Z1, Z3, Z4
+	VMOVUPS Z4, 768(SI)
 	MOVQ    32(AX), DI
 	VMOVUPS (DI)(BX*4), Z0
 	MOVQ    40(AX), DI
@@ -41,14 +43,16 @@ loop1:
 	VMOVUPS (DI)(BX*4), Z2
 	MOVQ    56(AX), DI
 	VMOVUPS (DI)(BX*4), Z3
-	VSUBPS  Z2, Z0, Z0
-	VSUBPS  Z1, Z3, Z3
-	VADDPS  Z1, Z2, Z4
-	VSUBPS  Z1, Z2, Z2
-	VMOVUPS Z0, 64(SI)
-	VMOVUPS Z4, 320(SI)
-	VMOVUPS Z2, 576(SI)
-	VMOVUPS Z3, 832(SI)
+	VSUBPS  Z0, Z2, Z4
+	VMOVUPS Z4, 64(SI)
+	VMOVAPS Z2, Z4
+	VMOVAPS Z1, Z5
+	VADDPS  Z5, Z4, Z6
+	VMOVUPS Z6, 320(SI)
+	VSUBPS  Z5, Z4, Z6
+	VMOVUPS Z6, 576(SI)
+	VSUBPS  Z1, Z3, Z4
+	VMOVUPS Z4, 832(SI)
 	MOVQ    64(AX), DI
 	VMOVUPS (DI)(BX*4), Z0
 	MOVQ    72(AX), DI
@@ -57,14 +61,16 @@ loop1:
 	VMOVUPS (DI)(BX*4), Z2
 	MOVQ    88(AX), DI
 	VMOVUPS (DI)(BX*4), Z3
-	VSUBPS  Z2, Z0, Z0
-	VSUBPS  Z1, Z3, Z3
-	VADDPS  Z1, Z2, Z4
-	VSUBPS  Z1, Z2, Z2
-	VMOVUPS Z0, 128(SI)
-	VMOVUPS Z4, 384(SI)
-	VMOVUPS Z2, 640(SI)
-	VMOVUPS Z3, 896(SI)
+	VSUBPS  Z0, Z2, Z4
+	VMOVUPS Z4, 128(SI)
+	VMOVAPS Z2, Z4
+	VMOVAPS Z1, Z5
+	VADDPS  Z5, Z4, Z6
+	VMOVUPS Z6, 384(SI)
+	VSUBPS  Z5, Z4, Z6
+	VMOVUPS Z6, 640(SI)
+	VSUBPS  Z1, Z3, Z4
+	VMOVUPS Z4, 896(SI)
 	MOVQ    96(AX), DI
 	VMOVUPS (DI)(BX*4), Z0
 	MOVQ    104(AX), DI
@@ -73,90 +79,100 @@ loop1:
 	VMOVUPS (DI)(BX*4), Z2
 	MOVQ    120(AX), DI
 	VMOVUPS (DI)(BX*4), Z3
-	VSUBPS  Z2, Z0, Z0
-	VSUBPS  Z1, Z3, Z3
-	VADDPS  Z1, Z2, Z4
-	VSUBPS  Z1, Z2, Z2
-	VMOVUPS Z0, 192(SI)
-	VMOVUPS Z4, 448(SI)
-	VMOVUPS Z2, 704(SI)
-	VMOVUPS Z3, 960(SI)
+	VSUBPS  Z0, Z2, Z4
+	VMOVUPS Z4, 192(SI)
+	VMOVAPS Z2, Z4
+	VMOVAPS Z1, Z5
+	VADDPS  Z5, Z4, Z6
+	VMOVUPS Z6, 448(SI)
+	VSUBPS  Z5, Z4, Z6
+	VMOVUPS Z6, 704(SI)
+	VSUBPS  Z1, Z3, Z4
+	VMOVUPS Z4, 960(SI)
 	VMOVUPS (SI), Z0
 	VMOVUPS 64(SI), Z1
 	VMOVUPS 128(SI), Z2
 	VMOVUPS 192(SI), Z3
-	VSUBPS  Z2, Z0, Z0
-	VSUBPS  Z1, Z3, Z3
-	VADDPS  Z1, Z2, Z4
-	VSUBPS  Z1, Z2, Z2
+	VSUBPS  Z0, Z2, Z4
 	MOVQ    CX, R8
 	LEAQ    (CX)(DX*4), CX
-	VMOVUPS Z0, (R8)
+	VMOVUPS Z4, (R8)
+	VMOVAPS Z2, Z4
+	VMOVAPS Z1, Z5
+	VADDPS  Z5, Z4, Z6
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Z6, (R8)
+	VSUBPS  Z5, Z4, Z6
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Z6, (R8)
+	VSUBPS  Z1, Z3, Z4
 	LEAQ    (R8)(R9*4), R8
 	VMOVUPS Z4, (R8)
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Z2, (R8)
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Z3, (R8)
 	VMOVUPS 256(SI), Z0
 	VMOVUPS 320(SI), Z1
 	VMOVUPS 384(SI), Z2
 	VMOVUPS 448(SI), Z3
-	VSUBPS  Z2, Z0, Z0
-	VSUBPS  Z1, Z3, Z3
-	VADDPS  Z1, Z2, Z4
-	VSUBPS  Z1, Z2, Z2
+	VSUBPS  Z0, Z2, Z4
 	MOVQ    CX, R8
 	LEAQ    (CX)(DX*4), CX
-	VMOVUPS Z0, (R8)
+	VMOVUPS Z4, (R8)
+	VMOVAPS Z2, Z4
+	VMOVAPS Z1, Z5
+	VADDPS  Z5, Z4, Z6
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Z6, (R8)
+	VSUBPS  Z5, Z4, Z6
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Z6, (R8)
+	VSUBPS  Z1, Z3, Z4
 	LEAQ    (R8)(R9*4), R8
 	VMOVUPS Z4, (R8)
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Z2, (R8)
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Z3, (R8)
 	VMOVUPS 512(SI), Z0
 	VMOVUPS 576(SI), Z1
 	VMOVUPS 640(SI), Z2
 	VMOVUPS 704(SI), Z3
-	VSUBPS  Z2, Z0, Z0
-	VSUBPS  Z1, Z3, Z3
-	VADDPS  Z1, Z2, Z4
-	VSUBPS  Z1, Z2, Z2
+	VSUBPS  Z0, Z2, Z4
 	MOVQ    CX, R8
 	LEAQ    (CX)(DX*4), CX
-	VMOVUPS Z0, (R8)
+	VMOVUPS Z4, (R8)
+	VMOVAPS Z2, Z4
+	VMOVAPS Z1, Z5
+	VADDPS  Z5, Z4, Z6
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Z6, (R8)
+	VSUBPS  Z5, Z4, Z6
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Z6, (R8)
+	VSUBPS  Z1, Z3, Z4
 	LEAQ    (R8)(R9*4), R8
 	VMOVUPS Z4, (R8)
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Z2, (R8)
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Z3, (R8)
 	VMOVUPS 768(SI), Z0
 	VMOVUPS 832(SI), Z1
 	VMOVUPS 896(SI), Z2
 	VMOVUPS 960(SI), Z3
-	VSUBPS  Z2, Z0, Z0
-	VSUBPS  Z1, Z3, Z3
-	VADDPS  Z1, Z2, Z4
-	VSUBPS  Z1, Z2, Z2
+	VSUBPS  Z0, Z2, Z4
 	MOVQ    CX, R8
 	LEAQ    (CX)(DX*4), CX
-	VMOVUPS Z0, (R8)
+	VMOVUPS Z4, (R8)
+	VMOVAPS Z2, Z4
+	VMOVAPS Z1, Z5
+	VADDPS  Z5, Z4, Z6
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Z6, (R8)
+	VSUBPS  Z5, Z4, Z6
+	LEAQ    (R8)(R9*4), R8
+	VMOVUPS Z6, (R8)
+	VSUBPS  Z1, Z3, Z4
 	LEAQ    (R8)(R9*4), R8
 	VMOVUPS Z4, (R8)
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Z2, (R8)
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Z3, (R8)
 	ADDQ    $+16, BX
 	CMPQ    BX, 288(AX)
 	JLT     loop1
 	VZEROUPPER
 	RET
 
-// func outputF2AVX512(p *Patch)
-TEXT ·outputF2AVX512(SB), NOSPLIT, $0-8
+// func outputSquare4To2AVX512(p *Patch)
+TEXT ·outputSquare4To2AVX512(SB), NOSPLIT, $0-8
 	MOVQ         p+0(FP), AX
 	VBROADCASTSS 456(AX), Z0
 	MOVQ         p+0(FP), AX
@@ -188,10 +204,10 @@ loop3:
 	LEAQ    (DX)(SI*4), DX
 	VADDPS  Z5, Z4, Z7
 	VSUBPS  Z5, Z4, Z4
-	VADDPS  Z3, Z7, Z7
-	VADDPS  Z6, Z4, Z4
-	VMOVUPS Z7, (DI)
-	VMOVUPS Z4, 256(DI)
+	VADDPS  Z3, Z7, Z5
+	VMOVUPS Z5, (DI)
+	VADDPS  Z6, Z4, Z5
+	VMOVUPS Z5, 256(DI)
 	VMOVUPS (DX), Z3
 	LEAQ    (DX)(SI*4), DX
 	VMOVUPS (DX), Z4
@@ -202,10 +218,10 @@ loop3:
 	LEAQ    (DX)(SI*4), DX
 	VADDPS  Z5, Z4, Z7
 	VSUBPS  Z5, Z4, Z4
-	VADDPS  Z3, Z7, Z7
-	VADDPS  Z6, Z4, Z4
-	VMOVUPS Z7, 64(DI)
-	VMOVUPS Z4, 320(DI)
+	VADDPS  Z3, Z7, Z5
+	VMOVUPS Z5, 64(DI)
+	VADDPS  Z6, Z4, Z5
+	VMOVUPS Z5, 320(DI)
 	VMOVUPS (DX), Z3
 	LEAQ    (DX)(SI*4), DX
 	VMOVUPS (DX), Z4
@@ -216,10 +232,10 @@ loop3:
 	LEAQ    (DX)(SI*4), DX
 	VADDPS  Z5, Z4, Z7
 	VSUBPS  Z5, Z4, Z4
-	VADDPS  Z3, Z7, Z7
-	VADDPS  Z6, Z4, Z4
-	VMOVUPS Z7, 128(DI)
-	VMOVUPS Z4, 384(DI)
+	VADDPS  Z3, Z7, Z5
+	VMOVUPS Z5, 128(DI)
+	VADDPS  Z6, Z4, Z5
+	VMOVUPS Z5, 384(DI)
 	VMOVUPS (DX), Z3
 	LEAQ    (DX)(SI*4), DX
 	VMOVUPS (DX), Z4
@@ -230,46 +246,46 @@ loop3:
 	LEAQ    (DX)(SI*4), DX
 	VADDPS  Z5, Z4, Z7
 	VSUBPS  Z5, Z4, Z4
-	VADDPS  Z3, Z7, Z7
-	VADDPS  Z6, Z4, Z4
-	VMOVUPS Z7, 192(DI)
-	VMOVUPS Z4, 448(DI)
+	VADDPS  Z3, Z7, Z5
+	VMOVUPS Z5, 192(DI)
+	VADDPS  Z6, Z4, Z5
+	VMOVUPS Z5, 448(DI)
 	VMOVUPS (DI), Z3
 	VMOVUPS 64(DI), Z4
 	VMOVUPS 128(DI), Z5
 	VMOVUPS 192(DI), Z6
 	VADDPS  Z5, Z4, Z7
 	VSUBPS  Z5, Z4, Z4
-	VADDPS  Z3, Z7, Z7
-	VADDPS  Z6, Z4, Z4
-	VADDPS  Z2, Z7, Z7
-	VMINPS  Z7, Z1, Z7
-	VMAXPS  Z7, Z0, Z7
+	VADDPS  Z3, Z7, Z5
+	VADDPS  Z2, Z5, Z5
+	VMINPS  Z5, Z1, Z5
+	VMAXPS  Z5, Z0, Z5
 	MOVQ    (BX), R8
-	VMOVUPS Z7, (R8)(CX*4)
-	VADDPS  Z2, Z4, Z4
-	VMINPS  Z4, Z1, Z4
-	VMAXPS  Z4, Z0, Z4
+	VMOVUPS Z5, (R8)(CX*4)
+	VADDPS  Z6, Z4, Z5
+	VADDPS  Z2, Z5, Z5
+	VMINPS  Z5, Z1, Z5
+	VMAXPS  Z5, Z0, Z5
 	MOVQ    16(BX), R8
-	VMOVUPS Z4, (R8)(CX*4)
+	VMOVUPS Z5, (R8)(CX*4)
 	VMOVUPS 256(DI), Z3
 	VMOVUPS 320(DI), Z4
 	VMOVUPS 384(DI), Z5
 	VMOVUPS 448(DI), Z6
 	VADDPS  Z5, Z4, Z7
 	VSUBPS  Z5, Z4, Z4
-	VADDPS  Z3, Z7, Z7
-	VADDPS  Z6, Z4, Z4
-	VADDPS  Z2, Z7, Z7
-	VMINPS  Z7, Z1, Z7
-	VMAXPS  Z7, Z0, Z7
+	VADDPS  Z3, Z7, Z5
+	VADDPS  Z2, Z5, Z5
+	VMINPS  Z5, Z1, Z5
+	VMAXPS  Z5, Z0, Z5
 	MOVQ    8(BX), R8
-	VMOVUPS Z7, (R8)(CX*4)
-	VADDPS  Z2, Z4, Z4
-	VMINPS  Z4, Z1, Z4
-	VMAXPS  Z4, Z0, Z4
+	VMOVUPS Z5, (R8)(CX*4)
+	VADDPS  Z6, Z4, Z5
+	VADDPS  Z2, Z5, Z5
+	VMINPS  Z5, Z1, Z5
+	VMAXPS  Z5, Z0, Z5
 	MOVQ    24(BX), R8
-	VMOVUPS Z4, (R8)(CX*4)
+	VMOVUPS Z5, (R8)(CX*4)
 	ADDQ    $+16, CX
 	CMPQ    CX, 288(BX)
 	JLT     loop3
@@ -299,10 +315,10 @@ loop4:
 	LEAQ    (DX)(SI*4), DX
 	VADDPS  Z5, Z4, Z7
 	VSUBPS  Z5, Z4, Z4
-	VADDPS  Z3, Z7, Z7
-	VADDPS  Z6, Z4, Z4
-	VMOVUPS Z7, (DI)
-	VMOVUPS Z4, 256(DI)
+	VADDPS  Z3, Z7, Z5
+	VMOVUPS Z5, (DI)
+	VADDPS  Z6, Z4, Z5
+	VMOVUPS Z5, 256(DI)
 	VMOVUPS (DX), Z3
 	LEAQ    (DX)(SI*4), DX
 	VMOVUPS (DX), Z4
@@ -313,10 +329,10 @@ loop4:
 	LEAQ    (DX)(SI*4), DX
 	VADDPS  Z5, Z4, Z7
 	VSUBPS  Z5, Z4, Z4
-	VADDPS  Z3, Z7, Z7
-	VADDPS  Z6, Z4, Z4
-	VMOVUPS Z7, 64(DI)
-	VMOVUPS Z4, 320(DI)
+	VADDPS  Z3, Z7, Z5
+	VMOVUPS Z5, 64(DI)
+	VADDPS  Z6, Z4, Z5
+	VMOVUPS Z5, 320(DI)
 	VMOVUPS (DX), Z3
 	LEAQ    (DX)(SI*4), DX
 	VMOVUPS (DX), Z4
@@ -327,10 +343,10 @@ loop4:
 	LEAQ    (DX)(SI*4), DX
 	VADDPS  Z5, Z4, Z7
 	VSUBPS  Z5, Z4, Z4
-	VADDPS  Z3, Z7, Z7
-	VADDPS  Z6, Z4, Z4
-	VMOVUPS Z7, 128(DI)
-	VMOVUPS Z4, 384(DI)
+	VADDPS  Z3, Z7, Z5
+	VMOVUPS Z5, 128(DI)
+	VADDPS  Z6, Z4, Z5
+	VMOVUPS Z5, 384(DI)
 	VMOVUPS (DX), Z3
 	LEAQ    (DX)(SI*4), DX
 	VMOVUPS (DX), Z4
@@ -341,54 +357,54 @@ loop4:
 	LEAQ    (DX)(SI*4), DX
 	VADDPS  Z5, Z4, Z7
 	VSUBPS  Z5, Z4, Z4
-	VADDPS  Z3, Z7, Z7
-	VADDPS  Z6, Z4, Z4
-	VMOVUPS Z7, 192(DI)
-	VMOVUPS Z4, 448(DI)
+	VADDPS  Z3, Z7, Z5
+	VMOVUPS Z5, 192(DI)
+	VADDPS  Z6, Z4, Z5
+	VMOVUPS Z5, 448(DI)
 	VMOVUPS (DI), Z3
 	VMOVUPS 64(DI), Z4
 	VMOVUPS 128(DI), Z5
 	VMOVUPS 192(DI), Z6
 	VADDPS  Z5, Z4, Z7
 	VSUBPS  Z5, Z4, Z4
-	VADDPS  Z3, Z7, Z7
-	VADDPS  Z6, Z4, Z4
-	VADDPS  Z2, Z7, Z7
+	VADDPS  Z3, Z7, Z5
+	VADDPS  Z2, Z5, Z5
 	MOVQ    328(BX), R8
-	VADDPS  (R8)(CX*4), Z7, Z7
-	VMINPS  Z7, Z1, Z7
-	VMAXPS  Z7, Z0, Z7
+	VADDPS  (R8)(CX*4), Z5, Z5
+	VMINPS  Z5, Z1, Z5
+	VMAXPS  Z5, Z0, Z5
 	MOVQ    (BX), R8
-	VMOVUPS Z7, (R8)(CX*4)
-	VADDPS  Z2, Z4, Z4
+	VMOVUPS Z5, (R8)(CX*4)
+	VADDPS  Z6, Z4, Z5
+	VADDPS  Z2, Z5, Z5
 	MOVQ    344(BX), R8
-	VADDPS  (R8)(CX*4), Z4, Z4
-	VMINPS  Z4, Z1, Z4
-	VMAXPS  Z4, Z0, Z4
+	VADDPS  (R8)(CX*4), Z5, Z5
+	VMINPS  Z5, Z1, Z5
+	VMAXPS  Z5, Z0, Z5
 	MOVQ    16(BX), R8
-	VMOVUPS Z4, (R8)(CX*4)
+	VMOVUPS Z5, (R8)(CX*4)
 	VMOVUPS 256(DI), Z3
 	VMOVUPS 320(DI), Z4
 	VMOVUPS 384(DI), Z5
 	VMOVUPS 448(DI), Z6
 	VADDPS  Z5, Z4, Z7
 	VSUBPS  Z5, Z4, Z4
-	VADDPS  Z3, Z7, Z7
-	VADDPS  Z6, Z4, Z4
-	VADDPS  Z2, Z7, Z7
+	VADDPS  Z3, Z7, Z5
+	VADDPS  Z2, Z5, Z5
 	MOVQ    336(BX), R8
-	VADDPS  (R8)(CX*4), Z7, Z7
-	VMINPS  Z7, Z1, Z7
-	VMAXPS  Z7, Z0, Z7
+	VADDPS  (R8)(CX*4), Z5, Z5
+	VMINPS  Z5, Z1, Z5
+	VMAXPS  Z5, Z0, Z5
 	MOVQ    8(BX), R8
-	VMOVUPS Z7, (R8)(CX*4)
-	VADDPS  Z2, Z4, Z4
+	VMOVUPS Z5, (R8)(CX*4)
+	VADDPS  Z6, Z4, Z5
+	VADDPS  Z2, Z5, Z5
 	MOVQ    352(BX), R8
-	VADDPS  (R8)(CX*4), Z4, Z4
-	VMINPS  Z4, Z1, Z4
-	VMAXPS  Z4, Z0, Z4
+	VADDPS  (R8)(CX*4), Z5, Z5
+	VMINPS  Z5, Z1, Z5
+	VMAXPS  Z5, Z0, Z5
 	MOVQ    24(BX), R8
-	VMOVUPS Z4, (R8)(CX*4)
+	VMOVUPS Z5, (R8)(CX*4)
 	ADDQ    $+16, CX
 	CMPQ    CX, 288(BX)
 	JLT     loop4
@@ -397,8 +413,8 @@ done1:
 	VZEROUPPER
 	RET
 
-// func inputF4AVX512(p *Patch)
-TEXT ·inputF4AVX512(SB), NOSPLIT, $0-8
+// func inputSquare6AVX512(p *Patch)
+TEXT ·inputSquare6AVX512(SB), NOSPLIT, $0-8
 	MOVQ    p+0(FP), AX
 	MOVQ    $+0, BX
 	MOVQ    p+0(FP), DX
@@ -408,432 +424,480 @@ TEXT ·inputF4AVX512(SB), NOSPLIT, $0-8
 	PCALIGN $+32
 
 loop1:
-	MOVQ              296(AX), CX
-	LEAQ              (CX)(BX*4), CX
-	MOVQ              DX, R9
-	IMUL3Q            $+6, R9, R9
-	MOVQ              (AX), DI
-	VMOVUPS           (DI)(BX*4), Z0
-	MOVQ              8(AX), DI
-	VMOVUPS           (DI)(BX*4), Z1
-	MOVQ              16(AX), DI
-	VMOVUPS           (DI)(BX*4), Z2
-	MOVQ              24(AX), DI
-	VMOVUPS           (DI)(BX*4), Z3
-	MOVQ              32(AX), DI
-	VMOVUPS           (DI)(BX*4), Z4
-	MOVQ              40(AX), DI
-	VMOVUPS           (DI)(BX*4), Z5
-	VADDPS            Z4, Z0, Z0
-	VFMADD231PS.BCST  constants<>+0(SB), Z2, Z0
-	VADDPS            Z1, Z5, Z5
-	VFMADD231PS.BCST  constants<>+0(SB), Z3, Z5
-	VMOVAPS           Z4, Z6
-	VMOVAPS           Z3, Z7
-	VFNMADD231PS.BCST constants<>+4(SB), Z2, Z6
-	VFNMADD231PS.BCST constants<>+4(SB), Z1, Z7
-	VMOVAPS           Z6, Z8
-	VFMADD231PS.BCST  constants<>+8(SB), Z7, Z8
-	VFNMADD231PS.BCST constants<>+8(SB), Z7, Z6
-	VFNMADD231PS.BCST constants<>+12(SB), Z2, Z4
-	VFNMADD231PS.BCST constants<>+12(SB), Z1, Z3
-	VMOVAPS           Z4, Z9
-	VFMADD231PS.BCST  constants<>+16(SB), Z3, Z9
-	VFNMADD231PS.BCST constants<>+16(SB), Z3, Z4
-	VMOVUPS           Z0, (SI)
-	VMOVUPS           Z8, 384(SI)
-	VMOVUPS           Z6, 768(SI)
-	VMOVUPS           Z9, 1152(SI)
-	VMOVUPS           Z4, 1536(SI)
-	VMOVUPS           Z5, 1920(SI)
-	MOVQ              48(AX), DI
-	VMOVUPS           (DI)(BX*4), Z0
-	MOVQ              56(AX), DI
-	VMOVUPS           (DI)(BX*4), Z1
-	MOVQ              64(AX), DI
-	VMOVUPS           (DI)(BX*4), Z2
-	MOVQ              72(AX), DI
-	VMOVUPS           (DI)(BX*4), Z3
-	MOVQ              80(AX), DI
-	VMOVUPS           (DI)(BX*4), Z4
-	MOVQ              88(AX), DI
-	VMOVUPS           (DI)(BX*4), Z5
-	VADDPS            Z4, Z0, Z0
-	VFMADD231PS.BCST  constants<>+0(SB), Z2, Z0
-	VADDPS            Z1, Z5, Z5
-	VFMADD231PS.BCST  constants<>+0(SB), Z3, Z5
-	VMOVAPS           Z4, Z6
-	VMOVAPS           Z3, Z7
-	VFNMADD231PS.BCST constants<>+4(SB), Z2, Z6
-	VFNMADD231PS.BCST constants<>+4(SB), Z1, Z7
-	VMOVAPS           Z6, Z8
-	VFMADD231PS.BCST  constants<>+8(SB), Z7, Z8
-	VFNMADD231PS.BCST constants<>+8(SB), Z7, Z6
-	VFNMADD231PS.BCST constants<>+12(SB), Z2, Z4
-	VFNMADD231PS.BCST constants<>+12(SB), Z1, Z3
-	VMOVAPS           Z4, Z9
-	VFMADD231PS.BCST  constants<>+16(SB), Z3, Z9
-	VFNMADD231PS.BCST constants<>+16(SB), Z3, Z4
-	VMOVUPS           Z0, 64(SI)
-	VMOVUPS           Z8, 448(SI)
-	VMOVUPS           Z6, 832(SI)
-	VMOVUPS           Z9, 1216(SI)
-	VMOVUPS           Z4, 1600(SI)
-	VMOVUPS           Z5, 1984(SI)
-	MOVQ              96(AX), DI
-	VMOVUPS           (DI)(BX*4), Z0
-	MOVQ              104(AX), DI
-	VMOVUPS           (DI)(BX*4), Z1
-	MOVQ              112(AX), DI
-	VMOVUPS           (DI)(BX*4), Z2
-	MOVQ              120(AX), DI
-	VMOVUPS           (DI)(BX*4), Z3
-	MOVQ              128(AX), DI
-	VMOVUPS           (DI)(BX*4), Z4
-	MOVQ              136(AX), DI
-	VMOVUPS           (DI)(BX*4), Z5
-	VADDPS            Z4, Z0, Z0
-	VFMADD231PS.BCST  constants<>+0(SB), Z2, Z0
-	VADDPS            Z1, Z5, Z5
-	VFMADD231PS.BCST  constants<>+0(SB), Z3, Z5
-	VMOVAPS           Z4, Z6
-	VMOVAPS           Z3, Z7
-	VFNMADD231PS.BCST constants<>+4(SB), Z2, Z6
-	VFNMADD231PS.BCST constants<>+4(SB), Z1, Z7
-	VMOVAPS           Z6, Z8
-	VFMADD231PS.BCST  constants<>+8(SB), Z7, Z8
-	VFNMADD231PS.BCST constants<>+8(SB), Z7, Z6
-	VFNMADD231PS.BCST constants<>+12(SB), Z2, Z4
-	VFNMADD231PS.BCST constants<>+12(SB), Z1, Z3
-	VMOVAPS           Z4, Z9
-	VFMADD231PS.BCST  constants<>+16(SB), Z3, Z9
-	VFNMADD231PS.BCST constants<>+16(SB), Z3, Z4
-	VMOVUPS           Z0, 128(SI)
-	VMOVUPS           Z8, 512(SI)
-	VMOVUPS           Z6, 896(SI)
-	VMOVUPS           Z9, 1280(SI)
-	VMOVUPS           Z4, 1664(SI)
-	VMOVUPS           Z5, 2048(SI)
-	MOVQ              144(AX), DI
-	VMOVUPS           (DI)(BX*4), Z0
-	MOVQ              152(AX), DI
-	VMOVUPS           (DI)(BX*4), Z1
-	MOVQ              160(AX), DI
-	VMOVUPS           (DI)(BX*4), Z2
-	MOVQ              168(AX), DI
-	VMOVUPS           (DI)(BX*4), Z3
-	MOVQ              176(AX), DI
-	VMOVUPS           (DI)(BX*4), Z4
-	MOVQ              184(AX), DI
-	VMOVUPS           (DI)(BX*4), Z5
-	VADDPS            Z4, Z0, Z0
-	VFMADD231PS.BCST  constants<>+0(SB), Z2, Z0
-	VADDPS            Z1, Z5, Z5
-	VFMADD231PS.BCST  constants<>+0(SB), Z3, Z5
-	VMOVAPS           Z4, Z6
-	VMOVAPS           Z3, Z7
-	VFNMADD231PS.BCST constants<>+4(SB), Z2, Z6
-	VFNMADD231PS.BCST constants<>+4(SB), Z1, Z7
-	VMOVAPS           Z6, Z8
-	VFMADD231PS.BCST  constants<>+8(SB), Z7, Z8
-	VFNMADD231PS.BCST constants<>+8(SB), Z7, Z6
-	VFNMADD231PS.BCST constants<>+12(SB), Z2, Z4
-	VFNMADD231PS.BCST constants<>+12(SB), Z1, Z3
-	VMOVAPS           Z4, Z9
-	VFMADD231PS.BCST  constants<>+16(SB), Z3, Z9
-	VFNMADD231PS.BCST constants<>+16(SB), Z3, Z4
-	VMOVUPS           Z0, 192(SI)
-	VMOVUPS           Z8, 576(SI)
-	VMOVUPS           Z6, 960(SI)
-	VMOVUPS           Z9, 1344(SI)
-	VMOVUPS           Z4, 1728(SI)
-	VMOVUPS           Z5, 2112(SI)
-	MOVQ              192(AX), DI
-	VMOVUPS           (DI)(BX*4), Z0
-	MOVQ              200(AX), DI
-	VMOVUPS           (DI)(BX*4), Z1
-	MOVQ              208(AX), DI
-	VMOVUPS           (DI)(BX*4), Z2
-	MOVQ              216(AX), DI
-	VMOVUPS           (DI)(BX*4), Z3
-	MOVQ              224(AX), DI
-	VMOVUPS           (DI)(BX*4), Z4
-	MOVQ              232(AX), DI
-	VMOVUPS           (DI)(BX*4), Z5
-	VADDPS            Z4, Z0, Z0
-	VFMADD231PS.BCST  constants<>+0(SB), Z2, Z0
-	VADDPS            Z1, Z5, Z5
-	VFMADD231PS.BCST  constants<>+0(SB), Z3, Z5
-	VMOVAPS           Z4, Z6
-	VMOVAPS           Z3, Z7
-	VFNMADD231PS.BCST constants<>+4(SB), Z2, Z6
-	VFNMADD231PS.BCST constants<>+4(SB), Z1, Z7
-	VMOVAPS           Z6, Z8
-	VFMADD231PS.BCST  constants<>+8(SB), Z7, Z8
-	VFNMADD231PS.BCST constants<>+8(SB), Z7, Z6
-	VFNMADD231PS.BCST constants<>+12(SB), Z2, Z4
-	VFNMADD231PS.BCST constants<>+12(SB), Z1, Z3
-	VMOVAPS           Z4, Z9
-	VFMADD231PS.BCST  constants<>+16(SB), Z3, Z9
-	VFNMADD231PS.BCST constants<>+16(SB), Z3, Z4
-	VMOVUPS           Z0, 256(SI)
-	VMOVUPS           Z8, 640(SI)
-	VMOVUPS           Z6, 1024(SI)
-	VMOVUPS           Z9, 1408(SI)
-	VMOVUPS           Z4, 1792(SI)
-	VMOVUPS           Z5, 2176(SI)
-	MOVQ              240(AX), DI
-	VMOVUPS           (DI)(BX*4), Z0
-	MOVQ              248(AX), DI
-	VMOVUPS           (DI)(BX*4), Z1
-	MOVQ              256(AX), DI
-	VMOVUPS           (DI)(BX*4), Z2
-	MOVQ              264(AX), DI
-	VMOVUPS           (DI)(BX*4), Z3
-	MOVQ              272(AX), DI
-	VMOVUPS           (DI)(BX*4), Z4
-	MOVQ              280(AX), DI
-	VMOVUPS           (DI)(BX*4), Z5
-	VADDPS            Z4, Z0, Z0
-	VFMADD231PS.BCST  constants<>+0(SB), Z2, Z0
-	VADDPS            Z1, Z5, Z5
-	VFMADD231PS.BCST  constants<>+0(SB), Z3, Z5
-	VMOVAPS           Z4, Z6
-	VMOVAPS           Z3, Z7
-	VFNMADD231PS.BCST constants<>+4(SB), Z2, Z6
-	VFNMADD231PS.BCST constants<>+4(SB), Z1, Z7
-	VMOVAPS           Z6, Z8
-	VFMADD231PS.BCST  constants<>+8(SB), Z7, Z8
-	VFNMADD231PS.BCST constants<>+8(SB), Z7, Z6
-	VFNMADD231PS.BCST constants<>+12(SB), Z2, Z4
-	VFNMADD231PS.BCST constants<>+12(SB), Z1, Z3
-	VMOVAPS           Z4, Z9
-	VFMADD231PS.BCST  constants<>+16(SB), Z3, Z9
-	VFNMADD231PS.BCST constants<>+16(SB), Z3, Z4
-	VMOVUPS           Z0, 320(SI)
-	VMOVUPS           Z8, 704(SI)
-	VMOVUPS           Z6, 1088(SI)
-	VMOVUPS           Z9, 1472(SI)
-	VMOVUPS           Z4, 1856(SI)
-	VMOVUPS           Z5, 2240(SI)
-	VMOVUPS           (SI), Z0
-	VMOVUPS           64(SI), Z1
-	VMOVUPS           128(SI), Z2
-	VMOVUPS           192(SI), Z3
-	VMOVUPS           256(SI), Z4
-	VMOVUPS           320(SI), Z5
-	VADDPS            Z4, Z0, Z0
-	VFMADD231PS.BCST  constants<>+0(SB), Z2, Z0
-	VADDPS            Z1, Z5, Z5
-	VFMADD231PS.BCST  constants<>+0(SB), Z3, Z5
-	VMOVAPS           Z4, Z6
-	VMOVAPS           Z3, Z7
-	VFNMADD231PS.BCST constants<>+4(SB), Z2, Z6
-	VFNMADD231PS.BCST constants<>+4(SB), Z1, Z7
-	VMOVAPS           Z6, Z8
-	VFMADD231PS.BCST  constants<>+8(SB), Z7, Z8
-	VFNMADD231PS.BCST constants<>+8(SB), Z7, Z6
-	VFNMADD231PS.BCST constants<>+12(SB), Z2, Z4
-	VFNMADD231PS.BCST constants<>+12(SB), Z1, Z3
-	VMOVAPS           Z4, Z9
-	VFMADD231PS.BCST  constants<>+16(SB), Z3, Z9
-	VFNMADD231PS.BCST constants<>+16(SB), Z3, Z4
-	MOVQ              CX, R8
-	LEAQ              (CX)(DX*4), CX
-	VMOVUPS           Z0, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z8, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z6, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z9, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z4, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z5, (R8)
-	VMOVUPS           384(SI), Z0
-	VMOVUPS           448(SI), Z1
-	VMOVUPS           512(SI), Z2
-	VMOVUPS           576(SI), Z3
-	VMOVUPS           640(SI), Z4
-	VMOVUPS           704(SI), Z5
-	VADDPS            Z4, Z0, Z0
-	VFMADD231PS.BCST  constants<>+0(SB), Z2, Z0
-	VADDPS            Z1, Z5, Z5
-	VFMADD231PS.BCST  constants<>+0(SB), Z3, Z5
-	VMOVAPS           Z4, Z6
-	VMOVAPS           Z3, Z7
-	VFNMADD231PS.BCST constants<>+4(SB), Z2, Z6
-	VFNMADD231PS.BCST constants<>+4(SB), Z1, Z7
-	VMOVAPS           Z6, Z8
-	VFMADD231PS.BCST  constants<>+8(SB), Z7, Z8
-	VFNMADD231PS.BCST constants<>+8(SB), Z7, Z6
-	VFNMADD231PS.BCST constants<>+12(SB), Z2, Z4
-	VFNMADD231PS.BCST constants<>+12(SB), Z1, Z3
-	VMOVAPS           Z4, Z9
-	VFMADD231PS.BCST  constants<>+16(SB), Z3, Z9
-	VFNMADD231PS.BCST constants<>+16(SB), Z3, Z4
-	MOVQ              CX, R8
-	LEAQ              (CX)(DX*4), CX
-	VMOVUPS           Z0, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z8, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z6, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z9, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z4, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z5, (R8)
-	VMOVUPS           768(SI), Z0
-	VMOVUPS           832(SI), Z1
-	VMOVUPS           896(SI), Z2
-	VMOVUPS           960(SI), Z3
-	VMOVUPS           1024(SI), Z4
-	VMOVUPS           1088(SI), Z5
-	VADDPS            Z4, Z0, Z0
-	VFMADD231PS.BCST  constants<>+0(SB), Z2, Z0
-	VADDPS            Z1, Z5, Z5
-	VFMADD231PS.BCST  constants<>+0(SB), Z3, Z5
-	VMOVAPS           Z4, Z6
-	VMOVAPS           Z3, Z7
-	VFNMADD231PS.BCST constants<>+4(SB), Z2, Z6
-	VFNMADD231PS.BCST constants<>+4(SB), Z1, Z7
-	VMOVAPS           Z6, Z8
-	VFMADD231PS.BCST  constants<>+8(SB), Z7, Z8
-	VFNMADD231PS.BCST constants<>+8(SB), Z7, Z6
-	VFNMADD231PS.BCST constants<>+12(SB), Z2, Z4
-	VFNMADD231PS.BCST constants<>+12(SB), Z1, Z3
-	VMOVAPS           Z4, Z9
-	VFMADD231PS.BCST  constants<>+16(SB), Z3, Z9
-	VFNMADD231PS.BCST constants<>+16(SB), Z3, Z4
-	MOVQ              CX, R8
-	LEAQ              (CX)(DX*4), CX
-	VMOVUPS           Z0, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z8, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z6, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z9, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z4, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z5, (R8)
-	VMOVUPS           1152(SI), Z0
-	VMOVUPS           1216(SI), Z1
-	VMOVUPS           1280(SI), Z2
-	VMOVUPS           1344(SI), Z3
-	VMOVUPS           1408(SI), Z4
-	VMOVUPS           1472(SI), Z5
-	VADDPS            Z4, Z0, Z0
-	VFMADD231PS.BCST  constants<>+0(SB), Z2, Z0
-	VADDPS            Z1, Z5, Z5
-	VFMADD231PS.BCST  constants<>+0(SB), Z3, Z5
-	VMOVAPS           Z4, Z6
-	VMOVAPS           Z3, Z7
-	VFNMADD231PS.BCST constants<>+4(SB), Z2, Z6
-	VFNMADD231PS.BCST constants<>+4(SB), Z1, Z7
-	VMOVAPS           Z6, Z8
-	VFMADD231PS.BCST  constants<>+8(SB), Z7, Z8
-	VFNMADD231PS.BCST constants<>+8(SB), Z7, Z6
-	VFNMADD231PS.BCST constants<>+12(SB), Z2, Z4
-	VFNMADD231PS.BCST constants<>+12(SB), Z1, Z3
-	VMOVAPS           Z4, Z9
-	VFMADD231PS.BCST  constants<>+16(SB), Z3, Z9
-	VFNMADD231PS.BCST constants<>+16(SB), Z3, Z4
-	MOVQ              CX, R8
-	LEAQ              (CX)(DX*4), CX
-	VMOVUPS           Z0, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z8, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z6, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z9, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z4, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z5, (R8)
-	VMOVUPS           1536(SI), Z0
-	VMOVUPS           1600(SI), Z1
-	VMOVUPS           1664(SI), Z2
-	VMOVUPS           1728(SI), Z3
-	VMOVUPS           1792(SI), Z4
-	VMOVUPS           1856(SI), Z5
-	VADDPS            Z4, Z0, Z0
-	VFMADD231PS.BCST  constants<>+0(SB), Z2, Z0
-	VADDPS            Z1, Z5, Z5
-	VFMADD231PS.BCST  constants<>+0(SB), Z3, Z5
-	VMOVAPS           Z4, Z6
-	VMOVAPS           Z3, Z7
-	VFNMADD231PS.BCST constants<>+4(SB), Z2, Z6
-	VFNMADD231PS.BCST constants<>+4(SB), Z1, Z7
-	VMOVAPS           Z6, Z8
-	VFMADD231PS.BCST  constants<>+8(SB), Z7, Z8
-	VFNMADD231PS.BCST constants<>+8(SB), Z7, Z6
-	VFNMADD231PS.BCST constants<>+12(SB), Z2, Z4
-	VFNMADD231PS.BCST constants<>+12(SB), Z1, Z3
-	VMOVAPS           Z4, Z9
-	VFMADD231PS.BCST  constants<>+16(SB), Z3, Z9
-	VFNMADD231PS.BCST constants<>+16(SB), Z3, Z4
-	MOVQ              CX, R8
-	LEAQ              (CX)(DX*4), CX
-	VMOVUPS           Z0, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z8, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z6, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z9, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z4, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z5, (R8)
-	VMOVUPS           1920(SI), Z0
-	VMOVUPS           1984(SI), Z1
-	VMOVUPS           2048(SI), Z2
-	VMOVUPS           2112(SI), Z3
-	VMOVUPS           2176(SI), Z4
-	VMOVUPS           2240(SI), Z5
-	VADDPS            Z4, Z0, Z0
-	VFMADD231PS.BCST  constants<>+0(SB), Z2, Z0
-	VADDPS            Z1, Z5, Z5
-	VFMADD231PS.BCST  constants<>+0(SB), Z3, Z5
-	VMOVAPS           Z4, Z6
-	VMOVAPS           Z3, Z7
-	VFNMADD231PS.BCST constants<>+4(SB), Z2, Z6
-	VFNMADD231PS.BCST constants<>+4(SB), Z1, Z7
-	VMOVAPS           Z6, Z8
-	VFMADD231PS.BCST  constants<>+8(SB), Z7, Z8
-	VFNMADD231PS.BCST constants<>+8(SB), Z7, Z6
-	VFNMADD231PS.BCST constants<>+12(SB), Z2, Z4
-	VFNMADD231PS.BCST constants<>+12(SB), Z1, Z3
-	VMOVAPS           Z4, Z9
-	VFMADD231PS.BCST  constants<>+16(SB), Z3, Z9
-	VFNMADD231PS.BCST constants<>+16(SB), Z3, Z4
-	MOVQ              CX, R8
-	LEAQ              (CX)(DX*4), CX
-	VMOVUPS           Z0, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z8, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z6, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z9, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z4, (R8)
-	LEAQ              (R8)(R9*4), R8
-	VMOVUPS           Z5, (R8)
-	ADDQ              $+16, BX
-	CMPQ              BX, 288(AX)
-	JLT               loop1
+	MOVQ             296(AX), CX
+	LEAQ             (CX)(BX*4), CX
+	MOVQ             DX, R9
+	IMUL3Q           $+6, R9, R9
+	MOVQ             (AX), DI
+	VMOVUPS          (DI)(BX*4), Z0
+	MOVQ             8(AX), DI
+	VMOVUPS          (DI)(BX*4), Z1
+	MOVQ             16(AX), DI
+	VMOVUPS          (DI)(BX*4), Z2
+	MOVQ             24(AX), DI
+	VMOVUPS          (DI)(BX*4), Z3
+	MOVQ             32(AX), DI
+	VMOVUPS          (DI)(BX*4), Z4
+	MOVQ             40(AX), DI
+	VMOVUPS          (DI)(BX*4), Z5
+	VADDPS           Z0, Z4, Z6
+	VFMADD231PS.BCST constants<>+0(SB), Z2, Z6
+	VMOVUPS          Z6, (SI)
+	VMOVAPS          Z4, Z6
+	VFMADD231PS.BCST constants<>+4(SB), Z2, Z6
+	VMOVAPS          Z3, Z7
+	VFMADD231PS.BCST constants<>+4(SB), Z1, Z7
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+8(SB), Z7, Z8
+	VMOVUPS          Z8, 384(SI)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+12(SB), Z7, Z8
+	VMOVUPS          Z8, 768(SI)
+	VMOVAPS          Z4, Z6
+	VFMADD231PS.BCST constants<>+16(SB), Z2, Z6
+	VMOVAPS          Z3, Z7
+	VFMADD231PS.BCST constants<>+16(SB), Z1, Z7
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+20(SB), Z7, Z8
+	VMOVUPS          Z8, 1152(SI)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+24(SB), Z7, Z8
+	VMOVUPS          Z8, 1536(SI)
+	VADDPS           Z1, Z5, Z6
+	VFMADD231PS.BCST constants<>+0(SB), Z3, Z6
+	VMOVUPS          Z6, 1920(SI)
+	MOVQ             48(AX), DI
+	VMOVUPS          (DI)(BX*4), Z0
+	MOVQ             56(AX), DI
+	VMOVUPS          (DI)(BX*4), Z1
+	MOVQ             64(AX), DI
+	VMOVUPS          (DI)(BX*4), Z2
+	MOVQ             72(AX), DI
+	VMOVUPS          (DI)(BX*4), Z3
+	MOVQ             80(AX), DI
+	VMOVUPS          (DI)(BX*4), Z4
+	MOVQ             88(AX), DI
+	VMOVUPS          (DI)(BX*4), Z5
+	VADDPS           Z0, Z4, Z6
+	VFMADD231PS.BCST constants<>+0(SB), Z2, Z6
+	VMOVUPS          Z6, 64(SI)
+	VMOVAPS          Z4, Z6
+	VFMADD231PS.BCST constants<>+4(SB), Z2, Z6
+	VMOVAPS          Z3, Z7
+	VFMADD231PS.BCST constants<>+4(SB), Z1, Z7
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+8(SB), Z7, Z8
+	VMOVUPS          Z8, 448(SI)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+12(SB), Z7, Z8
+	VMOVUPS          Z8, 832(SI)
+	VMOVAPS          Z4, Z6
+	VFMADD231PS.BCST constants<>+16(SB), Z2, Z6
+	VMOVAPS          Z3, Z7
+	VFMADD231PS.BCST constants<>+16(SB), Z1, Z7
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+20(SB), Z7, Z8
+	VMOVUPS          Z8, 1216(SI)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+24(SB), Z7, Z8
+	VMOVUPS          Z8, 1600(SI)
+	VADDPS           Z1, Z5, Z6
+	VFMADD231PS.BCST constants<>+0(SB), Z3, Z6
+	VMOVUPS          Z6, 1984(SI)
+	MOVQ             96(AX), DI
+	VMOVUPS          (DI)(BX*4), Z0
+	MOVQ             104(AX), DI
+	VMOVUPS          (DI)(BX*4), Z1
+	MOVQ             112(AX), DI
+	VMOVUPS          (DI)(BX*4), Z2
+	MOVQ             120(AX), DI
+	VMOVUPS          (DI)(BX*4), Z3
+	MOVQ             128(AX), DI
+	VMOVUPS          (DI)(BX*4), Z4
+	MOVQ             136(AX), DI
+	VMOVUPS          (DI)(BX*4), Z5
+	VADDPS           Z0, Z4, Z6
+	VFMADD231PS.BCST constants<>+0(SB), Z2, Z6
+	VMOVUPS          Z6, 128(SI)
+	VMOVAPS          Z4, Z6
+	VFMADD231PS.BCST constants<>+4(SB), Z2, Z6
+	VMOVAPS          Z3, Z7
+	VFMADD231PS.BCST constants<>+4(SB), Z1, Z7
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+8(SB), Z7, Z8
+	VMOVUPS          Z8, 512(SI)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+12(SB), Z7, Z8
+	VMOVUPS          Z8, 896(SI)
+	VMOVAPS          Z4, Z6
+	VFMADD231PS.BCST constants<>+16(SB), Z2, Z6
+	VMOVAPS          Z3, Z7
+	VFMADD231PS.BCST constants<>+16(SB), Z1, Z7
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+20(SB), Z7, Z8
+	VMOVUPS          Z8, 1280(SI)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+24(SB), Z7, Z8
+	VMOVUPS          Z8, 1664(SI)
+	VADDPS           Z1, Z5, Z6
+	VFMADD231PS.BCST constants<>+0(SB), Z3, Z6
+	VMOVUPS          Z6, 2048(SI)
+	MOVQ             144(AX), DI
+	VMOVUPS          (DI)(BX*4), Z0
+	MOVQ             152(AX), DI
+	VMOVUPS          (DI)(BX*4), Z1
+	MOVQ             160(AX), DI
+	VMOVUPS          (DI)(BX*4), Z2
+	MOVQ             168(AX), DI
+	VMOVUPS          (DI)(BX*4), Z3
+	MOVQ             176(AX), DI
+	VMOVUPS          (DI)(BX*4), Z4
+	MOVQ             184(AX), DI
+	VMOVUPS          (DI)(BX*4), Z5
+	VADDPS           Z0, Z4, Z6
+	VFMADD231PS.BCST constants<>+0(SB), Z2, Z6
+	VMOVUPS          Z6, 192(SI)
+	VMOVAPS          Z4, Z6
+	VFMADD231PS.BCST constants<>+4(SB), Z2, Z6
+	VMOVAPS          Z3, Z7
+	VFMADD231PS.BCST constants<>+4(SB), Z1, Z7
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+8(SB), Z7, Z8
+	VMOVUPS          Z8, 576(SI)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+12(SB), Z7, Z8
+	VMOVUPS          Z8, 960(SI)
+	VMOVAPS          Z4, Z6
+	VFMADD231PS.BCST constants<>+16(SB), Z2, Z6
+	VMOVAPS          Z3, Z7
+	VFMADD231PS.BCST constants<>+16(SB), Z1, Z7
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+20(SB), Z7, Z8
+	VMOVUPS          Z8, 1344(SI)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+24(SB), Z7, Z8
+	VMOVUPS          Z8, 1728(SI)
+	VADDPS           Z1, Z5, Z6
+	VFMADD231PS.BCST constants<>+0(SB), Z3, Z6
+	VMOVUPS          Z6, 2112(SI)
+	MOVQ             192(AX), DI
+	VMOVUPS          (DI)(BX*4), Z0
+	MOVQ             200(AX), DI
+	VMOVUPS          (DI)(BX*4), Z1
+	MOVQ             208(AX), DI
+	VMOVUPS          (DI)(BX*4), Z2
+	MOVQ             216(AX), DI
+	VMOVUPS          (DI)(BX*4), Z3
+	MOVQ             224(AX), DI
+	VMOVUPS          (DI)(BX*4), Z4
+	MOVQ             232(AX), DI
+	VMOVUPS          (DI)(BX*4), Z5
+	VADDPS           Z0, Z4, Z6
+	VFMADD231PS.BCST constants<>+0(SB), Z2, Z6
+	VMOVUPS          Z6, 256(SI)
+	VMOVAPS          Z4, Z6
+	VFMADD231PS.BCST constants<>+4(SB), Z2, Z6
+	VMOVAPS          Z3, Z7
+	VFMADD231PS.BCST constants<>+4(SB), Z1, Z7
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+8(SB), Z7, Z8
+	VMOVUPS          Z8, 640(SI)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+12(SB), Z7, Z8
+	VMOVUPS          Z8, 1024(SI)
+	VMOVAPS          Z4, Z6
+	VFMADD231PS.BCST constants<>+16(SB), Z2, Z6
+	VMOVAPS          Z3, Z7
+	VFMADD231PS.BCST constants<>+16(SB), Z1, Z7
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+20(SB), Z7, Z8
+	VMOVUPS          Z8, 1408(SI)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+24(SB), Z7, Z8
+	VMOVUPS          Z8, 1792(SI)
+	VADDPS           Z1, Z5, Z6
+	VFMADD231PS.BCST constants<>+0(SB), Z3, Z6
+	VMOVUPS          Z6, 2176(SI)
+	MOVQ             240(AX), DI
+	VMOVUPS          (DI)(BX*4), Z0
+	MOVQ             248(AX), DI
+	VMOVUPS          (DI)(BX*4), Z1
+	MOVQ             256(AX), DI
+	VMOVUPS          (DI)(BX*4), Z2
+	MOVQ             264(AX), DI
+	VMOVUPS          (DI)(BX*4), Z3
+	MOVQ             272(AX), DI
+	VMOVUPS          (DI)(BX*4), Z4
+	MOVQ             280(AX), DI
+	VMOVUPS          (DI)(BX*4), Z5
+	VADDPS           Z0, Z4, Z6
+	VFMADD231PS.BCST constants<>+0(SB), Z2, Z6
+	VMOVUPS          Z6, 320(SI)
+	VMOVAPS          Z4, Z6
+	VFMADD231PS.BCST constants<>+4(SB), Z2, Z6
+	VMOVAPS          Z3, Z7
+	VFMADD231PS.BCST constants<>+4(SB), Z1, Z7
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+8(SB), Z7, Z8
+	VMOVUPS          Z8, 704(SI)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+12(SB), Z7, Z8
+	VMOVUPS          Z8, 1088(SI)
+	VMOVAPS          Z4, Z6
+	VFMADD231PS.BCST constants<>+16(SB), Z2, Z6
+	VMOVAPS          Z3, Z7
+	VFMADD231PS.BCST constants<>+16(SB), Z1, Z7
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+20(SB), Z7, Z8
+	VMOVUPS          Z8, 1472(SI)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+24(SB), Z7, Z8
+	VMOVUPS          Z8, 1856(SI)
+	VADDPS           Z1, Z5, Z6
+	VFMADD231PS.BCST constants<>+0(SB), Z3, Z6
+	VMOVUPS          Z6, 2240(SI)
+	VMOVUPS          (SI), Z0
+	VMOVUPS          64(SI), Z1
+	VMOVUPS          128(SI), Z2
+	VMOVUPS          192(SI), Z3
+	VMOVUPS          256(SI), Z4
+	VMOVUPS          320(SI), Z5
+	VADDPS           Z0, Z4, Z6
+	VFMADD231PS.BCST constants<>+0(SB), Z2, Z6
+	MOVQ             CX, R8
+	LEAQ             (CX)(DX*4), CX
+	VMOVUPS          Z6, (R8)
+	VMOVAPS          Z4, Z6
+	VFMADD231PS.BCST constants<>+4(SB), Z2, Z6
+	VMOVAPS          Z3, Z7
+	VFMADD231PS.BCST constants<>+4(SB), Z1, Z7
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+8(SB), Z7, Z8
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z8, (R8)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+12(SB), Z7, Z8
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z8, (R8)
+	VMOVAPS          Z4, Z6
+	VFMADD231PS.BCST constants<>+16(SB), Z2, Z6
+	VMOVAPS          Z3, Z7
+	VFMADD231PS.BCST constants<>+16(SB), Z1, Z7
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+20(SB), Z7, Z8
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z8, (R8)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+24(SB), Z7, Z8
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z8, (R8)
+	VADDPS           Z1, Z5, Z6
+	VFMADD231PS.BCST constants<>+0(SB), Z3, Z6
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z6, (R8)
+	VMOVUPS          384(SI), Z0
+	VMOVUPS          448(SI), Z1
+	VMOVUPS          512(SI), Z2
+	VMOVUPS          576(SI), Z3
+	VMOVUPS          640(SI), Z4
+	VMOVUPS          704(SI), Z5
+	VADDPS           Z0, Z4, Z6
+	VFMADD231PS.BCST constants<>+0(SB), Z2, Z6
+	MOVQ             CX, R8
+	LEAQ             (CX)(DX*4), CX
+	VMOVUPS          Z6, (R8)
+	VMOVAPS          Z4, Z6
+	VFMADD231PS.BCST constants<>+4(SB), Z2, Z6
+	VMOVAPS          Z3, Z7
+	VFMADD231PS.BCST constants<>+4(SB), Z1, Z7
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+8(SB), Z7, Z8
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z8, (R8)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+12(SB), Z7, Z8
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z8, (R8)
+	VMOVAPS          Z4, Z6
+	VFMADD231PS.BCST constants<>+16(SB), Z2, Z6
+	VMOVAPS          Z3, Z7
+	VFMADD231PS.BCST constants<>+16(SB), Z1, Z7
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+20(SB), Z7, Z8
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z8, (R8)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+24(SB), Z7, Z8
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z8, (R8)
+	VADDPS           Z1, Z5, Z6
+	VFMADD231PS.BCST constants<>+0(SB), Z3, Z6
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z6, (R8)
+	VMOVUPS          768(SI), Z0
+	VMOVUPS          832(SI), Z1
+	VMOVUPS          896(SI), Z2
+	VMOVUPS          960(SI), Z3
+	VMOVUPS          1024(SI), Z4
+	VMOVUPS          1088(SI), Z5
+	VADDPS           Z0, Z4, Z6
+	VFMADD231PS.BCST constants<>+0(SB), Z2, Z6
+	MOVQ             CX, R8
+	LEAQ             (CX)(DX*4), CX
+	VMOVUPS          Z6, (R8)
+	VMOVAPS          Z4, Z6
+	VFMADD231PS.BCST constants<>+4(SB), Z2, Z6
+	VMOVAPS          Z3, Z7
+	VFMADD231PS.BCST constants<>+4(SB), Z1, Z7
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+8(SB), Z7, Z8
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z8, (R8)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+12(SB), Z7, Z8
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z8, (R8)
+	VMOVAPS          Z4, Z6
+	VFMADD231PS.BCST constants<>+16(SB), Z2, Z6
+	VMOVAPS          Z3, Z7
+	VFMADD231PS.BCST constants<>+16(SB), Z1, Z7
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+20(SB), Z7, Z8
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z8, (R8)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+24(SB), Z7, Z8
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z8, (R8)
+	VADDPS           Z1, Z5, Z6
+	VFMADD231PS.BCST constants<>+0(SB), Z3, Z6
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z6, (R8)
+	VMOVUPS          1152(SI), Z0
+	VMOVUPS          1216(SI), Z1
+	VMOVUPS          1280(SI), Z2
+	VMOVUPS          1344(SI), Z3
+	VMOVUPS          1408(SI), Z4
+	VMOVUPS          1472(SI), Z5
+	VADDPS           Z0, Z4, Z6
+	VFMADD231PS.BCST constants<>+0(SB), Z2, Z6
+	MOVQ             CX, R8
+	LEAQ             (CX)(DX*4), CX
+	VMOVUPS          Z6, (R8)
+	VMOVAPS          Z4, Z6
+	VFMADD231PS.BCST constants<>+4(SB), Z2, Z6
+	VMOVAPS          Z3, Z7
+	VFMADD231PS.BCST constants<>+4(SB), Z1, Z7
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+8(SB), Z7, Z8
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z8, (R8)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+12(SB), Z7, Z8
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z8, (R8)
+	VMOVAPS          Z4, Z6
+	VFMADD231PS.BCST constants<>+16(SB), Z2, Z6
+	VMOVAPS          Z3, Z7
+	VFMADD231PS.BCST constants<>+16(SB), Z1, Z7
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+20(SB), Z7, Z8
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z8, (R8)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+24(SB), Z7, Z8
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z8, (R8)
+	VADDPS           Z1, Z5, Z6
+	VFMADD231PS.BCST constants<>+0(SB), Z3, Z6
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z6, (R8)
+	VMOVUPS          1536(SI), Z0
+	VMOVUPS          1600(SI), Z1
+	VMOVUPS          1664(SI), Z2
+	VMOVUPS          1728(SI), Z3
+	VMOVUPS          1792(SI), Z4
+	VMOVUPS          1856(SI), Z5
+	VADDPS           Z0, Z4, Z6
+	VFMADD231PS.BCST constants<>+0(SB), Z2, Z6
+	MOVQ             CX, R8
+	LEAQ             (CX)(DX*4), CX
+	VMOVUPS          Z6, (R8)
+	VMOVAPS          Z4, Z6
+	VFMADD231PS.BCST constants<>+4(SB), Z2, Z6
+	VMOVAPS          Z3, Z7
+	VFMADD231PS.BCST constants<>+4(SB), Z1, Z7
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+8(SB), Z7, Z8
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z8, (R8)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+12(SB), Z7, Z8
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z8, (R8)
+	VMOVAPS          Z4, Z6
+	VFMADD231PS.BCST constants<>+16(SB), Z2, Z6
+	VMOVAPS          Z3, Z7
+	VFMADD231PS.BCST constants<>+16(SB), Z1, Z7
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+20(SB), Z7, Z8
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z8, (R8)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+24(SB), Z7, Z8
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z8, (R8)
+	VADDPS           Z1, Z5, Z6
+	VFMADD231PS.BCST constants<>+0(SB), Z3, Z6
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z6, (R8)
+	VMOVUPS          1920(SI), Z0
+	VMOVUPS          1984(SI), Z1
+	VMOVUPS          2048(SI), Z2
+	VMOVUPS          2112(SI), Z3
+	VMOVUPS          2176(SI), Z4
+	VMOVUPS          2240(SI), Z5
+	VADDPS           Z0, Z4, Z6
+	VFMADD231PS.BCST constants<>+0(SB), Z2, Z6
+	MOVQ             CX, R8
+	LEAQ             (CX)(DX*4), CX
+	VMOVUPS          Z6, (R8)
+	VMOVAPS          Z4, Z6
+	VFMADD231PS.BCST constants<>+4(SB), Z2, Z6
+	VMOVAPS          Z3, Z7
+	VFMADD231PS.BCST constants<>+4(SB), Z1, Z7
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+8(SB), Z7, Z8
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z8, (R8)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+12(SB), Z7, Z8
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z8, (R8)
+	VMOVAPS          Z4, Z6
+	VFMADD231PS.BCST constants<>+16(SB), Z2, Z6
+	VMOVAPS          Z3, Z7
+	VFMADD231PS.BCST constants<>+16(SB), Z1, Z7
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+20(SB), Z7, Z8
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z8, (R8)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+24(SB), Z7, Z8
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z8, (R8)
+	VADDPS           Z1, Z5, Z6
+	VFMADD231PS.BCST constants<>+0(SB), Z3, Z6
+	LEAQ             (R8)(R9*4), R8
+	VMOVUPS          Z6, (R8)
+	ADDQ             $+16, BX
+	CMPQ             BX, 288(AX)
+	JLT              loop1
 	VZEROUPPER
 	RET
 
-// func outputF4AVX512(p *Patch)
-TEXT ·outputF4AVX512(SB), NOSPLIT, $0-8
+// func outputSquare6To4AVX512(p *Patch)
+TEXT ·outputSquare6To4AVX512(SB), NOSPLIT, $0-8
 	MOVQ         p+0(FP), AX
 	VBROADCASTSS 456(AX), Z0
 	MOVQ         p+0(FP), AX
@@ -869,20 +933,21 @@ loop3:
 	LEAQ             (DX)(SI*4), DX
 	VADDPS           Z5, Z4, Z9
 	VSUBPS           Z5, Z4, Z4
-	VADDPS           Z7, Z6, Z10
+	VADDPS           Z7, Z6, Z5
 	VSUBPS           Z7, Z6, Z6
-	VADDPS           Z9, Z3, Z3
-	VADDPS           Z10, Z3, Z3
-	VMULPS.BCST      constants<>+8(SB), Z4, Z5
-	VFMADD231PS.BCST constants<>+16(SB), Z6, Z5
-	VMULPS.BCST      constants<>+12(SB), Z9, Z7
-	VFMADD231PS.BCST constants<>+4(SB), Z10, Z7
-	VFMADD231PS.BCST constants<>+20(SB), Z4, Z8
-	VFMADD231PS.BCST constants<>+24(SB), Z6, Z8
-	VMOVUPS          Z3, (DI)
-	VMOVUPS          Z5, 384(DI)
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VMOVUPS          Z7, (DI)
+	VMULPS.BCST      constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VMOVUPS          Z7, 384(DI)
+	VMULPS.BCST      constants<>+28(SB), Z9, Z7
+	VFMADD231PS.BCST constants<>+32(SB), Z5, Z7
 	VMOVUPS          Z7, 768(DI)
-	VMOVUPS          Z8, 1152(DI)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+36(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+40(SB), Z6, Z7
+	VMOVUPS          Z7, 1152(DI)
 	VMOVUPS          (DX), Z3
 	LEAQ             (DX)(SI*4), DX
 	VMOVUPS          (DX), Z4
@@ -897,20 +962,21 @@ loop3:
 	LEAQ             (DX)(SI*4), DX
 	VADDPS           Z5, Z4, Z9
 	VSUBPS           Z5, Z4, Z4
-	VADDPS           Z7, Z6, Z10
+	VADDPS           Z7, Z6, Z5
 	VSUBPS           Z7, Z6, Z6
-	VADDPS           Z9, Z3, Z3
-	VADDPS           Z10, Z3, Z3
-	VMULPS.BCST      constants<>+8(SB), Z4, Z5
-	VFMADD231PS.BCST constants<>+16(SB), Z6, Z5
-	VMULPS.BCST      constants<>+12(SB), Z9, Z7
-	VFMADD231PS.BCST constants<>+4(SB), Z10, Z7
-	VFMADD231PS.BCST constants<>+20(SB), Z4, Z8
-	VFMADD231PS.BCST constants<>+24(SB), Z6, Z8
-	VMOVUPS          Z3, 64(DI)
-	VMOVUPS          Z5, 448(DI)
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VMOVUPS          Z7, 64(DI)
+	VMULPS.BCST      constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VMOVUPS          Z7, 448(DI)
+	VMULPS.BCST      constants<>+28(SB), Z9, Z7
+	VFMADD231PS.BCST constants<>+32(SB), Z5, Z7
 	VMOVUPS          Z7, 832(DI)
-	VMOVUPS          Z8, 1216(DI)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+36(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+40(SB), Z6, Z7
+	VMOVUPS          Z7, 1216(DI)
 	VMOVUPS          (DX), Z3
 	LEAQ             (DX)(SI*4), DX
 	VMOVUPS          (DX), Z4
@@ -925,20 +991,21 @@ loop3:
 	LEAQ             (DX)(SI*4), DX
 	VADDPS           Z5, Z4, Z9
 	VSUBPS           Z5, Z4, Z4
-	VADDPS           Z7, Z6, Z10
+	VADDPS           Z7, Z6, Z5
 	VSUBPS           Z7, Z6, Z6
-	VADDPS           Z9, Z3, Z3
-	VADDPS           Z10, Z3, Z3
-	VMULPS.BCST      constants<>+8(SB), Z4, Z5
-	VFMADD231PS.BCST constants<>+16(SB), Z6, Z5
-	VMULPS.BCST      constants<>+12(SB), Z9, Z7
-	VFMADD231PS.BCST constants<>+4(SB), Z10, Z7
-	VFMADD231PS.BCST constants<>+20(SB), Z4, Z8
-	VFMADD231PS.BCST constants<>+24(SB), Z6, Z8
-	VMOVUPS          Z3, 128(DI)
-	VMOVUPS          Z5, 512(DI)
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VMOVUPS          Z7, 128(DI)
+	VMULPS.BCST      constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VMOVUPS          Z7, 512(DI)
+	VMULPS.BCST      constants<>+28(SB), Z9, Z7
+	VFMADD231PS.BCST constants<>+32(SB), Z5, Z7
 	VMOVUPS          Z7, 896(DI)
-	VMOVUPS          Z8, 1280(DI)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+36(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+40(SB), Z6, Z7
+	VMOVUPS          Z7, 1280(DI)
 	VMOVUPS          (DX), Z3
 	LEAQ             (DX)(SI*4), DX
 	VMOVUPS          (DX), Z4
@@ -953,20 +1020,21 @@ loop3:
 	LEAQ             (DX)(SI*4), DX
 	VADDPS           Z5, Z4, Z9
 	VSUBPS           Z5, Z4, Z4
-	VADDPS           Z7, Z6, Z10
+	VADDPS           Z7, Z6, Z5
 	VSUBPS           Z7, Z6, Z6
-	VADDPS           Z9, Z3, Z3
-	VADDPS           Z10, Z3, Z3
-	VMULPS.BCST      constants<>+8(SB), Z4, Z5
-	VFMADD231PS.BCST constants<>+16(SB), Z6, Z5
-	VMULPS.BCST      constants<>+12(SB), Z9, Z7
-	VFMADD231PS.BCST constants<>+4(SB), Z10, Z7
-	VFMADD231PS.BCST constants<>+20(SB), Z4, Z8
-	VFMADD231PS.BCST constants<>+24(SB), Z6, Z8
-	VMOVUPS          Z3, 192(DI)
-	VMOVUPS          Z5, 576(DI)
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VMOVUPS          Z7, 192(DI)
+	VMULPS.BCST      constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VMOVUPS          Z7, 576(DI)
+	VMULPS.BCST      constants<>+28(SB), Z9, Z7
+	VFMADD231PS.BCST constants<>+32(SB), Z5, Z7
 	VMOVUPS          Z7, 960(DI)
-	VMOVUPS          Z8, 1344(DI)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+36(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+40(SB), Z6, Z7
+	VMOVUPS          Z7, 1344(DI)
 	VMOVUPS          (DX), Z3
 	LEAQ             (DX)(SI*4), DX
 	VMOVUPS          (DX), Z4
@@ -981,20 +1049,21 @@ loop3:
 	LEAQ             (DX)(SI*4), DX
 	VADDPS           Z5, Z4, Z9
 	VSUBPS           Z5, Z4, Z4
-	VADDPS           Z7, Z6, Z10
+	VADDPS           Z7, Z6, Z5
 	VSUBPS           Z7, Z6, Z6
-	VADDPS           Z9, Z3, Z3
-	VADDPS           Z10, Z3, Z3
-	VMULPS.BCST      constants<>+8(SB), Z4, Z5
-	VFMADD231PS.BCST constants<>+16(SB), Z6, Z5
-	VMULPS.BCST      constants<>+12(SB), Z9, Z7
-	VFMADD231PS.BCST constants<>+4(SB), Z10, Z7
-	VFMADD231PS.BCST constants<>+20(SB), Z4, Z8
-	VFMADD231PS.BCST constants<>+24(SB), Z6, Z8
-	VMOVUPS          Z3, 256(DI)
-	VMOVUPS          Z5, 640(DI)
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VMOVUPS          Z7, 256(DI)
+	VMULPS.BCST      constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VMOVUPS          Z7, 640(DI)
+	VMULPS.BCST      constants<>+28(SB), Z9, Z7
+	VFMADD231PS.BCST constants<>+32(SB), Z5, Z7
 	VMOVUPS          Z7, 1024(DI)
-	VMOVUPS          Z8, 1408(DI)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+36(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+40(SB), Z6, Z7
+	VMOVUPS          Z7, 1408(DI)
 	VMOVUPS          (DX), Z3
 	LEAQ             (DX)(SI*4), DX
 	VMOVUPS          (DX), Z4
@@ -1009,20 +1078,21 @@ loop3:
 	LEAQ             (DX)(SI*4), DX
 	VADDPS           Z5, Z4, Z9
 	VSUBPS           Z5, Z4, Z4
-	VADDPS           Z7, Z6, Z10
+	VADDPS           Z7, Z6, Z5
 	VSUBPS           Z7, Z6, Z6
-	VADDPS           Z9, Z3, Z3
-	VADDPS           Z10, Z3, Z3
-	VMULPS.BCST      constants<>+8(SB), Z4, Z5
-	VFMADD231PS.BCST constants<>+16(SB), Z6, Z5
-	VMULPS.BCST      constants<>+12(SB), Z9, Z7
-	VFMADD231PS.BCST constants<>+4(SB), Z10, Z7
-	VFMADD231PS.BCST constants<>+20(SB), Z4, Z8
-	VFMADD231PS.BCST constants<>+24(SB), Z6, Z8
-	VMOVUPS          Z3, 320(DI)
-	VMOVUPS          Z5, 704(DI)
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VMOVUPS          Z7, 320(DI)
+	VMULPS.BCST      constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VMOVUPS          Z7, 704(DI)
+	VMULPS.BCST      constants<>+28(SB), Z9, Z7
+	VFMADD231PS.BCST constants<>+32(SB), Z5, Z7
 	VMOVUPS          Z7, 1088(DI)
-	VMOVUPS          Z8, 1472(DI)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+36(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+40(SB), Z6, Z7
+	VMOVUPS          Z7, 1472(DI)
 	VMOVUPS          (DI), Z3
 	VMOVUPS          64(DI), Z4
 	VMOVUPS          128(DI), Z5
@@ -1031,36 +1101,37 @@ loop3:
 	VMOVUPS          320(DI), Z8
 	VADDPS           Z5, Z4, Z9
 	VSUBPS           Z5, Z4, Z4
-	VADDPS           Z7, Z6, Z10
+	VADDPS           Z7, Z6, Z5
 	VSUBPS           Z7, Z6, Z6
-	VADDPS           Z9, Z3, Z3
-	VADDPS           Z10, Z3, Z3
-	VMULPS.BCST      constants<>+8(SB), Z4, Z5
-	VFMADD231PS.BCST constants<>+16(SB), Z6, Z5
-	VMULPS.BCST      constants<>+12(SB), Z9, Z7
-	VFMADD231PS.BCST constants<>+4(SB), Z10, Z7
-	VFMADD231PS.BCST constants<>+20(SB), Z4, Z8
-	VFMADD231PS.BCST constants<>+24(SB), Z6, Z8
-	VADDPS           Z2, Z3, Z3
-	VMINPS           Z3, Z1, Z3
-	VMAXPS           Z3, Z0, Z3
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VADDPS           Z2, Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
 	MOVQ             (BX), R8
-	VMOVUPS          Z3, (R8)(CX*4)
-	VADDPS           Z2, Z5, Z5
-	VMINPS           Z5, Z1, Z5
-	VMAXPS           Z5, Z0, Z5
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMULPS.BCST      constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VADDPS           Z2, Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
 	MOVQ             32(BX), R8
-	VMOVUPS          Z5, (R8)(CX*4)
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMULPS.BCST      constants<>+28(SB), Z9, Z7
+	VFMADD231PS.BCST constants<>+32(SB), Z5, Z7
 	VADDPS           Z2, Z7, Z7
 	VMINPS           Z7, Z1, Z7
 	VMAXPS           Z7, Z0, Z7
 	MOVQ             64(BX), R8
 	VMOVUPS          Z7, (R8)(CX*4)
-	VADDPS           Z2, Z8, Z8
-	VMINPS           Z8, Z1, Z8
-	VMAXPS           Z8, Z0, Z8
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+36(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+40(SB), Z6, Z7
+	VADDPS           Z2, Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
 	MOVQ             96(BX), R8
-	VMOVUPS          Z8, (R8)(CX*4)
+	VMOVUPS          Z7, (R8)(CX*4)
 	VMOVUPS          384(DI), Z3
 	VMOVUPS          448(DI), Z4
 	VMOVUPS          512(DI), Z5
@@ -1069,36 +1140,37 @@ loop3:
 	VMOVUPS          704(DI), Z8
 	VADDPS           Z5, Z4, Z9
 	VSUBPS           Z5, Z4, Z4
-	VADDPS           Z7, Z6, Z10
+	VADDPS           Z7, Z6, Z5
 	VSUBPS           Z7, Z6, Z6
-	VADDPS           Z9, Z3, Z3
-	VADDPS           Z10, Z3, Z3
-	VMULPS.BCST      constants<>+8(SB), Z4, Z5
-	VFMADD231PS.BCST constants<>+16(SB), Z6, Z5
-	VMULPS.BCST      constants<>+12(SB), Z9, Z7
-	VFMADD231PS.BCST constants<>+4(SB), Z10, Z7
-	VFMADD231PS.BCST constants<>+20(SB), Z4, Z8
-	VFMADD231PS.BCST constants<>+24(SB), Z6, Z8
-	VADDPS           Z2, Z3, Z3
-	VMINPS           Z3, Z1, Z3
-	VMAXPS           Z3, Z0, Z3
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VADDPS           Z2, Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
 	MOVQ             8(BX), R8
-	VMOVUPS          Z3, (R8)(CX*4)
-	VADDPS           Z2, Z5, Z5
-	VMINPS           Z5, Z1, Z5
-	VMAXPS           Z5, Z0, Z5
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMULPS.BCST      constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VADDPS           Z2, Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
 	MOVQ             40(BX), R8
-	VMOVUPS          Z5, (R8)(CX*4)
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMULPS.BCST      constants<>+28(SB), Z9, Z7
+	VFMADD231PS.BCST constants<>+32(SB), Z5, Z7
 	VADDPS           Z2, Z7, Z7
 	VMINPS           Z7, Z1, Z7
 	VMAXPS           Z7, Z0, Z7
 	MOVQ             72(BX), R8
 	VMOVUPS          Z7, (R8)(CX*4)
-	VADDPS           Z2, Z8, Z8
-	VMINPS           Z8, Z1, Z8
-	VMAXPS           Z8, Z0, Z8
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+36(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+40(SB), Z6, Z7
+	VADDPS           Z2, Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
 	MOVQ             104(BX), R8
-	VMOVUPS          Z8, (R8)(CX*4)
+	VMOVUPS          Z7, (R8)(CX*4)
 	VMOVUPS          768(DI), Z3
 	VMOVUPS          832(DI), Z4
 	VMOVUPS          896(DI), Z5
@@ -1107,36 +1179,37 @@ loop3:
 	VMOVUPS          1088(DI), Z8
 	VADDPS           Z5, Z4, Z9
 	VSUBPS           Z5, Z4, Z4
-	VADDPS           Z7, Z6, Z10
+	VADDPS           Z7, Z6, Z5
 	VSUBPS           Z7, Z6, Z6
-	VADDPS           Z9, Z3, Z3
-	VADDPS           Z10, Z3, Z3
-	VMULPS.BCST      constants<>+8(SB), Z4, Z5
-	VFMADD231PS.BCST constants<>+16(SB), Z6, Z5
-	VMULPS.BCST      constants<>+12(SB), Z9, Z7
-	VFMADD231PS.BCST constants<>+4(SB), Z10, Z7
-	VFMADD231PS.BCST constants<>+20(SB), Z4, Z8
-	VFMADD231PS.BCST constants<>+24(SB), Z6, Z8
-	VADDPS           Z2, Z3, Z3
-	VMINPS           Z3, Z1, Z3
-	VMAXPS           Z3, Z0, Z3
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VADDPS           Z2, Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
 	MOVQ             16(BX), R8
-	VMOVUPS          Z3, (R8)(CX*4)
-	VADDPS           Z2, Z5, Z5
-	VMINPS           Z5, Z1, Z5
-	VMAXPS           Z5, Z0, Z5
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMULPS.BCST      constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VADDPS           Z2, Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
 	MOVQ             48(BX), R8
-	VMOVUPS          Z5, (R8)(CX*4)
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMULPS.BCST      constants<>+28(SB), Z9, Z7
+	VFMADD231PS.BCST constants<>+32(SB), Z5, Z7
 	VADDPS           Z2, Z7, Z7
 	VMINPS           Z7, Z1, Z7
 	VMAXPS           Z7, Z0, Z7
 	MOVQ             80(BX), R8
 	VMOVUPS          Z7, (R8)(CX*4)
-	VADDPS           Z2, Z8, Z8
-	VMINPS           Z8, Z1, Z8
-	VMAXPS           Z8, Z0, Z8
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+36(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+40(SB), Z6, Z7
+	VADDPS           Z2, Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
 	MOVQ             112(BX), R8
-	VMOVUPS          Z8, (R8)(CX*4)
+	VMOVUPS          Z7, (R8)(CX*4)
 	VMOVUPS          1152(DI), Z3
 	VMOVUPS          1216(DI), Z4
 	VMOVUPS          1280(DI), Z5
@@ -1145,36 +1218,37 @@ loop3:
 	VMOVUPS          1472(DI), Z8
 	VADDPS           Z5, Z4, Z9
 	VSUBPS           Z5, Z4, Z4
-	VADDPS           Z7, Z6, Z10
+	VADDPS           Z7, Z6, Z5
 	VSUBPS           Z7, Z6, Z6
-	VADDPS           Z9, Z3, Z3
-	VADDPS           Z10, Z3, Z3
-	VMULPS.BCST      constants<>+8(SB), Z4, Z5
-	VFMADD231PS.BCST constants<>+16(SB), Z6, Z5
-	VMULPS.BCST      constants<>+12(SB), Z9, Z7
-	VFMADD231PS.BCST constants<>+4(SB), Z10, Z7
-	VFMADD231PS.BCST constants<>+20(SB), Z4, Z8
-	VFMADD231PS.BCST constants<>+24(SB), Z6, Z8
-	VADDPS           Z2, Z3, Z3
-	VMINPS           Z3, Z1, Z3
-	VMAXPS           Z3, Z0, Z3
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VADDPS           Z2, Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
 	MOVQ             24(BX), R8
-	VMOVUPS          Z3, (R8)(CX*4)
-	VADDPS           Z2, Z5, Z5
-	VMINPS           Z5, Z1, Z5
-	VMAXPS           Z5, Z0, Z5
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMULPS.BCST      constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VADDPS           Z2, Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
 	MOVQ             56(BX), R8
-	VMOVUPS          Z5, (R8)(CX*4)
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMULPS.BCST      constants<>+28(SB), Z9, Z7
+	VFMADD231PS.BCST constants<>+32(SB), Z5, Z7
 	VADDPS           Z2, Z7, Z7
 	VMINPS           Z7, Z1, Z7
 	VMAXPS           Z7, Z0, Z7
 	MOVQ             88(BX), R8
 	VMOVUPS          Z7, (R8)(CX*4)
-	VADDPS           Z2, Z8, Z8
-	VMINPS           Z8, Z1, Z8
-	VMAXPS           Z8, Z0, Z8
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+36(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+40(SB), Z6, Z7
+	VADDPS           Z2, Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
 	MOVQ             120(BX), R8
-	VMOVUPS          Z8, (R8)(CX*4)
+	VMOVUPS          Z7, (R8)(CX*4)
 	ADDQ             $+16, CX
 	CMPQ             CX, 288(BX)
 	JLT              loop3
@@ -1208,20 +1282,21 @@ loop4:
 	LEAQ             (DX)(SI*4), DX
 	VADDPS           Z5, Z4, Z9
 	VSUBPS           Z5, Z4, Z4
-	VADDPS           Z7, Z6, Z10
+	VADDPS           Z7, Z6, Z5
 	VSUBPS           Z7, Z6, Z6
-	VADDPS           Z9, Z3, Z3
-	VADDPS           Z10, Z3, Z3
-	VMULPS.BCST      constants<>+8(SB), Z4, Z5
-	VFMADD231PS.BCST constants<>+16(SB), Z6, Z5
-	VMULPS.BCST      constants<>+12(SB), Z9, Z7
-	VFMADD231PS.BCST constants<>+4(SB), Z10, Z7
-	VFMADD231PS.BCST constants<>+20(SB), Z4, Z8
-	VFMADD231PS.BCST constants<>+24(SB), Z6, Z8
-	VMOVUPS          Z3, (DI)
-	VMOVUPS          Z5, 384(DI)
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VMOVUPS          Z7, (DI)
+	VMULPS.BCST      constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VMOVUPS          Z7, 384(DI)
+	VMULPS.BCST      constants<>+28(SB), Z9, Z7
+	VFMADD231PS.BCST constants<>+32(SB), Z5, Z7
 	VMOVUPS          Z7, 768(DI)
-	VMOVUPS          Z8, 1152(DI)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+36(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+40(SB), Z6, Z7
+	VMOVUPS          Z7, 1152(DI)
 	VMOVUPS          (DX), Z3
 	LEAQ             (DX)(SI*4), DX
 	VMOVUPS          (DX), Z4
@@ -1236,20 +1311,21 @@ loop4:
 	LEAQ             (DX)(SI*4), DX
 	VADDPS           Z5, Z4, Z9
 	VSUBPS           Z5, Z4, Z4
-	VADDPS           Z7, Z6, Z10
+	VADDPS           Z7, Z6, Z5
 	VSUBPS           Z7, Z6, Z6
-	VADDPS           Z9, Z3, Z3
-	VADDPS           Z10, Z3, Z3
-	VMULPS.BCST      constants<>+8(SB), Z4, Z5
-	VFMADD231PS.BCST constants<>+16(SB), Z6, Z5
-	VMULPS.BCST      constants<>+12(SB), Z9, Z7
-	VFMADD231PS.BCST constants<>+4(SB), Z10, Z7
-	VFMADD231PS.BCST constants<>+20(SB), Z4, Z8
-	VFMADD231PS.BCST constants<>+24(SB), Z6, Z8
-	VMOVUPS          Z3, 64(DI)
-	VMOVUPS          Z5, 448(DI)
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VMOVUPS          Z7, 64(DI)
+	VMULPS.BCST      constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VMOVUPS          Z7, 448(DI)
+	VMULPS.BCST      constants<>+28(SB), Z9, Z7
+	VFMADD231PS.BCST constants<>+32(SB), Z5, Z7
 	VMOVUPS          Z7, 832(DI)
-	VMOVUPS          Z8, 1216(DI)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+36(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+40(SB), Z6, Z7
+	VMOVUPS          Z7, 1216(DI)
 	VMOVUPS          (DX), Z3
 	LEAQ             (DX)(SI*4), DX
 	VMOVUPS          (DX), Z4
@@ -1264,20 +1340,21 @@ loop4:
 	LEAQ             (DX)(SI*4), DX
 	VADDPS           Z5, Z4, Z9
 	VSUBPS           Z5, Z4, Z4
-	VADDPS           Z7, Z6, Z10
+	VADDPS           Z7, Z6, Z5
 	VSUBPS           Z7, Z6, Z6
-	VADDPS           Z9, Z3, Z3
-	VADDPS           Z10, Z3, Z3
-	VMULPS.BCST      constants<>+8(SB), Z4, Z5
-	VFMADD231PS.BCST constants<>+16(SB), Z6, Z5
-	VMULPS.BCST      constants<>+12(SB), Z9, Z7
-	VFMADD231PS.BCST constants<>+4(SB), Z10, Z7
-	VFMADD231PS.BCST constants<>+20(SB), Z4, Z8
-	VFMADD231PS.BCST constants<>+24(SB), Z6, Z8
-	VMOVUPS          Z3, 128(DI)
-	VMOVUPS          Z5, 512(DI)
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VMOVUPS          Z7, 128(DI)
+	VMULPS.BCST      constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VMOVUPS          Z7, 512(DI)
+	VMULPS.BCST      constants<>+28(SB), Z9, Z7
+	VFMADD231PS.BCST constants<>+32(SB), Z5, Z7
 	VMOVUPS          Z7, 896(DI)
-	VMOVUPS          Z8, 1280(DI)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+36(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+40(SB), Z6, Z7
+	VMOVUPS          Z7, 1280(DI)
 	VMOVUPS          (DX), Z3
 	LEAQ             (DX)(SI*4), DX
 	VMOVUPS          (DX), Z4
@@ -1292,20 +1369,21 @@ loop4:
 	LEAQ             (DX)(SI*4), DX
 	VADDPS           Z5, Z4, Z9
 	VSUBPS           Z5, Z4, Z4
-	VADDPS           Z7, Z6, Z10
+	VADDPS           Z7, Z6, Z5
 	VSUBPS           Z7, Z6, Z6
-	VADDPS           Z9, Z3, Z3
-	VADDPS           Z10, Z3, Z3
-	VMULPS.BCST      constants<>+8(SB), Z4, Z5
-	VFMADD231PS.BCST constants<>+16(SB), Z6, Z5
-	VMULPS.BCST      constants<>+12(SB), Z9, Z7
-	VFMADD231PS.BCST constants<>+4(SB), Z10, Z7
-	VFMADD231PS.BCST constants<>+20(SB), Z4, Z8
-	VFMADD231PS.BCST constants<>+24(SB), Z6, Z8
-	VMOVUPS          Z3, 192(DI)
-	VMOVUPS          Z5, 576(DI)
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VMOVUPS          Z7, 192(DI)
+	VMULPS.BCST      constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VMOVUPS          Z7, 576(DI)
+	VMULPS.BCST      constants<>+28(SB), Z9, Z7
+	VFMADD231PS.BCST constants<>+32(SB), Z5, Z7
 	VMOVUPS          Z7, 960(DI)
-	VMOVUPS          Z8, 1344(DI)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+36(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+40(SB), Z6, Z7
+	VMOVUPS          Z7, 1344(DI)
 	VMOVUPS          (DX), Z3
 	LEAQ             (DX)(SI*4), DX
 	VMOVUPS          (DX), Z4
@@ -1320,20 +1398,21 @@ loop4:
 	LEAQ             (DX)(SI*4), DX
 	VADDPS           Z5, Z4, Z9
 	VSUBPS           Z5, Z4, Z4
-	VADDPS           Z7, Z6, Z10
+	VADDPS           Z7, Z6, Z5
 	VSUBPS           Z7, Z6, Z6
-	VADDPS           Z9, Z3, Z3
-	VADDPS           Z10, Z3, Z3
-	VMULPS.BCST      constants<>+8(SB), Z4, Z5
-	VFMADD231PS.BCST constants<>+16(SB), Z6, Z5
-	VMULPS.BCST      constants<>+12(SB), Z9, Z7
-	VFMADD231PS.BCST constants<>+4(SB), Z10, Z7
-	VFMADD231PS.BCST constants<>+20(SB), Z4, Z8
-	VFMADD231PS.BCST constants<>+24(SB), Z6, Z8
-	VMOVUPS          Z3, 256(DI)
-	VMOVUPS          Z5, 640(DI)
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VMOVUPS          Z7, 256(DI)
+	VMULPS.BCST      constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VMOVUPS          Z7, 640(DI)
+	VMULPS.BCST      constants<>+28(SB), Z9, Z7
+	VFMADD231PS.BCST constants<>+32(SB), Z5, Z7
 	VMOVUPS          Z7, 1024(DI)
-	VMOVUPS          Z8, 1408(DI)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+36(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+40(SB), Z6, Z7
+	VMOVUPS          Z7, 1408(DI)
 	VMOVUPS          (DX), Z3
 	LEAQ             (DX)(SI*4), DX
 	VMOVUPS          (DX), Z4
@@ -1348,20 +1427,21 @@ loop4:
 	LEAQ             (DX)(SI*4), DX
 	VADDPS           Z5, Z4, Z9
 	VSUBPS           Z5, Z4, Z4
-	VADDPS           Z7, Z6, Z10
+	VADDPS           Z7, Z6, Z5
 	VSUBPS           Z7, Z6, Z6
-	VADDPS           Z9, Z3, Z3
-	VADDPS           Z10, Z3, Z3
-	VMULPS.BCST      constants<>+8(SB), Z4, Z5
-	VFMADD231PS.BCST constants<>+16(SB), Z6, Z5
-	VMULPS.BCST      constants<>+12(SB), Z9, Z7
-	VFMADD231PS.BCST constants<>+4(SB), Z10, Z7
-	VFMADD231PS.BCST constants<>+20(SB), Z4, Z8
-	VFMADD231PS.BCST constants<>+24(SB), Z6, Z8
-	VMOVUPS          Z3, 320(DI)
-	VMOVUPS          Z5, 704(DI)
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VMOVUPS          Z7, 320(DI)
+	VMULPS.BCST      constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VMOVUPS          Z7, 704(DI)
+	VMULPS.BCST      constants<>+28(SB), Z9, Z7
+	VFMADD231PS.BCST constants<>+32(SB), Z5, Z7
 	VMOVUPS          Z7, 1088(DI)
-	VMOVUPS          Z8, 1472(DI)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+36(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+40(SB), Z6, Z7
+	VMOVUPS          Z7, 1472(DI)
 	VMOVUPS          (DI), Z3
 	VMOVUPS          64(DI), Z4
 	VMOVUPS          128(DI), Z5
@@ -1370,30 +1450,28 @@ loop4:
 	VMOVUPS          320(DI), Z8
 	VADDPS           Z5, Z4, Z9
 	VSUBPS           Z5, Z4, Z4
-	VADDPS           Z7, Z6, Z10
+	VADDPS           Z7, Z6, Z5
 	VSUBPS           Z7, Z6, Z6
-	VADDPS           Z9, Z3, Z3
-	VADDPS           Z10, Z3, Z3
-	VMULPS.BCST      constants<>+8(SB), Z4, Z5
-	VFMADD231PS.BCST constants<>+16(SB), Z6, Z5
-	VMULPS.BCST      constants<>+12(SB), Z9, Z7
-	VFMADD231PS.BCST constants<>+4(SB), Z10, Z7
-	VFMADD231PS.BCST constants<>+20(SB), Z4, Z8
-	VFMADD231PS.BCST constants<>+24(SB), Z6, Z8
-	VADDPS           Z2, Z3, Z3
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VADDPS           Z2, Z7, Z7
 	MOVQ             328(BX), R8
-	VADDPS           (R8)(CX*4), Z3, Z3
-	VMINPS           Z3, Z1, Z3
-	VMAXPS           Z3, Z0, Z3
+	VADDPS           (R8)(CX*4), Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
 	MOVQ             (BX), R8
-	VMOVUPS          Z3, (R8)(CX*4)
-	VADDPS           Z2, Z5, Z5
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMULPS.BCST      constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VADDPS           Z2, Z7, Z7
 	MOVQ             360(BX), R8
-	VADDPS           (R8)(CX*4), Z5, Z5
-	VMINPS           Z5, Z1, Z5
-	VMAXPS           Z5, Z0, Z5
+	VADDPS           (R8)(CX*4), Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
 	MOVQ             32(BX), R8
-	VMOVUPS          Z5, (R8)(CX*4)
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMULPS.BCST      constants<>+28(SB), Z9, Z7
+	VFMADD231PS.BCST constants<>+32(SB), Z5, Z7
 	VADDPS           Z2, Z7, Z7
 	MOVQ             392(BX), R8
 	VADDPS           (R8)(CX*4), Z7, Z7
@@ -1401,13 +1479,16 @@ loop4:
 	VMAXPS           Z7, Z0, Z7
 	MOVQ             64(BX), R8
 	VMOVUPS          Z7, (R8)(CX*4)
-	VADDPS           Z2, Z8, Z8
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+36(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+40(SB), Z6, Z7
+	VADDPS           Z2, Z7, Z7
 	MOVQ             424(BX), R8
-	VADDPS           (R8)(CX*4), Z8, Z8
-	VMINPS           Z8, Z1, Z8
-	VMAXPS           Z8, Z0, Z8
+	VADDPS           (R8)(CX*4), Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
 	MOVQ             96(BX), R8
-	VMOVUPS          Z8, (R8)(CX*4)
+	VMOVUPS          Z7, (R8)(CX*4)
 	VMOVUPS          384(DI), Z3
 	VMOVUPS          448(DI), Z4
 	VMOVUPS          512(DI), Z5
@@ -1416,30 +1497,28 @@ loop4:
 	VMOVUPS          704(DI), Z8
 	VADDPS           Z5, Z4, Z9
 	VSUBPS           Z5, Z4, Z4
-	VADDPS           Z7, Z6, Z10
+	VADDPS           Z7, Z6, Z5
 	VSUBPS           Z7, Z6, Z6
-	VADDPS           Z9, Z3, Z3
-	VADDPS           Z10, Z3, Z3
-	VMULPS.BCST      constants<>+8(SB), Z4, Z5
-	VFMADD231PS.BCST constants<>+16(SB), Z6, Z5
-	VMULPS.BCST      constants<>+12(SB), Z9, Z7
-	VFMADD231PS.BCST constants<>+4(SB), Z10, Z7
-	VFMADD231PS.BCST constants<>+20(SB), Z4, Z8
-	VFMADD231PS.BCST constants<>+24(SB), Z6, Z8
-	VADDPS           Z2, Z3, Z3
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VADDPS           Z2, Z7, Z7
 	MOVQ             336(BX), R8
-	VADDPS           (R8)(CX*4), Z3, Z3
-	VMINPS           Z3, Z1, Z3
-	VMAXPS           Z3, Z0, Z3
+	VADDPS           (R8)(CX*4), Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
 	MOVQ             8(BX), R8
-	VMOVUPS          Z3, (R8)(CX*4)
-	VADDPS           Z2, Z5, Z5
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMULPS.BCST      constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VADDPS           Z2, Z7, Z7
 	MOVQ             368(BX), R8
-	VADDPS           (R8)(CX*4), Z5, Z5
-	VMINPS           Z5, Z1, Z5
-	VMAXPS           Z5, Z0, Z5
+	VADDPS           (R8)(CX*4), Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
 	MOVQ             40(BX), R8
-	VMOVUPS          Z5, (R8)(CX*4)
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMULPS.BCST      constants<>+28(SB), Z9, Z7
+	VFMADD231PS.BCST constants<>+32(SB), Z5, Z7
 	VADDPS           Z2, Z7, Z7
 	MOVQ             400(BX), R8
 	VADDPS           (R8)(CX*4), Z7, Z7
@@ -1447,13 +1526,16 @@ loop4:
 	VMAXPS           Z7, Z0, Z7
 	MOVQ             72(BX), R8
 	VMOVUPS          Z7, (R8)(CX*4)
-	VADDPS           Z2, Z8, Z8
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+36(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+40(SB), Z6, Z7
+	VADDPS           Z2, Z7, Z7
 	MOVQ             432(BX), R8
-	VADDPS           (R8)(CX*4), Z8, Z8
-	VMINPS           Z8, Z1, Z8
-	VMAXPS           Z8, Z0, Z8
+	VADDPS           (R8)(CX*4), Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
 	MOVQ             104(BX), R8
-	VMOVUPS          Z8, (R8)(CX*4)
+	VMOVUPS          Z7, (R8)(CX*4)
 	VMOVUPS          768(DI), Z3
 	VMOVUPS          832(DI), Z4
 	VMOVUPS          896(DI), Z5
@@ -1462,30 +1544,28 @@ loop4:
 	VMOVUPS          1088(DI), Z8
 	VADDPS           Z5, Z4, Z9
 	VSUBPS           Z5, Z4, Z4
-	VADDPS           Z7, Z6, Z10
+	VADDPS           Z7, Z6, Z5
 	VSUBPS           Z7, Z6, Z6
-	VADDPS           Z9, Z3, Z3
-	VADDPS           Z10, Z3, Z3
-	VMULPS.BCST      constants<>+8(SB), Z4, Z5
-	VFMADD231PS.BCST constants<>+16(SB), Z6, Z5
-	VMULPS.BCST      constants<>+12(SB), Z9, Z7
-	VFMADD231PS.BCST constants<>+4(SB), Z10, Z7
-	VFMADD231PS.BCST constants<>+20(SB), Z4, Z8
-	VFMADD231PS.BCST constants<>+24(SB), Z6, Z8
-	VADDPS           Z2, Z3, Z3
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VADDPS           Z2, Z7, Z7
 	MOVQ             344(BX), R8
-	VADDPS           (R8)(CX*4), Z3, Z3
-	VMINPS           Z3, Z1, Z3
-	VMAXPS           Z3, Z0, Z3
+	VADDPS           (R8)(CX*4), Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
 	MOVQ             16(BX), R8
-	VMOVUPS          Z3, (R8)(CX*4)
-	VADDPS           Z2, Z5, Z5
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMULPS.BCST      constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VADDPS           Z2, Z7, Z7
 	MOVQ             376(BX), R8
-	VADDPS           (R8)(CX*4), Z5, Z5
-	VMINPS           Z5, Z1, Z5
-	VMAXPS           Z5, Z0, Z5
+	VADDPS           (R8)(CX*4), Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
 	MOVQ             48(BX), R8
-	VMOVUPS          Z5, (R8)(CX*4)
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMULPS.BCST      constants<>+28(SB), Z9, Z7
+	VFMADD231PS.BCST constants<>+32(SB), Z5, Z7
 	VADDPS           Z2, Z7, Z7
 	MOVQ             408(BX), R8
 	VADDPS           (R8)(CX*4), Z7, Z7
@@ -1493,13 +1573,16 @@ loop4:
 	VMAXPS           Z7, Z0, Z7
 	MOVQ             80(BX), R8
 	VMOVUPS          Z7, (R8)(CX*4)
-	VADDPS           Z2, Z8, Z8
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+36(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+40(SB), Z6, Z7
+	VADDPS           Z2, Z7, Z7
 	MOVQ             440(BX), R8
-	VADDPS           (R8)(CX*4), Z8, Z8
-	VMINPS           Z8, Z1, Z8
-	VMAXPS           Z8, Z0, Z8
+	VADDPS           (R8)(CX*4), Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
 	MOVQ             112(BX), R8
-	VMOVUPS          Z8, (R8)(CX*4)
+	VMOVUPS          Z7, (R8)(CX*4)
 	VMOVUPS          1152(DI), Z3
 	VMOVUPS          1216(DI), Z4
 	VMOVUPS          1280(DI), Z5
@@ -1508,30 +1591,28 @@ loop4:
 	VMOVUPS          1472(DI), Z8
 	VADDPS           Z5, Z4, Z9
 	VSUBPS           Z5, Z4, Z4
-	VADDPS           Z7, Z6, Z10
+	VADDPS           Z7, Z6, Z5
 	VSUBPS           Z7, Z6, Z6
-	VADDPS           Z9, Z3, Z3
-	VADDPS           Z10, Z3, Z3
-	VMULPS.BCST      constants<>+8(SB), Z4, Z5
-	VFMADD231PS.BCST constants<>+16(SB), Z6, Z5
-	VMULPS.BCST      constants<>+12(SB), Z9, Z7
-	VFMADD231PS.BCST constants<>+4(SB), Z10, Z7
-	VFMADD231PS.BCST constants<>+20(SB), Z4, Z8
-	VFMADD231PS.BCST constants<>+24(SB), Z6, Z8
-	VADDPS           Z2, Z3, Z3
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VADDPS           Z2, Z7, Z7
 	MOVQ             352(BX), R8
-	VADDPS           (R8)(CX*4), Z3, Z3
-	VMINPS           Z3, Z1, Z3
-	VMAXPS           Z3, Z0, Z3
+	VADDPS           (R8)(CX*4), Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
 	MOVQ             24(BX), R8
-	VMOVUPS          Z3, (R8)(CX*4)
-	VADDPS           Z2, Z5, Z5
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMULPS.BCST      constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VADDPS           Z2, Z7, Z7
 	MOVQ             384(BX), R8
-	VADDPS           (R8)(CX*4), Z5, Z5
-	VMINPS           Z5, Z1, Z5
-	VMAXPS           Z5, Z0, Z5
+	VADDPS           (R8)(CX*4), Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
 	MOVQ             56(BX), R8
-	VMOVUPS          Z5, (R8)(CX*4)
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMULPS.BCST      constants<>+28(SB), Z9, Z7
+	VFMADD231PS.BCST constants<>+32(SB), Z5, Z7
 	VADDPS           Z2, Z7, Z7
 	MOVQ             416(BX), R8
 	VADDPS           (R8)(CX*4), Z7, Z7
@@ -1539,13 +1620,16 @@ loop4:
 	VMAXPS           Z7, Z0, Z7
 	MOVQ             88(BX), R8
 	VMOVUPS          Z7, (R8)(CX*4)
-	VADDPS           Z2, Z8, Z8
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+36(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+40(SB), Z6, Z7
+	VADDPS           Z2, Z7, Z7
 	MOVQ             448(BX), R8
-	VADDPS           (R8)(CX*4), Z8, Z8
-	VMINPS           Z8, Z1, Z8
-	VMAXPS           Z8, Z0, Z8
+	VADDPS           (R8)(CX*4), Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
 	MOVQ             120(BX), R8
-	VMOVUPS          Z8, (R8)(CX*4)
+	VMOVUPS          Z7, (R8)(CX*4)
 	ADDQ             $+16, CX
 	CMPQ             CX, 288(BX)
 	JLT              loop4
@@ -1554,8 +1638,1062 @@ done1:
 	VZEROUPPER
 	RET
 
-DATA constants<>+0(SB)/8, $0x40000000c0200000
-DATA constants<>+8(SB)/8, $0x3f0000003f3504f3
-DATA constants<>+16(SB)/8, $0x3eb504f33fb504f3
-DATA constants<>+24(SB)/8, $0x00000000403504f3
-GLOBL constants<>(SB), RODATA|NOPTR, $32
+// func outputSquare6To2AVX512(p *Patch)
+TEXT ·outputSquare6To2AVX512(SB), NOSPLIT, $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS 456(AX), Z0
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS 460(AX), Z1
+	MOVQ         p+0(FP), AX
+	MOVQ         328(AX), AX
+	CMPQ         AX, $+0
+	JNE          skip2
+	MOVQ         p+0(FP), BX
+	MOVQ         $+0, CX
+	MOVQ         p+0(FP), SI
+	MOVQ         304(SI), SI
+	MOVQ         p+0(FP), DI
+	MOVQ         312(DI), DI
+	PCALIGN      $+32
+
+loop3:
+	MOVQ             296(BX), DX
+	LEAQ             (DX)(CX*4), DX
+	MOVQ             320(BX), R8
+	VMOVUPS          (R8)(CX*4), Z2
+	VMOVUPS          (DX), Z3
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z4
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z5
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z6
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z7
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z8
+	LEAQ             (DX)(SI*4), DX
+	VADDPS           Z5, Z4, Z9
+	VSUBPS           Z5, Z4, Z4
+	VADDPS           Z7, Z6, Z5
+	VSUBPS           Z7, Z6, Z6
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VMOVUPS          Z7, (DI)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VMOVUPS          Z7, 384(DI)
+	VMOVUPS          (DX), Z3
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z4
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z5
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z6
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z7
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z8
+	LEAQ             (DX)(SI*4), DX
+	VADDPS           Z5, Z4, Z9
+	VSUBPS           Z5, Z4, Z4
+	VADDPS           Z7, Z6, Z5
+	VSUBPS           Z7, Z6, Z6
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VMOVUPS          Z7, 64(DI)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VMOVUPS          Z7, 448(DI)
+	VMOVUPS          (DX), Z3
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z4
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z5
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z6
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z7
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z8
+	LEAQ             (DX)(SI*4), DX
+	VADDPS           Z5, Z4, Z9
+	VSUBPS           Z5, Z4, Z4
+	VADDPS           Z7, Z6, Z5
+	VSUBPS           Z7, Z6, Z6
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VMOVUPS          Z7, 128(DI)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VMOVUPS          Z7, 512(DI)
+	VMOVUPS          (DX), Z3
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z4
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z5
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z6
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z7
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z8
+	LEAQ             (DX)(SI*4), DX
+	VADDPS           Z5, Z4, Z9
+	VSUBPS           Z5, Z4, Z4
+	VADDPS           Z7, Z6, Z5
+	VSUBPS           Z7, Z6, Z6
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VMOVUPS          Z7, 192(DI)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VMOVUPS          Z7, 576(DI)
+	VMOVUPS          (DX), Z3
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z4
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z5
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z6
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z7
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z8
+	LEAQ             (DX)(SI*4), DX
+	VADDPS           Z5, Z4, Z9
+	VSUBPS           Z5, Z4, Z4
+	VADDPS           Z7, Z6, Z5
+	VSUBPS           Z7, Z6, Z6
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VMOVUPS          Z7, 256(DI)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VMOVUPS          Z7, 640(DI)
+	VMOVUPS          (DX), Z3
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z4
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z5
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z6
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z7
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z8
+	LEAQ             (DX)(SI*4), DX
+	VADDPS           Z5, Z4, Z9
+	VSUBPS           Z5, Z4, Z4
+	VADDPS           Z7, Z6, Z5
+	VSUBPS           Z7, Z6, Z6
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VMOVUPS          Z7, 320(DI)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VMOVUPS          Z7, 704(DI)
+	VMOVUPS          (DI), Z3
+	VMOVUPS          64(DI), Z4
+	VMOVUPS          128(DI), Z5
+	VMOVUPS          192(DI), Z6
+	VMOVUPS          256(DI), Z7
+	VMOVUPS          320(DI), Z8
+	VADDPS           Z5, Z4, Z9
+	VSUBPS           Z5, Z4, Z4
+	VADDPS           Z7, Z6, Z5
+	VSUBPS           Z7, Z6, Z6
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VADDPS           Z2, Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
+	MOVQ             (BX), R8
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VADDPS           Z2, Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
+	MOVQ             16(BX), R8
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMOVUPS          384(DI), Z3
+	VMOVUPS          448(DI), Z4
+	VMOVUPS          512(DI), Z5
+	VMOVUPS          576(DI), Z6
+	VMOVUPS          640(DI), Z7
+	VMOVUPS          704(DI), Z8
+	VADDPS           Z5, Z4, Z9
+	VSUBPS           Z5, Z4, Z4
+	VADDPS           Z7, Z6, Z5
+	VSUBPS           Z7, Z6, Z6
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VADDPS           Z2, Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
+	MOVQ             8(BX), R8
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VADDPS           Z2, Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
+	MOVQ             24(BX), R8
+	VMOVUPS          Z7, (R8)(CX*4)
+	ADDQ             $+16, CX
+	CMPQ             CX, 288(BX)
+	JLT              loop3
+	JMP              done1
+
+skip2:
+	MOVQ    p+0(FP), BX
+	MOVQ    $+0, CX
+	MOVQ    p+0(FP), SI
+	MOVQ    304(SI), SI
+	MOVQ    p+0(FP), DI
+	MOVQ    312(DI), DI
+	PCALIGN $+32
+
+loop4:
+	MOVQ             296(BX), DX
+	LEAQ             (DX)(CX*4), DX
+	MOVQ             320(BX), R8
+	VMOVUPS          (R8)(CX*4), Z2
+	VMOVUPS          (DX), Z3
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z4
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z5
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z6
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z7
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z8
+	LEAQ             (DX)(SI*4), DX
+	VADDPS           Z5, Z4, Z9
+	VSUBPS           Z5, Z4, Z4
+	VADDPS           Z7, Z6, Z5
+	VSUBPS           Z7, Z6, Z6
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VMOVUPS          Z7, (DI)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VMOVUPS          Z7, 384(DI)
+	VMOVUPS          (DX), Z3
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z4
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z5
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z6
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z7
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z8
+	LEAQ             (DX)(SI*4), DX
+	VADDPS           Z5, Z4, Z9
+	VSUBPS           Z5, Z4, Z4
+	VADDPS           Z7, Z6, Z5
+	VSUBPS           Z7, Z6, Z6
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VMOVUPS          Z7, 64(DI)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VMOVUPS          Z7, 448(DI)
+	VMOVUPS          (DX), Z3
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z4
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z5
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z6
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z7
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z8
+	LEAQ             (DX)(SI*4), DX
+	VADDPS           Z5, Z4, Z9
+	VSUBPS           Z5, Z4, Z4
+	VADDPS           Z7, Z6, Z5
+	VSUBPS           Z7, Z6, Z6
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VMOVUPS          Z7, 128(DI)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VMOVUPS          Z7, 512(DI)
+	VMOVUPS          (DX), Z3
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z4
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z5
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z6
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z7
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z8
+	LEAQ             (DX)(SI*4), DX
+	VADDPS           Z5, Z4, Z9
+	VSUBPS           Z5, Z4, Z4
+	VADDPS           Z7, Z6, Z5
+	VSUBPS           Z7, Z6, Z6
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VMOVUPS          Z7, 192(DI)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VMOVUPS          Z7, 576(DI)
+	VMOVUPS          (DX), Z3
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z4
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z5
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z6
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z7
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z8
+	LEAQ             (DX)(SI*4), DX
+	VADDPS           Z5, Z4, Z9
+	VSUBPS           Z5, Z4, Z4
+	VADDPS           Z7, Z6, Z5
+	VSUBPS           Z7, Z6, Z6
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VMOVUPS          Z7, 256(DI)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VMOVUPS          Z7, 640(DI)
+	VMOVUPS          (DX), Z3
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z4
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z5
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z6
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z7
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z8
+	LEAQ             (DX)(SI*4), DX
+	VADDPS           Z5, Z4, Z9
+	VSUBPS           Z5, Z4, Z4
+	VADDPS           Z7, Z6, Z5
+	VSUBPS           Z7, Z6, Z6
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VMOVUPS          Z7, 320(DI)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VMOVUPS          Z7, 704(DI)
+	VMOVUPS          (DI), Z3
+	VMOVUPS          64(DI), Z4
+	VMOVUPS          128(DI), Z5
+	VMOVUPS          192(DI), Z6
+	VMOVUPS          256(DI), Z7
+	VMOVUPS          320(DI), Z8
+	VADDPS           Z5, Z4, Z9
+	VSUBPS           Z5, Z4, Z4
+	VADDPS           Z7, Z6, Z5
+	VSUBPS           Z7, Z6, Z6
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VADDPS           Z2, Z7, Z7
+	MOVQ             328(BX), R8
+	VADDPS           (R8)(CX*4), Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
+	MOVQ             (BX), R8
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VADDPS           Z2, Z7, Z7
+	MOVQ             344(BX), R8
+	VADDPS           (R8)(CX*4), Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
+	MOVQ             16(BX), R8
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMOVUPS          384(DI), Z3
+	VMOVUPS          448(DI), Z4
+	VMOVUPS          512(DI), Z5
+	VMOVUPS          576(DI), Z6
+	VMOVUPS          640(DI), Z7
+	VMOVUPS          704(DI), Z8
+	VADDPS           Z5, Z4, Z9
+	VSUBPS           Z5, Z4, Z4
+	VADDPS           Z7, Z6, Z5
+	VSUBPS           Z7, Z6, Z6
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VADDPS           Z2, Z7, Z7
+	MOVQ             336(BX), R8
+	VADDPS           (R8)(CX*4), Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
+	MOVQ             8(BX), R8
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VADDPS           Z2, Z7, Z7
+	MOVQ             352(BX), R8
+	VADDPS           (R8)(CX*4), Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
+	MOVQ             24(BX), R8
+	VMOVUPS          Z7, (R8)(CX*4)
+	ADDQ             $+16, CX
+	CMPQ             CX, 288(BX)
+	JLT              loop4
+
+done1:
+	VZEROUPPER
+	RET
+
+// func inputLine6AVX512(p *Patch)
+TEXT ·inputLine6AVX512(SB), NOSPLIT, $0-8
+	MOVQ    p+0(FP), AX
+	MOVQ    $+0, BX
+	MOVQ    p+0(FP), DX
+	MOVQ    304(DX), DX
+	MOVQ    p+0(FP), SI
+	MOVQ    312(SI), SI
+	PCALIGN $+32
+
+loop1:
+	MOVQ             296(AX), CX
+	LEAQ             (CX)(BX*4), CX
+	MOVQ             DX, R9
+	IMUL3Q           $+6, R9, R9
+	MOVQ             (AX), DI
+	VMOVUPS          (DI)(BX*4), Z0
+	MOVQ             8(AX), DI
+	VMOVUPS          (DI)(BX*4), Z1
+	MOVQ             16(AX), DI
+	VMOVUPS          (DI)(BX*4), Z2
+	MOVQ             24(AX), DI
+	VMOVUPS          (DI)(BX*4), Z3
+	MOVQ             32(AX), DI
+	VMOVUPS          (DI)(BX*4), Z4
+	MOVQ             40(AX), DI
+	VMOVUPS          (DI)(BX*4), Z5
+	VADDPS           Z0, Z4, Z6
+	VFMADD231PS.BCST constants<>+0(SB), Z2, Z6
+	MOVQ             CX, R8
+	LEAQ             (CX)(DX*4), CX
+	VMOVUPS          Z6, (R8)
+	VMOVAPS          Z4, Z6
+	VFMADD231PS.BCST constants<>+4(SB), Z2, Z6
+	VMOVAPS          Z3, Z7
+	VFMADD231PS.BCST constants<>+4(SB), Z1, Z7
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+8(SB), Z7, Z8
+	MOVQ             CX, R8
+	LEAQ             (CX)(DX*4), CX
+	VMOVUPS          Z8, (R8)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+12(SB), Z7, Z8
+	MOVQ             CX, R8
+	LEAQ             (CX)(DX*4), CX
+	VMOVUPS          Z8, (R8)
+	VMOVAPS          Z4, Z6
+	VFMADD231PS.BCST constants<>+16(SB), Z2, Z6
+	VMOVAPS          Z3, Z7
+	VFMADD231PS.BCST constants<>+16(SB), Z1, Z7
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+20(SB), Z7, Z8
+	MOVQ             CX, R8
+	LEAQ             (CX)(DX*4), CX
+	VMOVUPS          Z8, (R8)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+24(SB), Z7, Z8
+	MOVQ             CX, R8
+	LEAQ             (CX)(DX*4), CX
+	VMOVUPS          Z8, (R8)
+	VADDPS           Z1, Z5, Z6
+	VFMADD231PS.BCST constants<>+0(SB), Z3, Z6
+	MOVQ             CX, R8
+	LEAQ             (CX)(DX*4), CX
+	VMOVUPS          Z6, (R8)
+	ADDQ             $+16, BX
+	CMPQ             BX, 288(AX)
+	JLT              loop1
+	VZEROUPPER
+	RET
+
+// func outputLine6To4AVX512(p *Patch)
+TEXT ·outputLine6To4AVX512(SB), NOSPLIT, $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS 456(AX), Z0
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS 460(AX), Z1
+	MOVQ         p+0(FP), AX
+	MOVQ         328(AX), AX
+	CMPQ         AX, $+0
+	JNE          skip2
+	MOVQ         p+0(FP), BX
+	MOVQ         $+0, CX
+	MOVQ         p+0(FP), SI
+	MOVQ         304(SI), SI
+	MOVQ         p+0(FP), DI
+	MOVQ         312(DI), DI
+	PCALIGN      $+32
+
+loop3:
+	MOVQ             296(BX), DX
+	LEAQ             (DX)(CX*4), DX
+	MOVQ             320(BX), R8
+	VMOVUPS          (R8)(CX*4), Z2
+	VMOVUPS          (DX), Z3
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z4
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z5
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z6
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z7
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z8
+	LEAQ             (DX)(SI*4), DX
+	VADDPS           Z5, Z4, Z9
+	VSUBPS           Z5, Z4, Z4
+	VADDPS           Z7, Z6, Z5
+	VSUBPS           Z7, Z6, Z6
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VADDPS           Z2, Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
+	MOVQ             (BX), R8
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMULPS.BCST      constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VADDPS           Z2, Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
+	MOVQ             8(BX), R8
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMULPS.BCST      constants<>+28(SB), Z9, Z7
+	VFMADD231PS.BCST constants<>+32(SB), Z5, Z7
+	VADDPS           Z2, Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
+	MOVQ             16(BX), R8
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+36(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+40(SB), Z6, Z7
+	VADDPS           Z2, Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
+	MOVQ             24(BX), R8
+	VMOVUPS          Z7, (R8)(CX*4)
+	ADDQ             $+16, CX
+	CMPQ             CX, 288(BX)
+	JLT              loop3
+	JMP              done1
+
+skip2:
+	MOVQ    p+0(FP), BX
+	MOVQ    $+0, CX
+	MOVQ    p+0(FP), SI
+	MOVQ    304(SI), SI
+	MOVQ    p+0(FP), DI
+	MOVQ    312(DI), DI
+	PCALIGN $+32
+
+loop4:
+	MOVQ             296(BX), DX
+	LEAQ             (DX)(CX*4), DX
+	MOVQ             320(BX), R8
+	VMOVUPS          (R8)(CX*4), Z2
+	VMOVUPS          (DX), Z3
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z4
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z5
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z6
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z7
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z8
+	LEAQ             (DX)(SI*4), DX
+	VADDPS           Z5, Z4, Z9
+	VSUBPS           Z5, Z4, Z4
+	VADDPS           Z7, Z6, Z5
+	VSUBPS           Z7, Z6, Z6
+	VADDPS           Z5, Z9, Z7
+	VADDPS           Z3, Z7, Z7
+	VADDPS           Z2, Z7, Z7
+	MOVQ             328(BX), R8
+	VADDPS           (R8)(CX*4), Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
+	MOVQ             (BX), R8
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMULPS.BCST      constants<>+8(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+20(SB), Z6, Z7
+	VADDPS           Z2, Z7, Z7
+	MOVQ             336(BX), R8
+	VADDPS           (R8)(CX*4), Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
+	MOVQ             8(BX), R8
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMULPS.BCST      constants<>+28(SB), Z9, Z7
+	VFMADD231PS.BCST constants<>+32(SB), Z5, Z7
+	VADDPS           Z2, Z7, Z7
+	MOVQ             344(BX), R8
+	VADDPS           (R8)(CX*4), Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
+	MOVQ             16(BX), R8
+	VMOVUPS          Z7, (R8)(CX*4)
+	VMOVAPS          Z8, Z7
+	VFMADD231PS.BCST constants<>+36(SB), Z4, Z7
+	VFMADD231PS.BCST constants<>+40(SB), Z6, Z7
+	VADDPS           Z2, Z7, Z7
+	MOVQ             352(BX), R8
+	VADDPS           (R8)(CX*4), Z7, Z7
+	VMINPS           Z7, Z1, Z7
+	VMAXPS           Z7, Z0, Z7
+	MOVQ             24(BX), R8
+	VMOVUPS          Z7, (R8)(CX*4)
+	ADDQ             $+16, CX
+	CMPQ             CX, 288(BX)
+	JLT              loop4
+
+done1:
+	VZEROUPPER
+	RET
+
+// func inputLine8AVX512(p *Patch)
+TEXT ·inputLine8AVX512(SB), NOSPLIT, $0-8
+	MOVQ    p+0(FP), AX
+	MOVQ    $+0, BX
+	MOVQ    p+0(FP), DX
+	MOVQ    304(DX), DX
+	MOVQ    p+0(FP), SI
+	MOVQ    312(SI), SI
+	PCALIGN $+32
+
+loop1:
+	MOVQ             296(AX), CX
+	LEAQ             (CX)(BX*4), CX
+	MOVQ             DX, R9
+	IMUL3Q           $+8, R9, R9
+	MOVQ             (AX), DI
+	VMOVUPS          (DI)(BX*4), Z0
+	MOVQ             8(AX), DI
+	VMOVUPS          (DI)(BX*4), Z1
+	MOVQ             16(AX), DI
+	VMOVUPS          (DI)(BX*4), Z2
+	MOVQ             24(AX), DI
+	VMOVUPS          (DI)(BX*4), Z3
+	MOVQ             32(AX), DI
+	VMOVUPS          (DI)(BX*4), Z4
+	MOVQ             40(AX), DI
+	VMOVUPS          (DI)(BX*4), Z5
+	MOVQ             48(AX), DI
+	VMOVUPS          (DI)(BX*4), Z6
+	MOVQ             56(AX), DI
+	VMOVUPS          (DI)(BX*4), Z7
+	VSUBPS           Z0, Z6, Z8
+	VFMADD231PS.BCST constants<>+44(SB), Z2, Z8
+	VFMADD231PS.BCST constants<>+48(SB), Z4, Z8
+	MOVQ             CX, R8
+	LEAQ             (CX)(DX*4), CX
+	VMOVUPS          Z8, (R8)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+52(SB), Z2, Z8
+	VFMADD231PS.BCST constants<>+56(SB), Z4, Z8
+	VMOVAPS          Z5, Z9
+	VFMADD231PS.BCST constants<>+52(SB), Z1, Z9
+	VFMADD231PS.BCST constants<>+56(SB), Z3, Z9
+	VMOVAPS          Z8, Z10
+	VFMADD231PS.BCST constants<>+28(SB), Z9, Z10
+	MOVQ             CX, R8
+	LEAQ             (CX)(DX*4), CX
+	VMOVUPS          Z10, (R8)
+	VMOVAPS          Z8, Z10
+	VFMADD231PS.BCST constants<>+16(SB), Z9, Z10
+	MOVQ             CX, R8
+	LEAQ             (CX)(DX*4), CX
+	VMOVUPS          Z10, (R8)
+	VMOVAPS          Z2, Z8
+	VFMADD231PS.BCST constants<>+60(SB), Z4, Z8
+	VADDPS           Z6, Z8, Z8
+	VMOVAPS          Z1, Z9
+	VFMADD231PS.BCST constants<>+60(SB), Z3, Z9
+	VADDPS           Z5, Z9, Z9
+	VADDPS           Z9, Z8, Z10
+	MOVQ             CX, R8
+	LEAQ             (CX)(DX*4), CX
+	VMOVUPS          Z10, (R8)
+	VSUBPS           Z9, Z8, Z10
+	MOVQ             CX, R8
+	LEAQ             (CX)(DX*4), CX
+	VMOVUPS          Z10, (R8)
+	VMOVAPS          Z6, Z8
+	VFMADD231PS.BCST constants<>+64(SB), Z2, Z8
+	VFMADD231PS.BCST constants<>+68(SB), Z4, Z8
+	VMOVAPS          Z5, Z9
+	VFMADD231PS.BCST constants<>+64(SB), Z1, Z9
+	VFMADD231PS.BCST constants<>+68(SB), Z3, Z9
+	VMOVAPS          Z8, Z10
+	VFMADD231PS.BCST constants<>+32(SB), Z9, Z10
+	MOVQ             CX, R8
+	LEAQ             (CX)(DX*4), CX
+	VMOVUPS          Z10, (R8)
+	VMOVAPS          Z8, Z10
+	VFMADD231PS.BCST constants<>+4(SB), Z9, Z10
+	MOVQ             CX, R8
+	LEAQ             (CX)(DX*4), CX
+	VMOVUPS          Z10, (R8)
+	VSUBPS           Z1, Z7, Z8
+	VFMADD231PS.BCST constants<>+44(SB), Z3, Z8
+	VFMADD231PS.BCST constants<>+48(SB), Z5, Z8
+	MOVQ             CX, R8
+	LEAQ             (CX)(DX*4), CX
+	VMOVUPS          Z8, (R8)
+	ADDQ             $+16, BX
+	CMPQ             BX, 288(AX)
+	JLT              loop1
+	VZEROUPPER
+	RET
+
+// func outputLine8To4AVX512(p *Patch)
+TEXT ·outputLine8To4AVX512(SB), NOSPLIT, $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS 456(AX), Z0
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS 460(AX), Z1
+	MOVQ         p+0(FP), AX
+	MOVQ         328(AX), AX
+	CMPQ         AX, $+0
+	JNE          skip2
+	MOVQ         p+0(FP), BX
+	MOVQ         $+0, CX
+	MOVQ         p+0(FP), SI
+	MOVQ         304(SI), SI
+	MOVQ         p+0(FP), DI
+	MOVQ         312(DI), DI
+	PCALIGN      $+32
+
+loop3:
+	MOVQ             296(BX), DX
+	LEAQ             (DX)(CX*4), DX
+	MOVQ             320(BX), R8
+	VMOVUPS          (R8)(CX*4), Z2
+	VMOVUPS          (DX), Z3
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z4
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z5
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z6
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z7
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z8
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z9
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z10
+	LEAQ             (DX)(SI*4), DX
+	VADDPS           Z5, Z4, Z11
+	VSUBPS           Z5, Z4, Z4
+	VADDPS           Z7, Z6, Z5
+	VSUBPS           Z7, Z6, Z6
+	VADDPS           Z9, Z8, Z7
+	VSUBPS           Z9, Z8, Z8
+	VADDPS           Z5, Z11, Z9
+	VADDPS           Z7, Z9, Z9
+	VADDPS           Z3, Z9, Z9
+	VADDPS           Z2, Z9, Z9
+	VMINPS           Z9, Z1, Z9
+	VMAXPS           Z9, Z0, Z9
+	MOVQ             (BX), R8
+	VMOVUPS          Z9, (R8)(CX*4)
+	VMOVAPS          Z6, Z9
+	VFMADD231PS.BCST constants<>+28(SB), Z4, Z9
+	VFMADD231PS.BCST constants<>+32(SB), Z8, Z9
+	VADDPS           Z2, Z9, Z9
+	VMINPS           Z9, Z1, Z9
+	VMAXPS           Z9, Z0, Z9
+	MOVQ             8(BX), R8
+	VMOVUPS          Z9, (R8)(CX*4)
+	VMOVAPS          Z5, Z9
+	VFMADD231PS.BCST constants<>+64(SB), Z11, Z9
+	VFMADD231PS.BCST constants<>+52(SB), Z7, Z9
+	VADDPS           Z2, Z9, Z9
+	VMINPS           Z9, Z1, Z9
+	VMAXPS           Z9, Z0, Z9
+	MOVQ             16(BX), R8
+	VMOVUPS          Z9, (R8)(CX*4)
+	VMOVAPS          Z6, Z9
+	VFMADD231PS.BCST constants<>+72(SB), Z4, Z9
+	VFMADD231PS.BCST constants<>+76(SB), Z8, Z9
+	VADDPS           Z10, Z9, Z9
+	VADDPS           Z2, Z9, Z9
+	VMINPS           Z9, Z1, Z9
+	VMAXPS           Z9, Z0, Z9
+	MOVQ             24(BX), R8
+	VMOVUPS          Z9, (R8)(CX*4)
+	ADDQ             $+16, CX
+	CMPQ             CX, 288(BX)
+	JLT              loop3
+	JMP              done1
+
+skip2:
+	MOVQ    p+0(FP), BX
+	MOVQ    $+0, CX
+	MOVQ    p+0(FP), SI
+	MOVQ    304(SI), SI
+	MOVQ    p+0(FP), DI
+	MOVQ    312(DI), DI
+	PCALIGN $+32
+
+loop4:
+	MOVQ             296(BX), DX
+	LEAQ             (DX)(CX*4), DX
+	MOVQ             320(BX), R8
+	VMOVUPS          (R8)(CX*4), Z2
+	VMOVUPS          (DX), Z3
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z4
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z5
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z6
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z7
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z8
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z9
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z10
+	LEAQ             (DX)(SI*4), DX
+	VADDPS           Z5, Z4, Z11
+	VSUBPS           Z5, Z4, Z4
+	VADDPS           Z7, Z6, Z5
+	VSUBPS           Z7, Z6, Z6
+	VADDPS           Z9, Z8, Z7
+	VSUBPS           Z9, Z8, Z8
+	VADDPS           Z5, Z11, Z9
+	VADDPS           Z7, Z9, Z9
+	VADDPS           Z3, Z9, Z9
+	VADDPS           Z2, Z9, Z9
+	MOVQ             328(BX), R8
+	VADDPS           (R8)(CX*4), Z9, Z9
+	VMINPS           Z9, Z1, Z9
+	VMAXPS           Z9, Z0, Z9
+	MOVQ             (BX), R8
+	VMOVUPS          Z9, (R8)(CX*4)
+	VMOVAPS          Z6, Z9
+	VFMADD231PS.BCST constants<>+28(SB), Z4, Z9
+	VFMADD231PS.BCST constants<>+32(SB), Z8, Z9
+	VADDPS           Z2, Z9, Z9
+	MOVQ             336(BX), R8
+	VADDPS           (R8)(CX*4), Z9, Z9
+	VMINPS           Z9, Z1, Z9
+	VMAXPS           Z9, Z0, Z9
+	MOVQ             8(BX), R8
+	VMOVUPS          Z9, (R8)(CX*4)
+	VMOVAPS          Z5, Z9
+	VFMADD231PS.BCST constants<>+64(SB), Z11, Z9
+	VFMADD231PS.BCST constants<>+52(SB), Z7, Z9
+	VADDPS           Z2, Z9, Z9
+	MOVQ             344(BX), R8
+	VADDPS           (R8)(CX*4), Z9, Z9
+	VMINPS           Z9, Z1, Z9
+	VMAXPS           Z9, Z0, Z9
+	MOVQ             16(BX), R8
+	VMOVUPS          Z9, (R8)(CX*4)
+	VMOVAPS          Z6, Z9
+	VFMADD231PS.BCST constants<>+72(SB), Z4, Z9
+	VFMADD231PS.BCST constants<>+76(SB), Z8, Z9
+	VADDPS           Z10, Z9, Z9
+	VADDPS           Z2, Z9, Z9
+	MOVQ             352(BX), R8
+	VADDPS           (R8)(CX*4), Z9, Z9
+	VMINPS           Z9, Z1, Z9
+	VMAXPS           Z9, Z0, Z9
+	MOVQ             24(BX), R8
+	VMOVUPS          Z9, (R8)(CX*4)
+	ADDQ             $+16, CX
+	CMPQ             CX, 288(BX)
+	JLT              loop4
+
+done1:
+	VZEROUPPER
+	RET
+
+// func outputLine8To2AVX512(p *Patch)
+TEXT ·outputLine8To2AVX512(SB), NOSPLIT, $0-8
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS 456(AX), Z0
+	MOVQ         p+0(FP), AX
+	VBROADCASTSS 460(AX), Z1
+	MOVQ         p+0(FP), AX
+	MOVQ         328(AX), AX
+	CMPQ         AX, $+0
+	JNE          skip2
+	MOVQ         p+0(FP), BX
+	MOVQ         $+0, CX
+	MOVQ         p+0(FP), SI
+	MOVQ         304(SI), SI
+	MOVQ         p+0(FP), DI
+	MOVQ         312(DI), DI
+	PCALIGN      $+32
+
+loop3:
+	MOVQ             296(BX), DX
+	LEAQ             (DX)(CX*4), DX
+	MOVQ             320(BX), R8
+	VMOVUPS          (R8)(CX*4), Z2
+	VMOVUPS          (DX), Z3
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z4
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z5
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z6
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z7
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z8
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z9
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z10
+	LEAQ             (DX)(SI*4), DX
+	VADDPS           Z5, Z4, Z11
+	VSUBPS           Z5, Z4, Z4
+	VADDPS           Z7, Z6, Z5
+	VSUBPS           Z7, Z6, Z6
+	VADDPS           Z9, Z8, Z7
+	VSUBPS           Z9, Z8, Z8
+	VADDPS           Z5, Z11, Z9
+	VADDPS           Z7, Z9, Z9
+	VADDPS           Z3, Z9, Z9
+	VADDPS           Z2, Z9, Z9
+	VMINPS           Z9, Z1, Z9
+	VMAXPS           Z9, Z0, Z9
+	MOVQ             (BX), R8
+	VMOVUPS          Z9, (R8)(CX*4)
+	VMOVAPS          Z6, Z9
+	VFMADD231PS.BCST constants<>+28(SB), Z4, Z9
+	VFMADD231PS.BCST constants<>+32(SB), Z8, Z9
+	VADDPS           Z10, Z9, Z9
+	VADDPS           Z2, Z9, Z9
+	VMINPS           Z9, Z1, Z9
+	VMAXPS           Z9, Z0, Z9
+	MOVQ             8(BX), R8
+	VMOVUPS          Z9, (R8)(CX*4)
+	ADDQ             $+16, CX
+	CMPQ             CX, 288(BX)
+	JLT              loop3
+	JMP              done1
+
+skip2:
+	MOVQ    p+0(FP), BX
+	MOVQ    $+0, CX
+	MOVQ    p+0(FP), SI
+	MOVQ    304(SI), SI
+	MOVQ    p+0(FP), DI
+	MOVQ    312(DI), DI
+	PCALIGN $+32
+
+loop4:
+	MOVQ             296(BX), DX
+	LEAQ             (DX)(CX*4), DX
+	MOVQ             320(BX), R8
+	VMOVUPS          (R8)(CX*4), Z2
+	VMOVUPS          (DX), Z3
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z4
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z5
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z6
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z7
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z8
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z9
+	LEAQ             (DX)(SI*4), DX
+	VMOVUPS          (DX), Z10
+	LEAQ             (DX)(SI*4), DX
+	VADDPS           Z5, Z4, Z11
+	VSUBPS           Z5, Z4, Z4
+	VADDPS           Z7, Z6, Z5
+	VSUBPS           Z7, Z6, Z6
+	VADDPS           Z9, Z8, Z7
+	VSUBPS           Z9, Z8, Z8
+	VADDPS           Z5, Z11, Z9
+	VADDPS           Z7, Z9, Z9
+	VADDPS           Z3, Z9, Z9
+	VADDPS           Z2, Z9, Z9
+	MOVQ             328(BX), R8
+	VADDPS           (R8)(CX*4), Z9, Z9
+	VMINPS           Z9, Z1, Z9
+	VMAXPS           Z9, Z0, Z9
+	MOVQ             (BX), R8
+	VMOVUPS          Z9, (R8)(CX*4)
+	VMOVAPS          Z6, Z9
+	VFMADD231PS.BCST constants<>+28(SB), Z4, Z9
+	VFMADD231PS.BCST constants<>+32(SB), Z8, Z9
+	VADDPS           Z10, Z9, Z9
+	VADDPS           Z2, Z9, Z9
+	MOVQ             336(BX), R8
+	VADDPS           (R8)(CX*4), Z9, Z9
+	VMINPS           Z9, Z1, Z9
+	VMAXPS           Z9, Z0, Z9
+	MOVQ             8(BX), R8
+	VMOVUPS          Z9, (R8)(CX*4)
+	ADDQ             $+16, CX
+	CMPQ             CX, 288(BX)
+	JLT              loop4
+
+done1:
+	VZEROUPPER
+	RET
+
+DATA constants<>+0(SB)/8, $0xc0000000c0200000
+DATA constants<>+8(SB)/8, $0xbf3504f33f3504f3
+DATA constants<>+16(SB)/8, $0x3fb504f3bf000000
+DATA constants<>+24(SB)/8, $0x3f000000bfb504f3
+DATA constants<>+32(SB)/8, $0x3eb504f340000000
+DATA constants<>+40(SB)/8, $0x40a80000403504f3
+DATA constants<>+48(SB)/8, $0x40800000c0a80000
+DATA constants<>+56(SB)/8, $0xc0880000c0a00000
+DATA constants<>+64(SB)/8, $0xbfa000003e800000
+DATA constants<>+72(SB)/8, $0x410000003e000000
+GLOBL constants<>(SB), RODATA|NOPTR, $80

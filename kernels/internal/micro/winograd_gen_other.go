@@ -4,22 +4,52 @@
 
 package micro
 
-// inputF2 is TransformInput for F2.
-func inputF2(p *Patch) {
-	inputF2Go(p)
+// inputSquare4 is a Winograd.TransformInput.
+func inputSquare4(p *Patch) {
+	inputSquare4Go(p)
 }
 
-// outputF2 is TransformOutput for F2.
-func outputF2(p *Patch) {
-	outputF2Go(p)
+// outputSquare4To2 is a Winograd.TransformOutput.
+func outputSquare4To2(p *Patch) {
+	outputSquare4To2Go(p)
 }
 
-// inputF4 is TransformInput for F4.
-func inputF4(p *Patch) {
-	inputF4Go(p)
+// inputSquare6 is a Winograd.TransformInput.
+func inputSquare6(p *Patch) {
+	inputSquare6Go(p)
 }
 
-// outputF4 is TransformOutput for F4.
-func outputF4(p *Patch) {
-	outputF4Go(p)
+// outputSquare6To4 is a Winograd.TransformOutput.
+func outputSquare6To4(p *Patch) {
+	outputSquare6To4Go(p)
+}
+
+// outputSquare6To2 is a Winograd.TransformOutput.
+func outputSquare6To2(p *Patch) {
+	outputSquare6To2Go(p)
+}
+
+// inputLine6 is a Winograd.TransformInput.
+func inputLine6(p *Patch) {
+	inputLine6Go(p)
+}
+
+// outputLine6To4 is a Winograd.TransformOutput.
+func outputLine6To4(p *Patch) {
+	outputLine6To4Go(p)
+}
+
+// inputLine8 is a Winograd.TransformInput.
+func inputLine8(p *Patch) {
+	inputLine8Go(p)
+}
+
+// outputLine8To4 is a Winograd.TransformOutput.
+func outputLine8To4(p *Patch) {
+	outputLine8To4Go(p)
+}
+
+// outputLine8To2 is a Winograd.TransformOutput.
+func outputLine8To2(p *Patch) {
+	outputLine8To2Go(p)
 }
