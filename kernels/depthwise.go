@@ -104,10 +104,14 @@ func (d *depthwise) newPlan(p *Plan, g geometry, weights func() []float32, srcPi
 		dp.taps = append(dp.taps, t.shift[1]*dp.line+t.shift[2]*dp.pixel)
 	}
 	panels := splitBy(len(d.panels), copyTask/(len(dp.rows)*dp.pixel), 1)
-	p.parallel(g.batch*dp.bands.parts*panels.parts, func(task, thread int) {
+	p.balanced(g.batch*dp.bands.parts*panels.parts, func(task int, s slice, thread int) {
 		first, end := panels.part(task % panels.parts)
+		lo, hi := dp.bands.part(task / panels.parts % dp.bands.parts)
+		if lo, hi = s.within(lo, hi, 1); lo == hi {
+			return
+		}
 		for _, c := range d.panels[first:end] {
-			dp.run(task/panels.parts/dp.bands.parts, task/panels.parts%dp.bands.parts, c, dp.buffers.of(thread))
+			dp.run(task/panels.parts/dp.bands.parts, lo, hi, c, dp.buffers.of(thread))
 		}
 	})
 	return dp
@@ -118,8 +122,8 @@ func (c *Conv) reach(d, outputs int) int {
 	return (outputs-1)*c.stride[d] + (c.window[d]-1)*c.dilation[d] + 1
 }
 
-func (d *depthwisePlan) run(image, part int, c panel, buffer []float32) {
-	lo, hi := d.bands.part(part)
+// run computes one panel of an image's rows from lo to hi.
+func (d *depthwisePlan) run(image, lo, hi int, c panel, buffer []float32) {
 	top, height := lo*d.stride[1]-d.before[1], d.reach(1, hi-lo)
 	for y := top; y < top+height; y++ {
 		line := buffer[(y-top)*d.line:][:d.line]

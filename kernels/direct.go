@@ -212,8 +212,11 @@ func (d *direct) planPass(p *Plan, g geometry, front, padded extent, src, weight
 		k := len(ph.taps) * in
 		rowParts, panelParts, stream := d.divide(len(rows), k, min(k, in*l.inStep.volume()*2), p.threads)
 		prod := product{&d.set, slabsOf(&d.set, taps, depth), d.Activation, stream}
-		p.parallel(rowParts.parts*d.Groups*panelParts.parts, func(task, _ int) {
+		p.balanced(rowParts.parts*d.Groups*panelParts.parts, func(task int, s slice, _ int) {
 			lo, hi := rowParts.part(task / panelParts.parts / d.Groups)
+			if lo, hi = s.within(lo, hi, d.set.Height); lo == hi {
+				return
+			}
 			group := task / panelParts.parts % d.Groups
 			first, end := panelParts.part(task % panelParts.parts)
 			x, w := src()[group*in:], weights()[ph.offset+group*k*d.width:]
@@ -259,7 +262,8 @@ func (d *direct) divide(rows, k, footprint, threads int) (rowParts, panelParts s
 	useful := min(4*threads, rows*d.Groups/max(1, taskWork/(k*d.width)))
 	if k*d.width*d.Groups <= cache/4 && rows >= 8*height*threads {
 		block := min(max(8*height, taskWork/(k*d.width)), max(height, cache/4/(footprint+d.width)))
-		return splitBy(rows, block, height), split{len(d.panels), 1, 1}, false
+		rowParts = splitBy(rows, block, height)
+		return rowParts.atLeast(dims.RoundUp(rowParts.parts, threads)), split{len(d.panels), 1, 1}, false
 	}
 	rowParts = splitBy(rows, cache/2/footprint, height)
 	panelParts = splitBy(len(d.panels), taskWork/(min(max(rows, height), rowParts.largest()*height)*k*d.set.Width), 1)

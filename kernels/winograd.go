@@ -5,7 +5,6 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/dims"
 	"github.com/runnel-ml/runnel/internal/isa"
-	"github.com/runnel-ml/runnel/internal/pool"
 	"github.com/runnel-ml/runnel/kernels/internal/micro"
 )
 
@@ -133,25 +132,28 @@ func (w *winograd) plan(p *Plan, g geometry, weights func() []float32) {
 
 	patches, cache := g.batch*wp.grid.volume(), isa.L2()/4
 	fitting := cache / 2 / (w.terms * (w.In + w.Out))
-	if w.packedLen() <= cache*3/4 && patches >= 2*w.set.Height*p.threads {
+	switch {
+	case w.packedLen() <= cache*3/4 && patches >= 2*w.set.Height*p.threads:
 		wp.planApart(splitBy(patches, max(fitting, 2*w.set.Height), w.set.Height))
-	} else {
-		wp.planTogether(splitBy(patches, max(fitting*p.threads, 8*fetchCost), 1))
+	case 2*patches >= 3*fetchCost*p.threads:
+		wp.planApart(splitBy(patches, max(fitting, 5*fetchCost), w.set.Height))
+	default:
+		wp.planTogether(patches)
 	}
 }
 
-func (w *winogradPlan) reserve(blocks split, copies int) {
-	n := blocks.largest()
+func (w *winogradPlan) reserve(n, copies int) {
 	// An odd number of lines keeps one patch's terms in different cache sets.
 	w.inputStride, w.outputStride = n*w.In|cacheLine, n*w.Out|cacheLine
 	w.inputs, w.products = w.plan.reserve(w.terms*w.inputStride, copies), w.plan.reserve(w.terms*w.outputStride, copies)
 	w.rows = evenRows(n, w.In, w.Out)
 }
 
-// planApart gives each thread blocks of its own, which suits weights that every core can cache.
+// planApart gives each thread blocks of its own, so that no term crosses between cores. It suits
+// weights that every core can cache, or patches enough to hide the fetching of them.
 func (w *winogradPlan) planApart(blocks split) {
 	blocks = blocks.atLeast(dims.RoundUp(blocks.parts, w.plan.threads))
-	w.reserve(blocks, w.plan.threads)
+	w.reserve(blocks.largest(), w.plan.threads)
 	w.plan.parallel(blocks.parts, func(task, thread int) {
 		lo, hi := blocks.part(task)
 		w.transformInputs(w.inputs.of(thread), lo, hi, thread)
@@ -162,32 +164,23 @@ func (w *winogradPlan) planApart(blocks split) {
 	})
 }
 
-// planTogether shares each block among the threads, so that a weight is fetched by one core only.
-func (w *winogradPlan) planTogether(blocks split) {
-	w.reserve(blocks, 1)
-	threads := w.plan.threads
-	var first, end int
-	patches := split{blocks.largest(), 1, 1}.atLeast(4 * threads)
-	panels := split{len(w.panels), 1, 1}.atLeast(dims.CeilDiv(4*threads, w.terms))
-	inputs := pool.NewJob(threads, patches.parts, func(task, thread int) {
-		lo, hi := patches.part(task)
-		w.transformInputs(w.inputs.of(0)[lo*w.In:], first+lo, min(end, first+hi), thread)
+// planTogether divides the terms among the threads, so that a weight is fetched by one core only.
+func (w *winogradPlan) planTogether(patches int) {
+	w.reserve(patches, 1)
+	p := w.plan
+	blocks := split{patches, 1, 1}.atLeast(4 * p.threads)
+	panels := split{len(w.panels), 1, 1}.atLeast(dims.CeilDiv(4*p.threads, w.terms))
+	p.parallel(blocks.parts, func(task, thread int) {
+		lo, hi := blocks.part(task)
+		w.transformInputs(w.inputs.of(0)[lo*w.In:], lo, hi, thread)
 	})
-	products := pool.NewJob(threads, w.terms*panels.parts, func(task, _ int) {
+	p.parallel(w.terms*panels.parts, func(task, _ int) {
 		lo, hi := panels.part(task % panels.parts)
-		w.multiply(w.products.of(0), w.inputs.of(0), task/panels.parts, w.panels[lo:hi], end-first)
+		w.multiply(w.products.of(0), w.inputs.of(0), task/panels.parts, w.panels[lo:hi], patches)
 	})
-	outputs := pool.NewJob(threads, patches.parts, func(task, thread int) {
-		lo, hi := patches.part(task)
-		w.transformOutputs(w.products.of(0)[lo*w.Out:], first+lo, min(end, first+hi), thread)
-	})
-	w.plan.stages = append(w.plan.stages, func() {
-		for block := range blocks.parts {
-			first, end = blocks.part(block)
-			inputs.Run()
-			products.Run()
-			outputs.Run()
-		}
+	p.parallel(blocks.parts, func(task, thread int) {
+		lo, hi := blocks.part(task)
+		w.transformOutputs(w.products.of(0)[lo*w.Out:], lo, hi, thread)
 	})
 }
 

@@ -99,8 +99,8 @@ def race(worker: Path, model: Path, batch: int, threads: int, rounds: int, secon
     if own_input.exists():
         x = np.load(own_input)
     else:
-        paths["ONNX Runtime"] = paths["OpenVINO"] = as_onnx(model)
-        x = sample(paths["OpenVINO"], batch)
+        paths["ONNX Runtime"], paths["OpenVINO"] = as_onnx(model), model
+        x = sample(paths["ONNX Runtime"], batch)
     paths[RUNNEL] = model
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
