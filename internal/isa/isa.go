@@ -33,6 +33,12 @@ var active, errCap = choose(os.Getenv("RUNNEL_ISA"), supported())
 // Active returns the level in use.
 func Active() ISA { return active }
 
+// DotsBytes reports whether the level in use can add four products of bytes in one instruction.
+// Most arm64 CPUs since 2018 can.
+func DotsBytes() bool {
+	return active == AVX512VNNI || active == NEON && cpuid.CPU.Supports(cpuid.ASIMDDP)
+}
+
 // Err reports a RUNNEL_ISA that names no level.
 func Err() error { return errCap }
 

@@ -17,6 +17,7 @@ const (
 	opXor
 	opAddBits
 	opSubBits
+	opMaxBits
 	opScale
 	opZipLow // within each group of four lanes
 	opZipHigh

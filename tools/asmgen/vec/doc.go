@@ -1,6 +1,6 @@
-// Package vec is a small portable assembly language for float32 kernels. A kernel is a Go function
-// that is run once for each Target, and whose calls come out as AVX2, AVX-512 or NEON instructions.
-// Registers are taken and freed by hand. Nothing spills: running out is an error.
+// Package vec is a small portable assembly language for float32 and int8 kernels. A kernel is a Go
+// function that is run once for each Target, and whose calls come out as AVX2, AVX-512 or NEON
+// instructions. Registers are taken and freed by hand. Nothing spills: running out is an error.
 //
 //	func init() { vec.Family("internal/simd", "axpy", axpy) }
 //

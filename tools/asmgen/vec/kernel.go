@@ -17,6 +17,8 @@ type Kernel struct {
 
 // A Machine has the instructions that each architecture spells in its own way.
 type Machine interface {
+	ByteMachine
+
 	// Load sets dst to any Operand.
 	Load(dst V, src Operand)
 	// Store writes a whole vector, and StoreFirst its first lane.

@@ -1,0 +1,225 @@
+package integer
+
+import (
+	"math"
+
+	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/isa"
+	"github.com/runnel-ml/runnel/internal/mem"
+)
+
+// MaxDepth is the most products in a sum. Any more of 255 by -128 would overflow an int32.
+const MaxDepth = 1 << 16
+
+// ConvOptions describe curve(bounds(scale·(x∗filter) + bias + residual)). With a window of one
+// pixel it is a dense layer.
+type ConvOptions struct {
+	Window, Strides, Dilations [2]int
+	In, Out, Groups            int // of channels; as many groups as both for a depthwise convolution
+
+	Scale, Bias []float32 // for each output channel; Bias may be nil
+	Bounds      Bounds
+	// Curve, if not nil, is applied in place to runs of the output, which must be Float.
+	Curve func(x []float32)
+
+	Input, Output Coding  // only Output may be Float
+	Residual      *Coding // nil for none
+}
+
+// A Conv is a convolution with its weights packed. It is safe for concurrent use.
+type Conv struct {
+	ConvOptions
+	set      set
+	template tile // what all its tiles share
+	panels   []panel
+
+	// A tap is a run of inputs that are neighbours in memory: some channels of one pixel, or every
+	// channel of a line of the window.
+	taps, tapPixels, tapInputs int
+
+	block          mem.Block
+	offsets        []int32
+	scales, biases []float32
+}
+
+// A panel is the output channels that one tile covers.
+type panel struct {
+	first, columns int
+	channel        int // the first of the input that it reads
+	weights        []byte
+}
+
+// NewConv packs a filter of shape [Window..., In/Groups, Out].
+func NewConv(filter []int8, o ConvOptions) (*Conv, error) {
+	return newConv(filter, o, activeSet(isa.DotsBytes()))
+}
+
+func newConv(filter []int8, o ConvOptions, s set) (*Conv, error) {
+	if err := o.check(filter); err != nil {
+		return nil, err
+	}
+	c := &Conv{ConvOptions: o, set: s, tapPixels: 1}
+	if o.Groups == 1 && o.Dilations[1] == 1 {
+		c.tapPixels = o.Window[1]
+	}
+	c.taps, c.tapInputs = o.Window[0]*o.Window[1]/c.tapPixels, c.tapPixels*o.In/o.Groups
+	if c.template.method = s.dots; c.depthwise() {
+		c.template.method = s.depthwise
+	}
+	c.template.depth = dims.RoundUp(c.tapInputs*c.inputSize(), stepBytes)
+	if err := c.pack(filter); err != nil {
+		return nil, err
+	}
+	c.fold(filter)
+	return c, nil
+}
+
+func (o *ConvOptions) check(filter []int8) error {
+	switch {
+	case min(o.Window[0], o.Window[1], o.Strides[0], o.Strides[1], o.Dilations[0], o.Dilations[1]) < 1 ||
+		max(o.Strides[0], o.Strides[1], o.Dilations[0], o.Dilations[1]) > 1<<14:
+		return errs.Inputf("integer: got window %v, strides %v and dilations %v, want numbers from 1 to 2¹⁴", o.Window, o.Strides, o.Dilations)
+	case min(o.In, o.Out, o.Groups) < 1 || o.In%o.Groups != 0 || o.Out%o.Groups != 0:
+		return errs.Inputf("integer: got %d channels in and %d out, want positive multiples of the %d groups", o.In, o.Out, o.Groups)
+	case len(o.Scale) != o.Out || o.Bias != nil && len(o.Bias) != o.Out:
+		return errs.Inputf("integer: got %d scales and %d biases, want %d", len(o.Scale), len(o.Bias), o.Out)
+	case len(filter) != o.depth()*o.Out || o.depth() > MaxDepth:
+		return errs.Inputf("integer: got a filter of %d elements, want %d for each of %d outputs, and at most %d", len(filter), o.depth(), o.Out, MaxDepth)
+	case o.Input == Float || o.Curve != nil && o.Output != Float:
+		return errs.Inputf("integer: got codings %v in and %v out, want codes in, and floats out of a curve", o.Input, o.Output)
+	}
+	return nil
+}
+
+// depth returns the products in each sum.
+func (o *ConvOptions) depth() int { return o.Window[0] * o.Window[1] * o.In / o.Groups }
+
+func (o *ConvOptions) depthwise() bool { return o.Groups > 1 && o.Groups == o.In && o.Groups == o.Out }
+
+// inputSize returns the bytes of an input as the kernel reads it.
+func (c *Conv) inputSize() int {
+	if c.template.method == dotShorts {
+		return 2
+	}
+	return 1
+}
+
+// steps returns how many the kernel takes over one group of rows.
+func (c *Conv) steps() int { return c.taps * c.template.depth / stepBytes }
+
+// pack divides each group's columns evenly, so that no panel is left with one slow vector.
+func (c *Conv) pack(filter []int8) (err error) {
+	groups, perStep := c.Groups, stepBytes/c.inputSize()
+	if c.depthwise() {
+		groups = 1
+	}
+	columns, columnBytes := c.Out/groups, c.steps()*perStep
+	if c.block, err = mem.Alloc(groups * dims.RoundUp(columns, c.set.lanes) * columnBytes); err != nil {
+		return err
+	}
+	free, parts := c.block.Bytes, splitInto(columns, dims.CeilDiv(columns, c.set.width), c.set.lanes)
+	for i := range groups * parts.parts {
+		group := i / parts.parts
+		lo, hi := parts.part(i % parts.parts)
+		width := dims.RoundUp(hi-lo, c.set.lanes)
+		p := panel{group*columns + lo, hi - lo, group * c.In / groups, free[:width*columnBytes]}
+		if c.depthwise() {
+			p.channel = lo
+			c.packChannels(mem.Cast[int32](p.weights), filter[p.first:], p.columns, width)
+		} else {
+			c.packProduct(mem.Cast[int8](p.weights), filter[p.first:], p.columns, width, perStep)
+		}
+		c.panels, free = append(c.panels, p), free[len(p.weights):]
+	}
+	return nil
+}
+
+func (c *Conv) packChannels(dst []int32, filter []int8, columns, width int) {
+	for tap := range c.taps {
+		for j, w := range filter[tap*c.Out:][:columns] {
+			dst[tap*width+j] = int32(w)
+		}
+	}
+}
+
+// packProduct leaves zeros for whatever a tap's last step reads beyond its inputs.
+func (c *Conv) packProduct(dst, filter []int8, columns, width, perStep int) {
+	byHalves := c.set.isa == isa.NEON && c.template.method == dotShorts
+	for k := range c.depth() {
+		tap, i := k/c.tapInputs, k%c.tapInputs
+		step := dst[(tap*c.template.depth/stepBytes+i/perStep)*width*perStep:][:width*perStep]
+		weights, slot := filter[k*c.Out:][:columns], i%perStep
+		if byHalves {
+			for j, w := range weights {
+				step[j/4*8+slot*4+j%4] = w
+			}
+			continue
+		}
+		for j, w := range weights {
+			step[j*perStep+slot] = w
+		}
+	}
+}
+
+// fold works the codings into each channel's offset, scale and bias.
+func (c *Conv) fold(filter []int8) {
+	n, t := c.Out+c.set.lanes, &c.template // the last panel reads whole vectors
+	c.offsets, c.scales, c.biases = make([]int32, n), make([]float32, n), make([]float32, n)
+	zero := int32(c.Input.Zero)
+	if c.set.isa == isa.NEON && t.method == dotBytes {
+		zero -= 128 // it makes its inputs signed
+	}
+	for k := range c.depth() {
+		offsets := c.offsets[:c.Out]
+		for j, w := range filter[k*c.Out:][:len(offsets)] {
+			offsets[j] -= zero * int32(w)
+		}
+	}
+	outStep, _ := c.Output.unit()
+	var origin float64
+	if c.Residual != nil {
+		step, zero := c.Residual.unit()
+		t.residualKind, t.residualScale, origin = c.Residual.kind(), float32(step/outStep), -float64(step*zero)
+	}
+	var reach float64 // no result is further from zero, but for the residual
+	for j := range c.Out {
+		bias := origin
+		if c.Bias != nil {
+			bias += float64(c.Bias[j])
+		}
+		c.scales[j], c.biases[j] = float32(float64(c.Input.Step)*float64(c.Scale[j])/outStep), c.Output.position(bias)
+		reach = max(reach, math.Abs(float64(c.scales[j]))*255*128*float64(c.depth())+math.Abs(float64(c.biases[j])))
+	}
+	t.outKind, t.lo, t.hi = c.Output.kind(), c.Output.position(c.Bounds.Lo), c.Output.position(c.Bounds.Hi)
+	lowest, highest := float32(math.Inf(-1)), float32(math.Inf(1))
+	if t.outKind == codes { // which saturate as they are stored, if they fit an int32
+		lowest, t.hi = 0, min(t.hi, 255)
+		if t.residualKind != floats && reach+255*float64(t.residualScale) < 1<<30 {
+			highest = 255
+		}
+	}
+	if t.lo > lowest {
+		t.raise = 1
+	}
+	if t.hi < highest {
+		t.lower = 1
+	}
+}
+
+// Algorithm names the method, for profiles.
+func (c *Conv) Algorithm() string {
+	if c.depthwise() {
+		return "int8 depthwise/" + c.set.isa.String()
+	}
+	return "int8 direct/" + c.set.isa.String()
+}
+
+// Size returns the bytes of packed weights.
+func (c *Conv) Size() int { return len(c.block.Bytes) }
+
+// Close frees the weights. No plan of c may run afterwards.
+func (c *Conv) Close() {
+	c.panels = nil
+	c.block.Free()
+}

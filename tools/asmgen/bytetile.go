@@ -1,0 +1,296 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/runnel-ml/runnel/tools/asmgen/vec"
+)
+
+func init() { vec.Family("internal/integer", "bytetile", integerTiles) }
+
+func integerTiles(f *vec.File) {
+	f.Kernel("runTile", "(t *tile)", "computes the groups of t.height rows from t.rows to t.rowsEnd.", func(k *vec.Kernel) {
+		t := &byteTile{tile: tile{Kernel: k, args: k.Int("t")}}
+		t.rows, t.ahead = k.Copy(t.arg("rows")), k.Copy(t.arg("ahead"))
+		limits := byteTileLimits[k.Target]
+		t.switchOn("vectors", limits.vectors, func(vectors int) {
+			t.all = slices.Collect(slices.Chunk(k.HighVs(limits.height*vectors), vectors))
+			k.DoWhile(t.rows, vec.LT, t.arg("rowsEnd"), t.group)
+			k.StoreInt(t.arg("ahead"), t.ahead)
+		})
+	})
+}
+
+// byteTileLimits are the most rows and vectors whose sums fit in registers. Package integer has the same.
+var byteTileLimits = map[vec.Target]struct{ height, vectors int }{
+	vec.AVX512: {6, 4},
+	vec.AVX2:   {6, 2},
+	vec.NEON:   {5, 4},
+}
+
+// These are package integer's methods and kinds.
+const (
+	dotBytes, dotShorts, perChannel, perChannelVNNI = 0, 1, 2, 3
+	codes, floats                                   = 1, 2
+)
+
+// stepBytes is the input that one step takes from a row: four bytes, or two widened ones.
+const stepBytes = 4
+
+// A byteTile is the code for one width of group. To keep it small, only the loops that add up
+// products are written for each height and method.
+type byteTile struct {
+	tile
+	all [][]vec.V // the sums of the tallest group
+}
+
+// A branch is the code for one value of a field.
+type branch struct {
+	value int
+	write func()
+}
+
+// choose runs the branch for a field's value, or none.
+func (t *byteTile) choose(field string, branches ...branch) {
+	done := t.Label("chosen")
+	for _, b := range branches {
+		next, r := t.Label("next"), t.Copy(t.arg(field))
+		t.JumpIf(r, vec.NE, b.value, next)
+		t.Free(r)
+		t.Scope(b.write)
+		t.Jump(done)
+		t.Mark(next)
+	}
+	t.Mark(done)
+}
+
+func (t *byteTile) group() {
+	var heights []branch
+	for height := len(t.all); height > 0; height-- {
+		heights = append(heights, branch{height, func() {
+			t.sums = t.all[:height]
+			t.Comment(fmt.Sprintf("%d rows of %d vectors", height, t.vectors()))
+			t.accumulate()
+		}})
+	}
+	t.choose("height", heights...)
+	t.sums = t.all
+	t.Scope(t.rescale)
+	t.choose("residualKind", branch{codes, t.addCodes}, branch{floats, t.addFloats})
+	t.choose("raise", branch{1, func() { t.bound("lo", t.Max) }})
+	t.choose("lower", branch{1, func() { t.bound("hi", t.Min) }})
+	t.choose("outKind", branch{codes, t.storeCodes}, branch{floats, t.storeFloats})
+	height := t.Copy(t.arg("height"))
+	t.Lea(t.rows, t.rows.Index(height, rowBytes))
+}
+
+func (t *byteTile) accumulate() {
+	t.Scope(func() {
+		offsets := t.Copy(t.arg("offsets"))
+		for _, sums := range t.sums {
+			for v, sum := range sums {
+				t.Load(sum, offsets.At(v*t.Bytes))
+			}
+		}
+	})
+	t.in = nil
+	for r := range t.sums {
+		in := t.Copy(t.rows.At(r * rowBytes))
+		t.ShiftInt(in, 32)
+		t.ShiftInt(in, -32) // row.in
+		t.AddInt(in, t.arg("in"))
+		t.in = append(t.in, in)
+	}
+	t.weights = t.Copy(t.arg("weights"))
+	method := func(m int, tap func(method int)) branch {
+		return branch{m, func() {
+			taps := t.Copy(t.arg("taps"))
+			t.DoWhile(taps, vec.LT, t.arg("tapsEnd"), func() {
+				t.at = t.Copy(taps.At(0))
+				tap(m)
+				t.AddInt(taps, 8)
+			})
+		}}
+	}
+	methods := []branch{method(dotShorts, t.productTap), method(perChannel, t.channelTap)}
+	if t.Target != vec.AVX2 {
+		methods = slices.Insert(methods, 0, method(dotBytes, t.productTap))
+	}
+	if t.Target == vec.AVX512 {
+		methods = slices.Insert(methods, 1, method(perChannelVNNI, t.channelTap))
+	}
+	t.choose("method", methods...)
+}
+
+func (t *byteTile) channelTap(method int) {
+	weights, x, row := t.loadWeights(0), t.V(), t.R()
+	for r, sums := range t.sums {
+		t.Lea(row, t.in[r].Index(t.at, 1))
+		for v, sum := range sums {
+			t.LoadBytes(x, row.At(v*t.Lanes))
+			t.MulAddByte(sum, x, weights[v], method == perChannelVNNI)
+		}
+	}
+	t.AddInt(t.weights, t.vectors()*t.Bytes)
+}
+
+// productTap is not unrolled for AVX-512, where one step already hides the loop's overhead.
+func (t *byteTile) productTap(method int) {
+	end, aheadStep := t.Copy(t.at), t.Copy(t.arg("aheadStep"))
+	t.AddInt(end, t.arg("depth"))
+	if t.Target == vec.AVX512 {
+		t.DoWhile(t.at, vec.LT, end, func() {
+			t.productSteps(method, 1)
+			t.Prefetch(t.ahead.At(0), vec.L2)
+			t.AddInt(t.ahead, aheadStep)
+		})
+		return
+	}
+	t.SubInt(end, (unroll-1)*stepBytes)
+	t.While(t.at, vec.LT, end, func() {
+		t.productSteps(method, unroll)
+		t.Prefetch(t.ahead.At(0), vec.L2)
+		t.Lea(t.ahead, t.ahead.Index(aheadStep, unroll))
+	})
+	t.AddInt(end, (unroll-1)*stepBytes)
+	t.While(t.at, vec.LT, end, func() { t.productSteps(method, 1) })
+}
+
+// productSteps accumulates n steps of each row. NEON loads them all at once and multiplies by lane.
+func (t *byteTile) productSteps(method, n int) {
+	input := func(row, step int) vec.Addr { return t.in[row].Index(t.at, 1).Plus(step * stepBytes) }
+	var quads []vec.V
+	if t.Target == vec.NEON {
+		for r := range t.sums {
+			if n == t.Lanes {
+				quads = append(quads, t.Hold(input(r, 0)))
+			} else {
+				quads = append(quads, t.Hold(vec.Splat(input(r, 0))))
+			}
+		}
+		if method == dotBytes { // which takes signed inputs: the offsets make up for it
+			signs := t.Hold(vec.Bits(0x80808080))
+			for _, q := range quads {
+				t.Xor(q, q, signs)
+			}
+		}
+	}
+	weights, dot, size := t.Vs(t.vectors()), t.DotBytes, t.Bytes
+	if method == dotShorts {
+		dot, size = t.DotShorts, t.Bytes/2
+	}
+	for step := range n {
+		for v, w := range weights {
+			if at := t.weights.At((step*len(weights) + v) * size); method == dotShorts {
+				t.LoadShorts(w, at, true)
+			} else {
+				t.Load(w, at)
+			}
+		}
+		for r, sums := range t.sums {
+			t.Scope(func() {
+				var x vec.Operand
+				if quads != nil {
+					x = quads[r].Lane(step)
+				} else {
+					x = t.Hold(vec.Splat(input(r, step)))
+				}
+				for v, sum := range sums {
+					dot(sum, x, weights[v])
+				}
+			})
+		}
+	}
+	t.AddInt(t.weights, n*len(weights)*size)
+	t.AddInt(t.at, n*stepBytes)
+}
+
+func (t *byteTile) rescale() {
+	scales, biases, scale, bias := t.Copy(t.arg("scales")), t.Copy(t.arg("biases")), t.V(), t.V()
+	for v := range t.vectors() {
+		t.Load(scale, scales.At(v*t.Bytes))
+		t.Load(bias, biases.At(v*t.Bytes))
+		for _, sums := range t.sums {
+			t.ToFloat(sums[v], sums[v])
+			t.MulAdd(sums[v], sums[v], scale, bias)
+		}
+	}
+}
+
+func (t *byteTile) bound(field string, apply func(dst, a vec.V, b vec.Operand)) {
+	limit := t.Hold(vec.Splat(t.arg(field)))
+	for _, sum := range slices.Concat(t.sums...) {
+		apply(sum, limit, sum)
+	}
+}
+
+// eachRow visits the rows that the group has, with their places in an array that is laid out like
+// the output. Whole gets their vectors, except a last one of fewer lanes, which goes to partial.
+func (t *byteTile) eachRow(field string, elementBytes int, whole func([]vec.V, vec.Addr), partial func(v vec.V, at vec.Addr, lanes vec.R)) {
+	array, height, lanes, row := t.Copy(t.arg(field)), t.Copy(t.arg("height")), t.Copy(t.arg("tail")), t.R()
+	rows := func(wholeVectors int) {
+		done := t.Label("rows")
+		for r, sums := range t.sums {
+			if r > 0 {
+				t.JumpIf(height, vec.LE, r, done)
+			}
+			t.Set(row, t.rows.At(r*rowBytes))
+			t.ShiftInt(row, -32) // row.out
+			t.Lea(row, array.Index(row, elementBytes))
+			if wholeVectors > 0 {
+				whole(sums[:wholeVectors], row.At(0))
+			}
+			if wholeVectors < len(sums) {
+				t.Scope(func() { partial(sums[wholeVectors], row.At(wholeVectors*t.Lanes*elementBytes), lanes) })
+			}
+		}
+		t.Mark(done)
+	}
+	t.IfElse(lanes, vec.EQ, t.Lanes, func() { rows(t.vectors()) }, func() { rows(t.vectors() - 1) })
+}
+
+func (t *byteTile) addCodes() {
+	scale, term := t.Hold(vec.Splat(t.arg("residualScale"))), t.V()
+	add := func(sum vec.V) {
+		t.ToFloat(term, term)
+		t.FMA(sum, term, scale)
+	}
+	t.eachRow("residual", 1, func(sums []vec.V, at vec.Addr) {
+		for v, sum := range sums {
+			t.LoadBytes(term, at.Plus(v*t.Lanes))
+			add(sum)
+		}
+	}, func(sum vec.V, at vec.Addr, lanes vec.R) {
+		t.LoadSomeBytes(term, at, lanes)
+		add(sum)
+	})
+}
+
+func (t *byteTile) addFloats() {
+	scale, term := t.Hold(vec.Splat(t.arg("residualScale"))), t.V()
+	t.eachRow("residual", 4, func(sums []vec.V, at vec.Addr) {
+		for v, sum := range sums {
+			t.FMA(sum, scale, at.Plus(v*t.Bytes))
+		}
+	}, func(sum vec.V, at vec.Addr, lanes vec.R) {
+		t.LoadTail(term, at, t.Tail(lanes, 0))
+		t.FMA(sum, scale, term)
+	})
+}
+
+func (t *byteTile) storeCodes() {
+	for _, sum := range slices.Concat(t.sums...) {
+		t.ToInt(sum, sum)
+	}
+	t.eachRow("out", 1, func(sums []vec.V, at vec.Addr) { t.StoreBytes(at, sums...) },
+		func(sum vec.V, at vec.Addr, lanes vec.R) { t.StoreSomeBytes(at, sum, lanes) })
+}
+
+func (t *byteTile) storeFloats() {
+	t.eachRow("out", 4, func(sums []vec.V, at vec.Addr) {
+		for v, sum := range sums {
+			t.Store(at.Plus(v*t.Bytes), sum)
+		}
+	}, func(sum vec.V, at vec.Addr, lanes vec.R) { t.StoreTail(at, sum, t.Tail(lanes, 0)) })
+}

@@ -1,0 +1,99 @@
+package main
+
+import "github.com/runnel-ml/runnel/tools/asmgen/vec"
+
+func init() { vec.Family("internal/integer", "codes", codeKernels) }
+
+// blockCodes is package integer's block: the kernels here take only whole ones, and at least one.
+const blockCodes = 16
+
+func codeKernels(f *vec.File) {
+	f.Kernel("encode", "(dst []uint8, x []float32, scale, bias float32)", "stores the nearest code to scale*x + bias.", func(k *vec.Kernel) {
+		x, scale, bias := k.Int("x"), k.Float("scale"), k.Float("bias")
+		storingCodes(k, func(b bundle) {
+			b.each(func(i int, v vec.V) { k.Load(v, x.At(i*k.Bytes)) }).mulAdd(b, scale, bias)
+			k.AddInt(x, 4*blockCodes)
+		})
+	})
+	f.Kernel("decode", "(dst []float32, x []uint8, zero, step float32)", "stores (x - zero)*step.", func(k *vec.Kernel) {
+		dst, x, n, zero, step := k.Int("dst"), k.Int("x"), k.Int("len(dst)"), k.Float("zero"), k.Float("step")
+		eachBlock(k, n, func(b bundle) {
+			b.loadCodes(x.At(0)).toFloat().apply(sub, zero).apply(mul, step).each(func(i int, v vec.V) { k.Store(dst.At(i*k.Bytes), v) })
+			k.AddInt(x, blockCodes)
+			k.AddInt(dst, 4*blockCodes)
+		})
+	})
+	f.Kernel("blend", "(dst, x, y []uint8, m *mix)", "stores the nearest code to max(m.x*x + m.bias + m.y*y, m.lo), up to m.hi.", blend)
+	f.Kernel("widen", "(dst []uint16, x []uint8)", "copies x, of any length from two blocks up.", func(k *vec.Kernel) {
+		dst, x, n, v := k.Int("dst"), k.Int("x"), k.Int("len(dst)"), k.V()
+		last, at := k.Copy(n), k.Copy(0) // the last vector overlaps the one before
+		k.SubInt(last, k.Bytes/2)
+		move := func(at vec.R) {
+			k.LoadShorts(v, x.Index(at, 1), false)
+			k.Store(dst.Index(at, 2), v)
+		}
+		k.While(at, vec.LT, last, func() {
+			move(at)
+			k.AddInt(at, k.Bytes/2)
+		})
+		move(last)
+	})
+	f.Kernel("windowSum", "(dst, x []uint8, w *window)", "stores the nearest code to w.scale*sum + w.bias, summing x over the window.", func(k *vec.Kernel) {
+		overWindow(k, (*vec.Kernel).AddBits)
+	})
+	f.Kernel("windowMax", "(dst, x []uint8, w *window)", "is windowSum for the maximum.", func(k *vec.Kernel) {
+		overWindow(k, (*vec.Kernel).MaxBits)
+	})
+}
+
+func eachBlock(k *vec.Kernel, n vec.R, body func(b bundle)) {
+	k.DoWhile(n, vec.GT, 0, func() {
+		body(bundle{k, k.Vs(blockCodes / k.Lanes)})
+		k.SubInt(n, blockCodes)
+	})
+}
+
+// storingCodes fills the argument dst with the nearest codes to the floats that compute leaves in a bundle.
+func storingCodes(k *vec.Kernel, compute func(b bundle)) {
+	dst, highest := k.Int("dst"), k.Hold(vec.Const(255))
+	eachBlock(k, k.Int("len(dst)"), func(b bundle) {
+		compute(b)
+		b.set(lesser, highest, b).each(func(_ int, v vec.V) { k.ToInt(v, v) })
+		k.StoreBytes(dst.At(0), b.v...)
+		k.AddInt(dst, blockCodes)
+	})
+}
+
+func (b bundle) loadCodes(at vec.Addr) bundle {
+	return b.each(func(i int, v vec.V) { b.k.LoadBytes(v, at.Plus(i*b.k.Lanes)) })
+}
+
+func (b bundle) toFloat() bundle { return b.each(func(_ int, v vec.V) { b.k.ToFloat(v, v) }) }
+
+func blend(k *vec.Kernel) {
+	x, y := k.Int("x"), k.Int("y")
+	xScale, yScale, bias, lo, hi := k.Float("m.x"), k.Float("m.y"), k.Float("m.bias"), k.Float("m.lo"), k.Float("m.hi")
+	storingCodes(k, func(b bundle) {
+		b.loadCodes(x.At(0)).toFloat().mulAdd(b, xScale, bias)
+		b.set(fma, b.fresh().loadCodes(y.At(0)).toFloat(), yScale).set(greater, lo, b).set(lesser, hi, b)
+		k.Advance(blockCodes, x, y)
+	})
+}
+
+func overWindow(k *vec.Kernel, combine instruction) {
+	x, w, scale, bias := k.Int("x"), k.Int("w"), k.Float("w.scale"), k.Float("w.bias")
+	storingCodes(k, func(b bundle) {
+		k.Zero(b.v...)
+		line := k.Copy(x)
+		k.Repeat(k.Copy(k.Field(w, "w.rows")), func() {
+			at := k.Copy(line)
+			k.Repeat(k.Copy(k.Field(w, "w.cols")), func() {
+				b.apply(combine, b.fresh().loadCodes(at.At(0)))
+				k.AddInt(at, k.Field(w, "w.colStride"))
+			})
+			k.AddInt(line, k.Field(w, "w.rowStride"))
+		})
+		b.toFloat().mulAdd(b, scale, bias)
+		k.AddInt(x, blockCodes)
+	})
+}

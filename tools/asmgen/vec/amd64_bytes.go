@@ -1,0 +1,113 @@
+package vec
+
+import (
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+	"github.com/mmcloughlin/avo/x86"
+)
+
+func (m *amd64) LoadBytes(dst V, src Addr) { m.emit(x86.VPMOVZXBD, src, dst) }
+
+func (m *amd64) LoadShorts(dst V, src Addr, signed bool) {
+	if signed {
+		m.emit(x86.VPMOVSXBW, src, dst)
+	} else {
+		m.emit(x86.VPMOVZXBW, src, dst)
+	}
+}
+
+// pack leaves the bytes of the vectors, in order, in the first.
+func (m *amd64) pack(vs []V) V {
+	last := len(vs) - 1
+	low, high := vs[0], vs[0]
+	m.emit(x86.VPACKSSDW, vs[min(1, last)], low, low)
+	if last >= 2 {
+		high = vs[2]
+		m.emit(x86.VPACKSSDW, vs[last], high, high)
+	}
+	m.emit(x86.VPACKUSWB, high, low, low)
+	// Packing works within 128 bits, so each of those now has four bytes from every vector.
+	quads, order := m.k.Lanes/4, make([]uint32, m.k.Lanes)
+	for i := range order {
+		order[i] = uint32(i%quads*4 + i/quads)
+	}
+	indices := m.k.V()
+	m.emit(x86.VMOVUPS, m.data(m.pool.offset(order...)), indices)
+	m.emit(x86.VPERMD, low, indices, low)
+	m.k.Free(indices)
+	return low
+}
+
+func (m *amd64) StoreBytes(dst Addr, src ...V) {
+	switch v := m.pack(src); len(src) * m.k.Lanes {
+	case 8:
+		m.emit(x86.VMOVQ, sized(v, reg.S128), dst)
+	case 16:
+		m.emit(x86.VMOVUPS, sized(v, reg.S128), dst)
+	case 32:
+		m.emit(x86.VMOVUPS, sized(v, reg.S256), dst)
+	case 48:
+		m.emit(x86.VMOVUPS, sized(v, reg.S256), dst)
+		m.emit(x86.VEXTRACTI32X4, operand.U8(2), v, dst.Plus(32))
+	case 64:
+		m.Store(dst, v)
+	default:
+		panic("no store of that many bytes")
+	}
+}
+
+// AVX2 cannot mask bytes, so they pass one by one through a general register.
+
+func (m *amd64) LoadSomeBytes(dst V, src Addr, n R) {
+	m.k.Scope(func() {
+		if m.k.Target == AVX512 {
+			m.emit(x86.VPMOVZXBD_Z, src, m.Tail(n, 0), dst)
+			return
+		}
+		bytes, left := m.k.Copy(0), m.k.Copy(n)
+		m.k.Repeat(left, func() {
+			m.k.ShiftInt(bytes, 8)
+			m.emit(x86.MOVB, src.base.Index(left, 1).Plus(src.offset-1), low8(bytes))
+		})
+		m.emit(x86.VMOVQ, bytes, sized(dst, reg.S128))
+		m.emit(x86.VPMOVZXBD, sized(dst, reg.S128), dst)
+	})
+}
+
+func (m *amd64) StoreSomeBytes(dst Addr, src V, n R) {
+	m.k.Scope(func() {
+		packed := sized(m.pack([]V{src}), reg.S128)
+		if m.k.Target == AVX512 {
+			m.emit(x86.VMOVDQU8, packed, m.Tail(n, 0), dst)
+			return
+		}
+		bytes, done := m.k.R(), m.k.Copy(0)
+		m.emit(x86.VMOVQ, packed, bytes)
+		m.k.DoWhile(done, LT, n, func() {
+			m.emit(x86.MOVB, low8(bytes), dst.base.Index(done, 1).Plus(dst.offset))
+			m.k.ShiftInt(bytes, -8)
+			m.k.AddInt(done, 1)
+		})
+	})
+}
+
+func low8(r R) reg.Register { return generalAMD64[r.n].(reg.GP).As8() }
+
+func (m *amd64) DotBytes(sum V, x Operand, w V) { m.emit(x86.VPDPBUSD, w, x, sum) }
+
+func (m *amd64) DotShorts(sum V, x Operand, w V) {
+	products := m.k.V()
+	m.emit(x86.VPMADDWD, w, x, products)
+	m.k.AddBits(sum, sum, products)
+	m.k.Free(products)
+}
+
+// MulAddByte multiplies pairs of 16 bits, of which the second in x is zero.
+func (m *amd64) MulAddByte(sum, x, w V, vnni bool) {
+	if vnni {
+		m.emit(x86.VPDPWSSD, w, x, sum)
+		return
+	}
+	m.emit(x86.VPMADDWD, w, x, x)
+	m.k.AddBits(sum, sum, x)
+}

@@ -1,0 +1,36 @@
+package vec
+
+// A ByteMachine has the instructions of 8-bit arithmetic. Lanes are int32s throughout.
+type ByteMachine interface {
+	// LoadBytes fills each lane of dst with one unsigned byte.
+	LoadBytes(dst V, src Addr)
+	// LoadShorts fills each lane of dst with two bytes, widened to 16 bits.
+	LoadShorts(dst V, src Addr, signed bool)
+	// StoreBytes limits the lanes of up to four vectors to [0, 255], and stores a byte for each.
+	// It destroys the vectors.
+	StoreBytes(dst Addr, src ...V)
+	// LoadSomeBytes and StoreSomeBytes are for the first n lanes of one vector, at least one.
+	LoadSomeBytes(dst V, src Addr, n R)
+	StoreSomeBytes(dst Addr, src V, n R)
+
+	// DotBytes adds to each lane of sum the four products of its bytes in x and in w. Those of w are
+	// signed. Those of x are unsigned on x86, which needs VNNI, and signed on NEON, which needs its
+	// dot product extension and wants x to be a Lane.
+	DotBytes(sum V, x Operand, w V)
+	// DotShorts is DotBytes for two signed products of 16 bits, and needs no extension. On NEON, x is
+	// a Lane of one of the first 16 registers, and w has every lane's first factor before the second ones.
+	DotShorts(sum V, x Operand, w V)
+	// MulAddByte adds x*w to sum, for lanes of x that hold a byte and of w that hold an int8.
+	// It destroys x. VNNI says that the CPU has that extension.
+	MulAddByte(sum, x, w V, vnni bool)
+}
+
+// MaxBits sets dst to the greater of a and b, as int32s.
+func (k *Kernel) MaxBits(dst, a V, b Operand) { k.binary(opMaxBits, dst, a, b) }
+
+// HighVs is Vs for the last registers, which leaves the first for instructions that reach no others.
+func (k *Kernel) HighVs(n int) []V {
+	low := k.Vs(k.Regs - n)
+	defer k.Free(low)
+	return k.Vs(n)
+}
