@@ -193,8 +193,10 @@ func stored(g *graph.Graph) compiled.Graph {
 	if g == nil {
 		return nil
 	}
-	engine.Unmark(g)
-	return func() (*graph.Graph, error) { return g, nil }
+	return func() (*graph.Graph, error) {
+		engine.Unmark(g)
+		return g, savedmodel.Conform(g)
+	}
 }
 
 func ports(infos []savedmodel.TensorInfo) []compiled.Port {

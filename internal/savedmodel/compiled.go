@@ -37,11 +37,16 @@ func (m *Model) openCompiled(dir fs.FS, name string, opts Options) (err error) {
 	return nil
 }
 
-func (m *Model) compiledInit() (*graph.Graph, error) {
-	if m.Compiled.Init == nil {
+// decoded returns a fresh copy of a compiled graph, or nil if there is none.
+func decoded(stored compiled.Graph) (*graph.Graph, error) {
+	if stored == nil {
 		return nil, nil
 	}
-	return m.Compiled.Init()
+	g, err := stored()
+	if err != nil {
+		return nil, err
+	}
+	return g, Conform(g)
 }
 
 func infos(ports []compiled.Port) []TensorInfo {

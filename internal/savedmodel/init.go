@@ -13,7 +13,7 @@ const initSignature = "__saved_model_init_op"
 // It has only Effects: restoring the checkpoint's tables, and then the model's init op.
 func (m *Model) Init() (*graph.Graph, error) {
 	if m.Compiled != nil {
-		return m.compiledInit()
+		return decoded(m.Compiled.Init)
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()

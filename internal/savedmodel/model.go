@@ -136,7 +136,7 @@ func (m *Model) Graph(signature string) (*graph.Graph, error) {
 		return nil, s.broken
 	}
 	if s.stored != nil {
-		return s.stored()
+		return decoded(s.stored)
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
