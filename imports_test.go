@@ -23,7 +23,7 @@ var layers = [][]string{
 	{"internal/backend", "device"},
 	{"internal/engine"},
 	{"."},
-	{"serving", "internal/tfjson", "internal/feed", "internal/compare"},
+	{"serving", "compile", "internal/tfjson", "internal/feed", "internal/compare"},
 	{"cmd", "examples", "internal/cli", "internal/cmd"},
 }
 

@@ -21,9 +21,9 @@ import (
 )
 
 const (
-	testdata = "../testdata/"
-	mlp      = testdata + "api/mlp"
-	resnet   = testdata + "fusion/resnet"
+	testdata   = "../testdata/"
+	mlp        = testdata + "api/mlp"
+	classifier = testdata + "compiled/classifier"
 )
 
 var fixtures = flag.String("fixtures", testdata, "the folder whose models TestFloat32GivesTensorFlowsAnswers compiles")
@@ -102,15 +102,15 @@ func TestFloat32GivesTensorFlowsAnswers(t *testing.T) {
 }
 
 func TestFloat16(t *testing.T) {
-	half, whole := compiled(t, resnet, compile.Options{Precision: compile.Float16}), compiled(t, resnet, compile.Options{})
+	half, whole := compiled(t, classifier, compile.Options{Precision: compile.Float16}), compiled(t, classifier, compile.Options{})
 	if ratio := size(half) / size(whole); ratio > 0.7 {
 		t.Errorf("the file is %.2f of float32's size", ratio)
 	}
-	replay(t, load(t, half), resnet, 0.01)
+	replay(t, load(t, half), classifier, 0.01)
 }
 
 func TestCompilingIsRepeatable(t *testing.T) {
-	for _, model := range []string{resnet, testdata + "state/variables", testdata + "formats/resources"} {
+	for _, model := range []string{classifier, testdata + "state/variables", testdata + "formats/resources"} {
 		if !bytes.Equal(must(os.ReadFile(compiled(t, model, compile.Options{}))), must(os.ReadFile(compiled(t, model, compile.Options{})))) {
 			t.Errorf("%s gave two different files", model)
 		}
@@ -155,7 +155,9 @@ func TestWarmupRecordsAreKept(t *testing.T) {
 }
 
 func TestCustomOpsAreSuppliedAtLoad(t *testing.T) {
-	same := func(_ context.Context, _ ops.Attrs, in []*tensor.Tensor) ([]*tensor.Tensor, error) { return in, nil }
+	same := func(_ context.Context, _ ops.Attrs, in []*tensor.Tensor) ([]*tensor.Tensor, error) {
+		return in[:1], nil
+	}
 	custom := []runnel.Option{runnel.WithOp("CollectivePermute", same), runnel.WithOp("NcclReduce", same)}
 	for _, opts := range []compile.Options{loading(custom...), loading(runnel.WithSignatures("spin"))} {
 		path := compiled(t, testdata+"api/custom", opts)
@@ -204,10 +206,10 @@ func TestFailureLeavesTheOldFileAndNoOther(t *testing.T) {
 			cancel()
 		}
 	}}
-	wantError(t, compile.File(ctx, resnet, out, interrupt), context.Canceled, "")
+	wantError(t, compile.File(ctx, classifier, out, interrupt), context.Canceled, "")
 	wantError(t, compile.File(t.Context(), testdata+"api/custom", out, compile.Options{}), runnel.ErrUnsupported, "2 unsupported ops")
-	wantError(t, compile.File(t.Context(), resnet, out, compile.Options{Precision: "int4"}), runnel.ErrInvalidInput, `"int4"`)
-	wantError(t, compile.File(t.Context(), resnet, out, compile.Options{Samples: make([]runnel.Tensors, 1)}), runnel.ErrInvalidInput, "only int8")
+	wantError(t, compile.File(t.Context(), classifier, out, compile.Options{Precision: "int4"}), runnel.ErrInvalidInput, `"int4"`)
+	wantError(t, compile.File(t.Context(), classifier, out, compile.Options{Samples: make([]runnel.Tensors, 1)}), runnel.ErrInvalidInput, "only int8")
 	if left := must(os.ReadDir(filepath.Dir(out))); len(left) != 1 || !bytes.Equal(must(os.ReadFile(out)), old) {
 		t.Errorf("the old file has changed, or is not alone in %v", left)
 	}
@@ -221,7 +223,7 @@ func TestOnlyACompiledFileIsReplaced(t *testing.T) {
 	wantError(t, compile.File(t.Context(), dir, filepath.Join(dir, "absent", "m.runnel"), compile.Options{}), os.ErrNotExist, "cannot write")
 	replay(t, load(t, dir), mlp, 0)
 
-	out := compiled(t, resnet, compile.Options{})
+	out := compiled(t, classifier, compile.Options{})
 	check(t, compile.File(t.Context(), out, out, compile.Options{Precision: compile.Float16}))
-	replay(t, load(t, out), resnet, 0.01)
+	replay(t, load(t, out), classifier, 0.01)
 }

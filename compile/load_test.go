@@ -85,7 +85,7 @@ func TestModelOutlivesItsFile(t *testing.T) {
 		readable bool
 	}{
 		"deleted":     {os.Remove, true},
-		"replaced":    {func(path string) error { return compile.File(t.Context(), resnet, path, compile.Options{}) }, true},
+		"replaced":    {func(path string) error { return compile.File(t.Context(), classifier, path, compile.Options{}) }, true},
 		"emptied":     {func(path string) error { return os.Truncate(path, 0) }, false},
 		"overwritten": {func(path string) error { return os.WriteFile(path, bytes.Repeat([]byte{7}, 1<<18), 0o600) }, false},
 	} {
@@ -109,7 +109,7 @@ func FuzzIndex(f *testing.F) {
 	const headerSize = 36
 	le, castagnoli := binary.LittleEndian, crc32.MakeTable(crc32.Castagnoli)
 	var starts [][]byte
-	for i, model := range []string{mlp, testdata + "formats/resources", testdata + "formats/keras2"} {
+	for i, model := range []string{classifier, testdata + "formats/resources", testdata + "formats/keras2"} {
 		data := must(os.ReadFile(compiled(f, model, compile.Options{})))
 		end := headerSize + le.Uint64(data[12:])
 		starts = append(starts, data[:end])

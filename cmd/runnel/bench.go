@@ -79,6 +79,7 @@ func (b *bench) run(cmd *cobra.Command, args []string) error {
 		var t table
 		t.linef("signature\t%s", s.Name())
 		t.linef("load\t%s", short(time.Since(start)))
+		files.inherit(cmd, model.Preprocessing())
 		in, err := files.tensors(s.Inputs())
 		if err != nil {
 			return err

@@ -29,7 +29,8 @@ JPEG, PNG or WebP images. "-" is standard input.`,
 			if err != nil {
 				return err
 			}
-			return model.with(cmd, args[0], files.signature(), nil, func(_ *runnel.Model, s *runnel.Signature) error {
+			return model.with(cmd, args[0], files.signature(), nil, func(m *runnel.Model, s *runnel.Signature) error {
+				files.inherit(cmd, m.Preprocessing())
 				return runOnce(cmd, s, files)
 			})
 		},

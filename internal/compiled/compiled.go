@@ -1,7 +1,7 @@
 // Package compiled reads and writes .runnel files, which hold a model's lowered graphs, weights and assets.
 //
 // docs/format.md defines the format. Every later release must open what this one writes, so the
-// meaning of version 1 is fixed, and the files in testdata/compiled are never written again.
+// meaning of version 1 is fixed, and the files in compile/testdata/version1 are never written again.
 package compiled
 
 import (
