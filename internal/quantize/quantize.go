@@ -1,10 +1,17 @@
 // Package quantize rewrites a lowered float32 graph so that its layers can run in 8-bit integers.
+//
+// The result is still a float32 graph of TensorFlow's ops, right on any device: weights are
+// constants with a graph.Coding, and a FakeQuantWithMinMaxVars marks each tensor that may be held
+// in 8 bits. docs/int8.md describes that form, and the method.
 package quantize
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/fuse"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/value"
@@ -30,7 +37,7 @@ type Input struct {
 // A Report lists the layers that were considered, in the order that they run.
 type Report struct{ Layers []Layer }
 
-// A Layer is a convolution or a product with constant weights.
+// A Layer is a convolution or a product with constant weights, or an embedding table.
 type Layer struct {
 	Name, Op string
 	Float    bool
@@ -47,7 +54,116 @@ func (r *Report) Integer() (n int) {
 	return n
 }
 
-// Apply quantises g in place.
-func Apply(context.Context, *graph.Graph, Options) (*Report, error) {
-	return nil, errs.Unsupportedf("int8 calibration is not available")
+// A quantizer works on one graph. Once it has found the layers it only reads that: each trial is made on a copy.
+type quantizer struct {
+	Options
+	g      *graph.Graph
+	uses   map[graph.Value]int
+	layers []*layer
+	ends   map[graph.Value]bool // of the layers
+	own    map[graph.Value]span // the tensors that the model itself rounds
+	ranges map[graph.Value]span // those, and the ones measured
+
+	samples []sample
+	flops   int64 // of a run on one of them
+}
+
+// Apply quantises g in place. It runs g on the samples, so whatever state g changes is changed.
+func Apply(ctx context.Context, g *graph.Graph, o Options) (*Report, error) {
+	q := &quantizer{Options: o, g: g, ends: map[graph.Value]bool{}}
+	var err error
+	if q.samples, err = splitSamples(g, o); err != nil {
+		return nil, err
+	}
+	if q.own, err = adoptRanges(g); err != nil {
+		return nil, err
+	}
+	q.ranges = maps.Clone(q.own)
+	if len(q.samples) > 0 {
+		if err := q.equalize(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if err := q.findLayers(); err != nil {
+		return nil, err
+	}
+	switch {
+	case len(q.layers) == 0:
+		return &Report{}, nil
+	case len(q.samples) == 0:
+		err = q.keepToOwnRanges()
+	default:
+		err = q.calibrate(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	*g = *q.build(q.integerLayers()).Graph
+	q.advance(finished, 0, 1)
+
+	report := &Report{}
+	for _, l := range q.layers {
+		report.Layers = append(report.Layers, Layer{Name: l.Node.Name, Op: l.Node.Op, Float: l.excuse != "", Reason: l.excuse})
+	}
+	return report, nil
+}
+
+func (q *quantizer) findLayers() error {
+	linears, err := fuse.Linears(q.g, q.Env, q.usualInputs())
+	if err != nil {
+		return err
+	}
+	q.uses = q.g.Uses()
+	for _, linear := range append(embeddings(q.g), linears...) {
+		l, err := newLayer(linear)
+		if err != nil {
+			return err
+		}
+		q.layers, q.ends[l.End] = append(q.layers, l), !l.isTable()
+	}
+	return nil
+}
+
+func (q *quantizer) integerLayers() []*layer {
+	return slices.DeleteFunc(slices.Clone(q.layers), func(l *layer) bool { return l.excuse != "" })
+}
+
+// keepToOwnRanges quantises just the layers whose inputs the model already rounds.
+func (q *quantizer) keepToOwnRanges() error {
+	for _, l := range q.layers {
+		if _, known := q.rangeOf(l.input()); !known || l.isTable() {
+			l.excuse = "the model gives no range for it, and there are no samples"
+		}
+	}
+	if len(q.integerLayers()) == 0 {
+		return ErrNoSamples
+	}
+	return nil
+}
+
+func (q *quantizer) calibrate(ctx context.Context) error {
+	if err := q.measureRanges(ctx); err != nil {
+		return err
+	}
+	if err := q.correctBiases(ctx); err != nil {
+		return err
+	}
+	return q.spareSensitiveLayers(ctx)
+}
+
+// A stage is a part of the work, in hundredths of the whole.
+type stage struct{ from, to int }
+
+var (
+	equalizing = stage{0, 10}
+	observing  = stage{10, 50}
+	correcting = stage{50, 70}
+	trying     = stage{70, 99}
+	finished   = stage{100, 100}
+)
+
+func (q *quantizer) advance(s stage, done, total int) {
+	if q.Progress != nil {
+		q.Progress(s.from+(s.to-s.from)*done/total, finished.to)
+	}
 }
