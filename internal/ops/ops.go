@@ -13,6 +13,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/ops/fused"
 	"github.com/runnel-ml/runnel/internal/ops/linalg"
 	"github.com/runnel-ml/runnel/internal/ops/nn"
+	"github.com/runnel-ml/runnel/internal/ops/onednn"
 	"github.com/runnel-ml/runnel/internal/ops/parse"
 	"github.com/runnel-ml/runnel/internal/ops/random"
 	"github.com/runnel-ml/runnel/internal/ops/signal"
@@ -34,6 +35,7 @@ func Families() map[string]op.Table {
 		"Network layers":              nn.Ops(),
 		"Parsing":                     parse.Ops(),
 		"Products and convolutions":   dense.Ops(),
+		"Quantised for oneDNN":        onednn.Ops(),
 		"Random numbers":              random.Ops(),
 		"Signals and audio":           signal.Ops(),
 		"Sparse, ragged and segments": sparse.Ops(),

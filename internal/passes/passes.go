@@ -10,6 +10,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/ops/onednn"
 )
 
 // Options say what the passes may assume.
@@ -58,11 +59,21 @@ func Lower(g *graph.Graph, options Options) error {
 	}
 	for l.changed = true; l.changed; {
 		l.changed = false
-		if err := l.apply(g, simplifying...); err != nil {
+		err := l.apply(g, simplifying...)
+		if err == nil && !l.changed { // so all that can be constant is
+			err = l.apply(g, pass{"onednn", rewriteOneDNN})
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func rewriteOneDNN(l *lowering, g *graph.Graph) error {
+	changed, err := onednn.Rewrite(g)
+	l.changed = l.changed || changed
+	return err
 }
 
 // A lowering is what the passes share during one call of Lower.
