@@ -1,4 +1,4 @@
-// Runnel runs, describes and times TensorFlow models.
+// Runnel runs, serves, describes and times TensorFlow models.
 package main
 
 import (
@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -18,6 +19,8 @@ import (
 const (
 	exitFailure = 1
 	exitUsage   = 2
+
+	exitModelServer = 255 // for either, under TensorFlow Serving's name
 )
 
 var commands = []func() *cobra.Command{runCommand, inspectCommand, benchCommand}
@@ -28,7 +31,12 @@ func register(command func() *cobra.Command) { commands = append(commands, comma
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // so that a second interrupt ends the process at once
-	os.Exit(execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	if strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe") != "tensorflow_model_server" {
+		os.Exit(execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	}
+	if execute(ctx, append([]string{"serve"}, os.Args[1:]...), os.Stdin, os.Stdout, os.Stderr) != 0 {
+		os.Exit(exitModelServer)
+	}
 }
 
 func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
@@ -37,7 +45,7 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 		Short:         "Run TensorFlow SavedModels, without TensorFlow",
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		RunE:          func(*cobra.Command, []string) error { return usagef("name a command, such as run, inspect or bench") },
+		RunE:          func(*cobra.Command, []string) error { return usagef("name a command, such as run, serve or inspect") },
 	}
 	// Cobra has checked the arguments by the time that a command starts.
 	started := false

@@ -16,30 +16,42 @@ const (
 	zerosElements = 1 << 24
 )
 
+// warmUp replays the model's recorded requests, and tries zeros on the prepared signatures that have none.
 func (m *Model) warmUp(ctx context.Context) error {
 	requests, err := m.saved.Warmup()
 	if err != nil {
 		return fmt.Errorf("warmup: %w", err)
 	}
+	warmed := map[string]bool{}
 	for i, request := range requests {
 		if err := m.replay(ctx, request); err != nil {
 			return fmt.Errorf("warmup request %d: %w", i, blameModel(err))
 		}
+		warmed[request.Signature] = true
 	}
 	if len(requests) > 0 {
-		m.config.Logger.Info("warmed up", "requests", len(requests))
-		return nil
+		m.config.Logger.Info("warmed up", "requests", len(requests), "signatures", len(warmed))
 	}
 	ctx, cancel := context.WithTimeout(ctx, zerosTime)
 	defer cancel()
 	for name, prepared := range m.signatures {
-		if s := prepared.Load(); s != nil && !s.stateful {
-			if err := s.tryZeros(ctx); err != nil {
-				m.config.Logger.Debug("not warmed up by zeros", "signature", name, "reason", err)
-			}
+		if s := prepared.Load(); s != nil && !warmed[name] {
+			s.WarmUp(ctx)
 		}
 	}
 	return nil
+}
+
+// WarmUp briefly tries zeros, unless warmup is off or a call would change state.
+func (s *Signature) WarmUp(ctx context.Context) {
+	if s.stateful || s.model.config.SkipWarmup {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, zerosTime)
+	defer cancel()
+	if err := s.tryZeros(ctx); err != nil {
+		s.model.config.Logger.Debug("not warmed up by zeros", "signature", s.Name, "reason", err)
+	}
 }
 
 // replay runs a recorded request, unless the user named the signatures and left its own out.

@@ -12,21 +12,32 @@ import (
 	"github.com/runnel-ml/runnel/tensor"
 )
 
+// TypeOf returns the plain type, not the quantized one, that a dtype stores.
+func TypeOf(dtype tensor.DType) Type {
+	for wire, stored := range dtypes {
+		if stored == dtype && !strings.HasPrefix(Type_name[int32(wire)], "DT_Q") {
+			return wire
+		}
+	}
+	return Type_DT_INVALID
+}
+
+// ShapeOf converts a shape, in which -1 is unknown.
+func ShapeOf(sizes []int) *Shape {
+	shape := new(Shape)
+	for _, size := range sizes {
+		shape.Dim = append(shape.Dim, &Shape_Dim{Size: int64(size)})
+	}
+	return shape
+}
+
 // EncodeTensor serializes v with the very bytes that TensorFlow gives. Its ops differ in whether
 // they list strings or pack them into the raw content.
 func EncodeTensor(v *value.Value, packStrings bool) (string, error) {
 	if v.DType > tensor.String {
 		return "", errs.Unsupportedf("a %v cannot be serialized", v)
 	}
-	t := &Tensor{TensorShape: new(Shape), TensorContent: v.Bytes}
-	for wire, dtype := range dtypes {
-		if dtype == v.DType && !strings.HasPrefix(Type_name[int32(wire)], "DT_Q") {
-			t.Dtype = wire
-		}
-	}
-	for _, size := range v.Shape {
-		t.TensorShape.Dim = append(t.TensorShape.Dim, &Shape_Dim{Size: int64(size)})
-	}
+	t := &Tensor{Dtype: TypeOf(v.DType), TensorShape: ShapeOf(v.Shape), TensorContent: v.Bytes}
 	for _, s := range v.Strings {
 		if packStrings {
 			t.TensorContent = binary.AppendUvarint(t.TensorContent, uint64(len(s)))

@@ -450,6 +450,7 @@ func (x *Tensor) GetUint64Val() []uint64 {
 type Shape_Dim struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Size          int64                  `protobuf:"varint,1,opt,name=size,proto3" json:"size,omitempty"` // -1 if unknown
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -491,16 +492,24 @@ func (x *Shape_Dim) GetSize() int64 {
 	return 0
 }
 
+func (x *Shape_Dim) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 var File_runnel_tensor_proto protoreflect.FileDescriptor
 
 const file_runnel_tensor_proto_rawDesc = "" +
 	"\n" +
-	"\x13runnel_tensor.proto\x12\trunnel.pb\"m\n" +
+	"\x13runnel_tensor.proto\x12\trunnel.pb\"\x81\x01\n" +
 	"\x05Shape\x12&\n" +
 	"\x03dim\x18\x02 \x03(\v2\x14.runnel.pb.Shape.DimR\x03dim\x12!\n" +
-	"\funknown_rank\x18\x03 \x01(\bR\vunknownRank\x1a\x19\n" +
+	"\funknown_rank\x18\x03 \x01(\bR\vunknownRank\x1a-\n" +
 	"\x03Dim\x12\x12\n" +
-	"\x04size\x18\x01 \x01(\x03R\x04size\"\xd6\x03\n" +
+	"\x04size\x18\x01 \x01(\x03R\x04size\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\xd6\x03\n" +
 	"\x06Tensor\x12%\n" +
 	"\x05dtype\x18\x01 \x01(\x0e2\x0f.runnel.pb.TypeR\x05dtype\x123\n" +
 	"\ftensor_shape\x18\x02 \x01(\v2\x10.runnel.pb.ShapeR\vtensorShape\x12%\n" +

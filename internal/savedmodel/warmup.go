@@ -1,16 +1,16 @@
 package savedmodel
 
 import (
+	"bytes"
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
 
-	"github.com/runnel-ml/runnel/internal/crc"
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/sniff"
+	"github.com/runnel-ml/runnel/internal/tfrecord"
 	"github.com/runnel-ml/runnel/internal/value"
 )
 
@@ -34,41 +34,28 @@ func (m *Model) Warmup() ([]Request, error) {
 	} else if err != nil {
 		return nil, errs.Modelf("%w", err)
 	}
-	if err := sniff.Pointer(warmupFile, data); err != nil {
+	return Requests(warmupFile, data)
+}
+
+// Requests returns the calls in a file of warmup records, whose name is for errors to use.
+func Requests(name string, data []byte) (requests []Request, err error) {
+	if err := sniff.Pointer(name, data); err != nil {
 		return nil, err
 	}
-	var requests []Request
-	for i := 0; len(data) > 0; i++ {
+	i := 0
+	for record, err := range tfrecord.All(bytes.NewReader(data)) {
 		if i == maxWarmupRecords {
-			return nil, errs.Modelf("%s has more than %d records", warmupFile, maxWarmupRecords)
-		}
-		record, rest, ok := cutRecord(data)
-		if !ok {
-			return nil, errs.Modelf("%s: record %d is truncated or corrupt; want an uncompressed TFRecord file", warmupFile, i)
+			return nil, errs.Modelf("%s has more than %d records", name, maxWarmupRecords)
+		} else if err != nil {
+			return nil, errs.Modelf("%s: record %d %w", name, i, err)
 		}
 		calls, err := decodeRecord(record)
 		if err != nil {
-			return nil, fmt.Errorf("%s: record %d: %w", warmupFile, i, err)
+			return nil, fmt.Errorf("%s: record %d: %w", name, i, err)
 		}
-		requests, data = append(requests, calls...), rest
+		requests, i = append(requests, calls...), i+1
 	}
 	return requests, nil
-}
-
-// cutRecord splits off a TFRecord: a length and then the data, each followed by its checksum.
-func cutRecord(data []byte) (record, rest []byte, ok bool) {
-	length, rest, ok := cutChecked(data, 8)
-	if !ok {
-		return nil, nil, false
-	}
-	return cutChecked(rest, binary.LittleEndian.Uint64(length))
-}
-
-func cutChecked(data []byte, n uint64) (head, rest []byte, ok bool) {
-	if len(data) < 4 || n > uint64(len(data)-4) {
-		return nil, nil, false
-	}
-	return data[:n], data[n+4:], crc.Of(data[:n]) == binary.LittleEndian.Uint32(data[n:])
 }
 
 func decodeRecord(encoded []byte) ([]Request, error) {

@@ -3,12 +3,12 @@ package tfjson
 import (
 	"encoding/base64"
 	"errors"
-	"math"
-	"strconv"
+	"slices"
 	"strings"
 
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/literal"
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/tensor"
 )
 
@@ -17,9 +17,10 @@ const unknown = -1
 // A reader collects nested lists that must all have the shape of the first. Their syntax is already checked.
 type reader struct {
 	literal.Builder
-	shape []int
-	rank  int
-	count int // of the values read
+	floats []float32 // in place of the Builder's elements, for the dtype of nearly all large inputs
+	shape  []int
+	rank   int
+	count  int // of the values read
 }
 
 func newReader(dtype tensor.DType) *reader {
@@ -42,8 +43,13 @@ func (r *reader) nested(s *scanner, depth int) error {
 		r.shape = append(r.shape, unknown)
 	}
 	start, n := *s, 0
-	if err := s.list(func() error { n++; return r.nested(s, depth+1) }); err != nil {
-		return err
+	if depth+1 == r.rank {
+		n = r.quickList(s)
+	}
+	if n == 0 {
+		if err := s.list(func() error { n++; return r.nested(s, depth+1) }); err != nil {
+			return err
+		}
 	}
 	if n == 0 && r.rank == unknown {
 		r.rank = depth + 1
@@ -54,6 +60,68 @@ func (r *reader) nested(s *scanner, depth int) error {
 		return start.errorf("got a list of %d, want %d like those before it", n, r.shape[depth])
 	}
 	return nil
+}
+
+// quickList reads a list of nothing but valid numbers and returns their count. Given any other it returns 0,
+// having moved nowhere, and the general path is left to report the fault.
+func (r *reader) quickList(s *scanner) (n int) {
+	if !literal.IsReal(r.DType) {
+		return 0
+	}
+	for text, at := s.text, s.at; ; {
+		start := skipSpace(text, at+1)
+		if at = r.quickElement(text, start); at == start {
+			ahead := scanner{text, start}
+			if text[start] == ']' || r.element(&ahead) != nil {
+				return 0
+			}
+			at = ahead.at
+		}
+		n++
+		if at = skipSpace(text, at); text[at] == ']' {
+			s.at = at + 1
+			return n
+		}
+	}
+}
+
+// quickElement reads one of the commonest numbers and returns its end, or else returns its start.
+func (r *reader) quickElement(text []byte, start int) int {
+	if r.DType == tensor.Float32 {
+		end, x := quickFloat32(text, start)
+		if end > start {
+			r.addFloat(x)
+		}
+		return end
+	}
+	if !literal.IsSigned(r.DType) && !literal.IsUnsigned(r.DType) {
+		return start
+	}
+	bits := 8 * r.DType.Size()
+	if literal.IsSigned(r.DType) {
+		bits--
+	}
+	end, x := readDigits(text, start, 0)
+	if end == start || end-start > 18 || x>>bits != 0 || text[end] == '.' || text[end]|0x20 == 'e' {
+		return start
+	}
+	r.Bits(x)
+	return end
+}
+
+func (r *reader) addFloat(x float32) {
+	if len(r.floats) == cap(r.floats) {
+		r.floats = slices.Grow(r.floats, max(16, 2*len(r.floats))) // append grows large slices too timidly
+	}
+	r.floats = append(r.floats, x)
+}
+
+// tensor returns the elements in a shape that they must fill.
+func (r *reader) tensor(shape []int) (*tensor.Tensor, error) {
+	if r.DType == tensor.Float32 {
+		return tensor.FromBytes(r.DType, mem.Cast[byte](r.floats), shape)
+	}
+	return r.Tensor(shape...)
 }
 
 func (r *reader) element(s *scanner) error {
@@ -68,33 +136,21 @@ func (r *reader) element(s *scanner) error {
 			return start.unexpected("true or false")
 		}
 	case literal.IsFloat(r.DType):
-		word := s.word()
-		x, err := strconv.ParseFloat(string(word), 64)
-		if string(word) == "-NaN" {
-			x = math.NaN()
-		} else if err != nil {
-			return start.unexpected("a number")
+		x, err := s.float(r.DType)
+		if r.DType == tensor.Float32 {
+			r.addFloat(float32(x))
+		} else {
+			r.Number(x)
 		}
-		r.Number(x)
+		return err
 	case literal.IsReal(r.DType):
-		x, err := parseInteger(string(s.word()), r.DType)
-		if err != nil {
-			return start.unexpected("an integer that fits " + r.DType.String())
-		}
+		x, err := s.integer(r.DType, literal.IsSigned(r.DType))
 		r.Bits(x)
+		return err
 	default:
 		return errs.Unsupportedf("JSON has no form for %v", r.DType)
 	}
 	return nil
-}
-
-// parseInteger takes any int32 for a narrower dtype, which wraps, as in TensorFlow Serving.
-func parseInteger(word string, dtype tensor.DType) (uint64, error) {
-	if dtype == tensor.Uint32 || dtype == tensor.Uint64 {
-		return strconv.ParseUint(word, 10, 8*dtype.Size())
-	}
-	x, err := strconv.ParseInt(word, 10, max(32, 8*dtype.Size()))
-	return uint64(x), err
 }
 
 // isBase64 reports whether an object comes next whose only member is the string "b64".

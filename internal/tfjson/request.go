@@ -1,7 +1,8 @@
-// Package tfjson reads and writes the bodies of TensorFlow Serving's REST predict call.
+// Package tfjson reads and writes the bodies of TensorFlow Serving's REST calls.
 //
 // It goes beyond TensorFlow Serving in taking float16, bfloat16 and uint16, and in letting
-// a request leave out an optional input. Every error is an ErrInvalidInput or an ErrUnsupported.
+// a request leave out an optional input. It refuses what that would silently drop or wrap.
+// Every error is an ErrInvalidInput or an ErrUnsupported.
 package tfjson
 
 import (
@@ -26,14 +27,14 @@ const (
 type Request struct {
 	Signature string // empty for the default
 	Form      Form
-	Rest      []byte // what follows the object, which the protocol ignores
+	Rest      []byte // what follows the object
 
 	values scanner
 }
 
 // Parse checks a request's body, which must not change afterwards.
 func Parse(body []byte) (*Request, error) {
-	r, s := new(Request), scanner{text: body}
+	r, s := new(Request), newScanner(body)
 	const want = `an object with either "instances" or "inputs"`
 	if s.peek() != '{' {
 		return nil, s.unexpected(want)
@@ -60,7 +61,7 @@ func Parse(body []byte) (*Request, error) {
 		return nil, errs.Inputf("got the keys %q, want %s", others[:min(len(others), 8)], want)
 	}
 	s.peek()
-	r.Rest = body[s.at:]
+	r.Rest = s.text[s.at:]
 	return r, nil
 }
 
@@ -77,13 +78,13 @@ func (r *Request) Tensors(inputs []runnel.TensorSpec) (runnel.Tensors, error) {
 			return nil, err
 		}
 		batch = []int{n}
-	} else if err := d.instance(true); err != nil {
+	} else if err := d.instance(); err != nil {
 		return nil, err
 	}
 	tensors := runnel.Tensors{}
 	for name, values := range d.read {
 		var err error
-		if tensors[name], err = values.Tensor(slices.Concat(batch, values.shape)...); err != nil {
+		if tensors[name], err = values.tensor(slices.Concat(batch, values.shape)); err != nil {
 			return nil, fmt.Errorf("input %q: %w", name, err)
 		}
 	}
@@ -92,18 +93,18 @@ func (r *Request) Tensors(inputs []runnel.TensorSpec) (runnel.Tensors, error) {
 
 // Tensor decodes a body that is nothing but one tensor's values.
 func Tensor(body []byte, dtype tensor.DType) (*tensor.Tensor, error) {
-	s, values := scanner{text: body}, newReader(dtype)
+	s, values := newScanner(body), newReader(dtype)
 	whole := s
 	if err := whole.skip(0); err != nil {
 		return nil, err
 	}
-	if whole.peek(); whole.at < len(body) {
+	if whole.peek(); whole.at < len(s.text) {
 		return nil, whole.unexpected("nothing after the tensor")
 	}
 	if err := values.nested(&s, 0); err != nil {
 		return nil, err
 	}
-	return values.Tensor(values.shape...)
+	return values.tensor(values.shape)
 }
 
 type decoder struct {
@@ -123,7 +124,7 @@ func (d *decoder) rows() (n int, err error) {
 		} else if named != d.isNamed() {
 			return d.errorf("instance %d is not of the first one's kind; want objects for all or for none", n)
 		}
-		if err := d.instance(false); err != nil {
+		if err := d.instance(); err != nil {
 			return err
 		}
 		for name, values := range d.read {
@@ -142,7 +143,7 @@ func (d *decoder) rows() (n int, err error) {
 func (d *decoder) isNamed() bool { return d.peek() == '{' && !d.isBase64() }
 
 // instance reads one value for each input: an object of them, or the only one that is needed.
-func (d *decoder) instance(ignoreExtras bool) error {
+func (d *decoder) instance() error {
 	required := slices.DeleteFunc(slices.Clone(d.inputs), func(in runnel.TensorSpec) bool { return in.Optional })
 	if !d.isNamed() {
 		switch {
@@ -157,8 +158,6 @@ func (d *decoder) instance(ignoreExtras bool) error {
 	err := d.object(func(key string) error {
 		i := slices.IndexFunc(d.inputs, func(in runnel.TensorSpec) bool { return in.Name == key })
 		switch {
-		case i < 0 && ignoreExtras:
-			return d.skip(0)
 		case i < 0:
 			return d.errorf("no input %q; the signature has %q", key, names(d.inputs))
 		case seen[key]:

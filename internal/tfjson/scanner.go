@@ -4,6 +4,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/runnel-ml/runnel/internal/errs"
 )
@@ -16,6 +20,14 @@ const maxDepth = 260
 type scanner struct {
 	text []byte
 	at   int
+}
+
+// newScanner starts on a body, which Windows tools begin with a byte order mark, and may write as UTF-16.
+func newScanner(body []byte) scanner {
+	if len(body) > 0 && body[0] >= utf8.RuneSelf {
+		body, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), body) // what cannot be decoded is not JSON either
+	}
+	return scanner{text: body}
 }
 
 func (s *scanner) errorf(format string, args ...any) error {
@@ -41,14 +53,20 @@ func (s *scanner) unexpected(want string) error {
 	return s.errorf("got %#q, want %s", bytes.TrimSpace(got[:min(len(got), shown)]), want)
 }
 
+func skipSpace(text []byte, at int) int {
+	const spaces = 1<<' ' | 1<<'\n' | 1<<'\r' | 1<<'\t'
+	for at < len(text) && uint64(spaces)>>text[at]&1 != 0 {
+		at++
+	}
+	return at
+}
+
 // peek skips white space and returns the next byte, or 0 at the end.
 func (s *scanner) peek() byte {
-	for ; s.at < len(s.text); s.at++ {
-		if c := s.text[s.at]; c != ' ' && c != '\n' && c != '\r' && c != '\t' {
-			return c
-		}
+	if s.at = skipSpace(s.text, s.at); s.at == len(s.text) {
+		return 0
 	}
-	return 0
+	return s.text[s.at]
 }
 
 func (s *scanner) take(c byte) bool {
@@ -140,6 +158,9 @@ func (s *scanner) skip(depth int) (err error) {
 	}
 	switch s.peek() {
 	case '[':
+		if s.skipNumbers() {
+			return nil
+		}
 		return s.list(func() error { return s.skip(depth + 1) })
 	case '{':
 		return s.object(func(string) error { return s.skip(depth + 1) })
@@ -148,13 +169,24 @@ func (s *scanner) skip(depth int) (err error) {
 		return err
 	}
 	start := *s
-	if word := s.word(); !json.Valid(word) && !isNonFinite(word) {
+	if word := s.word(); !isNumber(word) && !isNonFinite(word) && string(word) != "true" && string(word) != "false" && string(word) != "null" {
 		return start.unexpected("a JSON value")
 	}
 	return nil
 }
 
-func isNonFinite(word []byte) bool {
-	name := string(bytes.TrimPrefix(word, []byte("-")))
-	return name == "NaN" || name == "Inf" || name == "Infinity"
+// skipNumbers moves past a list if it holds nothing but finite numbers.
+func (s *scanner) skipNumbers() bool {
+	for text, at := s.text, s.at; ; {
+		start := skipSpace(text, at+1)
+		if at = skipNumber(text, start); at == start {
+			return false
+		}
+		if at = skipSpace(text, at); at == len(text) || text[at] != ',' && text[at] != ']' {
+			return false
+		} else if text[at] == ']' {
+			s.at = at + 1
+			return true
+		}
+	}
 }

@@ -19,16 +19,16 @@ import (
 )
 
 func main() {
-	if len(os.Args) != 2 {
-		log.Fatal("usage: protogen FOLDER")
+	if len(os.Args) < 2 {
+		log.Fatal("usage: protogen FOLDER [IMPORTED_FOLDER]...")
 	}
-	if err := generate(os.Args[1]); err != nil {
+	if err := generate(os.Args[1], os.Args[2:]); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func generate(dir string) error {
-	request, err := compile(dir)
+func generate(dir string, imported []string) error {
+	request, err := compile(dir, imported)
 	if err != nil {
 		return err
 	}
@@ -54,13 +54,13 @@ func generate(dir string) error {
 }
 
 // compile builds the request that protoc would send to its plugin.
-func compile(dir string) (*pluginpb.CodeGeneratorRequest, error) {
+func compile(dir string, imported []string) (*pluginpb.CodeGeneratorRequest, error) {
 	names, err := fs.Glob(os.DirFS(dir), "*.proto")
 	if err != nil {
 		return nil, err
 	}
 	compiler := protocompile.Compiler{
-		Resolver:       protocompile.WithStandardImports(&protocompile.SourceResolver{ImportPaths: []string{dir}}),
+		Resolver:       protocompile.WithStandardImports(&protocompile.SourceResolver{ImportPaths: append([]string{dir}, imported...)}),
 		SourceInfoMode: protocompile.SourceInfoStandard,
 	}
 	files, err := compiler.Compile(context.Background(), names...)

@@ -1,0 +1,131 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/runnel-ml/runnel"
+	"github.com/runnel-ml/runnel/serving"
+)
+
+func init() { register(serveCommand) }
+
+func serveCommand() *cobra.Command {
+	var flags serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve models over TensorFlow Serving's REST and gRPC protocols",
+		Long: `Serve models over TensorFlow Serving's REST and gRPC protocols.
+
+The flags are tensorflow_model_server's, and a copy of runnel with that name
+needs no "serve". Those that only tune TensorFlow are accepted and logged.`,
+		Example: `  runnel serve --rest_api_port=8501 --model_name=ranker --model_base_path=/models/ranker
+  runnel serve --rest_api_port=8501 --model_config_file=models.config --enable_batching`,
+		DisableFlagParsing: true, // an unknown flag is not an error
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if done, err := flags.parse(cmd, args); done || err != nil {
+				return err
+			}
+			err := serve(cmd, &flags)
+			if errors.Is(err, context.Canceled) && cmd.Context().Err() != nil {
+				return nil // told to stop while it started
+			}
+			return err
+		},
+	}
+	flags.register(cmd)
+	return cmd
+}
+
+func serve(cmd *cobra.Command, f *serveFlags) (err error) {
+	config, err := f.config()
+	if err != nil {
+		return err
+	}
+	device, err := f.device.open(cmd.Context())
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, device.Close()) }()
+	config.Options = append(config.Options, runnel.WithDevice(device))
+	if f.sagemaker.enabled {
+		return serveSageMaker(cmd, f, config)
+	}
+	return serveModels(cmd.Context(), f, config)
+}
+
+func serveModels(ctx context.Context, f *serveFlags, config serving.Config) (err error) {
+	models, err := f.models()
+	if err != nil {
+		return err
+	}
+	if len(config.Roots) == 0 {
+		config.Roots = parents(models)
+	}
+	server, err := serving.New(config)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, server.Close()) }()
+	f.log.Info("loading", "models", len(models), "reload_roots", config.Roots)
+	if err := server.Reload(ctx, models); err != nil {
+		return err
+	}
+	ports, err := f.open(server, config)
+	if err != nil {
+		return err
+	}
+	if f.configFile != "" && f.configPollSeconds > 0 {
+		ctx, stop := context.WithCancel(ctx)
+		defer stop()
+		go pollConfig(ctx, server, f.configFile, time.Duration(f.configPollSeconds)*time.Second, f.log)
+	}
+	return ports.Wait(ctx)
+}
+
+// parents returns the folders that hold the models, where their siblings would be. One at the top
+// of the file system stands for itself.
+func parents(models []serving.Model) (folders []string) {
+	for _, model := range models {
+		folder := filepath.Dir(filepath.Clean(model.BasePath))
+		if filepath.Dir(folder) == folder {
+			folder = model.BasePath
+		}
+		folders = append(folders, folder)
+	}
+	slices.Sort(folders)
+	return slices.Compact(folders)
+}
+
+// pollConfig applies the file again and again, which also undoes what a reload call did.
+func pollConfig(ctx context.Context, server *serving.Server, path string, period time.Duration, log *slog.Logger) {
+	var lastFault string
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(period):
+		}
+		models, err := serving.ReadModels(path)
+		if err == nil {
+			// A model that is slow to appear goes on loading, and must not hold up the next change.
+			brief, cancel := context.WithTimeout(ctx, period)
+			if err = server.Reload(brief, models); brief.Err() != nil {
+				err = nil
+			}
+			cancel()
+		}
+		if err == nil {
+			lastFault = ""
+		} else if err.Error() != lastFault {
+			lastFault = err.Error()
+			log.Error("the config file could not be applied", "reason", err)
+		}
+	}
+}

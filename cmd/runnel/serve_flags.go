@@ -1,0 +1,265 @@
+package main
+
+import (
+	"cmp"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/runnel-ml/runnel"
+	"github.com/runnel-ml/runnel/serving"
+)
+
+type serveFlags struct {
+	host, socketPath string
+	port, restPort   uint16
+	channelArguments string
+
+	modelName, basePath, configFile string
+	configPollSeconds, pollSeconds  int32
+	retries                         int32
+	retryMicros                     int64
+	earlyLabels, warmup             bool
+	tags, roots                     []string
+	sessionThreads, opThreads       int32
+	memoryLimit                     int64
+	device                          deviceFlag
+
+	timeoutMillis                int32
+	maxRequestBytes              int64
+	maxCalls                     int
+	cors, tensorContent          bool
+	batching, perModelBatching   bool
+	batchingFile, monitoringFile string
+	metrics                      bool
+	sslFile, certFile, keyFile   string
+	clientCAFile, tokenFile      string
+	drainDelay, drainTimeout     time.Duration
+	logFormat, logLevel          string
+	showVersion                  bool
+	sagemaker                    sagemakerFlags
+
+	// These follow from the rest.
+	log              *slog.Logger
+	grpcTLS, restTLS *tls.Config
+	registry         *prometheus.Registry
+	metricsPath      string
+}
+
+// idleFlags tune parts of TensorFlow that runnel does not have, or ask for what it always does.
+var idleFlags = struct{ valued, boolean []string }{
+	valued: []string{
+		"rest_api_num_threads", "grpc_max_threads", "num_load_threads", "num_unload_threads", "num_request_iterations_for_warmup",
+		"tensorflow_inter_op_parallelism", "per_process_gpu_memory_fraction", "mixed_precision", "tensorflow_session_config_file",
+		"thread_pool_factory_config_file", "num_tflite_pools", "num_tflite_interpreters_per_pool",
+	},
+	boolean: []string{
+		"enable_grpc_healthcheck_service", "enable_signature_method_name_check", "flush_filesystem_caches", "enable_profiler",
+		"remove_unused_fields_from_bundle_metagraph", "prefer_tflite_model", "xla_cpu_compilation_enabled",
+		"xla_gpu_compilation_enabled", "skip_initialize_tpu",
+	},
+}
+
+func (f *serveFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.Uint16Var(&f.port, "port", 8500, "the `PORT` for gRPC; 0 for none")
+	flags.Uint16Var(&f.restPort, "rest_api_port", 0, "the `PORT` for REST (default none)")
+	flags.StringVar(&f.host, "host", "", "listen on this `ADDRESS` only (default all)")
+	flags.StringVar(&f.socketPath, "grpc_socket_path", "", "serve gRPC on the Unix socket at `PATH` too")
+	flags.StringVar(&f.channelArguments, "grpc_channel_arguments", "", "gRPC's limits and keepalive, as `KEY=VALUE,...`")
+
+	flags.StringVar(&f.modelName, "model_name", "default", "the model's `NAME`")
+	flags.StringVar(&f.basePath, "model_base_path", "", "the `FOLDER` that holds the model's numbered versions")
+	flags.StringVar(&f.configFile, "model_config_file", "", "serve the models that `FILE` lists, in place of one")
+	flags.Int32Var(&f.configPollSeconds, "model_config_file_poll_wait_seconds", 0, "read that file every `N` seconds (default once)")
+	flags.Int32Var(&f.pollSeconds, "file_system_poll_wait_seconds", 1, "look for versions every `N` seconds; 0 for once")
+	flags.Int32Var(&f.retries, "max_num_load_retries", 5, "try a failed load `N` more times")
+	flags.Int64Var(&f.retryMicros, "load_retry_interval_micros", 60_000_000, "wait `N` microseconds between tries")
+	flags.BoolVar(&f.earlyLabels, "allow_version_labels_for_unavailable_models", false, "let a new label name a version that is not loaded yet")
+	flags.StringSliceVar(&f.roots, "model_roots", nil, "the `FOLDERS` below which clients may load models (default the models' parents)")
+	flags.BoolVar(&f.warmup, "enable_model_warmup", true, "warm a version up before it takes traffic")
+	flags.Func("saved_model_tags", "the MetaGraph's `TAGS` (default serve)", func(list string) error {
+		f.tags = strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
+		return nil
+	})
+	flags.Int32Var(&f.opThreads, "tensorflow_intra_op_parallelism", 0, "use at most `N` threads for a call (default one for each CPU)")
+	flags.Int32Var(&f.sessionThreads, "tensorflow_session_parallelism", 0, "the same `N`, if that flag is not given")
+	flags.Int64Var(&f.memoryLimit, "max_model_bytes", 0, "let each version hold at most `N` bytes (default no limit)")
+	f.device.register(cmd)
+
+	flags.Int32Var(&f.timeoutMillis, "rest_api_timeout_in_ms", 30_000, "give up a REST call after `N` milliseconds; 0 for never")
+	flags.BoolVar(&f.cors, "rest_api_enable_cors_support", false, "let web pages of any origin make REST calls")
+	flags.BoolVar(&f.tensorContent, "enable_serialization_as_tensor_content", false, "put gRPC outputs in tensor_content")
+	flags.Int64Var(&f.maxRequestBytes, "max_request_bytes", 256<<20, "refuse a request of more than `N` bytes")
+	flags.IntVar(&f.maxCalls, "max_calls", 4096, "shed load once a version has `N` calls in progress")
+	flags.BoolVar(&f.batching, "enable_batching", false, "join concurrent calls into batches")
+	flags.StringVar(&f.batchingFile, "batching_parameters_file", "", "take the batches' limits from `FILE`")
+	flags.BoolVar(&f.perModelBatching, "enable_per_model_batching_parameters", false, "take them from each version's batching_params.pbtxt")
+
+	flags.BoolVar(&f.metrics, "enable_metrics", false, "serve Prometheus metrics at "+defaultMetricsPath)
+	flags.StringVar(&f.monitoringFile, "monitoring_config_file", "", "serve them as `FILE` says")
+	flags.StringVar(&f.sslFile, "ssl_config_file", "", "use TLS for gRPC as `FILE` says")
+	flags.StringVar(&f.certFile, "tls_cert_file", "", "use TLS for gRPC and REST, with the PEM certificate in `FILE`")
+	flags.StringVar(&f.keyFile, "tls_key_file", "", "the PEM `FILE` with that certificate's key")
+	flags.StringVar(&f.clientCAFile, "tls_client_ca_file", "", "demand client certificates signed by an authority in this PEM `FILE`")
+	flags.StringVar(&f.tokenFile, "token_file", "", "demand the bearer token in `FILE` (default $RUNNEL_SERVE_TOKEN, if set)")
+	flags.DurationVar(&f.drainDelay, "drain_delay", 0, "on SIGTERM, report not ready but go on accepting for this `TIME`")
+	flags.DurationVar(&f.drainTimeout, "drain_timeout", 25*time.Second, "then wait this `TIME` for requests in flight")
+	flags.StringVar(&f.logFormat, "log_format", "text", "`text` or json")
+	flags.StringVar(&f.logLevel, "log_level", "info", "debug, which logs each request, `info`, warn or error")
+	flags.BoolVar(&f.showVersion, "version", false, "print the version")
+	f.sagemaker.register(cmd)
+	hideDefaults(cmd, "model_roots")
+
+	flags.AddFlagSet(hiddenFlags())
+}
+
+func hiddenFlags() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	for _, name := range append(idleFlags.valued, "platform_config_file") {
+		flags.String(name, "", "")
+	}
+	for _, name := range append(idleFlags.boolean, "use_alts_credentials") {
+		flags.Bool(name, false, "")
+	}
+	flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
+	return flags
+}
+
+// parse reads the command line. Like TensorFlow Serving it goes on after an argument that it does not know.
+// It reports done if the arguments ask only for the help or the version.
+func (f *serveFlags) parse(cmd *cobra.Command, args []string) (done bool, err error) {
+	flags := cmd.Flags()
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+	if err := flags.Parse(args); err != nil {
+		return false, usageError{err}
+	}
+	if help, _ := flags.GetBool("help"); help {
+		return true, cmd.Help()
+	}
+	if f.showVersion {
+		build, _ := debug.ReadBuildInfo()
+		fmt.Fprintf(cmd.OutOrStdout(), "TensorFlow ModelServer: runnel %s\nTensorFlow Library: none\n", build.Main.Version)
+		return true, nil
+	}
+	if f.log, err = f.logger(cmd); err != nil {
+		return false, err
+	}
+	for _, arg := range args {
+		name, _, _ := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
+		if strings.HasPrefix(arg, "--") && flags.Lookup(name) == nil || slices.Contains(flags.Args(), arg) || len(name) > 1 && name[0] == '-' {
+			f.log.Warn("unknown argument: " + arg)
+		} else if slices.Contains(idleFlags.valued, name) || slices.Contains(idleFlags.boolean, name) {
+			f.log.Info("a flag has no effect in runnel", "flag", name)
+		}
+	}
+	alts, _ := flags.GetBool("use_alts_credentials")
+	platform, _ := flags.GetString("platform_config_file")
+	switch {
+	case alts:
+		err = usagef("--use_alts_credentials is not supported; use --tls_cert_file and --tls_key_file")
+	case platform != "":
+		err = usagef("--platform_config_file is not supported; give its batching, threading, tag and warmup settings as flags")
+	case f.batchingFile != "" && !f.batching:
+		err = usagef("--batching_parameters_file needs --enable_batching")
+	case f.port != 0 && f.port == f.restPort:
+		err = usagef("--port and --rest_api_port are both %d; want two ports", f.port)
+	case f.maxRequestBytes <= 0 || f.maxCalls <= 0:
+		err = usagef("--max_request_bytes and --max_calls must be positive")
+	}
+	return false, err
+}
+
+func (f *serveFlags) logger(cmd *cobra.Command) (*slog.Logger, error) {
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(f.logLevel)); err != nil {
+		return nil, usagef("--log_level: got %q, want debug, info, warn or error", f.logLevel)
+	}
+	options := &slog.HandlerOptions{Level: level}
+	switch f.logFormat {
+	case "text":
+		return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options)), nil
+	case "json":
+		return slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options)), nil
+	}
+	return nil, usagef("--log_format: got %q, want text or json", f.logFormat)
+}
+
+// config reads the files that the flags name, so that a fault in one shows before any model loads.
+func (f *serveFlags) config() (config serving.Config, err error) {
+	config = serving.Config{
+		Options: []runnel.Option{
+			runnel.WithTags(f.tags...), runnel.WithWarmup(f.warmup), runnel.WithMemoryLimit(f.memoryLimit),
+			runnel.WithThreads(int(cmp.Or(max(f.opThreads, 0), max(f.sessionThreads, 0)))),
+		},
+		PollInterval: time.Duration(max(f.pollSeconds, 0)) * time.Second,
+		LoadRetries:  int(max(f.retries, 0)), RetryInterval: time.Duration(max(f.retryMicros, 0)) * time.Microsecond,
+		Timeout: time.Duration(max(f.timeoutMillis, 0)) * time.Millisecond,
+
+		AllowEarlyLabels: f.earlyLabels, MaxRequestBytes: f.maxRequestBytes, MaxCalls: f.maxCalls,
+		CORS: f.cors, TensorContent: f.tensorContent, Logger: f.log,
+	}
+	for _, root := range f.roots {
+		if root, err = filepath.Abs(root); err != nil {
+			return config, err
+		}
+		config.Roots = append(config.Roots, root)
+	}
+	if f.batching {
+		config.Batching = new(serving.Batching)
+		if f.batchingFile != "" {
+			if config.Batching, err = serving.ReadBatching(f.batchingFile); err != nil {
+				return config, err
+			}
+		}
+		config.Batching.PerModel = f.perModelBatching
+	}
+	if config.Token, err = f.token(); err != nil {
+		return config, err
+	}
+	if err := cmp.Or(f.readTLS(), f.readMonitoring()); err != nil {
+		return config, err
+	}
+	if f.registry != nil {
+		config.Registerer = f.registry
+	}
+	return config, nil
+}
+
+func (f *serveFlags) token() (string, error) {
+	if f.tokenFile == "" {
+		return strings.TrimSpace(os.Getenv("RUNNEL_SERVE_TOKEN")), nil
+	}
+	text, err := os.ReadFile(f.tokenFile)
+	token := strings.TrimSpace(strings.TrimPrefix(string(text), "\uFEFF"))
+	if err == nil && token == "" {
+		err = fmt.Errorf("%s is empty, want a token", f.tokenFile)
+	}
+	return token, err
+}
+
+func (f *serveFlags) models() ([]serving.Model, error) {
+	switch {
+	case f.port == 0 && f.restPort == 0 && f.socketPath == "":
+		return nil, usagef("nothing to listen on; give --port, --rest_api_port or --grpc_socket_path")
+	case f.configFile != "":
+		return serving.ReadModels(f.configFile)
+	case f.basePath == "":
+		return nil, usagef("give --model_base_path or --model_config_file")
+	case strings.Contains(f.basePath, "://"):
+		return []serving.Model{{Name: f.modelName, BasePath: f.basePath}}, nil // which the server refuses
+	}
+	path, err := filepath.Abs(f.basePath)
+	return []serving.Model{{Name: f.modelName, BasePath: path}}, err
+}

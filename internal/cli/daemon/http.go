@@ -1,0 +1,124 @@
+package daemon
+
+import (
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	headerTimeout = 10 * time.Second
+	// idleTimeout is longer than load balancers keep a connection, so that they close it first.
+	idleTimeout = 11 * time.Minute
+	// lastCall is how long a draining server leaves an idle connection open after its last request.
+	lastCall = 500 * time.Millisecond
+)
+
+// HTTP listens on a TCP address, and returns the one that it got.
+func (g *Group) HTTP(address string, handler http.Handler) (net.Addr, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	s := &httpServer{listener: listener.(*net.TCPListener), handler: handler, accepted: make(chan struct{})}
+	s.server = &http.Server{
+		Handler: s, ConnState: s.track, ErrorLog: slog.NewLogLogger(g.Logger.Handler(), slog.LevelDebug),
+		// A handler that reads a body moves the deadline on; this one bounds a body that nobody reads.
+		ReadHeaderTimeout: headerTimeout, ReadTimeout: headerTimeout, IdleTimeout: idleTimeout,
+	}
+	listener = s
+	if g.TLS != nil {
+		listener = tls.NewListener(s, g.TLS)
+	}
+	g.serve(func() error {
+		defer close(s.accepted)
+		return s.server.Serve(listener)
+	})
+	g.drains = append(g.drains, s.drain)
+	return s.Addr(), nil
+}
+
+// An httpServer drains more gently than [http.Server.Shutdown], which resets the connections that the kernel has
+// queued, and closes an idle one even as its client sends the next request. A client cannot retry such a POST.
+type httpServer struct {
+	server      *http.Server
+	listener    *net.TCPListener
+	handler     http.Handler
+	accepted    chan struct{} // closed once the last connection has been
+	closing     atomic.Bool
+	connections sync.Map // of net.Conn to *atomic.Int64: when it fell idle, in Unix nanoseconds, or 0 if it is in use
+}
+
+func (s *httpServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if s.closing.Load() {
+		w.Header().Set("Connection", "close")
+	}
+	s.handler.ServeHTTP(w, r)
+}
+
+func (s *httpServer) Addr() net.Addr { return s.listener.Addr() }
+func (s *httpServer) Close() error   { return s.listener.Close() }
+
+// Accept goes on, once the server is closing, until the kernel has no more connections queued.
+func (s *httpServer) Accept() (net.Conn, error) {
+	conn, err := s.listener.Accept()
+	if err == nil || !s.closing.Load() {
+		return conn, err
+	}
+	_ = s.listener.SetDeadline(time.Now().Add(time.Millisecond))
+	if conn, err = s.listener.Accept(); err != nil {
+		_ = s.listener.Close()
+		return nil, net.ErrClosed
+	}
+	return conn, nil
+}
+
+func (s *httpServer) track(conn net.Conn, state http.ConnState) {
+	switch state {
+	case http.StateNew:
+		s.connections.Store(conn, new(atomic.Int64))
+	case http.StateClosed, http.StateHijacked:
+		s.connections.Delete(conn)
+	}
+	if idleSince, open := s.connections.Load(conn); open {
+		var now int64
+		if state != http.StateActive {
+			now = time.Now().UnixNano()
+		}
+		idleSince.(*atomic.Int64).Store(now)
+	}
+}
+
+func (s *httpServer) drain(ctx context.Context) error {
+	defer s.server.Close() //nolint:errcheck // only the listener could fail, and it is closed by then
+	s.closing.Store(true)
+	_ = s.listener.SetDeadline(time.Now())
+	select {
+	case <-s.accepted:
+	case <-time.After(lastCall): // clients keep arriving
+		_ = s.listener.Close()
+		<-s.accepted
+	}
+	for s.inUse() {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(5 * time.Millisecond):
+		}
+	}
+	return nil
+}
+
+func (s *httpServer) inUse() bool {
+	for _, idleSince := range s.connections.Range {
+		if since := idleSince.(*atomic.Int64).Load(); since == 0 || time.Since(time.Unix(0, since)) < lastCall {
+			return true
+		}
+	}
+	return false
+}

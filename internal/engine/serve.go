@@ -1,0 +1,14 @@
+package engine
+
+import "github.com/runnel-ml/runnel/internal/pb"
+
+// Of returns the Model inside a *runnel.Model. Package runnel sets it, so that the server can ask what
+// is below without the public API promising it.
+var Of func(public any) *Model
+
+// SignatureDefs returns the signatures in TensorFlow's form.
+func (m *Model) SignatureDefs() map[string]*pb.Signature { return m.saved.SignatureDefs() }
+
+// Independent reports whether the rows of a batch provably do not affect each other.
+// The proof is tried only for a model with a MaxBatch.
+func (s *Signature) Independent() bool { return s.splits }

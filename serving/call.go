@@ -1,0 +1,153 @@
+package serving
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/runnel-ml/runnel"
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/pb/servingpb"
+	"github.com/runnel-ml/runnel/internal/savedmodel"
+	"github.com/runnel-ml/runnel/serving/internal/catalog"
+	"github.com/runnel-ml/runnel/serving/internal/fault"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// A call holds the version and signature that a request is for, whatever its protocol.
+type call struct {
+	server    *Server
+	target    Target // with the version and signature that were chosen
+	version   *catalog.Version[*servable]
+	signature *signature
+}
+
+// begin resolves a target. Unless it fails, the caller must end the call.
+func (s *Server) begin(target Target) (c call, err error) {
+	if target.Version != nil && target.Label != "" {
+		return c, errs.Inputf("got both a version and a label, want at most one")
+	}
+	version, err := s.models.Acquire(target.Model, target.Version, target.Label)
+	if err != nil {
+		return c, err
+	}
+	c = call{server: s, version: version, target: Target{Model: target.Model, Version: new(version.Number)}}
+	if version.Loaded.calls.Add(1) > int64(s.config.MaxCalls) {
+		err = fault.New(codes.Unavailable, "the model has %d calls in progress; try again later", s.config.MaxCalls)
+	} else {
+		err = c.choose(target.Signature)
+	}
+	if err != nil {
+		c.end()
+	}
+	return c, err
+}
+
+func (c *call) choose(signature string) (err error) {
+	c.target.Signature = cmp.Or(signature, savedmodel.DefaultSignature)
+	c.signature, err = c.version.Loaded.signature(c.target.Signature)
+	return err
+}
+
+// forExamples corrects the code for an unknown signature, which predict alone calls a failed precondition.
+func forExamples(err error) error {
+	if fault.Code(err) == codes.FailedPrecondition {
+		return errs.Inputf("%s", err.Error())
+	}
+	return err
+}
+
+func (c *call) end() {
+	c.version.Loaded.calls.Add(-1)
+	c.version.Release()
+}
+
+// inputs describes what a predict request must hold.
+func (c *call) inputs() []runnel.TensorSpec {
+	if given := c.server.config.Handlers[c.target.Model].Inputs; given != nil {
+		return given
+	}
+	return c.signature.inputs
+}
+
+func (c *call) predict(ctx context.Context, in runnel.Tensors) (out runnel.Tensors, err error) {
+	handler := c.server.config.Handlers[c.target.Model]
+	if handler.Before != nil {
+		if in, err = c.server.handle(func() (runnel.Tensors, error) { return handler.Before(ctx, c.target, in) }); err != nil {
+			return nil, err
+		}
+	}
+	if out, err = c.run(ctx, "Predict", in); err != nil || handler.After == nil {
+		return out, err
+	}
+	return c.server.handle(func() (runnel.Tensors, error) { return handler.After(ctx, c.target, out) })
+}
+
+// handle calls a user's function, whose faults must not end the process.
+func (s *Server) handle(f func() (runnel.Tensors, error)) (tensors runnel.Tensors, err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			s.config.Logger.Error("a handler panicked", "panic", r, "stack", string(debug.Stack()))
+			err = errors.New("the model's handler panicked")
+		}
+	}()
+	tensors, err = f()
+	for name, t := range tensors {
+		if t == nil && err == nil {
+			err = fmt.Errorf("the model's handler returned nil for %q", name)
+		}
+	}
+	return tensors, err
+}
+
+func (c *call) run(ctx context.Context, api string, in runnel.Tensors) (runnel.Tensors, error) {
+	began := time.Now()
+	out, err := c.signature.run(ctx, in)
+	if err == nil {
+		c.server.metrics.Ran(c.target.Model, api, began)
+	}
+	return out, err
+}
+
+func (c *call) classify(ctx context.Context, examples *tensor.Tensor) (*servingpb.Classified, error) {
+	out, err := c.runExamples(ctx, "Classify", examples)
+	if err != nil {
+		return nil, err
+	}
+	return servingpb.NewClassified(out, examples.Len())
+}
+
+func (c *call) regress(ctx context.Context, examples *tensor.Tensor) (*servingpb.Regressed, error) {
+	out, err := c.runExamples(ctx, "Regress", examples)
+	if err != nil {
+		return nil, err
+	}
+	return servingpb.NewRegressed(out, examples.Len())
+}
+
+func (c *call) runExamples(ctx context.Context, api string, examples *tensor.Tensor) (runnel.Tensors, error) {
+	if in := c.signature.inputs; len(in) != 1 || in[0].Name != servingpb.ExamplesInput || in[0].DType != tensor.String {
+		return nil, errs.Inputf("signature %q takes %v; %s wants one that takes only the strings %q", c.target.Signature, in, api, servingpb.ExamplesInput)
+	}
+	return c.run(ctx, api, runnel.Tensors{servingpb.ExamplesInput: examples})
+}
+
+// filter keeps the named outputs, or all if there are no names.
+func filter(out runnel.Tensors, names []string) (runnel.Tensors, error) {
+	if len(names) == 0 {
+		return out, nil
+	}
+	kept := runnel.Tensors{}
+	for i, name := range names {
+		if kept[name] = out[name]; kept[name] == nil || slices.Contains(names[:i], name) {
+			return nil, errs.Inputf("output_filter: %q is repeated, or is not an output", name)
+		}
+	}
+	return kept, nil
+}

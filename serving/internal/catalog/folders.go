@@ -1,0 +1,107 @@
+package catalog
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/runnel-ml/runnel/serving/internal/fault"
+)
+
+// scan returns the paths of a model's versions, by number.
+func scan(base string) (map[int64]string, error) {
+	entries, err := os.ReadDir(base)
+	if err != nil {
+		return nil, fault.New(codes.NotFound, "%w", err)
+	}
+	paths := map[int64]string{}
+	for _, entry := range entries {
+		if number, err := strconv.ParseUint(strings.TrimSuffix(entry.Name(), ".runnel"), 10, 63); err == nil {
+			paths[int64(number)] = filepath.Join(base, entry.Name())
+		}
+	}
+	return paths, nil
+}
+
+// choose applies the version policy, and returns the highest first.
+func (s *Spec) choose(found map[int64]string) []int64 {
+	numbers := slices.Sorted(maps.Keys(found))
+	slices.Reverse(numbers)
+	switch {
+	case s.All:
+		return numbers
+	case len(s.Versions) > 0:
+		return slices.DeleteFunc(numbers, func(n int64) bool { return !slices.Contains(s.Versions, n) })
+	}
+	return numbers[:min(len(numbers), cmp.Or(s.Latest, 1))]
+}
+
+// lacking says which of the versions that s asks for were not found.
+func (s *Spec) lacking(found map[int64]string) error {
+	for _, number := range s.Versions {
+		if found[number] == "" {
+			return fault.New(codes.NotFound, "version %d in %s: %w", number, s.BasePath, fs.ErrNotExist)
+		}
+	}
+	if len(found) > 0 {
+		return nil
+	}
+	advice := "want folders named by number, such as " + filepath.Join(s.BasePath, "1")
+	if _, err := os.Stat(filepath.Join(s.BasePath, "saved_model.pb")); err == nil {
+		advice = "that is a SavedModel itself, so move its files into " + filepath.Join(s.BasePath, "1") + ", or name its parent if its own name is a number"
+	}
+	return fault.New(codes.NotFound, "%w", noVersions(fmt.Sprintf("no versions in %s; %s", s.BasePath, advice)))
+}
+
+type noVersions string
+
+func (e noVersions) Error() string { return string(e) }
+func (noVersions) Unwrap() error   { return fs.ErrNotExist }
+
+// stamp returns a number that changes when a file below path does.
+func stamp(path string) uint64 {
+	sum := fnv.New64a()
+	if real, err := filepath.EvalSymlinks(path); err == nil {
+		path = real
+	}
+	_ = filepath.Walk(path, func(name string, info fs.FileInfo, err error) error {
+		if err == nil {
+			fmt.Fprintln(sum, name, info.Size(), info.Mode(), info.ModTime().UnixNano())
+		}
+		return nil
+	})
+	return sum.Sum64()
+}
+
+// confine refuses a path that is not below a root once links are followed.
+func confine(path string, roots []string) error {
+	real := resolve(path)
+	for _, root := range roots {
+		if below, err := filepath.Rel(resolve(root), real); err == nil && filepath.IsLocal(below) {
+			return nil
+		}
+	}
+	return fault.New(codes.PermissionDenied, "%s is outside the folders that this server may be asked to load from: %w", path, fs.ErrPermission)
+}
+
+// resolve follows the links in as much of a path as exists.
+func resolve(path string) string {
+	real, err := filepath.EvalSymlinks(path)
+	if err == nil {
+		return real
+	}
+	if parent := filepath.Dir(path); parent != path && errors.Is(err, fs.ErrNotExist) {
+		return filepath.Join(resolve(parent), filepath.Base(path))
+	}
+	return filepath.Clean(path)
+}

@@ -1,0 +1,93 @@
+// Package rest reads requests and writes responses for the HTTP routes.
+package rest
+
+import (
+	"bytes"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/runnel-ml/runnel/serving/internal/fault"
+)
+
+// statusClientGone is nginx's status for a request that its client gave up.
+const statusClientGone = 499
+
+// Status returns the HTTP status for an error.
+func Status(err error) int {
+	switch {
+	case errors.Is(err, errTooLarge):
+		return http.StatusRequestEntityTooLarge
+	case errors.Is(err, errTooSlow):
+		return http.StatusRequestTimeout
+	}
+	switch fault.Code(err) {
+	case codes.InvalidArgument, codes.FailedPrecondition, codes.OutOfRange:
+		return http.StatusBadRequest
+	case codes.Unauthenticated:
+		return http.StatusUnauthorized
+	case codes.PermissionDenied:
+		return http.StatusForbidden
+	case codes.NotFound:
+		return http.StatusNotFound
+	case codes.AlreadyExists, codes.Aborted:
+		return http.StatusConflict
+	case codes.ResourceExhausted:
+		return http.StatusTooManyRequests
+	case codes.Canceled:
+		return statusClientGone
+	case codes.Unimplemented:
+		return http.StatusNotImplemented
+	case codes.Unavailable:
+		return http.StatusServiceUnavailable
+	case codes.DeadlineExceeded:
+		return http.StatusGatewayTimeout
+	}
+	return http.StatusInternalServerError
+}
+
+// WriteError answers with {"error": "..."} and the error's status.
+func WriteError(w http.ResponseWriter, err error) {
+	body := bytes.NewBufferString(`{"error": `)
+	encoder := json.NewEncoder(body)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(fault.Message(err)) // any string can be encoded
+	status := Status(err)
+	if status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	Write(w, status, append(bytes.TrimSpace(body.Bytes()), '}'))
+}
+
+var jsonType = []string{"application/json"}
+
+// Write answers with JSON.
+func Write(w http.ResponseWriter, status int, body []byte) {
+	// Below this size net/http buffers the body, and finds its length.
+	const buffered = 2048
+	w.Header()["Content-Type"] = jsonType
+	if len(body) >= buffered {
+		w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(longestPause + allowance(int64(len(body)))))
+	}
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // a client that has gone cannot be told
+}
+
+// Authorized checks the value of an Authorization header. With no token, anything passes.
+func Authorized(header, token string) error {
+	if token == "" {
+		return nil
+	}
+	scheme, given, _ := strings.Cut(header, " ")
+	if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare([]byte(given), []byte(token)) != 1 {
+		return fault.New(codes.Unauthenticated, `want the header "Authorization: Bearer TOKEN" with this server's token`)
+	}
+	return nil
+}

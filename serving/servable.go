@@ -1,0 +1,176 @@
+package serving
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"math"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/runnel-ml/runnel"
+	"github.com/runnel-ml/runnel/internal/engine"
+	"github.com/runnel-ml/runnel/internal/pb/servingpb"
+	"github.com/runnel-ml/runnel/internal/savedmodel"
+	"github.com/runnel-ml/runnel/serving/internal/batch"
+	"github.com/runnel-ml/runnel/serving/internal/fault"
+)
+
+// plannedRows is the largest batch that memory is set aside for. A larger one runs in parts, as fast.
+const plannedRows = 128
+
+// A servable is a loaded version of a model.
+type servable struct {
+	server     *Server
+	model      *runnel.Model
+	log        *slog.Logger
+	batching   *Batching
+	signatures map[string]*atomic.Pointer[signature] // nil until first used
+	calls      atomic.Int64
+}
+
+// A signature is ready for calls, or else can never be.
+type signature struct {
+	inputs, outputs []runnel.TensorSpec
+	run             func(context.Context, runnel.Tensors) (runnel.Tensors, error)
+	unsupported     error
+}
+
+func (s *Server) open(ctx context.Context, name string, number int64, path string) (_ *servable, err error) {
+	defer func(began time.Time) { s.metrics.Loaded(path, began, err) }(time.Now())
+	v := &servable{server: s, log: s.config.Logger.With("model", name, "version", number), signatures: map[string]*atomic.Pointer[signature]{}}
+	if v.batching, err = s.batchingFor(path); err != nil {
+		return nil, err
+	}
+	options := append([]runnel.Option{runnel.WithLogger(v.log)}, s.config.Options...)
+	if v.batching != nil {
+		options = append(options, runnel.WithMaxBatch(min(cmp.Or(v.batching.MaxRows, defaultBatchRows), plannedRows)))
+	}
+	if v.model, err = runnel.Load(ctx, path, options...); err != nil {
+		return nil, err
+	}
+	for _, key := range v.model.Signatures() {
+		v.signatures[key] = new(atomic.Pointer[signature])
+	}
+	if err := v.prepare(ctx, s.signaturesInUse(name)); err != nil {
+		return nil, errors.Join(err, v.model.Close())
+	}
+	return v, nil
+}
+
+func (s *Server) batchingFor(path string) (*Batching, error) {
+	if b := s.config.Batching; b == nil || !b.PerModel {
+		return b, nil
+	}
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return nil, err
+	}
+	b, err := ReadBatching(filepath.Join(path, "batching_params.pbtxt"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return b, err
+}
+
+// signaturesInUse returns those that a model's newest version has prepared.
+func (s *Server) signaturesInUse(model string) map[string]bool {
+	used := map[string]bool{}
+	if newest, err := s.models.Acquire(model, nil, ""); err == nil {
+		defer newest.Release()
+		for name, slot := range newest.Loaded.signatures {
+			used[name] = slot.Load() != nil
+		}
+	}
+	return used
+}
+
+// prepare readies the signatures that traffic is expected for: the default and those in use, or all if
+// there is no default. Others wait for their first call, since each holds its own copy of the weights.
+func (v *servable) prepare(ctx context.Context, used map[string]bool) error {
+	var refusals []error
+	for _, name := range v.model.Signatures() {
+		if name != savedmodel.DefaultSignature && v.signatures[savedmodel.DefaultSignature] != nil && !used[name] {
+			continue
+		}
+		_, err := v.signature(name)
+		if errors.Is(err, runnel.ErrUnsupported) {
+			v.log.Warn("a signature cannot be served", "reason", err)
+			refusals = append(refusals, err)
+		} else if err != nil {
+			return err
+		} else if name != savedmodel.DefaultSignature {
+			prepared, _ := engine.Of(v.model).Signature(ctx, name)
+			prepared.WarmUp(ctx)
+		}
+	}
+	if len(refusals) == len(v.signatures) {
+		return errors.Join(refusals...)
+	}
+	return nil
+}
+
+func (v *servable) signature(name string) (*signature, error) {
+	slot := v.signatures[name]
+	if slot == nil {
+		return nil, fault.New(codes.FailedPrecondition, "Serving signature key %q not found; the model has %q", name, v.model.Signatures())
+	}
+	if slot.Load() == nil {
+		s, err := v.newSignature(name)
+		if errors.Is(err, runnel.ErrUnsupported) {
+			s = &signature{unsupported: err}
+		} else if err != nil {
+			return nil, err
+		}
+		slot.CompareAndSwap(nil, s)
+	}
+	return slot.Load(), slot.Load().unsupported
+}
+
+func (v *servable) newSignature(name string) (*signature, error) {
+	// Preparing goes on if its first caller gives up, or a short deadline would undo it every time.
+	inner, err := engine.Of(v.model).Signature(context.Background(), name)
+	if err != nil {
+		return nil, err
+	}
+	public, err := v.model.Signature(name)
+	if err != nil {
+		return nil, err
+	}
+	s := &signature{inputs: public.Inputs(), outputs: public.Outputs(), run: public.Run}
+	switch b := v.batching; {
+	case b == nil:
+	case !inner.Independent():
+		v.log.Warn("signature runs unbatched, since its rows are not provably independent", "signature", name)
+	default:
+		rows := cmp.Or(b.MaxRows, defaultBatchRows)
+		s.run = (&batch.Queue{
+			Inputs: s.inputs, Run: public.Run, Timeout: b.Timeout, Threads: v.server.batchThreads, Observe: v.server.metrics.Batch,
+			MaxRows: rows, MaxRequestRows: cmp.Or(b.MaxRequestRows, rows),
+			MaxQueuedRows: rows * min(cmp.Or(b.MaxQueued, defaultQueued), math.MaxInt32/rows),
+		}).Call
+	}
+	return s, nil
+}
+
+// Close gives back the model's memory. Its graphs and tables are on the Go heap, which would keep their pages.
+func (v *servable) Close() error {
+	defer debug.FreeOSMemory()
+	return v.model.Close()
+}
+
+// metadata returns the signatures of the version that a target names.
+func (s *Server) metadata(target Target) (number int64, _ *servingpb.SignatureDefMap, err error) {
+	version, err := s.models.Acquire(target.Model, target.Version, target.Label)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer version.Release()
+	return version.Number, &servingpb.SignatureDefMap{SignatureDef: engine.Of(version.Loaded.model).SignatureDefs()}, nil
+}
