@@ -1,17 +1,22 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"net/url"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
+	"github.com/klauspost/cpuid/v2"
+
 	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/isa"
 )
 
 const cpu = "cpu"
@@ -136,4 +141,9 @@ func (d *Device) Close() (err error) {
 		d.closing.Do(func() { err = d.backend.Close() })
 	}
 	return err
+}
+
+// LocalProcessor describes the CPU as a Unit's Processor.
+func LocalProcessor(threads int) string {
+	return fmt.Sprintf("%s, %v, %d threads", cmp.Or(cpuid.CPU.BrandName, runtime.GOARCH), isa.Active(), threads)
 }
