@@ -88,6 +88,12 @@ func describeModel(t *table, report *engine.Report) {
 			t.linef("other tags\t%s", strings.Join(tags, ","))
 		}
 	}
+	if s := report.Settings; s.MaxBatch > 0 {
+		t.linef("compiled\t%s, max batch %d", s.Precision, s.MaxBatch)
+	} else if s.Precision != "" {
+		t.linef("compiled\t%s", s.Precision)
+	}
+	describeImages(t, report.Settings.Preprocessing)
 	t.linef("signatures\t%d", len(report.Signatures))
 	if report.InitErr != nil {
 		t.linef("cannot load\t%v", report.InitErr)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/runnel-ml/runnel/internal/backend"
+	"github.com/runnel-ml/runnel/internal/compiled"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/passes"
 	"github.com/runnel-ml/runnel/internal/profile"
@@ -17,6 +18,7 @@ type Report struct {
 	Dir, Producer string // as in savedmodel.Model
 	Tags          []string
 	TagSets       [][]string
+	Settings      compiled.Settings // zero unless it was compiled
 
 	InitErr    error // why the init op cannot run, which makes Load fail
 	Signatures []SignatureReport
@@ -60,6 +62,7 @@ func Inspect(ctx context.Context, source Source, config Config) (*Report, error)
 			}
 		}
 		report.Dir, report.Producer, report.Tags, report.TagSets = m.saved.Dir, m.saved.Producer, m.saved.Tags, m.saved.TagSets
+		report.Settings = m.Settings
 		report.InitErr = m.inspectInit()
 		for _, name := range names {
 			r := SignatureReport{Signature: *m.saved.Signatures[name]}

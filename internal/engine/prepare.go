@@ -115,7 +115,7 @@ func (p program) close() { p.Close() }
 
 // host describes the model to a device while it loads.
 func (m *Model) host() backend.Host {
-	return backend.Host{Env: &m.env, Logger: m.config.Logger, Batch: m.config.MaxBatch}
+	return backend.Host{Env: &m.env, Logger: m.config.Logger, Batch: m.config.MaxBatch, Unfused: m.config.Unfused}
 }
 
 func (m *Model) compile(ctx context.Context, g *graph.Graph, usual []*value.Value) (program, error) {
