@@ -45,12 +45,12 @@ func (l *Layer) pack(n *op.Node, o kernels.ConvOptions) *kernels.Conv {
 		key = plainDense{l.Weights, o.In, l.Activation}
 	}
 	o.Scale, o.Bias, o.Activation, o.UsualSize = l.Scale, l.Bias, l.Activation, l.UsualSize
-	return op.Hold(n, key, func() (*kernels.Conv, error) {
-		weights, err := l.Weights.Load()
-		if err != nil {
-			return nil, err
-		}
-		return kernels.NewConv(value.Data[float32](weights), o)
+	return op.Hold(n, key, func() (packed *kernels.Conv, err error) {
+		err = l.Weights.Lend(func(weights *value.Value) error {
+			packed, err = kernels.NewConv(value.Data[float32](weights), o)
+			return err
+		})
+		return packed, err
 	})
 }
 
