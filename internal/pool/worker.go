@@ -15,6 +15,22 @@ const linger = 200 * time.Microsecond
 // pollsPerYield is how often a polling thread lets the host's goroutines run.
 const pollsPerYield = 4000
 
+// turn is how long a thread works before it lets the host's goroutines run, at the end of a job.
+// Left to the scheduler they would wait ten times as long, since jobs can occupy every CPU.
+const turn = time.Millisecond
+
+// A pacer remembers when a thread last yielded.
+type pacer struct{ last atomic.Int64 }
+
+var epoch = time.Now()
+
+func (p *pacer) yieldIfDue() {
+	if now := int64(time.Since(epoch)); now-p.last.Load() > int64(turn) {
+		p.last.Store(now)
+		runtime.Gosched()
+	}
+}
+
 type worker struct {
 	offer  atomic.Pointer[share] // nil when idle, &taken while working
 	asleep atomic.Bool
@@ -27,6 +43,7 @@ var (
 	growing sync.Mutex
 	workers atomic.Pointer[[]*worker]
 	callers atomic.Int32 // goroutines inside Job.Run
+	hirers  pacer
 )
 
 // crew returns the first n workers, starting any that are missing.
@@ -79,16 +96,20 @@ func dismiss(j *Job) {
 			runtime.Gosched()
 		}
 	}
-	callers.Add(-1)
+	if callers.Add(-1); len(j.hired) > 0 {
+		hirers.yieldIfDue()
+	}
 }
 
 func (w *worker) serve() {
+	var own pacer
 	for {
 		s := w.await()
 		if w.offer.CompareAndSwap(s, &taken) {
 			s.job.help(s.thread)
 			w.offer.Store(nil)
 			s.job.busy.Add(-1)
+			own.yieldIfDue()
 		}
 	}
 }
