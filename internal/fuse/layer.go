@@ -9,6 +9,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/ops/dense"
 	"github.com/runnel-ml/runnel/internal/simd"
 	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
 )
 
 func isConvolution(n *graph.Node) bool {
@@ -118,6 +119,9 @@ func permuted(c *graph.Constant, order []int) *graph.Constant {
 	if slices.IsSorted(order) {
 		return c
 	}
+	if c.Coding != nil {
+		return graph.Coded(permuted(c.Coding.Codes, order), permuted(c.Coding.Scales, order))
+	}
 	shape, strides := make(dims.Shape, len(order)), make([]int, len(order))
 	for i, from := range order {
 		shape[i], strides[i] = c.Shape[from], c.Shape.Strides()[from]
@@ -127,19 +131,25 @@ func permuted(c *graph.Constant, order []int) *graph.Constant {
 		if err != nil {
 			return err
 		}
-		to, from := value.Data[uint32](dst), value.Data[uint32](src)
-		if len(order) == 2 {
-			simd.Transpose(to, from, shape[1], shape[0], shape[1], shape[0])
-			return nil
+		switch {
+		case c.DType == tensor.Int8:
+			gather(value.Data[int8](dst), value.Data[int8](src), shape, strides)
+		case len(order) == 2:
+			simd.Transpose(value.Data[uint32](dst), value.Data[uint32](src), shape[1], shape[0], shape[1], shape[0])
+		default:
+			gather(value.Data[uint32](dst), value.Data[uint32](src), shape, strides)
 		}
-		w := dims.NewWalker(shape, shape.Strides(), strides)
-		w.Walk(0, w.Rows, func(a, b, _ int) {
-			for i := range w.RowLen {
-				to[a+i] = from[b+i*w.Step[1]]
-			}
-		})
 		return nil
 	}}
+}
+
+func gather[T int8 | uint32](to, from []T, shape dims.Shape, strides []int) {
+	w := dims.NewWalker(shape, shape.Strides(), strides)
+	w.Walk(0, w.Rows, func(a, b, _ int) {
+		for i := range w.RowLen {
+			to[a+i] = from[b+i*w.Step[1]]
+		}
+	})
 }
 
 // absorbAffine folds constants into the weights and the bias. After a residual it may only shift.

@@ -98,7 +98,7 @@ func (f *fuser) pixelInputs(v graph.Value) []*graph.Value {
 		return inputs
 	case len(inputs) != 1 || f.readsLaterOutputs(n):
 		return nil
-	case is(n, "Relu", "Relu6"):
+	case is(n, "Relu", "Relu6", "FakeQuantWithMinMaxVars"):
 		return inputs
 	}
 	if e := f.inTermsOf(*inputs[0]); e.expand(v) == nil || len(e.channels) > 1 || e.rank > 4 {
@@ -113,7 +113,7 @@ func (f *fuser) isImage(v graph.Value) bool {
 	if known {
 		return image
 	}
-	if is(v.Node, "Relu", "Relu6", "Add", "AddV2", "Sub", "Mul", "BiasAdd", "FusedBatchNorm", "FusedBatchNormV3") {
+	if is(v.Node, "Relu", "Relu6", "Add", "AddV2", "Sub", "Mul", "BiasAdd", "FusedBatchNorm", "FusedBatchNormV3", "FakeQuantWithMinMaxVars") {
 		image = v.Index == 0 && slices.ContainsFunc(v.Node.Inputs, f.isImage) && !slices.ContainsFunc(v.Node.Inputs, func(in graph.Value) bool {
 			return !f.isImage(in) && (in.Constant() == nil || len(in.Constant().Shape) > 4)
 		})

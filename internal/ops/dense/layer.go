@@ -91,24 +91,30 @@ func fusedDense(n *op.Node) op.Resize {
 		residual++
 	}
 	return op.Fused(n, func(f op.Frame) (op.Run, error) {
-		x := f.In(0)
-		if x.Rank() != l.Rank && (l.Rank >= 0 || x.Rank() < -l.Rank) || !x.Shape[x.Rank()-len(in):].Equal(in) {
+		rows, shape, ok := l.DenseShape(f)
+		if !ok {
 			return nil, op.ErrUnusualShape
 		}
-		rows := x.Shape[:x.Rank()-len(in)]
-		shape, ok := slices.Concat(rows, out), true
-		if l.Reshaped {
-			shape, ok = reshaped(shape, f.In(1))
-		}
-		if !ok || len(shape) < max(l.MinRank, len(l.Tail)) || !shape[len(shape)-len(l.Tail):].Equal(l.Tail) {
-			return nil, op.ErrUnusualShape
-		}
-		plan, err := packed.Plan(kernels.ConvShape{Batch: rows.Len(), Threads: f.Threads()})
+		plan, err := packed.Plan(kernels.ConvShape{Batch: rows, Threads: f.Threads()})
 		if err != nil {
 			return nil, err
 		}
 		return runLayer(f, plan, shape, optional(f, residual))
 	})
+}
+
+// DenseShape returns the rows in a dense layer's product and the shape of its result, or false for
+// inputs that it does not expect.
+func (l *Layer) DenseShape(f op.Frame) (rows int, shape dims.Shape, ok bool) {
+	x, in, out := f.In(0), l.Weights.Shape[:l.Contracted], l.Weights.Shape[l.Contracted:]
+	if x.Rank() != l.Rank && (l.Rank >= 0 || x.Rank() < -l.Rank) || !x.Shape[x.Rank()-len(in):].Equal(in) {
+		return 0, nil, false
+	}
+	leading := x.Shape[:x.Rank()-len(in)]
+	if shape, ok = slices.Concat(leading, out), true; l.Reshaped {
+		shape, ok = reshaped(shape, f.In(1))
+	}
+	return leading.Len(), shape, ok && len(shape) >= max(l.MinRank, len(l.Tail)) && shape[len(shape)-len(l.Tail):].Equal(l.Tail)
 }
 
 // reshaped resolves a Reshape's sizes, of which one may be -1.
