@@ -15,6 +15,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/ops/nn"
 	"github.com/runnel-ml/runnel/internal/ops/onednn"
 	"github.com/runnel-ml/runnel/internal/ops/parse"
+	"github.com/runnel-ml/runnel/internal/ops/quantized"
 	"github.com/runnel-ml/runnel/internal/ops/random"
 	"github.com/runnel-ml/runnel/internal/ops/signal"
 	"github.com/runnel-ml/runnel/internal/ops/sparse"
@@ -48,6 +49,7 @@ func Families() map[string]op.Table {
 // Builtin returns every built-in op in one table, which callers must not change.
 var Builtin = sync.OnceValue(func() op.Table {
 	all := fused.Ops()
+	maps.Copy(all, quantized.Ops())
 	for _, family := range Families() {
 		maps.Copy(all, family)
 	}

@@ -1,0 +1,141 @@
+// Package narrow turns a quantised graph into steps on 8-bit codes.
+//
+// A quantised graph is an ordinary float32 one in which some weights have a graph.Coding and some
+// tensors are rounded by FakeQuantWithMinMaxVars. Each rounding is rewritten as an encoding and a
+// decoding. A step that reads a decoded tensor then reads its codes instead, and one whose result
+// is encoded stores codes itself, so that only conversions beside float32 ops remain.
+package narrow
+
+import (
+	"math"
+	"slices"
+
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/integer"
+	"github.com/runnel-ml/runnel/internal/ops/quantized"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// Apply rewrites a graph that package fuse has been over, and its subgraphs. One without coded
+// layers is left as it is, and so rounds its ties exactly as TensorFlow does.
+func Apply(g *graph.Graph) error {
+	return g.Walk(func(g *graph.Graph) error {
+		nodes := g.Nodes()
+		if !slices.ContainsFunc(nodes, hasCodedWeights) {
+			return nil
+		}
+		w := &narrower{uses: g.Uses()}
+		for _, n := range nodes {
+			w.visit(n)
+		}
+		for _, n := range g.Nodes() {
+			if isIntegerLayer(n) { // with no encoding to absorb
+				*n = *layerStep(n, integer.Float).Node
+			}
+		}
+		return w.err
+	})
+}
+
+// A narrower overwrites nodes, so that their readers need no change.
+type narrower struct {
+	uses map[graph.Value]int
+	err  error
+}
+
+// visit makes n a decoding, if its elements lie on a grid.
+func (w *narrower) visit(n *graph.Node) {
+	if n.Op == "FakeQuantWithMinMaxVars" {
+		if coding, ok := w.gridOf(n); ok {
+			decodeInto(n, w.encode(n.Name, n.Inputs[0], coding), coding)
+		}
+		return
+	}
+	if len(n.Inputs) == 0 {
+		return
+	}
+	codes, coding := codesOf(n.Inputs[0])
+	if coding == integer.Float {
+		return
+	}
+	switch n.Op {
+	case "Shape", "Size", "Rank":
+		n.Inputs[0] = codes
+	case "Reshape", "Squeeze", "ExpandDims", "Transpose":
+		decodeInto(n, onCodes(n, n.Op, slices.Concat([]graph.Value{codes}, n.Inputs[1:])...), coding)
+	case "Pad":
+		zero := graph.NewConst(n.Name+"/zero", graph.ConstantOf(value.Scalar(coding.Zero)))
+		decodeInto(n, onCodes(n, "PadV2", codes, n.Inputs[1], zero), coding)
+	case "MaxPool":
+		if poolsImages(n) {
+			decodeInto(n, w.maxPool(n, coding), coding)
+		}
+	}
+}
+
+// gridOf returns the coding of a rounding to 256 fixed values. Like TensorFlow, it moves the range
+// so that zero is one of them.
+func (w *narrower) gridOf(n *graph.Node) (integer.Coding, bool) {
+	if graph.Attr[int64](n, "num_bits") != 8 || graph.Attr[bool](n, "narrow_range") || len(n.Inputs) != 3 {
+		return integer.Float, false
+	}
+	var ends [2]float32
+	for i := range ends {
+		end := w.load(n.Inputs[1+i])
+		if end == nil || end.DType != tensor.Float32 || end.Rank() > 0 {
+			return integer.Float, false
+		}
+		ends[i] = value.Data[float32](end)[0]
+	}
+	step := (ends[1] - ends[0]) / 255
+	zero := math.Round(float64(min(max(-ends[0]/step, 0), 255)))
+	return integer.Coding{Step: step, Zero: uint8(zero)}, step > 0x1p-100 && step < 0x1p100
+}
+
+// load returns the elements of a constant such as a range or a list of axes, or nil.
+func (w *narrower) load(v graph.Value) *value.Value {
+	c := v.Constant()
+	if c == nil || c.Shape.Len() > 8 || w.err != nil {
+		return nil
+	}
+	var loaded *value.Value
+	if loaded, w.err = c.Load(); w.err != nil {
+		return nil
+	}
+	return loaded
+}
+
+func (w *narrower) ints(v graph.Value) []int {
+	if c := w.load(v); c != nil && (c.DType == tensor.Int32 || c.DType == tensor.Int64) {
+		return c.Ints()
+	}
+	return nil
+}
+
+// codesOf returns what v is decoded from, or else v itself and integer.Float.
+func codesOf(v graph.Value) (graph.Value, integer.Coding) {
+	if v.Node.Op != quantized.OpDecode {
+		return v, integer.Float
+	}
+	return v.Node.Inputs[0], graph.Attr[integer.Coding](v.Node, "coding")
+}
+
+func isDecoded(v graph.Value) bool { return v.Node.Op == quantized.OpDecode }
+
+func encoded(name string, x graph.Value, coding integer.Coding) graph.Value {
+	return graph.Apply(name, quantized.OpEncode, tensor.Uint8, graph.Attrs{"coding": coding}, x)
+}
+
+func decoded(name string, codes graph.Value, coding integer.Coding) graph.Value {
+	return graph.Apply(name, quantized.OpDecode, tensor.Float32, graph.Attrs{"coding": coding}, codes)
+}
+
+func decodeInto(n *graph.Node, codes graph.Value, coding integer.Coding) {
+	*n = *decoded(n.Name, codes, coding).Node
+}
+
+// onCodes returns the result of an op that only moves elements, with n's attributes.
+func onCodes(n *graph.Node, opName string, inputs ...graph.Value) graph.Value {
+	return graph.Apply(n.Name, opName, tensor.Uint8, with(n.Attrs, graph.Attrs{"T": tensor.Uint8}), inputs...)
+}

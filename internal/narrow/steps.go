@@ -1,0 +1,155 @@
+package narrow
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/integer"
+	"github.com/runnel-ml/runnel/internal/ops/dense"
+	"github.com/runnel-ml/runnel/internal/ops/quantized"
+	"github.com/runnel-ml/runnel/kernels"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// encode returns the codes of x, from an integer step in place of x's node if there is one.
+func (w *narrower) encode(name string, x graph.Value, coding integer.Coding) graph.Value {
+	if codes, has := codesOf(x); has == coding {
+		return codes
+	}
+	switch n := x.Node; {
+	case w.uses[x] > 1: // the floats are needed anyway
+	case isIntegerLayer(n):
+		if _, clamps := quantized.Clamps[layerOf(n).Activation]; clamps {
+			return layerStep(n, coding)
+		}
+	case n.Op == "AvgPool" && poolsImages(n) && isDecoded(n.Inputs[0]):
+		return step(n, quantized.OpAvgPool, nil, coding, n.Inputs[0])
+	case n.Op == "Mean" && isDecoded(n.Inputs[0]) && slices.Equal(w.ints(n.Inputs[1]), []int{1, 2}):
+		return step(n, quantized.OpMean, nil, coding, n.Inputs[0])
+	case n.Op == "ConcatV2":
+		inputs := slices.Clone(n.Inputs)
+		for i, part := range inputs[:len(inputs)-1] {
+			inputs[i] = w.encode(part.Node.Name, part, coding)
+		}
+		return onCodes(n, n.Op, inputs...)
+	default:
+		if sum, activation := w.sumUnder(n); sum != nil {
+			return step(n, quantized.OpAdd, graph.Attrs{"activation": activation}, coding, sum.Inputs...)
+		}
+	}
+	return encoded(name, x, coding)
+}
+
+// sumUnder returns the addition of two decoded tensors that n is, or that n clamps.
+func (w *narrower) sumUnder(n *graph.Node) (*graph.Node, kernels.Activation) {
+	activation, clamps := map[string]kernels.Activation{"Relu": kernels.ReLU, "Relu6": kernels.ReLU6}[n.Op]
+	if clamps {
+		n = n.Inputs[0].Node
+	}
+	if n.Op != "Add" && n.Op != "AddV2" || !isDecoded(n.Inputs[0]) || !isDecoded(n.Inputs[1]) {
+		return nil, activation
+	}
+	return n, activation
+}
+
+func poolsImages(n *graph.Node) bool {
+	size, strides := graph.Attr[[]int64](n, "ksize"), graph.Attr[[]int64](n, "strides")
+	return graph.Attr[string](n, "data_format") == "NHWC" && len(size) == 4 && len(strides) == 4 && size[3] == 1 && strides[3] == 1
+}
+
+// maxPool also takes over a Pad before it. A pool ignores its own padding, which equals padding
+// with the lowest code if every window also has an input.
+func (w *narrower) maxPool(n *graph.Node, coding integer.Coding) graph.Value {
+	codes, _ := codesOf(n.Inputs[0])
+	if pad := codes.Node; pad.Op == "PadV2" && coding.Zero == 0 && graph.Attr[string](n, "padding") == "VALID" {
+		var amounts []int64
+		for _, amount := range w.ints(pad.Inputs[1]) {
+			amounts = append(amounts, int64(amount))
+		}
+		size := graph.Attr[[]int64](n, "ksize")
+		if len(amounts) == 8 && slices.Min(amounts) >= 0 && slices.Max(amounts) < min(size[1], size[2]) && amounts[0]+amounts[1]+amounts[6]+amounts[7] == 0 {
+			n.Inputs[0] = decoded(pad.Name, pad.Inputs[0], coding)
+			n.Attrs = with(n.Attrs, graph.Attrs{"padding": "EXPLICIT", "explicit_paddings": amounts})
+		}
+	}
+	return step(n, quantized.OpMaxPool, nil, coding, n.Inputs[0])
+}
+
+func layerOf(n *graph.Node) *dense.Layer { return graph.Attr[*dense.Layer](n, "layer") }
+
+var layerOps = map[string]string{dense.OpConv: quantized.OpConv, dense.OpDense: quantized.OpDense}
+
+func hasCodedWeights(n *graph.Node) bool {
+	return layerOps[n.Op] != "" && layerOf(n).Weights.Coding != nil
+}
+
+// isIntegerLayer reports whether n multiplies codes by codes, in a way that the kernels can.
+func isIntegerLayer(n *graph.Node) bool {
+	if !hasCodedWeights(n) || !isDecoded(n.Inputs[0]) {
+		return false
+	}
+	l := layerOf(n)
+	weights, scales, summed := l.Weights.Shape, l.Weights.Coding.Scales.Shape, l.Contracted
+	if n.Op == dense.OpConv {
+		switch {
+		case l.Expand != nil:
+			return false
+		case l.Convolution == dense.Convolutions["Conv2D"]:
+			summed = 3
+		case l.Convolution == dense.Convolutions["DepthwiseConv2dNative"] && weights[3] == 1:
+			summed = 2
+		default:
+			return false
+		}
+	}
+	perOutput := scales[:summed].Len() == 1 && scales[summed:].Equal(weights[summed:])
+	return (perOutput || scales.Len() == 1) && weights[:summed].Len() <= integer.MaxDepth
+}
+
+func layerStep(n *graph.Node, coding integer.Coding) graph.Value {
+	return step(n, layerOps[n.Op], nil, coding, n.Inputs...)
+}
+
+// step returns the result of an integer op that stands for the nodes from the inputs to last, and
+// has last's attributes and more. It carries those nodes for the shapes that it does not expect.
+func step(last *graph.Node, opName string, more graph.Attrs, coding integer.Coding, inputs ...graph.Value) graph.Value {
+	n := &graph.Node{Name: last.Name, Op: opName, After: last.After, Attrs: with(last.Attrs, more), Outputs: []tensor.DType{tensor.Float32}}
+	unfused, twins := &graph.Graph{Name: last.Name}, map[graph.Value]graph.Value{}
+	var codings []integer.Coding
+	for _, in := range inputs {
+		codes, has := codesOf(in)
+		param := graph.NewParam(in.Node.Name, codes.DType())
+		if twins[in] = param.Out(0); has != integer.Float {
+			twins[in] = decoded(in.Node.Name, param.Out(0), has)
+		}
+		n.Inputs, codings, unfused.Params = append(n.Inputs, codes), append(codings, has), append(unfused.Params, param)
+	}
+	result := twin(last.Out(0), twins)
+	if coding != integer.Float {
+		result, n.Outputs[0] = encoded(last.Name, result, coding), tensor.Uint8
+	}
+	unfused.Results = []graph.Value{result}
+	n.Attrs["codings"], n.Attrs["coding"], n.Attrs["unfused"] = codings, coding, graph.Unfused{Graph: unfused}
+	return n.Out(0)
+}
+
+// twin copies the nodes that compute v, as far back as the values whose twins are given.
+func twin(v graph.Value, twins map[graph.Value]graph.Value) graph.Value {
+	if t, ok := twins[v]; ok {
+		return t
+	}
+	n := &graph.Node{Name: v.Node.Name, Op: v.Node.Op, Attrs: v.Node.Attrs, Outputs: v.Node.Outputs}
+	for _, in := range v.Node.Inputs {
+		n.Inputs = append(n.Inputs, twin(in, twins))
+	}
+	return n.Out(v.Index)
+}
+
+// with returns a copy of attrs in which some are set.
+func with(attrs, some graph.Attrs) graph.Attrs {
+	changed := graph.Attrs{}
+	maps.Copy(changed, attrs)
+	maps.Copy(changed, some)
+	return changed
+}

@@ -1,0 +1,135 @@
+package quantized
+
+import (
+	"math"
+	"slices"
+
+	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/integer"
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/ops/dense"
+	"github.com/runnel-ml/runnel/internal/simd"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/kernels"
+)
+
+// Clamps are the activations that a step can apply on its way to codes.
+var Clamps = map[kernels.Activation]integer.Bounds{
+	kernels.Linear: integer.Unbounded,
+	kernels.ReLU:   {Lo: 0, Hi: math.Inf(1)},
+	kernels.ReLU6:  {Lo: 0, Hi: 6},
+}
+
+// A layer is a dense.Layer with its codes packed.
+type layer struct {
+	*integer.Conv
+	residual int // which input, if it has one
+}
+
+// pack completes options that have the layer's geometry.
+func pack(n *op.Node, l *dense.Layer, o integer.ConvOptions) layer {
+	var in []integer.Coding
+	in, o.Output = codings(n)
+	o.Input, o.Bias = in[0], l.Bias
+	residual := 1
+	if l.Reshaped {
+		n.Reads(1)
+		residual++
+	}
+	if residual < len(in) {
+		o.Residual = &in[residual]
+	}
+	var clamps bool
+	if o.Bounds, clamps = Clamps[l.Activation]; !clamps {
+		o.Bounds, o.Curve = integer.Unbounded, l.Activation.Apply
+	}
+	return layer{op.Hold(n, n.Node, func() (*integer.Conv, error) {
+		codes, err := l.Weights.Coding.Codes.Load()
+		if err != nil {
+			return nil, err
+		}
+		scales, err := l.Weights.Coding.Scales.Load()
+		if err != nil {
+			return nil, err
+		}
+		if o.Scale = slices.Repeat(value.Data[float32](scales), o.Out/scales.Len()); l.Scale != nil {
+			simd.Mul(o.Scale, o.Scale, l.Scale)
+		}
+		return integer.NewConv(value.Data[int8](codes), o)
+	}), residual}
+}
+
+// resize declares the output and returns the Run.
+func (l layer) resize(f op.Frame, s integer.Shape, out dims.Shape) (op.Run, error) {
+	residual := new(value.Value)
+	if l.Residual != nil {
+		if residual = f.In(l.residual); !residual.Shape.Equal(out) {
+			return nil, op.ErrUnusualShape
+		}
+	}
+	s.Threads = f.Threads()
+	plan, err := l.Plan(s)
+	if err != nil {
+		return nil, err
+	}
+	f.Describe(l.Algorithm(), plan.Operations())
+	x, y, scratch := f.In(0), f.Out(0, out...), f.Scratch(plan.Scratch())
+	return func() error {
+		plan.Run(integer.Operands{Dst: y.Bytes, Src: x.Bytes, Residual: residual.Bytes, Scratch: scratch.Bytes})
+		return nil
+	}, nil
+}
+
+var one = [2]int{1, 1}
+
+func product(n *op.Node) op.Resize {
+	l := op.Attr[*dense.Layer](n, "layer")
+	in, out := l.Weights.Shape[:l.Contracted].Len(), l.Weights.Shape[l.Contracted:].Len()
+	packed := pack(n, l, integer.ConvOptions{Window: one, Strides: one, Dilations: one, In: in, Out: out, Groups: 1})
+	return op.Fused(n, func(f op.Frame) (op.Run, error) {
+		rows, shape, ok := l.DenseShape(f)
+		if !ok {
+			return nil, op.ErrUnusualShape
+		}
+		return packed.resize(f, integer.Shape{Batch: rows, In: one, Out: one}, shape)
+	})
+}
+
+func conv(n *op.Node) op.Resize {
+	l, w := op.Attr[*dense.Layer](n, "layer"), op.ReadWindow(n, 2)
+	if n.Failed() {
+		return nil
+	}
+	filter := l.Weights.Shape
+	o := integer.ConvOptions{
+		Window: [2]int(filter), Strides: [2]int(w.Strides), Dilations: [2]int(w.Dilations),
+		In: l.Channels, Out: filter[3], Groups: l.Channels / filter[2],
+	}
+	if l.Convolution.Depthwise {
+		o.Out, o.Groups = o.In*o.Out, o.In
+	}
+	packed := pack(n, l, o)
+	return op.Fused(n, func(f op.Frame) (op.Run, error) {
+		s, ok := sweep(&w, f.In(0), o.Window)
+		if !ok || f.In(0).Dim(3) != o.In {
+			return nil, op.ErrUnusualShape
+		}
+		return packed.resize(f, s, dims.Shape{s.Batch, s.Out[0], s.Out[1], o.Out})
+	})
+}
+
+// sweep slides a window over a batch of images.
+func sweep(w *op.Window, x *value.Value, size [2]int) (s integer.Shape, ok bool) {
+	if x.Rank() != 4 {
+		return s, false
+	}
+	s.Batch, s.In = x.Dim(0), [2]int(x.Shape[1:])
+	for d := range 2 {
+		along, err := w.Sweep(d, s.In[d], size[d])
+		if err != nil {
+			return s, false
+		}
+		s.Out[d], s.Before[d] = along.Out, along.Before
+	}
+	return s, true
+}
