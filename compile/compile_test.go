@@ -96,7 +96,10 @@ func TestFloat32GivesTensorFlowsAnswers(t *testing.T) {
 		t.Run(filepath.ToSlash(name), func(t *testing.T) {
 			t.Parallel()
 			folder := filepath.Join(*fixtures, name)
-			replay(t, load(t, compiled(t, folder, loading(runnel.WithTags(must(cases.Read(folder)).Tags...)))), folder, 0)
+			path := compiled(t, folder, loading(runnel.WithTags(must(cases.Read(folder)).Tags...)))
+			model := load(t, path, runnel.WithWarmup(false))
+			check(t, os.Truncate(path, 0)) // a small model has no more need of it
+			replay(t, model, folder, 0)
 		})
 	}
 }

@@ -1,64 +1,66 @@
 package compile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/runnel-ml/runnel"
 	"github.com/runnel-ml/runnel/internal/engine"
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/quantize"
 	"github.com/runnel-ml/runnel/internal/savedmodel"
 	"github.com/runnel-ml/runnel/internal/value"
-	"github.com/runnel-ml/runnel/tensor"
 )
 
 var errNoLayers = errs.Unsupportedf("no convolution or product with constant weights can run in int8; compile to float32 or float16")
 
 // quantize replaces the graphs that the samples fit. The required signatures must be among them.
 func (c *compiler) quantize(ctx context.Context, l *engine.Lowered) error {
-	names := slices.Sorted(maps.Keys(l.Graphs))
-	names = slices.DeleteFunc(names, func(name string) bool { return l.Failures[name] != nil || slices.Contains(l.Required, name) })
-	names = slices.Concat(l.Required, names)
-	done, failures := map[*graph.Graph]*graph.Graph{}, map[string]error{}
-	for _, name := range names {
-		if g := l.Graphs[name]; done[g] == nil {
-			var err error
-			done[g], err = c.quantized(ctx, l, name)
-			refused := errors.Is(err, errs.ErrInvalidInput) || errors.Is(err, errNoLayers)
-			if err != nil && (!refused || slices.Contains(l.Required, name)) {
-				return fmt.Errorf("signature %q: %w", name, err)
+	spare := slices.DeleteFunc(slices.Sorted(maps.Keys(l.Graphs)), func(name string) bool {
+		return l.Failures[name] != nil || slices.Contains(l.Required, name)
+	})
+	done, failure := map[*graph.Graph]*graph.Graph{}, errNoLayers
+	for _, name := range slices.Concat(l.Required, spare) {
+		if done[l.Graphs[name]] != nil {
+			continue
+		}
+		g, err := c.quantized(ctx, l, name, c.Samples)
+		if slices.Contains(spare, name) && errors.Is(err, errs.ErrInvalidInput) {
+			// It may have ranges of its own, or no layers to warn about.
+			misfit := err
+			if g, err = c.quantized(ctx, l, name, nil); errors.Is(err, quantize.ErrNoSamples) {
+				c.log.Warn("this signature stays in float32", "signature", name, "reason", misfit)
+				failure = fmt.Errorf("signature %q: %w", name, misfit)
+				continue
 			}
-			failures[name] = err
+		}
+		if err == nil {
+			done[l.Graphs[name]] = g
+		} else if !slices.Contains(spare, name) || !errors.Is(err, errNoLayers) {
+			return fmt.Errorf("signature %q: %w", name, err)
 		}
 	}
-	var floats []string
-	for _, name := range names {
-		if g := done[l.Graphs[name]]; g != nil {
-			l.Graphs[name] = g
-		} else {
-			floats = append(floats, name)
-		}
+	if len(done) == 0 {
+		return failure
 	}
-	for _, name := range floats {
-		if len(floats) == len(names) {
-			return fmt.Errorf("signature %q: %w", name, failures[name])
-		}
-		c.log.Warn("this signature stays in float32", "signature", name, "reason", failures[name])
+	for name, g := range l.Graphs {
+		l.Graphs[name] = cmp.Or(done[g], g)
 	}
 	return nil
 }
 
-func (c *compiler) quantized(ctx context.Context, l *engine.Lowered, signature string) (*graph.Graph, error) {
+func (c *compiler) quantized(ctx context.Context, l *engine.Lowered, signature string, samples []runnel.Tensors) (*graph.Graph, error) {
 	g, inputs := l.Graphs[signature].Clone(), l.Saved.Signatures[signature].Inputs
 	options := quantize.Options{Env: l.Env, Progress: func(done, total int) { c.report("calibrating", done, total) }}
 	for _, in := range inputs {
 		options.Inputs = append(options.Inputs, quantize.Input{Name: in.Name, Shape: in.Shape})
 	}
-	for i, sample := range c.Samples {
+	for i, sample := range samples {
 		args, err := arguments(sample, inputs)
 		if err != nil {
 			return nil, fmt.Errorf("sample %d: %w", i, err)
@@ -82,7 +84,7 @@ func (c *compiler) quantized(ctx context.Context, l *engine.Lowered, signature s
 }
 
 // arguments puts a sample in the order of the inputs, and fills in their defaults.
-func arguments(sample map[string]*tensor.Tensor, inputs []savedmodel.TensorInfo) (args []*value.Value, err error) {
+func arguments(sample runnel.Tensors, inputs []savedmodel.TensorInfo) (args []*value.Value, err error) {
 	given := slices.Sorted(maps.Keys(sample))
 	args = make([]*value.Value, len(inputs))
 	for i, in := range inputs {

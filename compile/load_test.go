@@ -3,18 +3,21 @@ package compile_test
 import (
 	"archive/zip"
 	"bytes"
+	"embed"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"testing"
 	"testing/fstest"
 
 	"github.com/runnel-ml/runnel"
 	"github.com/runnel-ml/runnel/compile"
 	"github.com/runnel-ml/runnel/loader"
+	"github.com/runnel-ml/runnel/tensor"
 )
 
 func TestLoadsWhereverASavedModelDoes(t *testing.T) {
@@ -78,30 +81,52 @@ func TestEveryCutAndEveryDamagedByteIsReported(t *testing.T) {
 	wantError(t, loadBytes(t, []byte("version https://git-lfs.github.com/spec/v1\n")), runnel.ErrInvalidModel, "git lfs pull")
 }
 
-func TestModelOutlivesItsFile(t *testing.T) {
-	const folder = testdata + "formats/keras3"
-	for name, c := range map[string]struct {
-		change   func(path string) error
-		readable bool
-	}{
-		"deleted":     {os.Remove, true},
-		"replaced":    {func(path string) error { return compile.File(t.Context(), classifier, path, compile.Options{}) }, true},
-		"emptied":     {func(path string) error { return os.Truncate(path, 0) }, false},
-		"overwritten": {func(path string) error { return os.WriteFile(path, bytes.Repeat([]byte{7}, 1<<18), 0o600) }, false},
+// wide writes a frozen graph that multiplies by 8 MB of quarters, which is more than a model keeps of its file.
+func wide(t *testing.T) string {
+	path := filepath.Join(t.TempDir(), "wide.pbtxt")
+	check(t, os.WriteFile(path, []byte(`
+		node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+		node { name: "w" op: "Const" attr { key: "dtype" value { type: DT_FLOAT } } attr { key: "value" value {
+			tensor { dtype: DT_FLOAT tensor_shape { dim { size: 2048 } dim { size: 1024 } } float_val: 0.25 } } } }
+		node { name: "y" op: "MatMul" input: "x" input: "w" attr { key: "T" value { type: DT_FLOAT } } }`), 0o600))
+	return path
+}
+
+func TestLargeModelOutlivesItsFile(t *testing.T) {
+	for name, change := range map[string]func(path string) error{
+		"deleted":     os.Remove,
+		"replaced":    func(path string) error { return compile.File(t.Context(), mlp, path, compile.Options{}) },
+		"emptied":     func(path string) error { return os.Truncate(path, 0) },
+		"overwritten": func(path string) error { return os.WriteFile(path, make([]byte, 9<<20), 0o600) },
 	} {
-		t.Run(name, func(t *testing.T) {
-			path := compiled(t, folder, compile.Options{})
-			prepared, unprepared := load(t, path, runnel.WithWarmup(false), runnel.WithSignatures("serve", "serving_default")), load(t, path)
-			check(t, c.change(path))
-			replay(t, prepared, folder, 0)
-			if _, err := unprepared.Signature("serve"); c.readable {
-				check(t, err)
-			} else {
-				wantError(t, err, runnel.ErrInvalidModel, "since it was opened")
+		path := compiled(t, wide(t), compile.Options{})
+		model := load(t, path, runnel.WithWarmup(false))
+		check(t, change(path))
+		out := must(model.Run(t.Context(), runnel.Tensors{"x": must(tensor.New(slices.Repeat([]float32{1}, 2048), 1, 2048))}))
+		if got := must(tensor.Data[float32](out["y"])); !slices.Equal(got, slices.Repeat([]float32{512}, 1024)) {
+			t.Errorf("%s: got %v..., want 512s", name, got[:4])
+		}
+	}
+}
+
+// The files hold testdata/compiled/classifier, as the first release compiled it. Never write them again.
+func TestVersion1StillOpens(t *testing.T) {
+	const folder = "testdata/version1"
+	for precision, tolerance := range map[string]float64{"float32": 0, "float16": 0.002, "int8": 0.05} {
+		t.Run(precision, func(t *testing.T) {
+			model := must(runnel.LoadFS(t.Context(), version1, folder+"/"+precision+".runnel"))
+			replay(t, model, folder, tolerance)
+			want := runnel.Preprocessing{Height: 6, Width: 6, Crop: 0.875, Scale: 0.5, Mean: []float32{1, 2, 3}, Std: []float32{128}}
+			if got := model.Preprocessing(); !reflect.DeepEqual(got, want) {
+				t.Errorf("got %+v, want %+v", got, want)
 			}
+			check(t, model.Close())
 		})
 	}
 }
+
+//go:embed testdata/version1/*.runnel
+var version1 embed.FS
 
 // FuzzIndex gives a changed index the right checksums, as someone who meant harm would.
 // Loading may then succeed or fail, but must return.

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"testing/fstest"
 
 	"github.com/spf13/cobra"
 
@@ -101,7 +100,7 @@ func appendRecords(samples []runnel.Tensors, file string, inputs []runnel.Tensor
 	if err != nil {
 		return nil, err
 	}
-	requests, err := (&savedmodel.Model{Files: fstest.MapFS{"assets.extra/tf_serving_warmup_requests": {Data: data}}}).Warmup()
+	requests, err := savedmodel.Requests(file, data)
 	if err != nil {
 		return nil, fmt.Errorf("%w; samples are images, .npy, CSV, JSON or warmup records", err)
 	}

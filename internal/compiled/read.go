@@ -2,11 +2,13 @@ package compiled
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/runnel-ml/runnel/internal/crc"
@@ -17,8 +19,13 @@ import (
 	"github.com/runnel-ml/runnel/tensor"
 )
 
-// chunk is how much is read at once: little enough to be still in cache for its checksum.
-const chunk = 256 << 10
+const (
+	// chunk is how much is read at once: little enough to be still in cache for its checksum.
+	chunk = 256 << 10
+	// keptBytes is the room for the smallest blobs, which stay in memory. A fused step that meets unusual
+	// shapes reads its constants again, long after loading, when the file may have been overwritten.
+	keptBytes = 4 << 20
+)
 
 // A File is an open compiled model. Its constants are read through it when they are needed, and
 // checked each time. It is never mapped, since a mapped file that shrinks kills the process.
@@ -29,6 +36,7 @@ type File struct {
 	data  io.ReaderAt
 	close func() error
 	blobs []blob
+	kept  map[blob][]byte
 }
 
 // Open reads and checks all of a file but the elements of its constants.
@@ -102,19 +110,36 @@ func (f *File) header(size uint64) (header, error) {
 func (f *File) malformed(err error) error { return fmt.Errorf("%s is corrupt: %w", f.name, err) }
 
 // Verify checks the elements of every constant, so that damage is found at once
-// rather than when a signature first needs them.
+// rather than when a signature first needs them. Nothing else may be reading the file.
 func (f *File) Verify() error {
+	kept, room := map[blob][]byte{}, int64(keptBytes)
+	for _, b := range slices.SortedFunc(slices.Values(f.blobs), func(a, b blob) int { return cmp.Compare(a.size, b.size) }) {
+		if room -= b.size; room >= 0 {
+			kept[b] = make([]byte, b.size)
+		}
+	}
 	buffer := make([]byte, chunk)
 	for _, b := range f.blobs {
-		if err := f.scan(b, func(_, size int64) []byte { return buffer[:size] }); err != nil {
+		var err error
+		if data, keep := kept[b]; keep {
+			err = f.read(data, b)
+		} else {
+			err = f.scan(b, func(_, size int64) []byte { return buffer[:size] })
+		}
+		if err != nil {
 			return err
 		}
 	}
+	f.kept = kept
 	return nil
 }
 
 // read fills dst, which has b's size.
 func (f *File) read(dst []byte, b blob) error {
+	if data, kept := f.kept[b]; kept {
+		copy(dst, data)
+		return nil
+	}
 	return f.scan(b, func(at, size int64) []byte { return dst[at:][:size] })
 }
 

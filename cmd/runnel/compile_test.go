@@ -1,0 +1,114 @@
+package main
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"image"
+	"image/png"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/runnel-ml/runnel/compile"
+)
+
+const classifier = "M/../compiled/classifier"
+
+func calibrationFiles(t *testing.T) string {
+	ramp := image.NewGray(image.Rect(0, 0, 8, 8))
+	for i := range ramp.Pix {
+		ramp.Pix[i] = uint8(4 * i)
+	}
+	var picture bytes.Buffer
+	if err := png.Encode(&picture, ramp); err != nil {
+		t.Fatal(err)
+	}
+	array := func(shape string, data []byte) *fstest.MapFile {
+		head := fmt.Sprintf("{'descr': '|u1', 'fortran_order': False, 'shape': (%s), }\n", shape)
+		return &fstest.MapFile{Data: append(append(binary.LittleEndian.AppendUint16([]byte("\x93NUMPY\x01\x00"), uint16(len(head))), head...), data...)}
+	}
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, fstest.MapFS{
+		"photos/cats/a.PNG": {Data: picture.Bytes()}, "photos/cats/._a.png": {}, "photos/README": {}, "photos/.cache/b.png": {},
+		"broken/a.png": {Data: []byte("no image")}, "empty/notes.txt": {}, "no_records": {}, "notes.txt": {Data: []byte("some words of text")},
+		"short.npy": array("2, 6, 6, 3", nil), "good.npy": array("2, 6, 6, 3", bytes.Repeat([]byte{0, 1}, 108)),
+		"none.npy": array("0, 6, 6, 3", nil), "flat.npy": array("4,", []byte{1, 2, 3, 4}),
+	}); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
+func TestCompileStoresPreprocessing(t *testing.T) {
+	dir := calibrationFiles(t)
+	succeed := func(line string) string {
+		t.Helper()
+		status, out, log := call(t, dir, line, "")
+		if status != 0 {
+			t.Fatalf("%s: got status %d: %s", line, status, log)
+		}
+		return out
+	}
+	if out := succeed("compile " + classifier + " -o T/m.runnel --crop 0.5 --preset torch --max-batch 4"); !strings.Contains(out, "m.runnel: float32, ") {
+		t.Errorf("got %q", out)
+	}
+	for given, meant := range map[string]string{"": "--crop 0.5 --preset torch", "--crop 0": "--preset torch", "--scale 1": "--crop 0.5"} {
+		got, want := succeed("run T/m.runnel T/photos/cats/a.PNG "+given), succeed("run "+classifier+" T/photos/cats/a.PNG "+meant)
+		if got != want {
+			t.Errorf("with %q got %s, want %s", given, got, want)
+		}
+	}
+	for _, samples := range []string{"--calibrate T/photos", "--calibrate T/good.npy", "--input image=T/good.npy"} {
+		succeed("compile T/m.runnel -o T/int8.runnel --precision int8 " + samples)
+	}
+}
+
+func TestCompileFailures(t *testing.T) {
+	dir := calibrationFiles(t)
+	const int8 = "-o T/m.runnel --precision int8 --calibrate "
+	for _, tt := range []struct {
+		flags  string
+		status int
+		want   string
+	}{
+		{"", exitUsage, "-o OUT.runnel"},
+		{"-o T/m.runnel --precision fp16", exitUsage, "want float32, float16 or int8"},
+		{"-o T/m.runnel --calibrate T/photos", exitUsage, "only --precision int8"},
+		{"-o T/m.runnel --crop 2", exitUsage, "crop"},
+		{"-o T/m.runnel --precision int8", exitUsage, "--calibrate"},
+		{int8 + "T/absent", exitFailure, "absent"},
+		{int8 + "T/empty", exitFailure, "has no samples"},
+		{int8 + "T/no_records", exitFailure, "has no samples"},
+		{int8 + "T/notes.txt", exitFailure, "samples are images"},
+		{int8 + "T/broken", exitFailure, "a.png"},
+		{int8 + "T/short.npy", exitFailure, "short.npy"},
+		{int8 + "T/none.npy", exitFailure, "float32[0,6,6,3]"},
+		{int8 + "T/flat.npy", exitFailure, "float32[4]"},
+	} {
+		status, out, log := call(t, dir, "compile "+classifier+" "+tt.flags, "")
+		if status != tt.status || out != "" || !strings.Contains(log, tt.want) {
+			t.Errorf("%s: got status %d, %q and %q; want %d and %q", tt.flags, status, out, log, tt.status, tt.want)
+		}
+	}
+	if left, _ := filepath.Glob(filepath.Join(dir, "*.runnel*")); len(left) > 0 {
+		t.Errorf("the failures left %q", left)
+	}
+}
+
+func TestProgressBar(t *testing.T) {
+	half, whole := "a           [===============               ]  50%", "a           [==============================] 100%"
+	for terminal, want := range map[bool]string{true: "\r" + half + "\nnote\n\r" + whole + "\n", false: half + "\nnote\n" + whole + "\n"} {
+		var out strings.Builder
+		bar := progressBar{out: &out, terminal: terminal}
+		bar.show(compile.Progress{Stage: "a", Done: 500, Total: 1000})
+		bar.show(compile.Progress{Stage: "a", Done: 501, Total: 1000})
+		_, _ = bar.Write([]byte("note\n"))
+		bar.show(compile.Progress{Stage: "a"})
+		if bar.end(); out.String() != want {
+			t.Errorf("got %q, want %q", &out, want)
+		}
+	}
+}
