@@ -1,0 +1,77 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/runnel-ml/runnel"
+	"github.com/runnel-ml/runnel/internal/cli/verify"
+)
+
+func init() { register(verifyCommand) }
+
+func verifyCommand() *cobra.Command {
+	var (
+		check  verify.Checker
+		tags   []string
+		device deviceFlag
+	)
+	cmd := &cobra.Command{
+		Use:   "verify MODEL LOG...",
+		Short: "Replay TensorFlow Serving's logged calls, and report answers that differ",
+		Long: `Replay TensorFlow Serving's logged calls, and report answers that differ.
+
+LOG is an uncompressed TFRecord file of PredictionLog records, with their
+responses. "-" is standard input. A float agrees if it is within
+TOLERANCE × (its size + its tensor's root mean square) + 1e-6 of the logged one;
+all else must be equal. The exit status is 1 unless every call agrees.`,
+		Example: `  runnel verify /models/ranker/7 requests.tfrecord
+  zcat logs/*.gz | runnel verify /models/ranker/7 - --name ranker --version 7`,
+		Args: cobra.MinimumNArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if !(check.Tolerance >= 0) {
+				return usagef("--tolerance: got %v, want 0 or more", check.Tolerance)
+			}
+			d, err := device.open(cmd.Context())
+			if err != nil {
+				return err
+			}
+			defer func() { err = errors.Join(err, d.Close()) }()
+			if check.Model, err = runnel.Load(cmd.Context(), args[0], runnel.WithTags(tags...), runnel.WithDevice(d)); err != nil {
+				return err
+			}
+			defer check.Model.Close()
+			check.Report = cmd.OutOrStdout()
+			for _, path := range args[1:] {
+				if err := replayFile(cmd, &check, path); err != nil {
+					return err
+				}
+			}
+			return check.Conclude()
+		},
+	}
+	flags := cmd.Flags()
+	flags.Float64Var(&check.Tolerance, "tolerance", 1e-4, "the relative `TOLERANCE` for floats")
+	flags.StringVar(&check.Name, "name", "", "replay only the calls to the model with this `NAME`")
+	flags.Int64Var(&check.Version, "version", -1, "replay only the calls that version `N` answered")
+	flags.StringSliceVar(&tags, "tags", nil, "the MetaGraph's `TAGS`, if the model has several (default serve)")
+	device.register(cmd)
+	flags.Lookup("version").DefValue = "0" // which the help leaves out
+	return cmd
+}
+
+func replayFile(cmd *cobra.Command, check *verify.Checker, path string) error {
+	log := cmd.InOrStdin()
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return fmt.Errorf("%w; want a TFRecord file of PredictionLog records", err)
+		}
+		defer func() { _ = file.Close() }()
+		log = file
+	}
+	return check.Replay(cmd.Context(), path, log)
+}

@@ -1,0 +1,197 @@
+// Package verify replays the calls that TensorFlow Serving logged, and compares the answers.
+package verify
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/runnel-ml/runnel"
+	"github.com/runnel-ml/runnel/internal/pb"
+	"github.com/runnel-ml/runnel/internal/pb/servingpb"
+	"github.com/runnel-ml/runnel/internal/savedmodel"
+	"github.com/runnel-ml/runnel/internal/tfrecord"
+)
+
+// largestCall bounds the tensors that a record can claim.
+const largestCall = 1 << 31
+
+// A Checker replays logs on a model, and keeps count.
+type Checker struct {
+	Model     *runnel.Model
+	Tolerance float64
+	Name      string // only calls to this model, unless empty
+	Version   int64  // only calls that this version answered, unless negative
+	Report    io.Writer
+
+	agreed, differed int
+	skipped          map[string]int  // by reason
+	sources          map[string]bool // the models and versions that answered
+	largest          float64         // of the differences between floats that agreed, in units of the tolerance's scale
+}
+
+// A loggedCall is any kind of record.
+type loggedCall struct {
+	asked, answered *servingpb.ModelSpec
+	hasResponse     bool
+	compare         func(context.Context) error
+}
+
+// Replay reports each call in a log that fails or gets another answer. Its error is for a log that cannot be read.
+func (c *Checker) Replay(ctx context.Context, name string, log io.Reader) error {
+	if c.skipped == nil {
+		c.skipped, c.sources = map[string]int{}, map[string]bool{}
+	}
+	i := 0
+	for encoded, err := range tfrecord.All(log) {
+		var record servingpb.LoggedCall
+		if err != nil {
+			return fmt.Errorf("%s: record %d %w", name, i, err)
+		} else if err := pb.Decode(encoded, &record); err != nil {
+			return fmt.Errorf("%s: record %d is not a PredictionLog: %w", name, i, err)
+		}
+		if call := c.read(&record); c.admit(call) {
+			if err := call.compare(ctx); ctx.Err() != nil {
+				return ctx.Err()
+			} else if err != nil {
+				c.differed++
+				fmt.Fprintf(c.Report, "%s: record %d: %s\n", name, i, strings.TrimPrefix(err.Error(), "runnel: "))
+			} else {
+				c.agreed++
+			}
+		}
+		i++
+	}
+	return nil
+}
+
+func (c *Checker) admit(call loggedCall) bool {
+	name, version := cmp.Or(call.asked.GetName(), call.answered.GetName()), cmp.Or(call.answered.GetVersion(), call.asked.GetVersion())
+	switch {
+	case call.compare == nil:
+		c.skipped["not predict, classify, regress or multi-inference"]++
+	case c.Name != "" && name != c.Name:
+		c.skipped["for another model"]++
+	case c.Version >= 0 && (version == nil || version.Value != c.Version):
+		c.skipped["not known to be for that version"]++
+	case !call.hasResponse:
+		c.skipped["logged without a response"]++
+	default:
+		if version != nil {
+			name = fmt.Sprintf("%s version %d", name, version.Value)
+		}
+		c.sources[name] = true
+		return true
+	}
+	return false
+}
+
+// Conclude prints the totals, and fails unless some calls agreed and none differed.
+func (c *Checker) Conclude() error {
+	total := c.agreed + c.differed
+	fmt.Fprintf(c.Report, "%d of %d calls agree; among floats that do, the largest relative difference is %.2g\n", c.agreed, total, c.largest)
+	for _, reason := range slices.Sorted(maps.Keys(c.skipped)) {
+		fmt.Fprintf(c.Report, "skipped %d: %s\n", c.skipped[reason], reason)
+	}
+	switch {
+	case total == 0:
+		return errors.New("no call could be compared; want PredictionLog records that have both a request and a response")
+	case c.differed > 0 && len(c.sources) > 1:
+		return fmt.Errorf("%d of %d calls differ; the answers came from %q, so choose with --name and --version", c.differed, total, slices.Sorted(maps.Keys(c.sources)))
+	case c.differed > 0:
+		return fmt.Errorf("%d of %d calls differ", c.differed, total)
+	}
+	return nil
+}
+
+func (c *Checker) read(record *servingpb.LoggedCall) loggedCall {
+	switch call := record.Call.(type) {
+	case *servingpb.LoggedCall_Predict_:
+		request, response := call.Predict.GetRequest(), call.Predict.GetResponse()
+		return loggedCall{request.GetModelSpec(), response.GetModelSpec(), len(response.GetOutputs()) > 0,
+			func(ctx context.Context) error { return c.predict(ctx, request, response) }}
+	case *servingpb.LoggedCall_Classify_:
+		request, response := call.Classify.GetRequest(), call.Classify.GetResponse()
+		return c.examples(request.GetInput(), []*servingpb.MultiRequest_Task{{ModelSpec: request.GetModelSpec()}},
+			[]*servingpb.MultiResponse_Result{{ModelSpec: response.GetModelSpec(), ClassificationResult: response.GetResult()}})
+	case *servingpb.LoggedCall_Regress_:
+		request, response := call.Regress.GetRequest(), call.Regress.GetResponse()
+		return c.examples(request.GetInput(), []*servingpb.MultiRequest_Task{{ModelSpec: request.GetModelSpec()}},
+			[]*servingpb.MultiResponse_Result{{ModelSpec: response.GetModelSpec(), RegressionResult: response.GetResult()}})
+	case *servingpb.LoggedCall_Multi_:
+		request := call.Multi.GetRequest()
+		return c.examples(request.GetInput(), request.GetTasks(), call.Multi.GetResponse().GetResults())
+	}
+	return loggedCall{}
+}
+
+func (c *Checker) run(ctx context.Context, spec *servingpb.ModelSpec, in runnel.Tensors) (runnel.Tensors, error) {
+	signature, err := c.Model.Signature(cmp.Or(spec.GetSignatureName(), savedmodel.DefaultSignature))
+	if err != nil {
+		return nil, err
+	}
+	return signature.Run(ctx, in)
+}
+
+func (c *Checker) predict(ctx context.Context, request *servingpb.PredictRequest, response *servingpb.PredictResponse) error {
+	in, err := servingpb.DecodeTensors(request.GetInputs(), largestCall)
+	if err != nil {
+		return fmt.Errorf("the server would refuse the request: %w", err)
+	}
+	want, err := servingpb.DecodeTensors(response.GetOutputs(), largestCall)
+	if err != nil {
+		return fmt.Errorf("the logged response: %w", err)
+	}
+	got, err := c.run(ctx, request.GetModelSpec(), in)
+	if err != nil {
+		return err
+	}
+	if len(request.GetOutputFilter()) == 0 && len(got) != len(want) {
+		return fmt.Errorf("got the outputs %q, want %q", slices.Sorted(maps.Keys(got)), slices.Sorted(maps.Keys(want)))
+	}
+	return c.compareAll(got, want)
+}
+
+func (c *Checker) examples(input *servingpb.Examples, tasks []*servingpb.MultiRequest_Task, results []*servingpb.MultiResponse_Result) loggedCall {
+	call := loggedCall{compare: func(ctx context.Context) error {
+		for i, task := range tasks {
+			if err := c.task(ctx, input, task.ModelSpec, results[i]); err != nil {
+				return err
+			}
+		}
+		return nil
+	}}
+	if len(tasks) > 0 {
+		call.asked = tasks[0].ModelSpec
+	}
+	if len(tasks) > 0 && len(results) == len(tasks) {
+		call.answered, call.hasResponse = results[0].ModelSpec, results[0].ClassificationResult != nil || results[0].RegressionResult != nil
+	}
+	return call
+}
+
+func (c *Checker) task(ctx context.Context, input *servingpb.Examples, spec *servingpb.ModelSpec, logged *servingpb.MultiResponse_Result) error {
+	examples, err := input.Tensor(largestCall)
+	if err != nil {
+		return err
+	}
+	out, err := c.run(ctx, spec, runnel.Tensors{servingpb.ExamplesInput: examples})
+	if err != nil {
+		return err
+	}
+	got := new(servingpb.MultiResponse_Result)
+	if logged.ClassificationResult != nil {
+		got.ClassificationResult, err = servingpb.NewClassified(out, examples.Len())
+	} else {
+		got.RegressionResult, err = servingpb.NewRegressed(out, examples.Len())
+	}
+	if err != nil {
+		return err
+	}
+	return c.compareAll(flatten(got), flatten(logged))
+}
