@@ -25,7 +25,7 @@ type rule func(*fuser, *graph.Node)
 func Apply(g *graph.Graph, env *op.Env, usual []*value.Value) error {
 	return g.Walk(func(sub *graph.Graph) error {
 		f := &fuser{g: sub, constants: map[*graph.Constant]*value.Value{}, images: map[graph.Value]bool{}}
-		f.apply(hoistInputProducts, foldPad, thinInput, findActivation)
+		f.apply(hoistInputProducts, foldPad, thinInput, findActivation, passReshaping)
 		if sub == g && slices.ContainsFunc(g.Nodes(), isConvolution) {
 			f.usual = plan.Shapes(g, env, usual)
 		}

@@ -26,6 +26,7 @@ func TestWhatIsFused(t *testing.T) {
 		{"ops", "keys_first", "_Attention"},
 		{"ops", "scaled_softmax", "_ScaledSoftmax"},
 		{"ops", "up", "_Conv/2"},
+		{"ops", "dilated_line", "Pad SpaceToBatchND ExpandDims _Conv Squeeze BatchToSpaceND"},
 		{"ops", "norm", "_LayerNorm"},
 		{"ops", "gelus", "_GELU _GELUTanh Mul Erf AddV2 Mul RealDiv"}, // the third is not quite GELU
 		{"ops", "hard", "_HardSwish _Affine Mul Mul Sigmoid Mul"},

@@ -125,6 +125,17 @@ def conv(b: Builder, x: Value, strides: tuple[int, ...] = (1, 1, 2)) -> Value:
     return _with_epilogue(b, Value(y, channels, 4, layout))
 
 
+def reshaped_conv(b: Builder, x: Value) -> Value:
+    """A convolution that TensorFlow follows with a Squeeze or a BatchToSpaceND, or whose window suits Winograd."""
+    channels, rate = b.pick(x.channels, b.width()), b.pick(1, 2, 3)
+    if x.rank == 3:
+        y = tf.nn.convolution(x.tensor, b.kernel(b.pick(1, 3, 5), x.channels, channels), 1, "SAME", dilations=rate)
+    else:
+        window = b.pick((3, 3), (5, 5), (1, 7), (7, 1), (3, 1))
+        y = tf.nn.convolution(x.tensor, b.kernel(*window, x.channels, channels), 1, "SAME", dilations=rate)
+    return _with_epilogue(b, x.like(y, channels))
+
+
 def depthwise(b: Builder, x: Value) -> Value:
     """A depthwise convolution."""
     size, stride, multiplier = b.pick(3, 3, 5, 2, 1), b.pick(1, 1, 2), b.pick(1, 1, 1, 2) if x.channels < 20 else 1

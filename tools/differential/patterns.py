@@ -161,10 +161,10 @@ _ANY_RANK: list[Pattern] = [
 ]
 _BY_RANK: dict[int, list[Pattern]] = {
     2: [*[layers.dense] * 3, layers.lstm_step],
-    3: [*[layers.attention] * 4, layers.layer_norm, layers.excite, _recur, _recur],
+    3: [*[layers.attention] * 4, layers.layer_norm, layers.excite, layers.reshaped_conv, _recur, _recur],
     4: [
         *[layers.conv] * 9,
         *[layers.depthwise, layers.bottleneck, layers.downsample, layers.pool] * 3,
-        *[layers.excite, layers.upsample],
+        *[layers.excite, layers.upsample, layers.reshaped_conv],
     ],
 }
