@@ -9,6 +9,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/fuse"
 	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/narrow"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/plan"
 	"github.com/runnel-ml/runnel/internal/value"
@@ -49,6 +50,9 @@ func (d *Device) Build(ctx context.Context, g *graph.Graph, usual []*value.Value
 	}
 	if !host.Unfused {
 		if err := fuse.Apply(g, host.Env, usual); err != nil {
+			return nil, err
+		}
+		if err := narrow.Apply(g); err != nil {
 			return nil, err
 		}
 	}

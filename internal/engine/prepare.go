@@ -102,7 +102,7 @@ func (m *Model) changesState(g *graph.Graph) bool {
 	_ = g.Walk(func(g *graph.Graph) error {
 		for _, n := range g.Nodes() {
 			handled := slices.Contains(n.Outputs, value.Resource) || len(n.Inputs) > 0 && n.Inputs[0].DType() == value.Resource
-			changes = changes || m.env.Ops[n.Op].Stateful && !handled
+			changes = changes || backend.HasState(n, m.env.Ops) && !handled
 		}
 		return nil
 	})
