@@ -123,22 +123,16 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request, to route) ([]byt
 }
 
 func (s *Server) predictBody(ctx context.Context, r *http.Request, target Target, body []byte) (tfjson.Form, runnel.Tensors, error) {
-	if decode := s.config.Handlers[target.Model].Decode; decode != nil {
-		r = r.Clone(ctx)
-		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-		r.Header.Del("Content-Encoding")
-		tensors, err := s.handle(func() (runnel.Tensors, error) { return decode(r) })
-		if err == nil {
-			tensors, err = s.Predict(ctx, target, tensors)
+	request, decode := &tfjson.Request{Form: tfjson.Rows}, s.decoder(ctx, r, target.Model)
+	if decode == nil {
+		var err error
+		if request, err = tfjson.Parse(body); err != nil {
+			return 0, nil, err
 		}
-		return tfjson.Rows, tensors, err
-	}
-	request, err := tfjson.Parse(body)
-	if err != nil {
-		return 0, nil, err
-	}
-	if len(request.Rest) > 0 {
-		return 0, nil, errs.Inputf("%d bytes follow the JSON object; want one request, with all of its instances in one list", len(request.Rest))
+		if len(request.Rest) > 0 {
+			return 0, nil, errs.Inputf("%d bytes follow the JSON object; want one request, with all of its instances in one list", len(request.Rest))
+		}
+		decode = func(_ []byte, inputs []runnel.TensorSpec) (runnel.Tensors, error) { return request.Tensors(inputs) }
 	}
 	target.Signature = request.Signature
 	c, err := s.begin(target)
@@ -146,11 +140,26 @@ func (s *Server) predictBody(ctx context.Context, r *http.Request, target Target
 		return 0, nil, err
 	}
 	defer c.end()
-	tensors, err := request.Tensors(c.inputs())
+	tensors, err := decode(body, c.inputs())
 	if err == nil {
 		tensors, err = c.predict(ctx, tensors)
 	}
 	return request.Form, tensors, err
+}
+
+// decoder returns what reads a request in place of the JSON codec, or nil.
+func (s *Server) decoder(ctx context.Context, r *http.Request, model string) rest.Decoder {
+	decode := s.config.Handlers[model].Decode
+	if decode == nil {
+		given, _ := ctx.Value(rest.DecoderKey{}).(rest.Decoder)
+		return given
+	}
+	return func(body []byte, _ []runnel.TensorSpec) (runnel.Tensors, error) {
+		plain := r.Clone(ctx)
+		plain.Body, plain.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+		plain.Header.Del("Content-Encoding")
+		return s.handle(func() (runnel.Tensors, error) { return decode(plain) })
+	}
 }
 
 func (s *Server) examplesJSON(ctx context.Context, to route, body []byte) ([]byte, error) {

@@ -112,20 +112,6 @@ func (s *Server) Predict(ctx context.Context, target Target, in runnel.Tensors) 
 	return c.predict(ctx, in)
 }
 
-// Inputs describes what [Server.Predict] takes for a target.
-func (s *Server) Inputs(target Target) ([]runnel.TensorSpec, error) {
-	c, err := s.begin(target)
-	if err != nil {
-		return nil, err
-	}
-	defer c.end()
-	list := slices.Clone(c.inputs())
-	for i := range list {
-		list[i].Shape = slices.Clone(list[i].Shape)
-	}
-	return list, nil
-}
-
 // Close waits for calls in flight, and unloads every model.
 func (s *Server) Close() error {
 	s.models.Close()

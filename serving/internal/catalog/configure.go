@@ -181,7 +181,7 @@ func (c *Catalog[T]) admit(spec Spec, confined bool) error {
 	if m := c.models[spec.Name]; m.configured() && m.spec.BasePath == base {
 		return nil
 	}
-	return confine(base, c.Roots)
+	return Confine(base, c.Roots)
 }
 
 // checkLabels keeps a label from sending traffic to a version that cannot take it.

@@ -83,8 +83,8 @@ func stamp(path string) uint64 {
 	return sum.Sum64()
 }
 
-// confine refuses a path that is not below a root once links are followed.
-func confine(path string, roots []string) error {
+// Confine refuses a path that is not below a root once links are followed.
+func Confine(path string, roots []string) error {
 	real := resolve(path)
 	for _, root := range roots {
 		if below, err := filepath.Rel(resolve(root), real); err == nil && filepath.IsLocal(below) {

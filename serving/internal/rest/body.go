@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/runnel-ml/runnel"
 	"github.com/runnel-ml/runnel/serving/internal/fault"
 )
 
@@ -28,6 +29,12 @@ const (
 	// trustedLength is the most memory that a header alone can make the server reserve.
 	trustedLength = 4 << 20
 )
+
+// A Decoder reads the body of a predict call that is not TensorFlow Serving's JSON.
+type Decoder = func(body []byte, inputs []runnel.TensorSpec) (runnel.Tensors, error)
+
+// DecoderKey is where a front end leaves a Decoder in a request's context.
+type DecoderKey struct{}
 
 // allowance is the time that n bytes may take.
 func allowance(n int64) time.Duration { return time.Duration(n) * (time.Second / slowestRate) }
