@@ -3,10 +3,11 @@
 A frozen graph does not list the ops it uses, and a model's own list lacks the attributes
 that TensorFlow added later, so the arguments and defaults come from TensorFlow's registry.
 
-    python tools/op_signatures.py internal/savedmodel/ops.binpb
+    python tools/op_signatures.py internal/savedmodel/ops.binpb.gz
 """
 
 import argparse
+import gzip
 from pathlib import Path
 
 from tensorflow.core.framework.op_def_pb2 import OpDef, OpList
@@ -42,7 +43,7 @@ def main() -> None:
     out = parser.parse_args().out
     registry = OpList.FromString(pywrap_tf_session.TF_GetBuffer(pywrap_tf_session.TF_GetAllOpList()))
     table = OpList(op=[bare_op(op) for op in sorted(registry.op, key=lambda op: op.name)])
-    out.write_bytes(table.SerializeToString(deterministic=True))
+    out.write_bytes(gzip.compress(table.SerializeToString(deterministic=True), mtime=0))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,11 @@
 package savedmodel
 
 import (
+	"bytes"
+	"compress/gzip"
 	_ "embed"
 	"fmt"
+	"io"
 	"sync"
 
 	"google.golang.org/protobuf/proto"
@@ -11,14 +14,22 @@ import (
 	"github.com/runnel-ml/runnel/internal/pb"
 )
 
-// registry is an OpList of all TensorFlow's ops, written by tools/op_signatures.py.
+// registry is a gzipped OpList of all TensorFlow's ops, written by tools/op_signatures.py.
 //
-//go:embed ops.binpb
+//go:embed ops.binpb.gz
 var registry []byte
 
 var builtinOps = sync.OnceValues(func() (catalog[*pb.Op], error) {
+	unzipped, err := gzip.NewReader(bytes.NewReader(registry))
+	if err != nil {
+		return nil, err
+	}
+	encoded, err := io.ReadAll(unzipped)
+	if err != nil {
+		return nil, err
+	}
 	var list pb.OpList
-	if err := pb.Decode(registry, &list); err != nil {
+	if err := pb.Decode(encoded, &list); err != nil {
 		return nil, err
 	}
 	return opCatalog(&list)
