@@ -1,0 +1,260 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/runnel-ml/runnel"
+	"github.com/runnel-ml/runnel/compile"
+	"github.com/runnel-ml/runnel/device"
+	"github.com/runnel-ml/runnel/internal/compare"
+	"github.com/runnel-ml/runnel/internal/isa"
+	"github.com/runnel-ml/runnel/internal/pool"
+)
+
+func init() { register(compareCommand) }
+
+type compareFlags struct {
+	model                   modelFlags
+	inputs                  inputFlags
+	data, shapes            []string
+	isas, devices, optimize []string
+	batch, callers          uint16
+	duration                time.Duration
+	json                    bool
+	html                    string
+}
+
+func compareCommand() *cobra.Command {
+	var c compareFlags
+	cmd := &cobra.Command{
+		Use:   "compare MODEL [OTHER]...",
+		Short: "Compare the speed, size and answers of models, or of ways to run one",
+		Long: `Compare the speed, size and answers of models, or of ways to run one.
+
+Each model runs on each device and CPU path that is listed, with each setting of
+--optimize. The first of these variants is the one that the others are held to.
+Answers are compared on all of the data, and calls are timed on its first sample.
+With no data, one input is made up as for bench.`,
+		Example: `  runnel compare resnet50 resnet50.runnel --data photos --html report.html
+  runnel compare resnet50 --optimize off,on
+  runnel compare resnet50.runnel --isa avx2,avx512vnni --json`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: c.run,
+	}
+	c.model.register(cmd)
+	c.inputs.register(cmd)
+	flags := cmd.Flags()
+	flags.StringArrayVar(&c.data, "data", nil, "the `PATH` of a folder of images, or of any file that run or compile reads; may be repeated")
+	flags.StringSliceVar(&c.isas, "isa", nil, "compare the CPU `PATHS` listed, such as generic,avx2, or all (default the best)")
+	flags.StringSliceVar(&c.devices, "devices", nil, "compare the devices with these `NAMES` (default that of --device)")
+	flags.StringSliceVar(&c.optimize, "optimize", nil, "`off,on` compares running op by op with fused steps (default on)")
+	flags.Uint16Var(&c.batch, "batch", 1, "give made-up inputs `N` rows")
+	flags.StringArrayVar(&c.shapes, "shape", nil, "`NAME=D1,D2,...` for a made-up input; may be repeated")
+	flags.Uint16Var(&c.callers, "callers", 0, "measure throughput with `N` calls at once (default one for each thread)")
+	flags.DurationVar(&c.duration, "duration", 3*time.Second, "call each variant for this `TIME`")
+	flags.BoolVar(&c.json, "json", false, "print JSON instead of tables")
+	flags.StringVar(&c.html, "html", "", "also write a page with charts to `FILE`")
+	return cmd
+}
+
+func (c *compareFlags) run(cmd *cobra.Command, models []string) (err error) {
+	files, err := sampleFiles(c.data)
+	switch given := cmd.Flags().Changed; {
+	case err != nil:
+		return err
+	case c.batch == 0:
+		return usagef("--batch: got 0, want at least 1")
+	case len(files)+len(c.inputs.named) > 0 && (given("batch") || given("shape")):
+		return usagef("--batch and --shape are for made-up inputs; to time a batch of your own, give it as a .npy file")
+	}
+	var devices []*device.Device
+	defer func() {
+		for _, d := range devices {
+			err = errors.Join(err, d.Close())
+		}
+	}()
+	for _, name := range listOr(c.devices, c.model.device.given) {
+		d, err := (&deviceFlag{name}).open(cmd.Context())
+		if err != nil {
+			return err
+		}
+		devices = append(devices, d)
+	}
+	variants, err := c.variants(models, devices)
+	if err != nil {
+		return err
+	}
+	report, err := c.measure(cmd, variants, files)
+	if err != nil {
+		return err
+	}
+	return c.write(cmd, report)
+}
+
+func listOr(list []string, usual string) []string {
+	if len(list) == 0 {
+		return []string{usual}
+	}
+	return list
+}
+
+// variants returns every combination, each named by just the choices that vary.
+func (c *compareFlags) variants(models []string, devices []*device.Device) ([]compare.Variant, error) {
+	levels, err := parseISAs(listOr(c.isas, isa.Active().String()))
+	if err != nil {
+		return nil, err
+	}
+	settings := listOr(c.optimize, "on")
+	if slices.ContainsFunc(settings, func(s string) bool { return s != "on" && s != "off" }) {
+		return nil, usagef("--optimize: got %s, want on, off or both", strings.Join(settings, ","))
+	}
+	variants := vary([]compare.Variant{{}}, models, func(v *compare.Variant, path string) string {
+		v.Model = path
+		return path
+	})
+	variants = vary(variants, devices, func(v *compare.Variant, d *device.Device) string {
+		v.Device = d
+		return d.String()
+	})
+	variants = vary(variants, levels, func(v *compare.Variant, level isa.ISA) string {
+		v.ISA = level
+		return level.String()
+	})
+	variants = vary(variants, settings, func(v *compare.Variant, setting string) string {
+		v.Optimized = setting == "on"
+		return "optimize " + setting
+	})
+	if len(variants) < 2 {
+		return nil, usagef("nothing to compare: name another model, or list several choices with --isa, --devices or --optimize")
+	}
+	return variants, nil
+}
+
+// vary multiplies variants by some choices. Choose applies one and returns its name.
+func vary[T any](variants []compare.Variant, choices []T, choose func(*compare.Variant, T) string) (all []compare.Variant) {
+	for _, before := range variants {
+		for _, choice := range choices {
+			v := before
+			if name := choose(&v, choice); len(choices) > 1 {
+				v.Name = strings.TrimPrefix(v.Name+", "+name, ", ")
+			}
+			all = append(all, v)
+		}
+	}
+	return all
+}
+
+func parseISAs(names []string) (levels []isa.ISA, err error) {
+	usable := isa.Usable()
+	for _, name := range names {
+		switch i := slices.IndexFunc(usable, func(level isa.ISA) bool { return level.String() == name }); {
+		case name == "all":
+			levels = append(levels, usable...)
+		case i < 0:
+			return nil, usagef("--isa: got %q, want all or some of the paths that can run here: %v", name, usable)
+		default:
+			levels = append(levels, usable[i])
+		}
+	}
+	return levels, nil
+}
+
+func (c *compareFlags) measure(cmd *cobra.Command, variants []compare.Variant, files []string) (_ *compare.Report, err error) {
+	bar, level := newProgressBar(cmd.ErrOrStderr()), slog.LevelWarn // a device that falls back must not pass for itself
+	defer bar.end()
+	if c.model.verbose {
+		level = slog.LevelDebug
+	}
+	threads := pool.Threads(int(c.model.threads))
+	callers := cmp.Or(int(c.callers), threads)
+	comparison, err := compare.Load(cmd.Context(), variants, c.model.signature, c.model.tags,
+		runnel.WithInputs(c.model.inputs), runnel.WithOutputs(c.model.outputs), runnel.WithThreads(threads),
+		runnel.WithLogger(slog.New(slog.NewTextHandler(bar, &slog.HandlerOptions{Level: level}))))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, comparison.Close()) }()
+
+	madeUp := len(files)+len(c.inputs.named) == 0
+	if madeUp {
+		err = c.checkMadeUp(cmd, comparison)
+	} else {
+		err = c.check(cmd, comparison, files, bar)
+	}
+	if err != nil {
+		return nil, err
+	}
+	err = comparison.Time(cmd.Context(), c.duration, callers, func(done, total int) {
+		bar.show(compile.Progress{Stage: "timing", Done: done, Total: total})
+	})
+	if err != nil {
+		return nil, err
+	}
+	report := comparison.Report()
+	report.Threads, report.Callers, report.MadeUp = threads, callers, madeUp
+	return report, nil
+}
+
+func (c *compareFlags) checkMadeUp(cmd *cobra.Command, comparison *compare.Comparison) error {
+	shapes, err := parseShapes(c.shapes)
+	if err != nil {
+		return err
+	}
+	sample := runnel.Tensors{}
+	if err := (&bench{batch: c.batch}).makeUp(&table{}, sample, comparison.Inputs(), shapes); err != nil {
+		return err
+	}
+	return comparison.Check(cmd.Context(), sample)
+}
+
+// check reads a few files at a time, so that a data set need not fit in memory.
+func (c *compareFlags) check(cmd *cobra.Command, comparison *compare.Comparison, files []string, bar *progressBar) error {
+	inputs := comparison.Inputs()
+	for done, seen := 0, 0; ; {
+		some := files[done:min(len(files), done+max(8, len(inputs)))]
+		samples, err := c.inputs.samples(cmd, some, inputs, comparison.Preprocessing())
+		if err != nil {
+			return err
+		}
+		for _, sample := range samples {
+			seen++
+			if err := comparison.Check(cmd.Context(), sample); err != nil {
+				return fmt.Errorf("sample %d: %w", seen, err)
+			}
+		}
+		done += len(some)
+		if bar.show(compile.Progress{Stage: "checking", Done: done, Total: len(files)}); done == len(files) {
+			return nil
+		}
+	}
+}
+
+// write prints the report first, so that a page which cannot be written loses nothing.
+func (c *compareFlags) write(cmd *cobra.Command, report *compare.Report) (err error) {
+	if c.json {
+		encoder := json.NewEncoder(cmd.OutOrStdout())
+		encoder.SetIndent("", "  ")
+		err = encoder.Encode(report)
+	} else {
+		err = report.WriteText(cmd.OutOrStdout())
+	}
+	if err != nil || c.html == "" {
+		return err
+	}
+	var page bytes.Buffer
+	if err := report.WriteHTML(&page); err != nil {
+		return err
+	}
+	return os.WriteFile(c.html, page.Bytes(), 0o666)
+}
