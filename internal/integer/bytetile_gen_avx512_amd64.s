@@ -129,7 +129,7 @@ loop8:
 
 next6:
 	MOVQ    (AX), R12
-	CMPQ    R12, $+3
+	CMPQ    R12, $+4
 	JNE     next9
 	MOVQ    16(AX), R12
 	PCALIGN $+32
@@ -221,58 +221,58 @@ loop13:
 	VPMOVSXBW    96(R11), Z3
 	VBROADCASTSS (DX)(R13*1), Z4
 	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z5, Z8, Z8
-	VPMADDWD     Z1, Z4, Z5
-	VPADDD       Z5, Z9, Z9
-	VPMADDWD     Z2, Z4, Z5
-	VPADDD       Z5, Z10, Z10
-	VPMADDWD     Z3, Z4, Z5
-	VPADDD       Z5, Z11, Z11
+	VPADDD       Z6, Z9, Z9
+	VPADDD       Z7, Z10, Z10
+	VPADDD       Z4, Z11, Z11
 	VBROADCASTSS (SI)(R13*1), Z4
 	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z5, Z12, Z12
-	VPMADDWD     Z1, Z4, Z5
-	VPADDD       Z5, Z13, Z13
-	VPMADDWD     Z2, Z4, Z5
-	VPADDD       Z5, Z14, Z14
-	VPMADDWD     Z3, Z4, Z5
-	VPADDD       Z5, Z15, Z15
+	VPADDD       Z6, Z13, Z13
+	VPADDD       Z7, Z14, Z14
+	VPADDD       Z4, Z15, Z15
 	VBROADCASTSS (DI)(R13*1), Z4
 	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z5, Z16, Z16
-	VPMADDWD     Z1, Z4, Z5
-	VPADDD       Z5, Z17, Z17
-	VPMADDWD     Z2, Z4, Z5
-	VPADDD       Z5, Z18, Z18
-	VPMADDWD     Z3, Z4, Z5
-	VPADDD       Z5, Z19, Z19
+	VPADDD       Z6, Z17, Z17
+	VPADDD       Z7, Z18, Z18
+	VPADDD       Z4, Z19, Z19
 	VBROADCASTSS (R8)(R13*1), Z4
 	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z5, Z20, Z20
-	VPMADDWD     Z1, Z4, Z5
-	VPADDD       Z5, Z21, Z21
-	VPMADDWD     Z2, Z4, Z5
-	VPADDD       Z5, Z22, Z22
-	VPMADDWD     Z3, Z4, Z5
-	VPADDD       Z5, Z23, Z23
+	VPADDD       Z6, Z21, Z21
+	VPADDD       Z7, Z22, Z22
+	VPADDD       Z4, Z23, Z23
 	VBROADCASTSS (R9)(R13*1), Z4
 	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z5, Z24, Z24
-	VPMADDWD     Z1, Z4, Z5
-	VPADDD       Z5, Z25, Z25
-	VPMADDWD     Z2, Z4, Z5
-	VPADDD       Z5, Z26, Z26
-	VPMADDWD     Z3, Z4, Z5
-	VPADDD       Z5, Z27, Z27
+	VPADDD       Z6, Z25, Z25
+	VPADDD       Z7, Z26, Z26
+	VPADDD       Z4, Z27, Z27
 	VBROADCASTSS (R10)(R13*1), Z4
 	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z5, Z28, Z28
-	VPMADDWD     Z1, Z4, Z5
-	VPADDD       Z5, Z29, Z29
-	VPMADDWD     Z2, Z4, Z5
-	VPADDD       Z5, Z30, Z30
-	VPMADDWD     Z3, Z4, Z5
-	VPADDD       Z5, Z31, Z31
+	VPADDD       Z6, Z29, Z29
+	VPADDD       Z7, Z30, Z30
+	VPADDD       Z4, Z31, Z31
 	ADDQ         $+128, R11
 	ADDQ         $+4, R13
 	PREFETCHT1   (CX)
@@ -292,6 +292,90 @@ next11:
 	PCALIGN $+32
 
 loop15:
+	MOVQ    (R12), R13
+	MOVQ    R13, R14
+	MOVQ    160(AX), R15
+	ADDQ    32(AX), R14
+	PCALIGN $+32
+
+loop16:
+	VMOVUPS      (R11), Z0
+	VMOVUPS      64(R11), Z1
+	VMOVUPS      128(R11), Z2
+	VMOVUPS      192(R11), Z3
+	VBROADCASTSS (DX)(R13*1), Z4
+	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
+	VPADDD       Z5, Z8, Z8
+	VPADDD       Z6, Z9, Z9
+	VPADDD       Z7, Z10, Z10
+	VPADDD       Z4, Z11, Z11
+	VBROADCASTSS (SI)(R13*1), Z4
+	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
+	VPADDD       Z5, Z12, Z12
+	VPADDD       Z6, Z13, Z13
+	VPADDD       Z7, Z14, Z14
+	VPADDD       Z4, Z15, Z15
+	VBROADCASTSS (DI)(R13*1), Z4
+	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
+	VPADDD       Z5, Z16, Z16
+	VPADDD       Z6, Z17, Z17
+	VPADDD       Z7, Z18, Z18
+	VPADDD       Z4, Z19, Z19
+	VBROADCASTSS (R8)(R13*1), Z4
+	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
+	VPADDD       Z5, Z20, Z20
+	VPADDD       Z6, Z21, Z21
+	VPADDD       Z7, Z22, Z22
+	VPADDD       Z4, Z23, Z23
+	VBROADCASTSS (R9)(R13*1), Z4
+	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
+	VPADDD       Z5, Z24, Z24
+	VPADDD       Z6, Z25, Z25
+	VPADDD       Z7, Z26, Z26
+	VPADDD       Z4, Z27, Z27
+	VBROADCASTSS (R10)(R13*1), Z4
+	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
+	VPADDD       Z5, Z28, Z28
+	VPADDD       Z6, Z29, Z29
+	VPADDD       Z7, Z30, Z30
+	VPADDD       Z4, Z31, Z31
+	ADDQ         $+256, R11
+	ADDQ         $+4, R13
+	PREFETCHT1   (CX)
+	ADDQ         R15, CX
+	CMPQ         R13, R14
+	JLT          loop16
+	ADDQ         $+8, R12
+	CMPQ         R12, 24(AX)
+	JLT          loop15
+	JMP          chosen5
+
+next14:
+	MOVQ    (AX), R12
+	CMPQ    R12, $+3
+	JNE     next17
+	MOVQ    16(AX), R12
+	PCALIGN $+32
+
+loop18:
 	MOVQ      (R12), R13
 	VMOVUPS   (R11), Z0
 	VMOVUPS   64(R11), Z1
@@ -378,17 +462,88 @@ loop15:
 	ADDQ      $+256, R11
 	ADDQ      $+8, R12
 	CMPQ      R12, 24(AX)
-	JLT       loop15
+	JLT       loop18
 	JMP       chosen5
 
-next14:
+next17:
+	MOVQ    (AX), R12
+	CMPQ    R12, $+5
+	JNE     next19
+	MOVQ    16(AX), R12
+	PCALIGN $+32
+
+loop20:
+	MOVQ   (R12), R13
+	MOVQ   (R11), R14
+	CMPQ   R14, $+0
+	JLE    skip22
+	VPADDD (DX)(R13*1), Z8, Z8
+	VPADDD 64(DX)(R13*1), Z9, Z9
+	VPADDD 128(DX)(R13*1), Z10, Z10
+	VPADDD 192(DX)(R13*1), Z11, Z11
+	VPADDD (SI)(R13*1), Z12, Z12
+	VPADDD 64(SI)(R13*1), Z13, Z13
+	VPADDD 128(SI)(R13*1), Z14, Z14
+	VPADDD 192(SI)(R13*1), Z15, Z15
+	VPADDD (DI)(R13*1), Z16, Z16
+	VPADDD 64(DI)(R13*1), Z17, Z17
+	VPADDD 128(DI)(R13*1), Z18, Z18
+	VPADDD 192(DI)(R13*1), Z19, Z19
+	VPADDD (R8)(R13*1), Z20, Z20
+	VPADDD 64(R8)(R13*1), Z21, Z21
+	VPADDD 128(R8)(R13*1), Z22, Z22
+	VPADDD 192(R8)(R13*1), Z23, Z23
+	VPADDD (R9)(R13*1), Z24, Z24
+	VPADDD 64(R9)(R13*1), Z25, Z25
+	VPADDD 128(R9)(R13*1), Z26, Z26
+	VPADDD 192(R9)(R13*1), Z27, Z27
+	VPADDD (R10)(R13*1), Z28, Z28
+	VPADDD 64(R10)(R13*1), Z29, Z29
+	VPADDD 128(R10)(R13*1), Z30, Z30
+	VPADDD 192(R10)(R13*1), Z31, Z31
+	JMP    done21
+
+skip22:
+	VPSUBD (DX)(R13*1), Z8, Z8
+	VPSUBD 64(DX)(R13*1), Z9, Z9
+	VPSUBD 128(DX)(R13*1), Z10, Z10
+	VPSUBD 192(DX)(R13*1), Z11, Z11
+	VPSUBD (SI)(R13*1), Z12, Z12
+	VPSUBD 64(SI)(R13*1), Z13, Z13
+	VPSUBD 128(SI)(R13*1), Z14, Z14
+	VPSUBD 192(SI)(R13*1), Z15, Z15
+	VPSUBD (DI)(R13*1), Z16, Z16
+	VPSUBD 64(DI)(R13*1), Z17, Z17
+	VPSUBD 128(DI)(R13*1), Z18, Z18
+	VPSUBD 192(DI)(R13*1), Z19, Z19
+	VPSUBD (R8)(R13*1), Z20, Z20
+	VPSUBD 64(R8)(R13*1), Z21, Z21
+	VPSUBD 128(R8)(R13*1), Z22, Z22
+	VPSUBD 192(R8)(R13*1), Z23, Z23
+	VPSUBD (R9)(R13*1), Z24, Z24
+	VPSUBD 64(R9)(R13*1), Z25, Z25
+	VPSUBD 128(R9)(R13*1), Z26, Z26
+	VPSUBD 192(R9)(R13*1), Z27, Z27
+	VPSUBD (R10)(R13*1), Z28, Z28
+	VPSUBD 64(R10)(R13*1), Z29, Z29
+	VPSUBD 128(R10)(R13*1), Z30, Z30
+	VPSUBD 192(R10)(R13*1), Z31, Z31
+
+done21:
+	ADDQ $+8, R11
+	ADDQ $+8, R12
+	CMPQ R12, 24(AX)
+	JLT  loop20
+	JMP  chosen5
+
+next19:
 chosen5:
 	JMP chosen3
 
 next4:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+5
-	JNE  next16
+	JNE  next23
 
 	// 5 rows of 4 vectors
 	MOVQ    48(AX), DX
@@ -435,18 +590,18 @@ next4:
 	MOVQ    40(AX), R10
 	MOVQ    (AX), R11
 	CMPQ    R11, $+0
-	JNE     next18
+	JNE     next25
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop19:
+loop26:
 	MOVQ    (R11), R12
 	MOVQ    R12, R13
 	MOVQ    160(AX), R14
 	ADDQ    32(AX), R13
 	PCALIGN $+32
 
-loop20:
+loop27:
 	VMOVUPS      (R10), Z0
 	VMOVUPS      64(R10), Z1
 	VMOVUPS      128(R10), Z2
@@ -481,20 +636,20 @@ loop20:
 	PREFETCHT1   (CX)
 	ADDQ         R14, CX
 	CMPQ         R12, R13
-	JLT          loop20
+	JLT          loop27
 	ADDQ         $+8, R11
 	CMPQ         R11, 24(AX)
-	JLT          loop19
-	JMP          chosen17
+	JLT          loop26
+	JMP          chosen24
 
-next18:
+next25:
 	MOVQ    (AX), R11
-	CMPQ    R11, $+3
-	JNE     next21
+	CMPQ    R11, $+4
+	JNE     next28
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop22:
+loop29:
 	MOVQ      (R11), R12
 	VMOVUPS   (R10), Z0
 	VMOVUPS   64(R10), Z1
@@ -548,92 +703,167 @@ loop22:
 	ADDQ      $+256, R10
 	ADDQ      $+8, R11
 	CMPQ      R11, 24(AX)
-	JLT       loop22
-	JMP       chosen17
+	JLT       loop29
+	JMP       chosen24
 
-next21:
+next28:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+1
-	JNE     next23
+	JNE     next30
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop24:
+loop31:
 	MOVQ    (R11), R12
 	MOVQ    R12, R13
 	MOVQ    160(AX), R14
 	ADDQ    32(AX), R13
 	PCALIGN $+32
 
-loop25:
+loop32:
 	VPMOVSXBW    (R10), Z0
 	VPMOVSXBW    32(R10), Z1
 	VPMOVSXBW    64(R10), Z2
 	VPMOVSXBW    96(R10), Z3
 	VBROADCASTSS (DX)(R12*1), Z4
 	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z5, Z8, Z8
-	VPMADDWD     Z1, Z4, Z5
-	VPADDD       Z5, Z9, Z9
-	VPMADDWD     Z2, Z4, Z5
-	VPADDD       Z5, Z10, Z10
-	VPMADDWD     Z3, Z4, Z5
-	VPADDD       Z5, Z11, Z11
+	VPADDD       Z6, Z9, Z9
+	VPADDD       Z7, Z10, Z10
+	VPADDD       Z4, Z11, Z11
 	VBROADCASTSS (SI)(R12*1), Z4
 	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z5, Z12, Z12
-	VPMADDWD     Z1, Z4, Z5
-	VPADDD       Z5, Z13, Z13
-	VPMADDWD     Z2, Z4, Z5
-	VPADDD       Z5, Z14, Z14
-	VPMADDWD     Z3, Z4, Z5
-	VPADDD       Z5, Z15, Z15
+	VPADDD       Z6, Z13, Z13
+	VPADDD       Z7, Z14, Z14
+	VPADDD       Z4, Z15, Z15
 	VBROADCASTSS (DI)(R12*1), Z4
 	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z5, Z16, Z16
-	VPMADDWD     Z1, Z4, Z5
-	VPADDD       Z5, Z17, Z17
-	VPMADDWD     Z2, Z4, Z5
-	VPADDD       Z5, Z18, Z18
-	VPMADDWD     Z3, Z4, Z5
-	VPADDD       Z5, Z19, Z19
+	VPADDD       Z6, Z17, Z17
+	VPADDD       Z7, Z18, Z18
+	VPADDD       Z4, Z19, Z19
 	VBROADCASTSS (R8)(R12*1), Z4
 	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z5, Z20, Z20
-	VPMADDWD     Z1, Z4, Z5
-	VPADDD       Z5, Z21, Z21
-	VPMADDWD     Z2, Z4, Z5
-	VPADDD       Z5, Z22, Z22
-	VPMADDWD     Z3, Z4, Z5
-	VPADDD       Z5, Z23, Z23
+	VPADDD       Z6, Z21, Z21
+	VPADDD       Z7, Z22, Z22
+	VPADDD       Z4, Z23, Z23
 	VBROADCASTSS (R9)(R12*1), Z4
 	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z5, Z24, Z24
-	VPMADDWD     Z1, Z4, Z5
-	VPADDD       Z5, Z25, Z25
-	VPMADDWD     Z2, Z4, Z5
-	VPADDD       Z5, Z26, Z26
-	VPMADDWD     Z3, Z4, Z5
-	VPADDD       Z5, Z27, Z27
+	VPADDD       Z6, Z25, Z25
+	VPADDD       Z7, Z26, Z26
+	VPADDD       Z4, Z27, Z27
 	ADDQ         $+128, R10
 	ADDQ         $+4, R12
 	PREFETCHT1   (CX)
 	ADDQ         R14, CX
 	CMPQ         R12, R13
-	JLT          loop25
+	JLT          loop32
 	ADDQ         $+8, R11
 	CMPQ         R11, 24(AX)
-	JLT          loop24
-	JMP          chosen17
+	JLT          loop31
+	JMP          chosen24
 
-next23:
+next30:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+2
-	JNE     next26
+	JNE     next33
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop27:
+loop34:
+	MOVQ    (R11), R12
+	MOVQ    R12, R13
+	MOVQ    160(AX), R14
+	ADDQ    32(AX), R13
+	PCALIGN $+32
+
+loop35:
+	VMOVUPS      (R10), Z0
+	VMOVUPS      64(R10), Z1
+	VMOVUPS      128(R10), Z2
+	VMOVUPS      192(R10), Z3
+	VBROADCASTSS (DX)(R12*1), Z4
+	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
+	VPADDD       Z5, Z8, Z8
+	VPADDD       Z6, Z9, Z9
+	VPADDD       Z7, Z10, Z10
+	VPADDD       Z4, Z11, Z11
+	VBROADCASTSS (SI)(R12*1), Z4
+	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
+	VPADDD       Z5, Z12, Z12
+	VPADDD       Z6, Z13, Z13
+	VPADDD       Z7, Z14, Z14
+	VPADDD       Z4, Z15, Z15
+	VBROADCASTSS (DI)(R12*1), Z4
+	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
+	VPADDD       Z5, Z16, Z16
+	VPADDD       Z6, Z17, Z17
+	VPADDD       Z7, Z18, Z18
+	VPADDD       Z4, Z19, Z19
+	VBROADCASTSS (R8)(R12*1), Z4
+	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
+	VPADDD       Z5, Z20, Z20
+	VPADDD       Z6, Z21, Z21
+	VPADDD       Z7, Z22, Z22
+	VPADDD       Z4, Z23, Z23
+	VBROADCASTSS (R9)(R12*1), Z4
+	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
+	VPADDD       Z5, Z24, Z24
+	VPADDD       Z6, Z25, Z25
+	VPADDD       Z7, Z26, Z26
+	VPADDD       Z4, Z27, Z27
+	ADDQ         $+256, R10
+	ADDQ         $+4, R12
+	PREFETCHT1   (CX)
+	ADDQ         R14, CX
+	CMPQ         R12, R13
+	JLT          loop35
+	ADDQ         $+8, R11
+	CMPQ         R11, 24(AX)
+	JLT          loop34
+	JMP          chosen24
+
+next33:
+	MOVQ    (AX), R11
+	CMPQ    R11, $+3
+	JNE     next36
+	MOVQ    16(AX), R11
+	PCALIGN $+32
+
+loop37:
 	MOVQ      (R11), R12
 	VMOVUPS   (R10), Z0
 	VMOVUPS   64(R10), Z1
@@ -707,17 +937,80 @@ loop27:
 	ADDQ      $+256, R10
 	ADDQ      $+8, R11
 	CMPQ      R11, 24(AX)
-	JLT       loop27
-	JMP       chosen17
+	JLT       loop37
+	JMP       chosen24
 
-next26:
-chosen17:
+next36:
+	MOVQ    (AX), R11
+	CMPQ    R11, $+5
+	JNE     next38
+	MOVQ    16(AX), R11
+	PCALIGN $+32
+
+loop39:
+	MOVQ   (R11), R12
+	MOVQ   (R10), R13
+	CMPQ   R13, $+0
+	JLE    skip41
+	VPADDD (DX)(R12*1), Z8, Z8
+	VPADDD 64(DX)(R12*1), Z9, Z9
+	VPADDD 128(DX)(R12*1), Z10, Z10
+	VPADDD 192(DX)(R12*1), Z11, Z11
+	VPADDD (SI)(R12*1), Z12, Z12
+	VPADDD 64(SI)(R12*1), Z13, Z13
+	VPADDD 128(SI)(R12*1), Z14, Z14
+	VPADDD 192(SI)(R12*1), Z15, Z15
+	VPADDD (DI)(R12*1), Z16, Z16
+	VPADDD 64(DI)(R12*1), Z17, Z17
+	VPADDD 128(DI)(R12*1), Z18, Z18
+	VPADDD 192(DI)(R12*1), Z19, Z19
+	VPADDD (R8)(R12*1), Z20, Z20
+	VPADDD 64(R8)(R12*1), Z21, Z21
+	VPADDD 128(R8)(R12*1), Z22, Z22
+	VPADDD 192(R8)(R12*1), Z23, Z23
+	VPADDD (R9)(R12*1), Z24, Z24
+	VPADDD 64(R9)(R12*1), Z25, Z25
+	VPADDD 128(R9)(R12*1), Z26, Z26
+	VPADDD 192(R9)(R12*1), Z27, Z27
+	JMP    done40
+
+skip41:
+	VPSUBD (DX)(R12*1), Z8, Z8
+	VPSUBD 64(DX)(R12*1), Z9, Z9
+	VPSUBD 128(DX)(R12*1), Z10, Z10
+	VPSUBD 192(DX)(R12*1), Z11, Z11
+	VPSUBD (SI)(R12*1), Z12, Z12
+	VPSUBD 64(SI)(R12*1), Z13, Z13
+	VPSUBD 128(SI)(R12*1), Z14, Z14
+	VPSUBD 192(SI)(R12*1), Z15, Z15
+	VPSUBD (DI)(R12*1), Z16, Z16
+	VPSUBD 64(DI)(R12*1), Z17, Z17
+	VPSUBD 128(DI)(R12*1), Z18, Z18
+	VPSUBD 192(DI)(R12*1), Z19, Z19
+	VPSUBD (R8)(R12*1), Z20, Z20
+	VPSUBD 64(R8)(R12*1), Z21, Z21
+	VPSUBD 128(R8)(R12*1), Z22, Z22
+	VPSUBD 192(R8)(R12*1), Z23, Z23
+	VPSUBD (R9)(R12*1), Z24, Z24
+	VPSUBD 64(R9)(R12*1), Z25, Z25
+	VPSUBD 128(R9)(R12*1), Z26, Z26
+	VPSUBD 192(R9)(R12*1), Z27, Z27
+
+done40:
+	ADDQ $+8, R10
+	ADDQ $+8, R11
+	CMPQ R11, 24(AX)
+	JLT  loop39
+	JMP  chosen24
+
+next38:
+chosen24:
 	JMP chosen3
 
-next16:
+next23:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+4
-	JNE  next28
+	JNE  next42
 
 	// 4 rows of 4 vectors
 	MOVQ    48(AX), DX
@@ -756,18 +1049,18 @@ next16:
 	MOVQ    40(AX), R9
 	MOVQ    (AX), R10
 	CMPQ    R10, $+0
-	JNE     next30
+	JNE     next44
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop31:
+loop45:
 	MOVQ    (R10), R11
 	MOVQ    R11, R12
 	MOVQ    160(AX), R13
 	ADDQ    32(AX), R12
 	PCALIGN $+32
 
-loop32:
+loop46:
 	VMOVUPS      (R9), Z0
 	VMOVUPS      64(R9), Z1
 	VMOVUPS      128(R9), Z2
@@ -797,20 +1090,20 @@ loop32:
 	PREFETCHT1   (CX)
 	ADDQ         R13, CX
 	CMPQ         R11, R12
-	JLT          loop32
+	JLT          loop46
 	ADDQ         $+8, R10
 	CMPQ         R10, 24(AX)
-	JLT          loop31
-	JMP          chosen29
+	JLT          loop45
+	JMP          chosen43
 
-next30:
+next44:
 	MOVQ    (AX), R10
-	CMPQ    R10, $+3
-	JNE     next33
+	CMPQ    R10, $+4
+	JNE     next47
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop34:
+loop48:
 	MOVQ      (R10), R11
 	VMOVUPS   (R9), Z0
 	VMOVUPS   64(R9), Z1
@@ -855,83 +1148,149 @@ loop34:
 	ADDQ      $+256, R9
 	ADDQ      $+8, R10
 	CMPQ      R10, 24(AX)
-	JLT       loop34
-	JMP       chosen29
+	JLT       loop48
+	JMP       chosen43
 
-next33:
+next47:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+1
-	JNE     next35
+	JNE     next49
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop36:
+loop50:
 	MOVQ    (R10), R11
 	MOVQ    R11, R12
 	MOVQ    160(AX), R13
 	ADDQ    32(AX), R12
 	PCALIGN $+32
 
-loop37:
+loop51:
 	VPMOVSXBW    (R9), Z0
 	VPMOVSXBW    32(R9), Z1
 	VPMOVSXBW    64(R9), Z2
 	VPMOVSXBW    96(R9), Z3
 	VBROADCASTSS (DX)(R11*1), Z4
 	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z5, Z8, Z8
-	VPMADDWD     Z1, Z4, Z5
-	VPADDD       Z5, Z9, Z9
-	VPMADDWD     Z2, Z4, Z5
-	VPADDD       Z5, Z10, Z10
-	VPMADDWD     Z3, Z4, Z5
-	VPADDD       Z5, Z11, Z11
+	VPADDD       Z6, Z9, Z9
+	VPADDD       Z7, Z10, Z10
+	VPADDD       Z4, Z11, Z11
 	VBROADCASTSS (SI)(R11*1), Z4
 	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z5, Z12, Z12
-	VPMADDWD     Z1, Z4, Z5
-	VPADDD       Z5, Z13, Z13
-	VPMADDWD     Z2, Z4, Z5
-	VPADDD       Z5, Z14, Z14
-	VPMADDWD     Z3, Z4, Z5
-	VPADDD       Z5, Z15, Z15
+	VPADDD       Z6, Z13, Z13
+	VPADDD       Z7, Z14, Z14
+	VPADDD       Z4, Z15, Z15
 	VBROADCASTSS (DI)(R11*1), Z4
 	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z5, Z16, Z16
-	VPMADDWD     Z1, Z4, Z5
-	VPADDD       Z5, Z17, Z17
-	VPMADDWD     Z2, Z4, Z5
-	VPADDD       Z5, Z18, Z18
-	VPMADDWD     Z3, Z4, Z5
-	VPADDD       Z5, Z19, Z19
+	VPADDD       Z6, Z17, Z17
+	VPADDD       Z7, Z18, Z18
+	VPADDD       Z4, Z19, Z19
 	VBROADCASTSS (R8)(R11*1), Z4
 	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z5, Z20, Z20
-	VPMADDWD     Z1, Z4, Z5
-	VPADDD       Z5, Z21, Z21
-	VPMADDWD     Z2, Z4, Z5
-	VPADDD       Z5, Z22, Z22
-	VPMADDWD     Z3, Z4, Z5
-	VPADDD       Z5, Z23, Z23
+	VPADDD       Z6, Z21, Z21
+	VPADDD       Z7, Z22, Z22
+	VPADDD       Z4, Z23, Z23
 	ADDQ         $+128, R9
 	ADDQ         $+4, R11
 	PREFETCHT1   (CX)
 	ADDQ         R13, CX
 	CMPQ         R11, R12
-	JLT          loop37
+	JLT          loop51
 	ADDQ         $+8, R10
 	CMPQ         R10, 24(AX)
-	JLT          loop36
-	JMP          chosen29
+	JLT          loop50
+	JMP          chosen43
 
-next35:
+next49:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+2
-	JNE     next38
+	JNE     next52
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop39:
+loop53:
+	MOVQ    (R10), R11
+	MOVQ    R11, R12
+	MOVQ    160(AX), R13
+	ADDQ    32(AX), R12
+	PCALIGN $+32
+
+loop54:
+	VMOVUPS      (R9), Z0
+	VMOVUPS      64(R9), Z1
+	VMOVUPS      128(R9), Z2
+	VMOVUPS      192(R9), Z3
+	VBROADCASTSS (DX)(R11*1), Z4
+	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
+	VPADDD       Z5, Z8, Z8
+	VPADDD       Z6, Z9, Z9
+	VPADDD       Z7, Z10, Z10
+	VPADDD       Z4, Z11, Z11
+	VBROADCASTSS (SI)(R11*1), Z4
+	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
+	VPADDD       Z5, Z12, Z12
+	VPADDD       Z6, Z13, Z13
+	VPADDD       Z7, Z14, Z14
+	VPADDD       Z4, Z15, Z15
+	VBROADCASTSS (DI)(R11*1), Z4
+	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
+	VPADDD       Z5, Z16, Z16
+	VPADDD       Z6, Z17, Z17
+	VPADDD       Z7, Z18, Z18
+	VPADDD       Z4, Z19, Z19
+	VBROADCASTSS (R8)(R11*1), Z4
+	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
+	VPADDD       Z5, Z20, Z20
+	VPADDD       Z6, Z21, Z21
+	VPADDD       Z7, Z22, Z22
+	VPADDD       Z4, Z23, Z23
+	ADDQ         $+256, R9
+	ADDQ         $+4, R11
+	PREFETCHT1   (CX)
+	ADDQ         R13, CX
+	CMPQ         R11, R12
+	JLT          loop54
+	ADDQ         $+8, R10
+	CMPQ         R10, 24(AX)
+	JLT          loop53
+	JMP          chosen43
+
+next52:
+	MOVQ    (AX), R10
+	CMPQ    R10, $+3
+	JNE     next55
+	MOVQ    16(AX), R10
+	PCALIGN $+32
+
+loop56:
 	MOVQ      (R10), R11
 	VMOVUPS   (R9), Z0
 	VMOVUPS   64(R9), Z1
@@ -992,17 +1351,72 @@ loop39:
 	ADDQ      $+256, R9
 	ADDQ      $+8, R10
 	CMPQ      R10, 24(AX)
-	JLT       loop39
-	JMP       chosen29
+	JLT       loop56
+	JMP       chosen43
 
-next38:
-chosen29:
+next55:
+	MOVQ    (AX), R10
+	CMPQ    R10, $+5
+	JNE     next57
+	MOVQ    16(AX), R10
+	PCALIGN $+32
+
+loop58:
+	MOVQ   (R10), R11
+	MOVQ   (R9), R12
+	CMPQ   R12, $+0
+	JLE    skip60
+	VPADDD (DX)(R11*1), Z8, Z8
+	VPADDD 64(DX)(R11*1), Z9, Z9
+	VPADDD 128(DX)(R11*1), Z10, Z10
+	VPADDD 192(DX)(R11*1), Z11, Z11
+	VPADDD (SI)(R11*1), Z12, Z12
+	VPADDD 64(SI)(R11*1), Z13, Z13
+	VPADDD 128(SI)(R11*1), Z14, Z14
+	VPADDD 192(SI)(R11*1), Z15, Z15
+	VPADDD (DI)(R11*1), Z16, Z16
+	VPADDD 64(DI)(R11*1), Z17, Z17
+	VPADDD 128(DI)(R11*1), Z18, Z18
+	VPADDD 192(DI)(R11*1), Z19, Z19
+	VPADDD (R8)(R11*1), Z20, Z20
+	VPADDD 64(R8)(R11*1), Z21, Z21
+	VPADDD 128(R8)(R11*1), Z22, Z22
+	VPADDD 192(R8)(R11*1), Z23, Z23
+	JMP    done59
+
+skip60:
+	VPSUBD (DX)(R11*1), Z8, Z8
+	VPSUBD 64(DX)(R11*1), Z9, Z9
+	VPSUBD 128(DX)(R11*1), Z10, Z10
+	VPSUBD 192(DX)(R11*1), Z11, Z11
+	VPSUBD (SI)(R11*1), Z12, Z12
+	VPSUBD 64(SI)(R11*1), Z13, Z13
+	VPSUBD 128(SI)(R11*1), Z14, Z14
+	VPSUBD 192(SI)(R11*1), Z15, Z15
+	VPSUBD (DI)(R11*1), Z16, Z16
+	VPSUBD 64(DI)(R11*1), Z17, Z17
+	VPSUBD 128(DI)(R11*1), Z18, Z18
+	VPSUBD 192(DI)(R11*1), Z19, Z19
+	VPSUBD (R8)(R11*1), Z20, Z20
+	VPSUBD 64(R8)(R11*1), Z21, Z21
+	VPSUBD 128(R8)(R11*1), Z22, Z22
+	VPSUBD 192(R8)(R11*1), Z23, Z23
+
+done59:
+	ADDQ $+8, R9
+	ADDQ $+8, R10
+	CMPQ R10, 24(AX)
+	JLT  loop58
+	JMP  chosen43
+
+next57:
+chosen43:
 	JMP chosen3
 
-next28:
+next42:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+3
-	JNE  next40
+	JNE  next61
 
 	// 3 rows of 4 vectors
 	MOVQ    48(AX), DX
@@ -1033,18 +1447,18 @@ next28:
 	MOVQ    40(AX), R8
 	MOVQ    (AX), R9
 	CMPQ    R9, $+0
-	JNE     next42
+	JNE     next63
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop43:
+loop64:
 	MOVQ    (R9), R10
 	MOVQ    R10, R11
 	MOVQ    160(AX), R12
 	ADDQ    32(AX), R11
 	PCALIGN $+32
 
-loop44:
+loop65:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -1069,20 +1483,20 @@ loop44:
 	PREFETCHT1   (CX)
 	ADDQ         R12, CX
 	CMPQ         R10, R11
-	JLT          loop44
+	JLT          loop65
 	ADDQ         $+8, R9
 	CMPQ         R9, 24(AX)
-	JLT          loop43
-	JMP          chosen41
+	JLT          loop64
+	JMP          chosen62
 
-next42:
+next63:
 	MOVQ    (AX), R9
-	CMPQ    R9, $+3
-	JNE     next45
+	CMPQ    R9, $+4
+	JNE     next66
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop46:
+loop67:
 	MOVQ      (R9), R10
 	VMOVUPS   (R8), Z0
 	VMOVUPS   64(R8), Z1
@@ -1118,74 +1532,131 @@ loop46:
 	ADDQ      $+256, R8
 	ADDQ      $+8, R9
 	CMPQ      R9, 24(AX)
-	JLT       loop46
-	JMP       chosen41
+	JLT       loop67
+	JMP       chosen62
 
-next45:
+next66:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+1
-	JNE     next47
+	JNE     next68
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop48:
+loop69:
 	MOVQ    (R9), R10
 	MOVQ    R10, R11
 	MOVQ    160(AX), R12
 	ADDQ    32(AX), R11
 	PCALIGN $+32
 
-loop49:
+loop70:
 	VPMOVSXBW    (R8), Z0
 	VPMOVSXBW    32(R8), Z1
 	VPMOVSXBW    64(R8), Z2
 	VPMOVSXBW    96(R8), Z3
 	VBROADCASTSS (DX)(R10*1), Z4
 	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z5, Z8, Z8
-	VPMADDWD     Z1, Z4, Z5
-	VPADDD       Z5, Z9, Z9
-	VPMADDWD     Z2, Z4, Z5
-	VPADDD       Z5, Z10, Z10
-	VPMADDWD     Z3, Z4, Z5
-	VPADDD       Z5, Z11, Z11
+	VPADDD       Z6, Z9, Z9
+	VPADDD       Z7, Z10, Z10
+	VPADDD       Z4, Z11, Z11
 	VBROADCASTSS (SI)(R10*1), Z4
 	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z5, Z12, Z12
-	VPMADDWD     Z1, Z4, Z5
-	VPADDD       Z5, Z13, Z13
-	VPMADDWD     Z2, Z4, Z5
-	VPADDD       Z5, Z14, Z14
-	VPMADDWD     Z3, Z4, Z5
-	VPADDD       Z5, Z15, Z15
+	VPADDD       Z6, Z13, Z13
+	VPADDD       Z7, Z14, Z14
+	VPADDD       Z4, Z15, Z15
 	VBROADCASTSS (DI)(R10*1), Z4
 	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z5, Z16, Z16
-	VPMADDWD     Z1, Z4, Z5
-	VPADDD       Z5, Z17, Z17
-	VPMADDWD     Z2, Z4, Z5
-	VPADDD       Z5, Z18, Z18
-	VPMADDWD     Z3, Z4, Z5
-	VPADDD       Z5, Z19, Z19
+	VPADDD       Z6, Z17, Z17
+	VPADDD       Z7, Z18, Z18
+	VPADDD       Z4, Z19, Z19
 	ADDQ         $+128, R8
 	ADDQ         $+4, R10
 	PREFETCHT1   (CX)
 	ADDQ         R12, CX
 	CMPQ         R10, R11
-	JLT          loop49
+	JLT          loop70
 	ADDQ         $+8, R9
 	CMPQ         R9, 24(AX)
-	JLT          loop48
-	JMP          chosen41
+	JLT          loop69
+	JMP          chosen62
 
-next47:
+next68:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+2
-	JNE     next50
+	JNE     next71
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop51:
+loop72:
+	MOVQ    (R9), R10
+	MOVQ    R10, R11
+	MOVQ    160(AX), R12
+	ADDQ    32(AX), R11
+	PCALIGN $+32
+
+loop73:
+	VMOVUPS      (R8), Z0
+	VMOVUPS      64(R8), Z1
+	VMOVUPS      128(R8), Z2
+	VMOVUPS      192(R8), Z3
+	VBROADCASTSS (DX)(R10*1), Z4
+	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
+	VPADDD       Z5, Z8, Z8
+	VPADDD       Z6, Z9, Z9
+	VPADDD       Z7, Z10, Z10
+	VPADDD       Z4, Z11, Z11
+	VBROADCASTSS (SI)(R10*1), Z4
+	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
+	VPADDD       Z5, Z12, Z12
+	VPADDD       Z6, Z13, Z13
+	VPADDD       Z7, Z14, Z14
+	VPADDD       Z4, Z15, Z15
+	VBROADCASTSS (DI)(R10*1), Z4
+	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
+	VPADDD       Z5, Z16, Z16
+	VPADDD       Z6, Z17, Z17
+	VPADDD       Z7, Z18, Z18
+	VPADDD       Z4, Z19, Z19
+	ADDQ         $+256, R8
+	ADDQ         $+4, R10
+	PREFETCHT1   (CX)
+	ADDQ         R12, CX
+	CMPQ         R10, R11
+	JLT          loop73
+	ADDQ         $+8, R9
+	CMPQ         R9, 24(AX)
+	JLT          loop72
+	JMP          chosen62
+
+next71:
+	MOVQ    (AX), R9
+	CMPQ    R9, $+3
+	JNE     next74
+	MOVQ    16(AX), R9
+	PCALIGN $+32
+
+loop75:
 	MOVQ      (R9), R10
 	VMOVUPS   (R8), Z0
 	VMOVUPS   64(R8), Z1
@@ -1233,17 +1704,64 @@ loop51:
 	ADDQ      $+256, R8
 	ADDQ      $+8, R9
 	CMPQ      R9, 24(AX)
-	JLT       loop51
-	JMP       chosen41
+	JLT       loop75
+	JMP       chosen62
 
-next50:
-chosen41:
+next74:
+	MOVQ    (AX), R9
+	CMPQ    R9, $+5
+	JNE     next76
+	MOVQ    16(AX), R9
+	PCALIGN $+32
+
+loop77:
+	MOVQ   (R9), R10
+	MOVQ   (R8), R11
+	CMPQ   R11, $+0
+	JLE    skip79
+	VPADDD (DX)(R10*1), Z8, Z8
+	VPADDD 64(DX)(R10*1), Z9, Z9
+	VPADDD 128(DX)(R10*1), Z10, Z10
+	VPADDD 192(DX)(R10*1), Z11, Z11
+	VPADDD (SI)(R10*1), Z12, Z12
+	VPADDD 64(SI)(R10*1), Z13, Z13
+	VPADDD 128(SI)(R10*1), Z14, Z14
+	VPADDD 192(SI)(R10*1), Z15, Z15
+	VPADDD (DI)(R10*1), Z16, Z16
+	VPADDD 64(DI)(R10*1), Z17, Z17
+	VPADDD 128(DI)(R10*1), Z18, Z18
+	VPADDD 192(DI)(R10*1), Z19, Z19
+	JMP    done78
+
+skip79:
+	VPSUBD (DX)(R10*1), Z8, Z8
+	VPSUBD 64(DX)(R10*1), Z9, Z9
+	VPSUBD 128(DX)(R10*1), Z10, Z10
+	VPSUBD 192(DX)(R10*1), Z11, Z11
+	VPSUBD (SI)(R10*1), Z12, Z12
+	VPSUBD 64(SI)(R10*1), Z13, Z13
+	VPSUBD 128(SI)(R10*1), Z14, Z14
+	VPSUBD 192(SI)(R10*1), Z15, Z15
+	VPSUBD (DI)(R10*1), Z16, Z16
+	VPSUBD 64(DI)(R10*1), Z17, Z17
+	VPSUBD 128(DI)(R10*1), Z18, Z18
+	VPSUBD 192(DI)(R10*1), Z19, Z19
+
+done78:
+	ADDQ $+8, R8
+	ADDQ $+8, R9
+	CMPQ R9, 24(AX)
+	JLT  loop77
+	JMP  chosen62
+
+next76:
+chosen62:
 	JMP chosen3
 
-next40:
+next61:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+2
-	JNE  next52
+	JNE  next80
 
 	// 2 rows of 4 vectors
 	MOVQ    48(AX), DX
@@ -1266,18 +1784,18 @@ next40:
 	MOVQ    40(AX), DI
 	MOVQ    (AX), R8
 	CMPQ    R8, $+0
-	JNE     next54
+	JNE     next82
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop55:
+loop83:
 	MOVQ    (R8), R9
 	MOVQ    R9, R10
 	MOVQ    160(AX), R11
 	ADDQ    32(AX), R10
 	PCALIGN $+32
 
-loop56:
+loop84:
 	VMOVUPS      (DI), Z0
 	VMOVUPS      64(DI), Z1
 	VMOVUPS      128(DI), Z2
@@ -1297,20 +1815,20 @@ loop56:
 	PREFETCHT1   (CX)
 	ADDQ         R11, CX
 	CMPQ         R9, R10
-	JLT          loop56
+	JLT          loop84
 	ADDQ         $+8, R8
 	CMPQ         R8, 24(AX)
-	JLT          loop55
-	JMP          chosen53
+	JLT          loop83
+	JMP          chosen81
 
-next54:
+next82:
 	MOVQ    (AX), R8
-	CMPQ    R8, $+3
-	JNE     next57
+	CMPQ    R8, $+4
+	JNE     next85
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop58:
+loop86:
 	MOVQ      (R8), R9
 	VMOVUPS   (DI), Z0
 	VMOVUPS   64(DI), Z1
@@ -1337,65 +1855,113 @@ loop58:
 	ADDQ      $+256, DI
 	ADDQ      $+8, R8
 	CMPQ      R8, 24(AX)
-	JLT       loop58
-	JMP       chosen53
+	JLT       loop86
+	JMP       chosen81
 
-next57:
+next85:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+1
-	JNE     next59
+	JNE     next87
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop60:
+loop88:
 	MOVQ    (R8), R9
 	MOVQ    R9, R10
 	MOVQ    160(AX), R11
 	ADDQ    32(AX), R10
 	PCALIGN $+32
 
-loop61:
+loop89:
 	VPMOVSXBW    (DI), Z0
 	VPMOVSXBW    32(DI), Z1
 	VPMOVSXBW    64(DI), Z2
 	VPMOVSXBW    96(DI), Z3
 	VBROADCASTSS (DX)(R9*1), Z4
 	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z5, Z8, Z8
-	VPMADDWD     Z1, Z4, Z5
-	VPADDD       Z5, Z9, Z9
-	VPMADDWD     Z2, Z4, Z5
-	VPADDD       Z5, Z10, Z10
-	VPMADDWD     Z3, Z4, Z5
-	VPADDD       Z5, Z11, Z11
+	VPADDD       Z6, Z9, Z9
+	VPADDD       Z7, Z10, Z10
+	VPADDD       Z4, Z11, Z11
 	VBROADCASTSS (SI)(R9*1), Z4
 	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z5, Z12, Z12
-	VPMADDWD     Z1, Z4, Z5
-	VPADDD       Z5, Z13, Z13
-	VPMADDWD     Z2, Z4, Z5
-	VPADDD       Z5, Z14, Z14
-	VPMADDWD     Z3, Z4, Z5
-	VPADDD       Z5, Z15, Z15
+	VPADDD       Z6, Z13, Z13
+	VPADDD       Z7, Z14, Z14
+	VPADDD       Z4, Z15, Z15
 	ADDQ         $+128, DI
 	ADDQ         $+4, R9
 	PREFETCHT1   (CX)
 	ADDQ         R11, CX
 	CMPQ         R9, R10
-	JLT          loop61
+	JLT          loop89
 	ADDQ         $+8, R8
 	CMPQ         R8, 24(AX)
-	JLT          loop60
-	JMP          chosen53
+	JLT          loop88
+	JMP          chosen81
 
-next59:
+next87:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+2
-	JNE     next62
+	JNE     next90
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop63:
+loop91:
+	MOVQ    (R8), R9
+	MOVQ    R9, R10
+	MOVQ    160(AX), R11
+	ADDQ    32(AX), R10
+	PCALIGN $+32
+
+loop92:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z1
+	VMOVUPS      128(DI), Z2
+	VMOVUPS      192(DI), Z3
+	VBROADCASTSS (DX)(R9*1), Z4
+	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
+	VPADDD       Z5, Z8, Z8
+	VPADDD       Z6, Z9, Z9
+	VPADDD       Z7, Z10, Z10
+	VPADDD       Z4, Z11, Z11
+	VBROADCASTSS (SI)(R9*1), Z4
+	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
+	VPADDD       Z5, Z12, Z12
+	VPADDD       Z6, Z13, Z13
+	VPADDD       Z7, Z14, Z14
+	VPADDD       Z4, Z15, Z15
+	ADDQ         $+256, DI
+	ADDQ         $+4, R9
+	PREFETCHT1   (CX)
+	ADDQ         R11, CX
+	CMPQ         R9, R10
+	JLT          loop92
+	ADDQ         $+8, R8
+	CMPQ         R8, 24(AX)
+	JLT          loop91
+	JMP          chosen81
+
+next90:
+	MOVQ    (AX), R8
+	CMPQ    R8, $+3
+	JNE     next93
+	MOVQ    16(AX), R8
+	PCALIGN $+32
+
+loop94:
 	MOVQ      (R8), R9
 	VMOVUPS   (DI), Z0
 	VMOVUPS   64(DI), Z1
@@ -1430,17 +1996,56 @@ loop63:
 	ADDQ      $+256, DI
 	ADDQ      $+8, R8
 	CMPQ      R8, 24(AX)
-	JLT       loop63
-	JMP       chosen53
+	JLT       loop94
+	JMP       chosen81
 
-next62:
-chosen53:
+next93:
+	MOVQ    (AX), R8
+	CMPQ    R8, $+5
+	JNE     next95
+	MOVQ    16(AX), R8
+	PCALIGN $+32
+
+loop96:
+	MOVQ   (R8), R9
+	MOVQ   (DI), R10
+	CMPQ   R10, $+0
+	JLE    skip98
+	VPADDD (DX)(R9*1), Z8, Z8
+	VPADDD 64(DX)(R9*1), Z9, Z9
+	VPADDD 128(DX)(R9*1), Z10, Z10
+	VPADDD 192(DX)(R9*1), Z11, Z11
+	VPADDD (SI)(R9*1), Z12, Z12
+	VPADDD 64(SI)(R9*1), Z13, Z13
+	VPADDD 128(SI)(R9*1), Z14, Z14
+	VPADDD 192(SI)(R9*1), Z15, Z15
+	JMP    done97
+
+skip98:
+	VPSUBD (DX)(R9*1), Z8, Z8
+	VPSUBD 64(DX)(R9*1), Z9, Z9
+	VPSUBD 128(DX)(R9*1), Z10, Z10
+	VPSUBD 192(DX)(R9*1), Z11, Z11
+	VPSUBD (SI)(R9*1), Z12, Z12
+	VPSUBD 64(SI)(R9*1), Z13, Z13
+	VPSUBD 128(SI)(R9*1), Z14, Z14
+	VPSUBD 192(SI)(R9*1), Z15, Z15
+
+done97:
+	ADDQ $+8, DI
+	ADDQ $+8, R8
+	CMPQ R8, 24(AX)
+	JLT  loop96
+	JMP  chosen81
+
+next95:
+chosen81:
 	JMP chosen3
 
-next52:
+next80:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+1
-	JNE  next64
+	JNE  next99
 
 	// 1 rows of 4 vectors
 	MOVQ    48(AX), DX
@@ -1455,18 +2060,18 @@ next52:
 	MOVQ    40(AX), SI
 	MOVQ    (AX), DI
 	CMPQ    DI, $+0
-	JNE     next66
+	JNE     next101
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop67:
+loop102:
 	MOVQ    (DI), R8
 	MOVQ    R8, R9
 	MOVQ    160(AX), R10
 	ADDQ    32(AX), R9
 	PCALIGN $+32
 
-loop68:
+loop103:
 	VMOVUPS      (SI), Z0
 	VMOVUPS      64(SI), Z1
 	VMOVUPS      128(SI), Z2
@@ -1481,20 +2086,20 @@ loop68:
 	PREFETCHT1   (CX)
 	ADDQ         R10, CX
 	CMPQ         R8, R9
-	JLT          loop68
+	JLT          loop103
 	ADDQ         $+8, DI
 	CMPQ         DI, 24(AX)
-	JLT          loop67
-	JMP          chosen65
+	JLT          loop102
+	JMP          chosen100
 
-next66:
+next101:
 	MOVQ    (AX), DI
-	CMPQ    DI, $+3
-	JNE     next69
+	CMPQ    DI, $+4
+	JNE     next104
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop70:
+loop105:
 	MOVQ      (DI), R8
 	VMOVUPS   (SI), Z0
 	VMOVUPS   64(SI), Z1
@@ -1512,56 +2117,95 @@ loop70:
 	ADDQ      $+256, SI
 	ADDQ      $+8, DI
 	CMPQ      DI, 24(AX)
-	JLT       loop70
-	JMP       chosen65
+	JLT       loop105
+	JMP       chosen100
 
-next69:
+next104:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+1
-	JNE     next71
+	JNE     next106
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop72:
+loop107:
 	MOVQ    (DI), R8
 	MOVQ    R8, R9
 	MOVQ    160(AX), R10
 	ADDQ    32(AX), R9
 	PCALIGN $+32
 
-loop73:
+loop108:
 	VPMOVSXBW    (SI), Z0
 	VPMOVSXBW    32(SI), Z1
 	VPMOVSXBW    64(SI), Z2
 	VPMOVSXBW    96(SI), Z3
 	VBROADCASTSS (DX)(R8*1), Z4
 	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
 	VPADDD       Z5, Z8, Z8
-	VPMADDWD     Z1, Z4, Z5
-	VPADDD       Z5, Z9, Z9
-	VPMADDWD     Z2, Z4, Z5
-	VPADDD       Z5, Z10, Z10
-	VPMADDWD     Z3, Z4, Z5
-	VPADDD       Z5, Z11, Z11
+	VPADDD       Z6, Z9, Z9
+	VPADDD       Z7, Z10, Z10
+	VPADDD       Z4, Z11, Z11
 	ADDQ         $+128, SI
 	ADDQ         $+4, R8
 	PREFETCHT1   (CX)
 	ADDQ         R10, CX
 	CMPQ         R8, R9
-	JLT          loop73
+	JLT          loop108
 	ADDQ         $+8, DI
 	CMPQ         DI, 24(AX)
-	JLT          loop72
-	JMP          chosen65
+	JLT          loop107
+	JMP          chosen100
 
-next71:
+next106:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+2
-	JNE     next74
+	JNE     next109
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop75:
+loop110:
+	MOVQ    (DI), R8
+	MOVQ    R8, R9
+	MOVQ    160(AX), R10
+	ADDQ    32(AX), R9
+	PCALIGN $+32
+
+loop111:
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z1
+	VMOVUPS      128(SI), Z2
+	VMOVUPS      192(SI), Z3
+	VBROADCASTSS (DX)(R8*1), Z4
+	VPMADDWD     Z0, Z4, Z5
+	VPMADDWD     Z1, Z4, Z6
+	VPMADDWD     Z2, Z4, Z7
+	VPMADDWD     Z3, Z4, Z4
+	VPADDD       Z5, Z8, Z8
+	VPADDD       Z6, Z9, Z9
+	VPADDD       Z7, Z10, Z10
+	VPADDD       Z4, Z11, Z11
+	ADDQ         $+256, SI
+	ADDQ         $+4, R8
+	PREFETCHT1   (CX)
+	ADDQ         R10, CX
+	CMPQ         R8, R9
+	JLT          loop111
+	ADDQ         $+8, DI
+	CMPQ         DI, 24(AX)
+	JLT          loop110
+	JMP          chosen100
+
+next109:
+	MOVQ    (AX), DI
+	CMPQ    DI, $+3
+	JNE     next112
+	MOVQ    16(AX), DI
+	PCALIGN $+32
+
+loop113:
 	MOVQ      (DI), R8
 	VMOVUPS   (SI), Z0
 	VMOVUPS   64(SI), Z1
@@ -1583,19 +2227,84 @@ loop75:
 	ADDQ      $+256, SI
 	ADDQ      $+8, DI
 	CMPQ      DI, 24(AX)
-	JLT       loop75
-	JMP       chosen65
+	JLT       loop113
+	JMP       chosen100
 
-next74:
-chosen65:
+next112:
+	MOVQ    (AX), DI
+	CMPQ    DI, $+5
+	JNE     next114
+	MOVQ    16(AX), DI
+	PCALIGN $+32
+
+loop115:
+	MOVQ   (DI), R8
+	MOVQ   (SI), R9
+	CMPQ   R9, $+0
+	JLE    skip117
+	VPADDD (DX)(R8*1), Z8, Z8
+	VPADDD 64(DX)(R8*1), Z9, Z9
+	VPADDD 128(DX)(R8*1), Z10, Z10
+	VPADDD 192(DX)(R8*1), Z11, Z11
+	JMP    done116
+
+skip117:
+	VPSUBD (DX)(R8*1), Z8, Z8
+	VPSUBD 64(DX)(R8*1), Z9, Z9
+	VPSUBD 128(DX)(R8*1), Z10, Z10
+	VPSUBD 192(DX)(R8*1), Z11, Z11
+
+done116:
+	ADDQ $+8, SI
+	ADDQ $+8, DI
+	CMPQ DI, 24(AX)
+	JLT  loop115
+	JMP  chosen100
+
+next114:
+chosen100:
 	JMP chosen3
 
-next64:
+next99:
 chosen3:
-	MOVQ         56(AX), DX
-	MOVQ         64(AX), SI
-	VMOVUPS      (DX), Z0
-	VMOVUPS      (SI), Z1
+	MOVQ   104(AX), DX
+	CMPQ   DX, $+3
+	JEQ    skip118
+	MOVQ   (AX), SI
+	CMPQ   SI, $+5
+	JNE    next120
+	VPSRAD $0x02, Z8, Z8
+	VPSRAD $0x02, Z9, Z9
+	VPSRAD $0x02, Z10, Z10
+	VPSRAD $0x02, Z11, Z11
+	VPSRAD $0x02, Z12, Z12
+	VPSRAD $0x02, Z13, Z13
+	VPSRAD $0x02, Z14, Z14
+	VPSRAD $0x02, Z15, Z15
+	VPSRAD $0x02, Z16, Z16
+	VPSRAD $0x02, Z17, Z17
+	VPSRAD $0x02, Z18, Z18
+	VPSRAD $0x02, Z19, Z19
+	VPSRAD $0x02, Z20, Z20
+	VPSRAD $0x02, Z21, Z21
+	VPSRAD $0x02, Z22, Z22
+	VPSRAD $0x02, Z23, Z23
+	VPSRAD $0x02, Z24, Z24
+	VPSRAD $0x02, Z25, Z25
+	VPSRAD $0x02, Z26, Z26
+	VPSRAD $0x02, Z27, Z27
+	VPSRAD $0x02, Z28, Z28
+	VPSRAD $0x02, Z29, Z29
+	VPSRAD $0x02, Z30, Z30
+	VPSRAD $0x02, Z31, Z31
+	JMP    chosen119
+
+next120:
+chosen119:
+	MOVQ         56(AX), SI
+	MOVQ         64(AX), DI
+	VMOVUPS      (SI), Z0
+	VMOVUPS      (DI), Z1
 	VCVTDQ2PS    Z8, Z8
 	VFMADD213PS  Z1, Z0, Z8
 	VCVTDQ2PS    Z12, Z12
@@ -1608,8 +2317,8 @@ chosen3:
 	VFMADD213PS  Z1, Z0, Z24
 	VCVTDQ2PS    Z28, Z28
 	VFMADD213PS  Z1, Z0, Z28
-	VMOVUPS      64(DX), Z0
-	VMOVUPS      64(SI), Z1
+	VMOVUPS      64(SI), Z0
+	VMOVUPS      64(DI), Z1
 	VCVTDQ2PS    Z9, Z9
 	VFMADD213PS  Z1, Z0, Z9
 	VCVTDQ2PS    Z13, Z13
@@ -1622,8 +2331,8 @@ chosen3:
 	VFMADD213PS  Z1, Z0, Z25
 	VCVTDQ2PS    Z29, Z29
 	VFMADD213PS  Z1, Z0, Z29
-	VMOVUPS      128(DX), Z0
-	VMOVUPS      128(SI), Z1
+	VMOVUPS      128(SI), Z0
+	VMOVUPS      128(DI), Z1
 	VCVTDQ2PS    Z10, Z10
 	VFMADD213PS  Z1, Z0, Z10
 	VCVTDQ2PS    Z14, Z14
@@ -1636,8 +2345,8 @@ chosen3:
 	VFMADD213PS  Z1, Z0, Z26
 	VCVTDQ2PS    Z30, Z30
 	VFMADD213PS  Z1, Z0, Z30
-	VMOVUPS      192(DX), Z0
-	VMOVUPS      192(SI), Z1
+	VMOVUPS      192(SI), Z0
+	VMOVUPS      192(DI), Z1
 	VCVTDQ2PS    Z11, Z11
 	VFMADD213PS  Z1, Z0, Z11
 	VCVTDQ2PS    Z15, Z15
@@ -1650,384 +2359,384 @@ chosen3:
 	VFMADD213PS  Z1, Z0, Z27
 	VCVTDQ2PS    Z31, Z31
 	VFMADD213PS  Z1, Z0, Z31
-	MOVQ         112(AX), DX
-	CMPQ         DX, $+1
-	JNE          next77
+	MOVQ         112(AX), SI
+	CMPQ         SI, $+1
+	JNE          next122
 	VBROADCASTSS 144(AX), Z0
-	MOVQ         96(AX), DX
-	MOVQ         184(AX), SI
-	MOVQ         80(AX), DI
-	CMPQ         DI, $+16
-	JNE          skip79
-	MOVQ         (BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	MOVQ         96(AX), SI
+	MOVQ         184(AX), DI
+	MOVQ         80(AX), R8
+	CMPQ         R8, $+16
+	JNE          skip124
+	MOVQ         (BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z8
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z9
-	VPMOVZXBD    32(R8), Z1
+	VPMOVZXBD    32(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z10
-	VPMOVZXBD    48(R8), Z1
+	VPMOVZXBD    48(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z11
-	CMPQ         SI, $+1
-	JLE          rows80
-	MOVQ         8(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+1
+	JLE          rows125
+	MOVQ         8(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z12
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z13
-	VPMOVZXBD    32(R8), Z1
+	VPMOVZXBD    32(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z14
-	VPMOVZXBD    48(R8), Z1
+	VPMOVZXBD    48(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z15
-	CMPQ         SI, $+2
-	JLE          rows80
-	MOVQ         16(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+2
+	JLE          rows125
+	MOVQ         16(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z16
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z17
-	VPMOVZXBD    32(R8), Z1
+	VPMOVZXBD    32(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z18
-	VPMOVZXBD    48(R8), Z1
+	VPMOVZXBD    48(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z19
-	CMPQ         SI, $+3
-	JLE          rows80
-	MOVQ         24(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+3
+	JLE          rows125
+	MOVQ         24(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z20
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z21
-	VPMOVZXBD    32(R8), Z1
+	VPMOVZXBD    32(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z22
-	VPMOVZXBD    48(R8), Z1
+	VPMOVZXBD    48(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z23
-	CMPQ         SI, $+4
-	JLE          rows80
-	MOVQ         32(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+4
+	JLE          rows125
+	MOVQ         32(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z24
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z25
-	VPMOVZXBD    32(R8), Z1
+	VPMOVZXBD    32(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z26
-	VPMOVZXBD    48(R8), Z1
+	VPMOVZXBD    48(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z27
-	CMPQ         SI, $+5
-	JLE          rows80
-	MOVQ         40(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+5
+	JLE          rows125
+	MOVQ         40(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z28
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z29
-	VPMOVZXBD    32(R8), Z1
+	VPMOVZXBD    32(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z30
-	VPMOVZXBD    48(R8), Z1
+	VPMOVZXBD    48(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z31
 
-rows80:
-	JMP done78
+rows125:
+	JMP done123
 
-skip79:
-	MOVQ         (BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+skip124:
+	MOVQ         (BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z8
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z9
-	VPMOVZXBD    32(R8), Z1
+	VPMOVZXBD    32(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z10
-	VPBROADCASTD DI, Z2
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  48(R8), K1, Z1
+	VPMOVZXBD.Z  48(R9), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z11
-	CMPQ         SI, $+1
-	JLE          rows81
-	MOVQ         8(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+1
+	JLE          rows126
+	MOVQ         8(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z12
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z13
-	VPMOVZXBD    32(R8), Z1
+	VPMOVZXBD    32(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z14
-	VPBROADCASTD DI, Z2
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  48(R8), K1, Z1
+	VPMOVZXBD.Z  48(R9), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z15
-	CMPQ         SI, $+2
-	JLE          rows81
-	MOVQ         16(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+2
+	JLE          rows126
+	MOVQ         16(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z16
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z17
-	VPMOVZXBD    32(R8), Z1
+	VPMOVZXBD    32(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z18
-	VPBROADCASTD DI, Z2
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  48(R8), K1, Z1
+	VPMOVZXBD.Z  48(R9), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z19
-	CMPQ         SI, $+3
-	JLE          rows81
-	MOVQ         24(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+3
+	JLE          rows126
+	MOVQ         24(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z20
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z21
-	VPMOVZXBD    32(R8), Z1
+	VPMOVZXBD    32(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z22
-	VPBROADCASTD DI, Z2
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  48(R8), K1, Z1
+	VPMOVZXBD.Z  48(R9), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z23
-	CMPQ         SI, $+4
-	JLE          rows81
-	MOVQ         32(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+4
+	JLE          rows126
+	MOVQ         32(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z24
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z25
-	VPMOVZXBD    32(R8), Z1
+	VPMOVZXBD    32(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z26
-	VPBROADCASTD DI, Z2
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  48(R8), K1, Z1
+	VPMOVZXBD.Z  48(R9), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z27
-	CMPQ         SI, $+5
-	JLE          rows81
-	MOVQ         40(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+5
+	JLE          rows126
+	MOVQ         40(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z28
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z29
-	VPMOVZXBD    32(R8), Z1
+	VPMOVZXBD    32(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z30
-	VPBROADCASTD DI, Z2
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  48(R8), K1, Z1
+	VPMOVZXBD.Z  48(R9), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z31
 
-rows81:
-done78:
-	JMP chosen76
+rows126:
+done123:
+	JMP chosen121
 
-next77:
-	MOVQ         112(AX), DX
-	CMPQ         DX, $+2
-	JNE          next82
-	VBROADCASTSS 144(AX), Z0
-	MOVQ         96(AX), DX
-	MOVQ         184(AX), SI
-	MOVQ         80(AX), DI
-	CMPQ         DI, $+16
-	JNE          skip84
-	MOVQ         (BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z8
-	VFMADD231PS  64(R8), Z0, Z9
-	VFMADD231PS  128(R8), Z0, Z10
-	VFMADD231PS  192(R8), Z0, Z11
-	CMPQ         SI, $+1
-	JLE          rows85
-	MOVQ         8(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z12
-	VFMADD231PS  64(R8), Z0, Z13
-	VFMADD231PS  128(R8), Z0, Z14
-	VFMADD231PS  192(R8), Z0, Z15
+next122:
+	MOVQ         112(AX), SI
 	CMPQ         SI, $+2
-	JLE          rows85
-	MOVQ         16(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z16
-	VFMADD231PS  64(R8), Z0, Z17
-	VFMADD231PS  128(R8), Z0, Z18
-	VFMADD231PS  192(R8), Z0, Z19
-	CMPQ         SI, $+3
-	JLE          rows85
-	MOVQ         24(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z20
-	VFMADD231PS  64(R8), Z0, Z21
-	VFMADD231PS  128(R8), Z0, Z22
-	VFMADD231PS  192(R8), Z0, Z23
-	CMPQ         SI, $+4
-	JLE          rows85
-	MOVQ         32(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z24
-	VFMADD231PS  64(R8), Z0, Z25
-	VFMADD231PS  128(R8), Z0, Z26
-	VFMADD231PS  192(R8), Z0, Z27
-	CMPQ         SI, $+5
-	JLE          rows85
-	MOVQ         40(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z28
-	VFMADD231PS  64(R8), Z0, Z29
-	VFMADD231PS  128(R8), Z0, Z30
-	VFMADD231PS  192(R8), Z0, Z31
+	JNE          next127
+	VBROADCASTSS 144(AX), Z0
+	MOVQ         96(AX), SI
+	MOVQ         184(AX), DI
+	MOVQ         80(AX), R8
+	CMPQ         R8, $+16
+	JNE          skip129
+	MOVQ         (BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z8
+	VFMADD231PS  64(R9), Z0, Z9
+	VFMADD231PS  128(R9), Z0, Z10
+	VFMADD231PS  192(R9), Z0, Z11
+	CMPQ         DI, $+1
+	JLE          rows130
+	MOVQ         8(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z12
+	VFMADD231PS  64(R9), Z0, Z13
+	VFMADD231PS  128(R9), Z0, Z14
+	VFMADD231PS  192(R9), Z0, Z15
+	CMPQ         DI, $+2
+	JLE          rows130
+	MOVQ         16(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z16
+	VFMADD231PS  64(R9), Z0, Z17
+	VFMADD231PS  128(R9), Z0, Z18
+	VFMADD231PS  192(R9), Z0, Z19
+	CMPQ         DI, $+3
+	JLE          rows130
+	MOVQ         24(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z20
+	VFMADD231PS  64(R9), Z0, Z21
+	VFMADD231PS  128(R9), Z0, Z22
+	VFMADD231PS  192(R9), Z0, Z23
+	CMPQ         DI, $+4
+	JLE          rows130
+	MOVQ         32(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z24
+	VFMADD231PS  64(R9), Z0, Z25
+	VFMADD231PS  128(R9), Z0, Z26
+	VFMADD231PS  192(R9), Z0, Z27
+	CMPQ         DI, $+5
+	JLE          rows130
+	MOVQ         40(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z28
+	VFMADD231PS  64(R9), Z0, Z29
+	VFMADD231PS  128(R9), Z0, Z30
+	VFMADD231PS  192(R9), Z0, Z31
 
-rows85:
-	JMP done83
+rows130:
+	JMP done128
 
-skip84:
-	MOVQ         (BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z8
-	VFMADD231PS  64(R8), Z0, Z9
-	VFMADD231PS  128(R8), Z0, Z10
-	VPBROADCASTD DI, Z2
+skip129:
+	MOVQ         (BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z8
+	VFMADD231PS  64(R9), Z0, Z9
+	VFMADD231PS  128(R9), Z0, Z10
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    192(R8), K1, Z1
+	VMOVUPS.Z    192(R9), K1, Z1
 	VFMADD231PS  Z1, Z0, Z11
-	CMPQ         SI, $+1
-	JLE          rows86
-	MOVQ         8(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z12
-	VFMADD231PS  64(R8), Z0, Z13
-	VFMADD231PS  128(R8), Z0, Z14
-	VPBROADCASTD DI, Z2
+	CMPQ         DI, $+1
+	JLE          rows131
+	MOVQ         8(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z12
+	VFMADD231PS  64(R9), Z0, Z13
+	VFMADD231PS  128(R9), Z0, Z14
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    192(R8), K1, Z1
+	VMOVUPS.Z    192(R9), K1, Z1
 	VFMADD231PS  Z1, Z0, Z15
-	CMPQ         SI, $+2
-	JLE          rows86
-	MOVQ         16(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z16
-	VFMADD231PS  64(R8), Z0, Z17
-	VFMADD231PS  128(R8), Z0, Z18
-	VPBROADCASTD DI, Z2
+	CMPQ         DI, $+2
+	JLE          rows131
+	MOVQ         16(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z16
+	VFMADD231PS  64(R9), Z0, Z17
+	VFMADD231PS  128(R9), Z0, Z18
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    192(R8), K1, Z1
+	VMOVUPS.Z    192(R9), K1, Z1
 	VFMADD231PS  Z1, Z0, Z19
-	CMPQ         SI, $+3
-	JLE          rows86
-	MOVQ         24(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z20
-	VFMADD231PS  64(R8), Z0, Z21
-	VFMADD231PS  128(R8), Z0, Z22
-	VPBROADCASTD DI, Z2
+	CMPQ         DI, $+3
+	JLE          rows131
+	MOVQ         24(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z20
+	VFMADD231PS  64(R9), Z0, Z21
+	VFMADD231PS  128(R9), Z0, Z22
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    192(R8), K1, Z1
+	VMOVUPS.Z    192(R9), K1, Z1
 	VFMADD231PS  Z1, Z0, Z23
-	CMPQ         SI, $+4
-	JLE          rows86
-	MOVQ         32(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z24
-	VFMADD231PS  64(R8), Z0, Z25
-	VFMADD231PS  128(R8), Z0, Z26
-	VPBROADCASTD DI, Z2
+	CMPQ         DI, $+4
+	JLE          rows131
+	MOVQ         32(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z24
+	VFMADD231PS  64(R9), Z0, Z25
+	VFMADD231PS  128(R9), Z0, Z26
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    192(R8), K1, Z1
+	VMOVUPS.Z    192(R9), K1, Z1
 	VFMADD231PS  Z1, Z0, Z27
-	CMPQ         SI, $+5
-	JLE          rows86
-	MOVQ         40(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z28
-	VFMADD231PS  64(R8), Z0, Z29
-	VFMADD231PS  128(R8), Z0, Z30
-	VPBROADCASTD DI, Z2
+	CMPQ         DI, $+5
+	JLE          rows131
+	MOVQ         40(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z28
+	VFMADD231PS  64(R9), Z0, Z29
+	VFMADD231PS  128(R9), Z0, Z30
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    192(R8), K1, Z1
+	VMOVUPS.Z    192(R9), K1, Z1
 	VFMADD231PS  Z1, Z0, Z31
 
-rows86:
-done83:
-	JMP chosen76
+rows131:
+done128:
+	JMP chosen121
 
-next82:
-chosen76:
-	MOVQ         120(AX), DX
-	CMPQ         DX, $+1
-	JNE          next88
+next127:
+chosen121:
+	MOVQ         120(AX), SI
+	CMPQ         SI, $+1
+	JNE          next133
 	VBROADCASTSS 136(AX), Z0
 	VMAXPS       Z8, Z0, Z8
 	VMAXPS       Z9, Z0, Z9
@@ -2053,13 +2762,13 @@ chosen76:
 	VMAXPS       Z29, Z0, Z29
 	VMAXPS       Z30, Z0, Z30
 	VMAXPS       Z31, Z0, Z31
-	JMP          chosen87
+	JMP          chosen132
 
-next88:
-chosen87:
-	MOVQ         128(AX), DX
-	CMPQ         DX, $+1
-	JNE          next90
+next133:
+chosen132:
+	MOVQ         128(AX), SI
+	CMPQ         SI, $+1
+	JNE          next135
 	VBROADCASTSS 140(AX), Z0
 	VMINPS       Z8, Z0, Z8
 	VMINPS       Z9, Z0, Z9
@@ -2085,13 +2794,13 @@ chosen87:
 	VMINPS       Z29, Z0, Z29
 	VMINPS       Z30, Z0, Z30
 	VMINPS       Z31, Z0, Z31
-	JMP          chosen89
+	JMP          chosen134
 
-next90:
-chosen89:
-	MOVQ      104(AX), DX
+next135:
+chosen134:
+skip118:
 	CMPQ      DX, $+1
-	JNE       next92
+	JNE       skip137
 	VCVTPS2DQ Z8, Z8
 	VCVTPS2DQ Z9, Z9
 	VCVTPS2DQ Z10, Z10
@@ -2116,336 +2825,330 @@ chosen89:
 	VCVTPS2DQ Z29, Z29
 	VCVTPS2DQ Z30, Z30
 	VCVTPS2DQ Z31, Z31
-	MOVQ      88(AX), DX
-	MOVQ      184(AX), SI
-	MOVQ      80(AX), DI
-	CMPQ      DI, $+16
-	JNE       skip94
-	MOVQ      (BX), R8
-	SARQ      $0x20, R8
-	LEAQ      (DX)(R8*1), R8
+	MOVQ      88(AX), SI
+	MOVQ      184(AX), DI
+	MOVQ      80(AX), R8
+	CMPQ      R8, $+16
+	JNE       skip139
+	MOVQ      (BX), R9
+	SARQ      $0x20, R9
+	LEAQ      (SI)(R9*1), R9
 	VPACKSSDW Z9, Z8, Z8
 	VPACKSSDW Z11, Z10, Z10
 	VPACKUSWB Z10, Z8, Z8
 	VMOVUPS   constants<>+64(SB), Z0
 	VPERMD    Z8, Z0, Z8
-	VMOVUPS   Z8, (R8)
-	CMPQ      SI, $+1
-	JLE       rows95
-	MOVQ      8(BX), R8
-	SARQ      $0x20, R8
-	LEAQ      (DX)(R8*1), R8
+	VMOVUPS   Z8, (R9)
+	CMPQ      DI, $+1
+	JLE       rows140
+	MOVQ      8(BX), R9
+	SARQ      $0x20, R9
+	LEAQ      (SI)(R9*1), R9
 	VPACKSSDW Z13, Z12, Z12
 	VPACKSSDW Z15, Z14, Z14
 	VPACKUSWB Z14, Z12, Z12
 	VMOVUPS   constants<>+64(SB), Z0
 	VPERMD    Z12, Z0, Z12
-	VMOVUPS   Z12, (R8)
-	CMPQ      SI, $+2
-	JLE       rows95
-	MOVQ      16(BX), R8
-	SARQ      $0x20, R8
-	LEAQ      (DX)(R8*1), R8
+	VMOVUPS   Z12, (R9)
+	CMPQ      DI, $+2
+	JLE       rows140
+	MOVQ      16(BX), R9
+	SARQ      $0x20, R9
+	LEAQ      (SI)(R9*1), R9
 	VPACKSSDW Z17, Z16, Z16
 	VPACKSSDW Z19, Z18, Z18
 	VPACKUSWB Z18, Z16, Z16
 	VMOVUPS   constants<>+64(SB), Z0
 	VPERMD    Z16, Z0, Z16
-	VMOVUPS   Z16, (R8)
-	CMPQ      SI, $+3
-	JLE       rows95
-	MOVQ      24(BX), R8
-	SARQ      $0x20, R8
-	LEAQ      (DX)(R8*1), R8
+	VMOVUPS   Z16, (R9)
+	CMPQ      DI, $+3
+	JLE       rows140
+	MOVQ      24(BX), R9
+	SARQ      $0x20, R9
+	LEAQ      (SI)(R9*1), R9
 	VPACKSSDW Z21, Z20, Z20
 	VPACKSSDW Z23, Z22, Z22
 	VPACKUSWB Z22, Z20, Z20
 	VMOVUPS   constants<>+64(SB), Z0
 	VPERMD    Z20, Z0, Z20
-	VMOVUPS   Z20, (R8)
-	CMPQ      SI, $+4
-	JLE       rows95
-	MOVQ      32(BX), R8
-	SARQ      $0x20, R8
-	LEAQ      (DX)(R8*1), R8
+	VMOVUPS   Z20, (R9)
+	CMPQ      DI, $+4
+	JLE       rows140
+	MOVQ      32(BX), R9
+	SARQ      $0x20, R9
+	LEAQ      (SI)(R9*1), R9
 	VPACKSSDW Z25, Z24, Z24
 	VPACKSSDW Z27, Z26, Z26
 	VPACKUSWB Z26, Z24, Z24
 	VMOVUPS   constants<>+64(SB), Z0
 	VPERMD    Z24, Z0, Z24
-	VMOVUPS   Z24, (R8)
-	CMPQ      SI, $+5
-	JLE       rows95
-	MOVQ      40(BX), R8
-	SARQ      $0x20, R8
-	LEAQ      (DX)(R8*1), R8
+	VMOVUPS   Z24, (R9)
+	CMPQ      DI, $+5
+	JLE       rows140
+	MOVQ      40(BX), R9
+	SARQ      $0x20, R9
+	LEAQ      (SI)(R9*1), R9
 	VPACKSSDW Z29, Z28, Z28
 	VPACKSSDW Z31, Z30, Z30
 	VPACKUSWB Z30, Z28, Z28
 	VMOVUPS   constants<>+64(SB), Z0
 	VPERMD    Z28, Z0, Z28
-	VMOVUPS   Z28, (R8)
+	VMOVUPS   Z28, (R9)
 
-rows95:
-	JMP done93
+rows140:
+	JMP done138
 
-skip94:
-	MOVQ          (BX), R8
-	SARQ          $0x20, R8
-	LEAQ          (DX)(R8*1), R8
+skip139:
+	MOVQ          (BX), R9
+	SARQ          $0x20, R9
+	LEAQ          (SI)(R9*1), R9
 	VPACKSSDW     Z9, Z8, Z8
 	VPACKSSDW     Z10, Z10, Z10
 	VPACKUSWB     Z10, Z8, Z8
 	VMOVUPS       constants<>+64(SB), Z0
 	VPERMD        Z8, Z0, Z8
-	VMOVUPS       Y8, (R8)
-	VEXTRACTI32X4 $0x02, Z8, 32(R8)
+	VMOVUPS       Y8, (R9)
+	VEXTRACTI32X4 $0x02, Z8, 32(R9)
 	VPACKSSDW     Z11, Z11, Z11
 	VPACKUSWB     Z11, Z11, Z11
 	VMOVUPS       constants<>+64(SB), Z0
 	VPERMD        Z11, Z0, Z11
-	VPBROADCASTD  DI, Z0
+	VPBROADCASTD  R8, Z0
 	VPCMPGTD      constants<>+0(SB), Z0, K1
-	VMOVDQU8      X11, K1, 48(R8)
-	CMPQ          SI, $+1
-	JLE           rows96
-	MOVQ          8(BX), R8
-	SARQ          $0x20, R8
-	LEAQ          (DX)(R8*1), R8
+	VMOVDQU8      X11, K1, 48(R9)
+	CMPQ          DI, $+1
+	JLE           rows141
+	MOVQ          8(BX), R9
+	SARQ          $0x20, R9
+	LEAQ          (SI)(R9*1), R9
 	VPACKSSDW     Z13, Z12, Z12
 	VPACKSSDW     Z14, Z14, Z14
 	VPACKUSWB     Z14, Z12, Z12
 	VMOVUPS       constants<>+64(SB), Z0
 	VPERMD        Z12, Z0, Z12
-	VMOVUPS       Y12, (R8)
-	VEXTRACTI32X4 $0x02, Z12, 32(R8)
+	VMOVUPS       Y12, (R9)
+	VEXTRACTI32X4 $0x02, Z12, 32(R9)
 	VPACKSSDW     Z15, Z15, Z15
 	VPACKUSWB     Z15, Z15, Z15
 	VMOVUPS       constants<>+64(SB), Z0
 	VPERMD        Z15, Z0, Z15
-	VPBROADCASTD  DI, Z0
+	VPBROADCASTD  R8, Z0
 	VPCMPGTD      constants<>+0(SB), Z0, K1
-	VMOVDQU8      X15, K1, 48(R8)
-	CMPQ          SI, $+2
-	JLE           rows96
-	MOVQ          16(BX), R8
-	SARQ          $0x20, R8
-	LEAQ          (DX)(R8*1), R8
+	VMOVDQU8      X15, K1, 48(R9)
+	CMPQ          DI, $+2
+	JLE           rows141
+	MOVQ          16(BX), R9
+	SARQ          $0x20, R9
+	LEAQ          (SI)(R9*1), R9
 	VPACKSSDW     Z17, Z16, Z16
 	VPACKSSDW     Z18, Z18, Z18
 	VPACKUSWB     Z18, Z16, Z16
 	VMOVUPS       constants<>+64(SB), Z0
 	VPERMD        Z16, Z0, Z16
-	VMOVUPS       Y16, (R8)
-	VEXTRACTI32X4 $0x02, Z16, 32(R8)
+	VMOVUPS       Y16, (R9)
+	VEXTRACTI32X4 $0x02, Z16, 32(R9)
 	VPACKSSDW     Z19, Z19, Z19
 	VPACKUSWB     Z19, Z19, Z19
 	VMOVUPS       constants<>+64(SB), Z0
 	VPERMD        Z19, Z0, Z19
-	VPBROADCASTD  DI, Z0
+	VPBROADCASTD  R8, Z0
 	VPCMPGTD      constants<>+0(SB), Z0, K1
-	VMOVDQU8      X19, K1, 48(R8)
-	CMPQ          SI, $+3
-	JLE           rows96
-	MOVQ          24(BX), R8
-	SARQ          $0x20, R8
-	LEAQ          (DX)(R8*1), R8
+	VMOVDQU8      X19, K1, 48(R9)
+	CMPQ          DI, $+3
+	JLE           rows141
+	MOVQ          24(BX), R9
+	SARQ          $0x20, R9
+	LEAQ          (SI)(R9*1), R9
 	VPACKSSDW     Z21, Z20, Z20
 	VPACKSSDW     Z22, Z22, Z22
 	VPACKUSWB     Z22, Z20, Z20
 	VMOVUPS       constants<>+64(SB), Z0
 	VPERMD        Z20, Z0, Z20
-	VMOVUPS       Y20, (R8)
-	VEXTRACTI32X4 $0x02, Z20, 32(R8)
+	VMOVUPS       Y20, (R9)
+	VEXTRACTI32X4 $0x02, Z20, 32(R9)
 	VPACKSSDW     Z23, Z23, Z23
 	VPACKUSWB     Z23, Z23, Z23
 	VMOVUPS       constants<>+64(SB), Z0
 	VPERMD        Z23, Z0, Z23
-	VPBROADCASTD  DI, Z0
+	VPBROADCASTD  R8, Z0
 	VPCMPGTD      constants<>+0(SB), Z0, K1
-	VMOVDQU8      X23, K1, 48(R8)
-	CMPQ          SI, $+4
-	JLE           rows96
-	MOVQ          32(BX), R8
-	SARQ          $0x20, R8
-	LEAQ          (DX)(R8*1), R8
+	VMOVDQU8      X23, K1, 48(R9)
+	CMPQ          DI, $+4
+	JLE           rows141
+	MOVQ          32(BX), R9
+	SARQ          $0x20, R9
+	LEAQ          (SI)(R9*1), R9
 	VPACKSSDW     Z25, Z24, Z24
 	VPACKSSDW     Z26, Z26, Z26
 	VPACKUSWB     Z26, Z24, Z24
 	VMOVUPS       constants<>+64(SB), Z0
 	VPERMD        Z24, Z0, Z24
-	VMOVUPS       Y24, (R8)
-	VEXTRACTI32X4 $0x02, Z24, 32(R8)
+	VMOVUPS       Y24, (R9)
+	VEXTRACTI32X4 $0x02, Z24, 32(R9)
 	VPACKSSDW     Z27, Z27, Z27
 	VPACKUSWB     Z27, Z27, Z27
 	VMOVUPS       constants<>+64(SB), Z0
 	VPERMD        Z27, Z0, Z27
-	VPBROADCASTD  DI, Z0
+	VPBROADCASTD  R8, Z0
 	VPCMPGTD      constants<>+0(SB), Z0, K1
-	VMOVDQU8      X27, K1, 48(R8)
-	CMPQ          SI, $+5
-	JLE           rows96
-	MOVQ          40(BX), R8
-	SARQ          $0x20, R8
-	LEAQ          (DX)(R8*1), R8
+	VMOVDQU8      X27, K1, 48(R9)
+	CMPQ          DI, $+5
+	JLE           rows141
+	MOVQ          40(BX), R9
+	SARQ          $0x20, R9
+	LEAQ          (SI)(R9*1), R9
 	VPACKSSDW     Z29, Z28, Z28
 	VPACKSSDW     Z30, Z30, Z30
 	VPACKUSWB     Z30, Z28, Z28
 	VMOVUPS       constants<>+64(SB), Z0
 	VPERMD        Z28, Z0, Z28
-	VMOVUPS       Y28, (R8)
-	VEXTRACTI32X4 $0x02, Z28, 32(R8)
+	VMOVUPS       Y28, (R9)
+	VEXTRACTI32X4 $0x02, Z28, 32(R9)
 	VPACKSSDW     Z31, Z31, Z31
 	VPACKUSWB     Z31, Z31, Z31
 	VMOVUPS       constants<>+64(SB), Z0
 	VPERMD        Z31, Z0, Z31
-	VPBROADCASTD  DI, Z0
+	VPBROADCASTD  R8, Z0
 	VPCMPGTD      constants<>+0(SB), Z0, K1
-	VMOVDQU8      X31, K1, 48(R8)
+	VMOVDQU8      X31, K1, 48(R9)
 
-rows96:
-done93:
-	JMP chosen91
+rows141:
+done138:
+	JMP done136
 
-next92:
-	MOVQ    104(AX), DX
-	CMPQ    DX, $+2
-	JNE     next97
-	MOVQ    88(AX), DX
-	MOVQ    184(AX), SI
-	MOVQ    80(AX), DI
-	CMPQ    DI, $+16
-	JNE     skip99
-	MOVQ    (BX), R8
-	SARQ    $0x20, R8
-	LEAQ    (DX)(R8*4), R8
-	VMOVUPS Z8, (R8)
-	VMOVUPS Z9, 64(R8)
-	VMOVUPS Z10, 128(R8)
-	VMOVUPS Z11, 192(R8)
-	CMPQ    SI, $+1
-	JLE     rows100
-	MOVQ    8(BX), R8
-	SARQ    $0x20, R8
-	LEAQ    (DX)(R8*4), R8
-	VMOVUPS Z12, (R8)
-	VMOVUPS Z13, 64(R8)
-	VMOVUPS Z14, 128(R8)
-	VMOVUPS Z15, 192(R8)
-	CMPQ    SI, $+2
-	JLE     rows100
-	MOVQ    16(BX), R8
-	SARQ    $0x20, R8
-	LEAQ    (DX)(R8*4), R8
-	VMOVUPS Z16, (R8)
-	VMOVUPS Z17, 64(R8)
-	VMOVUPS Z18, 128(R8)
-	VMOVUPS Z19, 192(R8)
-	CMPQ    SI, $+3
-	JLE     rows100
-	MOVQ    24(BX), R8
-	SARQ    $0x20, R8
-	LEAQ    (DX)(R8*4), R8
-	VMOVUPS Z20, (R8)
-	VMOVUPS Z21, 64(R8)
-	VMOVUPS Z22, 128(R8)
-	VMOVUPS Z23, 192(R8)
-	CMPQ    SI, $+4
-	JLE     rows100
-	MOVQ    32(BX), R8
-	SARQ    $0x20, R8
-	LEAQ    (DX)(R8*4), R8
-	VMOVUPS Z24, (R8)
-	VMOVUPS Z25, 64(R8)
-	VMOVUPS Z26, 128(R8)
-	VMOVUPS Z27, 192(R8)
-	CMPQ    SI, $+5
-	JLE     rows100
-	MOVQ    40(BX), R8
-	SARQ    $0x20, R8
-	LEAQ    (DX)(R8*4), R8
-	VMOVUPS Z28, (R8)
-	VMOVUPS Z29, 64(R8)
-	VMOVUPS Z30, 128(R8)
-	VMOVUPS Z31, 192(R8)
+skip137:
+	MOVQ    88(AX), SI
+	MOVQ    184(AX), DI
+	MOVQ    80(AX), R8
+	CMPQ    R8, $+16
+	JNE     skip143
+	MOVQ    (BX), R9
+	SARQ    $0x20, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Z8, (R9)
+	VMOVUPS Z9, 64(R9)
+	VMOVUPS Z10, 128(R9)
+	VMOVUPS Z11, 192(R9)
+	CMPQ    DI, $+1
+	JLE     rows144
+	MOVQ    8(BX), R9
+	SARQ    $0x20, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Z12, (R9)
+	VMOVUPS Z13, 64(R9)
+	VMOVUPS Z14, 128(R9)
+	VMOVUPS Z15, 192(R9)
+	CMPQ    DI, $+2
+	JLE     rows144
+	MOVQ    16(BX), R9
+	SARQ    $0x20, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Z16, (R9)
+	VMOVUPS Z17, 64(R9)
+	VMOVUPS Z18, 128(R9)
+	VMOVUPS Z19, 192(R9)
+	CMPQ    DI, $+3
+	JLE     rows144
+	MOVQ    24(BX), R9
+	SARQ    $0x20, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Z20, (R9)
+	VMOVUPS Z21, 64(R9)
+	VMOVUPS Z22, 128(R9)
+	VMOVUPS Z23, 192(R9)
+	CMPQ    DI, $+4
+	JLE     rows144
+	MOVQ    32(BX), R9
+	SARQ    $0x20, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Z24, (R9)
+	VMOVUPS Z25, 64(R9)
+	VMOVUPS Z26, 128(R9)
+	VMOVUPS Z27, 192(R9)
+	CMPQ    DI, $+5
+	JLE     rows144
+	MOVQ    40(BX), R9
+	SARQ    $0x20, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Z28, (R9)
+	VMOVUPS Z29, 64(R9)
+	VMOVUPS Z30, 128(R9)
+	VMOVUPS Z31, 192(R9)
 
-rows100:
-	JMP done98
+rows144:
+	JMP done142
 
-skip99:
-	MOVQ         (BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VMOVUPS      Z8, (R8)
-	VMOVUPS      Z9, 64(R8)
-	VMOVUPS      Z10, 128(R8)
-	VPBROADCASTD DI, Z0
+skip143:
+	MOVQ         (BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VMOVUPS      Z8, (R9)
+	VMOVUPS      Z9, 64(R9)
+	VMOVUPS      Z10, 128(R9)
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVUPS      Z11, K1, 192(R8)
-	CMPQ         SI, $+1
-	JLE          rows101
-	MOVQ         8(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VMOVUPS      Z12, (R8)
-	VMOVUPS      Z13, 64(R8)
-	VMOVUPS      Z14, 128(R8)
-	VPBROADCASTD DI, Z0
+	VMOVUPS      Z11, K1, 192(R9)
+	CMPQ         DI, $+1
+	JLE          rows145
+	MOVQ         8(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VMOVUPS      Z12, (R9)
+	VMOVUPS      Z13, 64(R9)
+	VMOVUPS      Z14, 128(R9)
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVUPS      Z15, K1, 192(R8)
-	CMPQ         SI, $+2
-	JLE          rows101
-	MOVQ         16(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VMOVUPS      Z16, (R8)
-	VMOVUPS      Z17, 64(R8)
-	VMOVUPS      Z18, 128(R8)
-	VPBROADCASTD DI, Z0
+	VMOVUPS      Z15, K1, 192(R9)
+	CMPQ         DI, $+2
+	JLE          rows145
+	MOVQ         16(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VMOVUPS      Z16, (R9)
+	VMOVUPS      Z17, 64(R9)
+	VMOVUPS      Z18, 128(R9)
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVUPS      Z19, K1, 192(R8)
-	CMPQ         SI, $+3
-	JLE          rows101
-	MOVQ         24(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VMOVUPS      Z20, (R8)
-	VMOVUPS      Z21, 64(R8)
-	VMOVUPS      Z22, 128(R8)
-	VPBROADCASTD DI, Z0
+	VMOVUPS      Z19, K1, 192(R9)
+	CMPQ         DI, $+3
+	JLE          rows145
+	MOVQ         24(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VMOVUPS      Z20, (R9)
+	VMOVUPS      Z21, 64(R9)
+	VMOVUPS      Z22, 128(R9)
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVUPS      Z23, K1, 192(R8)
-	CMPQ         SI, $+4
-	JLE          rows101
-	MOVQ         32(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VMOVUPS      Z24, (R8)
-	VMOVUPS      Z25, 64(R8)
-	VMOVUPS      Z26, 128(R8)
-	VPBROADCASTD DI, Z0
+	VMOVUPS      Z23, K1, 192(R9)
+	CMPQ         DI, $+4
+	JLE          rows145
+	MOVQ         32(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VMOVUPS      Z24, (R9)
+	VMOVUPS      Z25, 64(R9)
+	VMOVUPS      Z26, 128(R9)
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVUPS      Z27, K1, 192(R8)
-	CMPQ         SI, $+5
-	JLE          rows101
-	MOVQ         40(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VMOVUPS      Z28, (R8)
-	VMOVUPS      Z29, 64(R8)
-	VMOVUPS      Z30, 128(R8)
-	VPBROADCASTD DI, Z0
+	VMOVUPS      Z27, K1, 192(R9)
+	CMPQ         DI, $+5
+	JLE          rows145
+	MOVQ         40(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VMOVUPS      Z28, (R9)
+	VMOVUPS      Z29, 64(R9)
+	VMOVUPS      Z30, 128(R9)
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVUPS      Z31, K1, 192(R8)
+	VMOVUPS      Z31, K1, 192(R9)
 
-rows101:
-done98:
-	JMP chosen91
-
-next97:
-chosen91:
-	MOVQ 184(AX), DX
-	LEAQ (BX)(DX*8), BX
+rows145:
+done142:
+done136:
+	MOVQ 184(AX), SI
+	LEAQ (BX)(SI*8), BX
 	CMPQ BX, 176(AX)
 	JLT  loop2
 	MOVQ CX, 152(AX)
@@ -2455,13 +3158,13 @@ chosen91:
 next1:
 	MOVQ    72(AX), DX
 	CMPQ    DX, $+3
-	JNE     next102
+	JNE     next146
 	PCALIGN $+32
 
-loop103:
+loop147:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+6
-	JNE  next105
+	JNE  next149
 
 	// 6 rows of 3 vectors
 	MOVQ    48(AX), DX
@@ -2510,18 +3213,18 @@ loop103:
 	MOVQ    40(AX), R11
 	MOVQ    (AX), R12
 	CMPQ    R12, $+0
-	JNE     next107
+	JNE     next151
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop108:
+loop152:
 	MOVQ    (R12), R13
 	MOVQ    R13, R14
 	MOVQ    160(AX), R15
 	ADDQ    32(AX), R14
 	PCALIGN $+32
 
-loop109:
+loop153:
 	VMOVUPS      (R11), Z0
 	VMOVUPS      64(R11), Z1
 	VMOVUPS      128(R11), Z2
@@ -2554,20 +3257,20 @@ loop109:
 	PREFETCHT1   (CX)
 	ADDQ         R15, CX
 	CMPQ         R13, R14
-	JLT          loop109
+	JLT          loop153
 	ADDQ         $+8, R12
 	CMPQ         R12, 24(AX)
-	JLT          loop108
-	JMP          chosen106
+	JLT          loop152
+	JMP          chosen150
 
-next107:
+next151:
 	MOVQ    (AX), R12
-	CMPQ    R12, $+3
-	JNE     next110
+	CMPQ    R12, $+4
+	JNE     next154
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop111:
+loop155:
 	MOVQ      (R12), R13
 	VMOVUPS   (R11), Z0
 	VMOVUPS   64(R11), Z1
@@ -2617,88 +3320,159 @@ loop111:
 	ADDQ      $+192, R11
 	ADDQ      $+8, R12
 	CMPQ      R12, 24(AX)
-	JLT       loop111
-	JMP       chosen106
+	JLT       loop155
+	JMP       chosen150
 
-next110:
+next154:
 	MOVQ    (AX), R12
 	CMPQ    R12, $+1
-	JNE     next112
+	JNE     next156
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop113:
+loop157:
 	MOVQ    (R12), R13
 	MOVQ    R13, R14
 	MOVQ    160(AX), R15
 	ADDQ    32(AX), R14
 	PCALIGN $+32
 
-loop114:
+loop158:
 	VPMOVSXBW    (R11), Z0
 	VPMOVSXBW    32(R11), Z1
 	VPMOVSXBW    64(R11), Z2
 	VBROADCASTSS (DX)(R13*1), Z3
 	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
 	VPADDD       Z4, Z14, Z14
-	VPMADDWD     Z1, Z3, Z4
-	VPADDD       Z4, Z15, Z15
-	VPMADDWD     Z2, Z3, Z4
-	VPADDD       Z4, Z16, Z16
+	VPADDD       Z5, Z15, Z15
+	VPADDD       Z3, Z16, Z16
 	VBROADCASTSS (SI)(R13*1), Z3
 	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
 	VPADDD       Z4, Z17, Z17
-	VPMADDWD     Z1, Z3, Z4
-	VPADDD       Z4, Z18, Z18
-	VPMADDWD     Z2, Z3, Z4
-	VPADDD       Z4, Z19, Z19
+	VPADDD       Z5, Z18, Z18
+	VPADDD       Z3, Z19, Z19
 	VBROADCASTSS (DI)(R13*1), Z3
 	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
 	VPADDD       Z4, Z20, Z20
-	VPMADDWD     Z1, Z3, Z4
-	VPADDD       Z4, Z21, Z21
-	VPMADDWD     Z2, Z3, Z4
-	VPADDD       Z4, Z22, Z22
+	VPADDD       Z5, Z21, Z21
+	VPADDD       Z3, Z22, Z22
 	VBROADCASTSS (R8)(R13*1), Z3
 	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
 	VPADDD       Z4, Z23, Z23
-	VPMADDWD     Z1, Z3, Z4
-	VPADDD       Z4, Z24, Z24
-	VPMADDWD     Z2, Z3, Z4
-	VPADDD       Z4, Z25, Z25
+	VPADDD       Z5, Z24, Z24
+	VPADDD       Z3, Z25, Z25
 	VBROADCASTSS (R9)(R13*1), Z3
 	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
 	VPADDD       Z4, Z26, Z26
-	VPMADDWD     Z1, Z3, Z4
-	VPADDD       Z4, Z27, Z27
-	VPMADDWD     Z2, Z3, Z4
-	VPADDD       Z4, Z28, Z28
+	VPADDD       Z5, Z27, Z27
+	VPADDD       Z3, Z28, Z28
 	VBROADCASTSS (R10)(R13*1), Z3
 	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
 	VPADDD       Z4, Z29, Z29
-	VPMADDWD     Z1, Z3, Z4
-	VPADDD       Z4, Z30, Z30
-	VPMADDWD     Z2, Z3, Z4
-	VPADDD       Z4, Z31, Z31
+	VPADDD       Z5, Z30, Z30
+	VPADDD       Z3, Z31, Z31
 	ADDQ         $+96, R11
 	ADDQ         $+4, R13
 	PREFETCHT1   (CX)
 	ADDQ         R15, CX
 	CMPQ         R13, R14
-	JLT          loop114
+	JLT          loop158
 	ADDQ         $+8, R12
 	CMPQ         R12, 24(AX)
-	JLT          loop113
-	JMP          chosen106
+	JLT          loop157
+	JMP          chosen150
 
-next112:
+next156:
 	MOVQ    (AX), R12
 	CMPQ    R12, $+2
-	JNE     next115
+	JNE     next159
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop116:
+loop160:
+	MOVQ    (R12), R13
+	MOVQ    R13, R14
+	MOVQ    160(AX), R15
+	ADDQ    32(AX), R14
+	PCALIGN $+32
+
+loop161:
+	VMOVUPS      (R11), Z0
+	VMOVUPS      64(R11), Z1
+	VMOVUPS      128(R11), Z2
+	VBROADCASTSS (DX)(R13*1), Z3
+	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
+	VPADDD       Z4, Z14, Z14
+	VPADDD       Z5, Z15, Z15
+	VPADDD       Z3, Z16, Z16
+	VBROADCASTSS (SI)(R13*1), Z3
+	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
+	VPADDD       Z4, Z17, Z17
+	VPADDD       Z5, Z18, Z18
+	VPADDD       Z3, Z19, Z19
+	VBROADCASTSS (DI)(R13*1), Z3
+	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
+	VPADDD       Z4, Z20, Z20
+	VPADDD       Z5, Z21, Z21
+	VPADDD       Z3, Z22, Z22
+	VBROADCASTSS (R8)(R13*1), Z3
+	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
+	VPADDD       Z4, Z23, Z23
+	VPADDD       Z5, Z24, Z24
+	VPADDD       Z3, Z25, Z25
+	VBROADCASTSS (R9)(R13*1), Z3
+	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
+	VPADDD       Z4, Z26, Z26
+	VPADDD       Z5, Z27, Z27
+	VPADDD       Z3, Z28, Z28
+	VBROADCASTSS (R10)(R13*1), Z3
+	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
+	VPADDD       Z4, Z29, Z29
+	VPADDD       Z5, Z30, Z30
+	VPADDD       Z3, Z31, Z31
+	ADDQ         $+192, R11
+	ADDQ         $+4, R13
+	PREFETCHT1   (CX)
+	ADDQ         R15, CX
+	CMPQ         R13, R14
+	JLT          loop161
+	ADDQ         $+8, R12
+	CMPQ         R12, 24(AX)
+	JLT          loop160
+	JMP          chosen150
+
+next159:
+	MOVQ    (AX), R12
+	CMPQ    R12, $+3
+	JNE     next162
+	MOVQ    16(AX), R12
+	PCALIGN $+32
+
+loop163:
 	MOVQ      (R12), R13
 	VMOVUPS   (R11), Z0
 	VMOVUPS   64(R11), Z1
@@ -2766,17 +3540,76 @@ loop116:
 	ADDQ      $+192, R11
 	ADDQ      $+8, R12
 	CMPQ      R12, 24(AX)
-	JLT       loop116
-	JMP       chosen106
+	JLT       loop163
+	JMP       chosen150
 
-next115:
-chosen106:
-	JMP chosen104
+next162:
+	MOVQ    (AX), R12
+	CMPQ    R12, $+5
+	JNE     next164
+	MOVQ    16(AX), R12
+	PCALIGN $+32
 
-next105:
+loop165:
+	MOVQ   (R12), R13
+	MOVQ   (R11), R14
+	CMPQ   R14, $+0
+	JLE    skip167
+	VPADDD (DX)(R13*1), Z14, Z14
+	VPADDD 64(DX)(R13*1), Z15, Z15
+	VPADDD 128(DX)(R13*1), Z16, Z16
+	VPADDD (SI)(R13*1), Z17, Z17
+	VPADDD 64(SI)(R13*1), Z18, Z18
+	VPADDD 128(SI)(R13*1), Z19, Z19
+	VPADDD (DI)(R13*1), Z20, Z20
+	VPADDD 64(DI)(R13*1), Z21, Z21
+	VPADDD 128(DI)(R13*1), Z22, Z22
+	VPADDD (R8)(R13*1), Z23, Z23
+	VPADDD 64(R8)(R13*1), Z24, Z24
+	VPADDD 128(R8)(R13*1), Z25, Z25
+	VPADDD (R9)(R13*1), Z26, Z26
+	VPADDD 64(R9)(R13*1), Z27, Z27
+	VPADDD 128(R9)(R13*1), Z28, Z28
+	VPADDD (R10)(R13*1), Z29, Z29
+	VPADDD 64(R10)(R13*1), Z30, Z30
+	VPADDD 128(R10)(R13*1), Z31, Z31
+	JMP    done166
+
+skip167:
+	VPSUBD (DX)(R13*1), Z14, Z14
+	VPSUBD 64(DX)(R13*1), Z15, Z15
+	VPSUBD 128(DX)(R13*1), Z16, Z16
+	VPSUBD (SI)(R13*1), Z17, Z17
+	VPSUBD 64(SI)(R13*1), Z18, Z18
+	VPSUBD 128(SI)(R13*1), Z19, Z19
+	VPSUBD (DI)(R13*1), Z20, Z20
+	VPSUBD 64(DI)(R13*1), Z21, Z21
+	VPSUBD 128(DI)(R13*1), Z22, Z22
+	VPSUBD (R8)(R13*1), Z23, Z23
+	VPSUBD 64(R8)(R13*1), Z24, Z24
+	VPSUBD 128(R8)(R13*1), Z25, Z25
+	VPSUBD (R9)(R13*1), Z26, Z26
+	VPSUBD 64(R9)(R13*1), Z27, Z27
+	VPSUBD 128(R9)(R13*1), Z28, Z28
+	VPSUBD (R10)(R13*1), Z29, Z29
+	VPSUBD 64(R10)(R13*1), Z30, Z30
+	VPSUBD 128(R10)(R13*1), Z31, Z31
+
+done166:
+	ADDQ $+8, R11
+	ADDQ $+8, R12
+	CMPQ R12, 24(AX)
+	JLT  loop165
+	JMP  chosen150
+
+next164:
+chosen150:
+	JMP chosen148
+
+next149:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+5
-	JNE  next117
+	JNE  next168
 
 	// 5 rows of 3 vectors
 	MOVQ    48(AX), DX
@@ -2818,18 +3651,18 @@ next105:
 	MOVQ    40(AX), R10
 	MOVQ    (AX), R11
 	CMPQ    R11, $+0
-	JNE     next119
+	JNE     next170
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop120:
+loop171:
 	MOVQ    (R11), R12
 	MOVQ    R12, R13
 	MOVQ    160(AX), R14
 	ADDQ    32(AX), R13
 	PCALIGN $+32
 
-loop121:
+loop172:
 	VMOVUPS      (R10), Z0
 	VMOVUPS      64(R10), Z1
 	VMOVUPS      128(R10), Z2
@@ -2858,20 +3691,20 @@ loop121:
 	PREFETCHT1   (CX)
 	ADDQ         R14, CX
 	CMPQ         R12, R13
-	JLT          loop121
+	JLT          loop172
 	ADDQ         $+8, R11
 	CMPQ         R11, 24(AX)
-	JLT          loop120
-	JMP          chosen118
+	JLT          loop171
+	JMP          chosen169
 
-next119:
+next170:
 	MOVQ    (AX), R11
-	CMPQ    R11, $+3
-	JNE     next122
+	CMPQ    R11, $+4
+	JNE     next173
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop123:
+loop174:
 	MOVQ      (R11), R12
 	VMOVUPS   (R10), Z0
 	VMOVUPS   64(R10), Z1
@@ -2914,81 +3747,145 @@ loop123:
 	ADDQ      $+192, R10
 	ADDQ      $+8, R11
 	CMPQ      R11, 24(AX)
-	JLT       loop123
-	JMP       chosen118
+	JLT       loop174
+	JMP       chosen169
 
-next122:
+next173:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+1
-	JNE     next124
+	JNE     next175
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop125:
+loop176:
 	MOVQ    (R11), R12
 	MOVQ    R12, R13
 	MOVQ    160(AX), R14
 	ADDQ    32(AX), R13
 	PCALIGN $+32
 
-loop126:
+loop177:
 	VPMOVSXBW    (R10), Z0
 	VPMOVSXBW    32(R10), Z1
 	VPMOVSXBW    64(R10), Z2
 	VBROADCASTSS (DX)(R12*1), Z3
 	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
 	VPADDD       Z4, Z14, Z14
-	VPMADDWD     Z1, Z3, Z4
-	VPADDD       Z4, Z15, Z15
-	VPMADDWD     Z2, Z3, Z4
-	VPADDD       Z4, Z16, Z16
+	VPADDD       Z5, Z15, Z15
+	VPADDD       Z3, Z16, Z16
 	VBROADCASTSS (SI)(R12*1), Z3
 	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
 	VPADDD       Z4, Z17, Z17
-	VPMADDWD     Z1, Z3, Z4
-	VPADDD       Z4, Z18, Z18
-	VPMADDWD     Z2, Z3, Z4
-	VPADDD       Z4, Z19, Z19
+	VPADDD       Z5, Z18, Z18
+	VPADDD       Z3, Z19, Z19
 	VBROADCASTSS (DI)(R12*1), Z3
 	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
 	VPADDD       Z4, Z20, Z20
-	VPMADDWD     Z1, Z3, Z4
-	VPADDD       Z4, Z21, Z21
-	VPMADDWD     Z2, Z3, Z4
-	VPADDD       Z4, Z22, Z22
+	VPADDD       Z5, Z21, Z21
+	VPADDD       Z3, Z22, Z22
 	VBROADCASTSS (R8)(R12*1), Z3
 	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
 	VPADDD       Z4, Z23, Z23
-	VPMADDWD     Z1, Z3, Z4
-	VPADDD       Z4, Z24, Z24
-	VPMADDWD     Z2, Z3, Z4
-	VPADDD       Z4, Z25, Z25
+	VPADDD       Z5, Z24, Z24
+	VPADDD       Z3, Z25, Z25
 	VBROADCASTSS (R9)(R12*1), Z3
 	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
 	VPADDD       Z4, Z26, Z26
-	VPMADDWD     Z1, Z3, Z4
-	VPADDD       Z4, Z27, Z27
-	VPMADDWD     Z2, Z3, Z4
-	VPADDD       Z4, Z28, Z28
+	VPADDD       Z5, Z27, Z27
+	VPADDD       Z3, Z28, Z28
 	ADDQ         $+96, R10
 	ADDQ         $+4, R12
 	PREFETCHT1   (CX)
 	ADDQ         R14, CX
 	CMPQ         R12, R13
-	JLT          loop126
+	JLT          loop177
 	ADDQ         $+8, R11
 	CMPQ         R11, 24(AX)
-	JLT          loop125
-	JMP          chosen118
+	JLT          loop176
+	JMP          chosen169
 
-next124:
+next175:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+2
-	JNE     next127
+	JNE     next178
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop128:
+loop179:
+	MOVQ    (R11), R12
+	MOVQ    R12, R13
+	MOVQ    160(AX), R14
+	ADDQ    32(AX), R13
+	PCALIGN $+32
+
+loop180:
+	VMOVUPS      (R10), Z0
+	VMOVUPS      64(R10), Z1
+	VMOVUPS      128(R10), Z2
+	VBROADCASTSS (DX)(R12*1), Z3
+	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
+	VPADDD       Z4, Z14, Z14
+	VPADDD       Z5, Z15, Z15
+	VPADDD       Z3, Z16, Z16
+	VBROADCASTSS (SI)(R12*1), Z3
+	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
+	VPADDD       Z4, Z17, Z17
+	VPADDD       Z5, Z18, Z18
+	VPADDD       Z3, Z19, Z19
+	VBROADCASTSS (DI)(R12*1), Z3
+	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
+	VPADDD       Z4, Z20, Z20
+	VPADDD       Z5, Z21, Z21
+	VPADDD       Z3, Z22, Z22
+	VBROADCASTSS (R8)(R12*1), Z3
+	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
+	VPADDD       Z4, Z23, Z23
+	VPADDD       Z5, Z24, Z24
+	VPADDD       Z3, Z25, Z25
+	VBROADCASTSS (R9)(R12*1), Z3
+	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
+	VPADDD       Z4, Z26, Z26
+	VPADDD       Z5, Z27, Z27
+	VPADDD       Z3, Z28, Z28
+	ADDQ         $+192, R10
+	ADDQ         $+4, R12
+	PREFETCHT1   (CX)
+	ADDQ         R14, CX
+	CMPQ         R12, R13
+	JLT          loop180
+	ADDQ         $+8, R11
+	CMPQ         R11, 24(AX)
+	JLT          loop179
+	JMP          chosen169
+
+next178:
+	MOVQ    (AX), R11
+	CMPQ    R11, $+3
+	JNE     next181
+	MOVQ    16(AX), R11
+	PCALIGN $+32
+
+loop182:
 	MOVQ      (R11), R12
 	VMOVUPS   (R10), Z0
 	VMOVUPS   64(R10), Z1
@@ -3046,17 +3943,70 @@ loop128:
 	ADDQ      $+192, R10
 	ADDQ      $+8, R11
 	CMPQ      R11, 24(AX)
-	JLT       loop128
-	JMP       chosen118
+	JLT       loop182
+	JMP       chosen169
 
-next127:
-chosen118:
-	JMP chosen104
+next181:
+	MOVQ    (AX), R11
+	CMPQ    R11, $+5
+	JNE     next183
+	MOVQ    16(AX), R11
+	PCALIGN $+32
 
-next117:
+loop184:
+	MOVQ   (R11), R12
+	MOVQ   (R10), R13
+	CMPQ   R13, $+0
+	JLE    skip186
+	VPADDD (DX)(R12*1), Z14, Z14
+	VPADDD 64(DX)(R12*1), Z15, Z15
+	VPADDD 128(DX)(R12*1), Z16, Z16
+	VPADDD (SI)(R12*1), Z17, Z17
+	VPADDD 64(SI)(R12*1), Z18, Z18
+	VPADDD 128(SI)(R12*1), Z19, Z19
+	VPADDD (DI)(R12*1), Z20, Z20
+	VPADDD 64(DI)(R12*1), Z21, Z21
+	VPADDD 128(DI)(R12*1), Z22, Z22
+	VPADDD (R8)(R12*1), Z23, Z23
+	VPADDD 64(R8)(R12*1), Z24, Z24
+	VPADDD 128(R8)(R12*1), Z25, Z25
+	VPADDD (R9)(R12*1), Z26, Z26
+	VPADDD 64(R9)(R12*1), Z27, Z27
+	VPADDD 128(R9)(R12*1), Z28, Z28
+	JMP    done185
+
+skip186:
+	VPSUBD (DX)(R12*1), Z14, Z14
+	VPSUBD 64(DX)(R12*1), Z15, Z15
+	VPSUBD 128(DX)(R12*1), Z16, Z16
+	VPSUBD (SI)(R12*1), Z17, Z17
+	VPSUBD 64(SI)(R12*1), Z18, Z18
+	VPSUBD 128(SI)(R12*1), Z19, Z19
+	VPSUBD (DI)(R12*1), Z20, Z20
+	VPSUBD 64(DI)(R12*1), Z21, Z21
+	VPSUBD 128(DI)(R12*1), Z22, Z22
+	VPSUBD (R8)(R12*1), Z23, Z23
+	VPSUBD 64(R8)(R12*1), Z24, Z24
+	VPSUBD 128(R8)(R12*1), Z25, Z25
+	VPSUBD (R9)(R12*1), Z26, Z26
+	VPSUBD 64(R9)(R12*1), Z27, Z27
+	VPSUBD 128(R9)(R12*1), Z28, Z28
+
+done185:
+	ADDQ $+8, R10
+	ADDQ $+8, R11
+	CMPQ R11, 24(AX)
+	JLT  loop184
+	JMP  chosen169
+
+next183:
+chosen169:
+	JMP chosen148
+
+next168:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+4
-	JNE  next129
+	JNE  next187
 
 	// 4 rows of 3 vectors
 	MOVQ    48(AX), DX
@@ -3091,18 +4041,18 @@ next117:
 	MOVQ    40(AX), R9
 	MOVQ    (AX), R10
 	CMPQ    R10, $+0
-	JNE     next131
+	JNE     next189
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop132:
+loop190:
 	MOVQ    (R10), R11
 	MOVQ    R11, R12
 	MOVQ    160(AX), R13
 	ADDQ    32(AX), R12
 	PCALIGN $+32
 
-loop133:
+loop191:
 	VMOVUPS      (R9), Z0
 	VMOVUPS      64(R9), Z1
 	VMOVUPS      128(R9), Z2
@@ -3127,20 +4077,20 @@ loop133:
 	PREFETCHT1   (CX)
 	ADDQ         R13, CX
 	CMPQ         R11, R12
-	JLT          loop133
+	JLT          loop191
 	ADDQ         $+8, R10
 	CMPQ         R10, 24(AX)
-	JLT          loop132
-	JMP          chosen130
+	JLT          loop190
+	JMP          chosen188
 
-next131:
+next189:
 	MOVQ    (AX), R10
-	CMPQ    R10, $+3
-	JNE     next134
+	CMPQ    R10, $+4
+	JNE     next192
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop135:
+loop193:
 	MOVQ      (R10), R11
 	VMOVUPS   (R9), Z0
 	VMOVUPS   64(R9), Z1
@@ -3176,74 +4126,131 @@ loop135:
 	ADDQ      $+192, R9
 	ADDQ      $+8, R10
 	CMPQ      R10, 24(AX)
-	JLT       loop135
-	JMP       chosen130
+	JLT       loop193
+	JMP       chosen188
 
-next134:
+next192:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+1
-	JNE     next136
+	JNE     next194
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop137:
+loop195:
 	MOVQ    (R10), R11
 	MOVQ    R11, R12
 	MOVQ    160(AX), R13
 	ADDQ    32(AX), R12
 	PCALIGN $+32
 
-loop138:
+loop196:
 	VPMOVSXBW    (R9), Z0
 	VPMOVSXBW    32(R9), Z1
 	VPMOVSXBW    64(R9), Z2
 	VBROADCASTSS (DX)(R11*1), Z3
 	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
 	VPADDD       Z4, Z14, Z14
-	VPMADDWD     Z1, Z3, Z4
-	VPADDD       Z4, Z15, Z15
-	VPMADDWD     Z2, Z3, Z4
-	VPADDD       Z4, Z16, Z16
+	VPADDD       Z5, Z15, Z15
+	VPADDD       Z3, Z16, Z16
 	VBROADCASTSS (SI)(R11*1), Z3
 	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
 	VPADDD       Z4, Z17, Z17
-	VPMADDWD     Z1, Z3, Z4
-	VPADDD       Z4, Z18, Z18
-	VPMADDWD     Z2, Z3, Z4
-	VPADDD       Z4, Z19, Z19
+	VPADDD       Z5, Z18, Z18
+	VPADDD       Z3, Z19, Z19
 	VBROADCASTSS (DI)(R11*1), Z3
 	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
 	VPADDD       Z4, Z20, Z20
-	VPMADDWD     Z1, Z3, Z4
-	VPADDD       Z4, Z21, Z21
-	VPMADDWD     Z2, Z3, Z4
-	VPADDD       Z4, Z22, Z22
+	VPADDD       Z5, Z21, Z21
+	VPADDD       Z3, Z22, Z22
 	VBROADCASTSS (R8)(R11*1), Z3
 	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
 	VPADDD       Z4, Z23, Z23
-	VPMADDWD     Z1, Z3, Z4
-	VPADDD       Z4, Z24, Z24
-	VPMADDWD     Z2, Z3, Z4
-	VPADDD       Z4, Z25, Z25
+	VPADDD       Z5, Z24, Z24
+	VPADDD       Z3, Z25, Z25
 	ADDQ         $+96, R9
 	ADDQ         $+4, R11
 	PREFETCHT1   (CX)
 	ADDQ         R13, CX
 	CMPQ         R11, R12
-	JLT          loop138
+	JLT          loop196
 	ADDQ         $+8, R10
 	CMPQ         R10, 24(AX)
-	JLT          loop137
-	JMP          chosen130
+	JLT          loop195
+	JMP          chosen188
 
-next136:
+next194:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+2
-	JNE     next139
+	JNE     next197
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop140:
+loop198:
+	MOVQ    (R10), R11
+	MOVQ    R11, R12
+	MOVQ    160(AX), R13
+	ADDQ    32(AX), R12
+	PCALIGN $+32
+
+loop199:
+	VMOVUPS      (R9), Z0
+	VMOVUPS      64(R9), Z1
+	VMOVUPS      128(R9), Z2
+	VBROADCASTSS (DX)(R11*1), Z3
+	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
+	VPADDD       Z4, Z14, Z14
+	VPADDD       Z5, Z15, Z15
+	VPADDD       Z3, Z16, Z16
+	VBROADCASTSS (SI)(R11*1), Z3
+	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
+	VPADDD       Z4, Z17, Z17
+	VPADDD       Z5, Z18, Z18
+	VPADDD       Z3, Z19, Z19
+	VBROADCASTSS (DI)(R11*1), Z3
+	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
+	VPADDD       Z4, Z20, Z20
+	VPADDD       Z5, Z21, Z21
+	VPADDD       Z3, Z22, Z22
+	VBROADCASTSS (R8)(R11*1), Z3
+	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
+	VPADDD       Z4, Z23, Z23
+	VPADDD       Z5, Z24, Z24
+	VPADDD       Z3, Z25, Z25
+	ADDQ         $+192, R9
+	ADDQ         $+4, R11
+	PREFETCHT1   (CX)
+	ADDQ         R13, CX
+	CMPQ         R11, R12
+	JLT          loop199
+	ADDQ         $+8, R10
+	CMPQ         R10, 24(AX)
+	JLT          loop198
+	JMP          chosen188
+
+next197:
+	MOVQ    (AX), R10
+	CMPQ    R10, $+3
+	JNE     next200
+	MOVQ    16(AX), R10
+	PCALIGN $+32
+
+loop201:
 	MOVQ      (R10), R11
 	VMOVUPS   (R9), Z0
 	VMOVUPS   64(R9), Z1
@@ -3291,17 +4298,64 @@ loop140:
 	ADDQ      $+192, R9
 	ADDQ      $+8, R10
 	CMPQ      R10, 24(AX)
-	JLT       loop140
-	JMP       chosen130
+	JLT       loop201
+	JMP       chosen188
 
-next139:
-chosen130:
-	JMP chosen104
+next200:
+	MOVQ    (AX), R10
+	CMPQ    R10, $+5
+	JNE     next202
+	MOVQ    16(AX), R10
+	PCALIGN $+32
 
-next129:
+loop203:
+	MOVQ   (R10), R11
+	MOVQ   (R9), R12
+	CMPQ   R12, $+0
+	JLE    skip205
+	VPADDD (DX)(R11*1), Z14, Z14
+	VPADDD 64(DX)(R11*1), Z15, Z15
+	VPADDD 128(DX)(R11*1), Z16, Z16
+	VPADDD (SI)(R11*1), Z17, Z17
+	VPADDD 64(SI)(R11*1), Z18, Z18
+	VPADDD 128(SI)(R11*1), Z19, Z19
+	VPADDD (DI)(R11*1), Z20, Z20
+	VPADDD 64(DI)(R11*1), Z21, Z21
+	VPADDD 128(DI)(R11*1), Z22, Z22
+	VPADDD (R8)(R11*1), Z23, Z23
+	VPADDD 64(R8)(R11*1), Z24, Z24
+	VPADDD 128(R8)(R11*1), Z25, Z25
+	JMP    done204
+
+skip205:
+	VPSUBD (DX)(R11*1), Z14, Z14
+	VPSUBD 64(DX)(R11*1), Z15, Z15
+	VPSUBD 128(DX)(R11*1), Z16, Z16
+	VPSUBD (SI)(R11*1), Z17, Z17
+	VPSUBD 64(SI)(R11*1), Z18, Z18
+	VPSUBD 128(SI)(R11*1), Z19, Z19
+	VPSUBD (DI)(R11*1), Z20, Z20
+	VPSUBD 64(DI)(R11*1), Z21, Z21
+	VPSUBD 128(DI)(R11*1), Z22, Z22
+	VPSUBD (R8)(R11*1), Z23, Z23
+	VPSUBD 64(R8)(R11*1), Z24, Z24
+	VPSUBD 128(R8)(R11*1), Z25, Z25
+
+done204:
+	ADDQ $+8, R9
+	ADDQ $+8, R10
+	CMPQ R10, 24(AX)
+	JLT  loop203
+	JMP  chosen188
+
+next202:
+chosen188:
+	JMP chosen148
+
+next187:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+3
-	JNE  next141
+	JNE  next206
 
 	// 3 rows of 3 vectors
 	MOVQ    48(AX), DX
@@ -3329,18 +4383,18 @@ next129:
 	MOVQ    40(AX), R8
 	MOVQ    (AX), R9
 	CMPQ    R9, $+0
-	JNE     next143
+	JNE     next208
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop144:
+loop209:
 	MOVQ    (R9), R10
 	MOVQ    R10, R11
 	MOVQ    160(AX), R12
 	ADDQ    32(AX), R11
 	PCALIGN $+32
 
-loop145:
+loop210:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -3361,20 +4415,20 @@ loop145:
 	PREFETCHT1   (CX)
 	ADDQ         R12, CX
 	CMPQ         R10, R11
-	JLT          loop145
+	JLT          loop210
 	ADDQ         $+8, R9
 	CMPQ         R9, 24(AX)
-	JLT          loop144
-	JMP          chosen142
+	JLT          loop209
+	JMP          chosen207
 
-next143:
+next208:
 	MOVQ    (AX), R9
-	CMPQ    R9, $+3
-	JNE     next146
+	CMPQ    R9, $+4
+	JNE     next211
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop147:
+loop212:
 	MOVQ      (R9), R10
 	VMOVUPS   (R8), Z0
 	VMOVUPS   64(R8), Z1
@@ -3403,67 +4457,117 @@ loop147:
 	ADDQ      $+192, R8
 	ADDQ      $+8, R9
 	CMPQ      R9, 24(AX)
-	JLT       loop147
-	JMP       chosen142
+	JLT       loop212
+	JMP       chosen207
 
-next146:
+next211:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+1
-	JNE     next148
+	JNE     next213
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop149:
+loop214:
 	MOVQ    (R9), R10
 	MOVQ    R10, R11
 	MOVQ    160(AX), R12
 	ADDQ    32(AX), R11
 	PCALIGN $+32
 
-loop150:
+loop215:
 	VPMOVSXBW    (R8), Z0
 	VPMOVSXBW    32(R8), Z1
 	VPMOVSXBW    64(R8), Z2
 	VBROADCASTSS (DX)(R10*1), Z3
 	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
 	VPADDD       Z4, Z14, Z14
-	VPMADDWD     Z1, Z3, Z4
-	VPADDD       Z4, Z15, Z15
-	VPMADDWD     Z2, Z3, Z4
-	VPADDD       Z4, Z16, Z16
+	VPADDD       Z5, Z15, Z15
+	VPADDD       Z3, Z16, Z16
 	VBROADCASTSS (SI)(R10*1), Z3
 	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
 	VPADDD       Z4, Z17, Z17
-	VPMADDWD     Z1, Z3, Z4
-	VPADDD       Z4, Z18, Z18
-	VPMADDWD     Z2, Z3, Z4
-	VPADDD       Z4, Z19, Z19
+	VPADDD       Z5, Z18, Z18
+	VPADDD       Z3, Z19, Z19
 	VBROADCASTSS (DI)(R10*1), Z3
 	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
 	VPADDD       Z4, Z20, Z20
-	VPMADDWD     Z1, Z3, Z4
-	VPADDD       Z4, Z21, Z21
-	VPMADDWD     Z2, Z3, Z4
-	VPADDD       Z4, Z22, Z22
+	VPADDD       Z5, Z21, Z21
+	VPADDD       Z3, Z22, Z22
 	ADDQ         $+96, R8
 	ADDQ         $+4, R10
 	PREFETCHT1   (CX)
 	ADDQ         R12, CX
 	CMPQ         R10, R11
-	JLT          loop150
+	JLT          loop215
 	ADDQ         $+8, R9
 	CMPQ         R9, 24(AX)
-	JLT          loop149
-	JMP          chosen142
+	JLT          loop214
+	JMP          chosen207
 
-next148:
+next213:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+2
-	JNE     next151
+	JNE     next216
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop152:
+loop217:
+	MOVQ    (R9), R10
+	MOVQ    R10, R11
+	MOVQ    160(AX), R12
+	ADDQ    32(AX), R11
+	PCALIGN $+32
+
+loop218:
+	VMOVUPS      (R8), Z0
+	VMOVUPS      64(R8), Z1
+	VMOVUPS      128(R8), Z2
+	VBROADCASTSS (DX)(R10*1), Z3
+	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
+	VPADDD       Z4, Z14, Z14
+	VPADDD       Z5, Z15, Z15
+	VPADDD       Z3, Z16, Z16
+	VBROADCASTSS (SI)(R10*1), Z3
+	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
+	VPADDD       Z4, Z17, Z17
+	VPADDD       Z5, Z18, Z18
+	VPADDD       Z3, Z19, Z19
+	VBROADCASTSS (DI)(R10*1), Z3
+	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
+	VPADDD       Z4, Z20, Z20
+	VPADDD       Z5, Z21, Z21
+	VPADDD       Z3, Z22, Z22
+	ADDQ         $+192, R8
+	ADDQ         $+4, R10
+	PREFETCHT1   (CX)
+	ADDQ         R12, CX
+	CMPQ         R10, R11
+	JLT          loop218
+	ADDQ         $+8, R9
+	CMPQ         R9, 24(AX)
+	JLT          loop217
+	JMP          chosen207
+
+next216:
+	MOVQ    (AX), R9
+	CMPQ    R9, $+3
+	JNE     next219
+	MOVQ    16(AX), R9
+	PCALIGN $+32
+
+loop220:
 	MOVQ      (R9), R10
 	VMOVUPS   (R8), Z0
 	VMOVUPS   64(R8), Z1
@@ -3501,17 +4605,58 @@ loop152:
 	ADDQ      $+192, R8
 	ADDQ      $+8, R9
 	CMPQ      R9, 24(AX)
-	JLT       loop152
-	JMP       chosen142
+	JLT       loop220
+	JMP       chosen207
 
-next151:
-chosen142:
-	JMP chosen104
+next219:
+	MOVQ    (AX), R9
+	CMPQ    R9, $+5
+	JNE     next221
+	MOVQ    16(AX), R9
+	PCALIGN $+32
 
-next141:
+loop222:
+	MOVQ   (R9), R10
+	MOVQ   (R8), R11
+	CMPQ   R11, $+0
+	JLE    skip224
+	VPADDD (DX)(R10*1), Z14, Z14
+	VPADDD 64(DX)(R10*1), Z15, Z15
+	VPADDD 128(DX)(R10*1), Z16, Z16
+	VPADDD (SI)(R10*1), Z17, Z17
+	VPADDD 64(SI)(R10*1), Z18, Z18
+	VPADDD 128(SI)(R10*1), Z19, Z19
+	VPADDD (DI)(R10*1), Z20, Z20
+	VPADDD 64(DI)(R10*1), Z21, Z21
+	VPADDD 128(DI)(R10*1), Z22, Z22
+	JMP    done223
+
+skip224:
+	VPSUBD (DX)(R10*1), Z14, Z14
+	VPSUBD 64(DX)(R10*1), Z15, Z15
+	VPSUBD 128(DX)(R10*1), Z16, Z16
+	VPSUBD (SI)(R10*1), Z17, Z17
+	VPSUBD 64(SI)(R10*1), Z18, Z18
+	VPSUBD 128(SI)(R10*1), Z19, Z19
+	VPSUBD (DI)(R10*1), Z20, Z20
+	VPSUBD 64(DI)(R10*1), Z21, Z21
+	VPSUBD 128(DI)(R10*1), Z22, Z22
+
+done223:
+	ADDQ $+8, R8
+	ADDQ $+8, R9
+	CMPQ R9, 24(AX)
+	JLT  loop222
+	JMP  chosen207
+
+next221:
+chosen207:
+	JMP chosen148
+
+next206:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+2
-	JNE  next153
+	JNE  next225
 
 	// 2 rows of 3 vectors
 	MOVQ    48(AX), DX
@@ -3532,18 +4677,18 @@ next141:
 	MOVQ    40(AX), DI
 	MOVQ    (AX), R8
 	CMPQ    R8, $+0
-	JNE     next155
+	JNE     next227
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop156:
+loop228:
 	MOVQ    (R8), R9
 	MOVQ    R9, R10
 	MOVQ    160(AX), R11
 	ADDQ    32(AX), R10
 	PCALIGN $+32
 
-loop157:
+loop229:
 	VMOVUPS      (DI), Z0
 	VMOVUPS      64(DI), Z1
 	VMOVUPS      128(DI), Z2
@@ -3560,20 +4705,20 @@ loop157:
 	PREFETCHT1   (CX)
 	ADDQ         R11, CX
 	CMPQ         R9, R10
-	JLT          loop157
+	JLT          loop229
 	ADDQ         $+8, R8
 	CMPQ         R8, 24(AX)
-	JLT          loop156
-	JMP          chosen154
+	JLT          loop228
+	JMP          chosen226
 
-next155:
+next227:
 	MOVQ    (AX), R8
-	CMPQ    R8, $+3
-	JNE     next158
+	CMPQ    R8, $+4
+	JNE     next230
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop159:
+loop231:
 	MOVQ      (R8), R9
 	VMOVUPS   (DI), Z0
 	VMOVUPS   64(DI), Z1
@@ -3595,60 +4740,103 @@ loop159:
 	ADDQ      $+192, DI
 	ADDQ      $+8, R8
 	CMPQ      R8, 24(AX)
-	JLT       loop159
-	JMP       chosen154
+	JLT       loop231
+	JMP       chosen226
 
-next158:
+next230:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+1
-	JNE     next160
+	JNE     next232
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop161:
+loop233:
 	MOVQ    (R8), R9
 	MOVQ    R9, R10
 	MOVQ    160(AX), R11
 	ADDQ    32(AX), R10
 	PCALIGN $+32
 
-loop162:
+loop234:
 	VPMOVSXBW    (DI), Z0
 	VPMOVSXBW    32(DI), Z1
 	VPMOVSXBW    64(DI), Z2
 	VBROADCASTSS (DX)(R9*1), Z3
 	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
 	VPADDD       Z4, Z14, Z14
-	VPMADDWD     Z1, Z3, Z4
-	VPADDD       Z4, Z15, Z15
-	VPMADDWD     Z2, Z3, Z4
-	VPADDD       Z4, Z16, Z16
+	VPADDD       Z5, Z15, Z15
+	VPADDD       Z3, Z16, Z16
 	VBROADCASTSS (SI)(R9*1), Z3
 	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
 	VPADDD       Z4, Z17, Z17
-	VPMADDWD     Z1, Z3, Z4
-	VPADDD       Z4, Z18, Z18
-	VPMADDWD     Z2, Z3, Z4
-	VPADDD       Z4, Z19, Z19
+	VPADDD       Z5, Z18, Z18
+	VPADDD       Z3, Z19, Z19
 	ADDQ         $+96, DI
 	ADDQ         $+4, R9
 	PREFETCHT1   (CX)
 	ADDQ         R11, CX
 	CMPQ         R9, R10
-	JLT          loop162
+	JLT          loop234
 	ADDQ         $+8, R8
 	CMPQ         R8, 24(AX)
-	JLT          loop161
-	JMP          chosen154
+	JLT          loop233
+	JMP          chosen226
 
-next160:
+next232:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+2
-	JNE     next163
+	JNE     next235
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop164:
+loop236:
+	MOVQ    (R8), R9
+	MOVQ    R9, R10
+	MOVQ    160(AX), R11
+	ADDQ    32(AX), R10
+	PCALIGN $+32
+
+loop237:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z1
+	VMOVUPS      128(DI), Z2
+	VBROADCASTSS (DX)(R9*1), Z3
+	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
+	VPADDD       Z4, Z14, Z14
+	VPADDD       Z5, Z15, Z15
+	VPADDD       Z3, Z16, Z16
+	VBROADCASTSS (SI)(R9*1), Z3
+	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
+	VPADDD       Z4, Z17, Z17
+	VPADDD       Z5, Z18, Z18
+	VPADDD       Z3, Z19, Z19
+	ADDQ         $+192, DI
+	ADDQ         $+4, R9
+	PREFETCHT1   (CX)
+	ADDQ         R11, CX
+	CMPQ         R9, R10
+	JLT          loop237
+	ADDQ         $+8, R8
+	CMPQ         R8, 24(AX)
+	JLT          loop236
+	JMP          chosen226
+
+next235:
+	MOVQ    (AX), R8
+	CMPQ    R8, $+3
+	JNE     next238
+	MOVQ    16(AX), R8
+	PCALIGN $+32
+
+loop239:
 	MOVQ      (R8), R9
 	VMOVUPS   (DI), Z0
 	VMOVUPS   64(DI), Z1
@@ -3676,17 +4864,52 @@ loop164:
 	ADDQ      $+192, DI
 	ADDQ      $+8, R8
 	CMPQ      R8, 24(AX)
-	JLT       loop164
-	JMP       chosen154
+	JLT       loop239
+	JMP       chosen226
 
-next163:
-chosen154:
-	JMP chosen104
+next238:
+	MOVQ    (AX), R8
+	CMPQ    R8, $+5
+	JNE     next240
+	MOVQ    16(AX), R8
+	PCALIGN $+32
 
-next153:
+loop241:
+	MOVQ   (R8), R9
+	MOVQ   (DI), R10
+	CMPQ   R10, $+0
+	JLE    skip243
+	VPADDD (DX)(R9*1), Z14, Z14
+	VPADDD 64(DX)(R9*1), Z15, Z15
+	VPADDD 128(DX)(R9*1), Z16, Z16
+	VPADDD (SI)(R9*1), Z17, Z17
+	VPADDD 64(SI)(R9*1), Z18, Z18
+	VPADDD 128(SI)(R9*1), Z19, Z19
+	JMP    done242
+
+skip243:
+	VPSUBD (DX)(R9*1), Z14, Z14
+	VPSUBD 64(DX)(R9*1), Z15, Z15
+	VPSUBD 128(DX)(R9*1), Z16, Z16
+	VPSUBD (SI)(R9*1), Z17, Z17
+	VPSUBD 64(SI)(R9*1), Z18, Z18
+	VPSUBD 128(SI)(R9*1), Z19, Z19
+
+done242:
+	ADDQ $+8, DI
+	ADDQ $+8, R8
+	CMPQ R8, 24(AX)
+	JLT  loop241
+	JMP  chosen226
+
+next240:
+chosen226:
+	JMP chosen148
+
+next225:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+1
-	JNE  next165
+	JNE  next244
 
 	// 1 rows of 3 vectors
 	MOVQ    48(AX), DX
@@ -3700,18 +4923,18 @@ next153:
 	MOVQ    40(AX), SI
 	MOVQ    (AX), DI
 	CMPQ    DI, $+0
-	JNE     next167
+	JNE     next246
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop168:
+loop247:
 	MOVQ    (DI), R8
 	MOVQ    R8, R9
 	MOVQ    160(AX), R10
 	ADDQ    32(AX), R9
 	PCALIGN $+32
 
-loop169:
+loop248:
 	VMOVUPS      (SI), Z0
 	VMOVUPS      64(SI), Z1
 	VMOVUPS      128(SI), Z2
@@ -3724,20 +4947,20 @@ loop169:
 	PREFETCHT1   (CX)
 	ADDQ         R10, CX
 	CMPQ         R8, R9
-	JLT          loop169
+	JLT          loop248
 	ADDQ         $+8, DI
 	CMPQ         DI, 24(AX)
-	JLT          loop168
-	JMP          chosen166
+	JLT          loop247
+	JMP          chosen245
 
-next167:
+next246:
 	MOVQ    (AX), DI
-	CMPQ    DI, $+3
-	JNE     next170
+	CMPQ    DI, $+4
+	JNE     next249
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop171:
+loop250:
 	MOVQ      (DI), R8
 	VMOVUPS   (SI), Z0
 	VMOVUPS   64(SI), Z1
@@ -3752,53 +4975,89 @@ loop171:
 	ADDQ      $+192, SI
 	ADDQ      $+8, DI
 	CMPQ      DI, 24(AX)
-	JLT       loop171
-	JMP       chosen166
+	JLT       loop250
+	JMP       chosen245
 
-next170:
+next249:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+1
-	JNE     next172
+	JNE     next251
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop173:
+loop252:
 	MOVQ    (DI), R8
 	MOVQ    R8, R9
 	MOVQ    160(AX), R10
 	ADDQ    32(AX), R9
 	PCALIGN $+32
 
-loop174:
+loop253:
 	VPMOVSXBW    (SI), Z0
 	VPMOVSXBW    32(SI), Z1
 	VPMOVSXBW    64(SI), Z2
 	VBROADCASTSS (DX)(R8*1), Z3
 	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
 	VPADDD       Z4, Z14, Z14
-	VPMADDWD     Z1, Z3, Z4
-	VPADDD       Z4, Z15, Z15
-	VPMADDWD     Z2, Z3, Z4
-	VPADDD       Z4, Z16, Z16
+	VPADDD       Z5, Z15, Z15
+	VPADDD       Z3, Z16, Z16
 	ADDQ         $+96, SI
 	ADDQ         $+4, R8
 	PREFETCHT1   (CX)
 	ADDQ         R10, CX
 	CMPQ         R8, R9
-	JLT          loop174
+	JLT          loop253
 	ADDQ         $+8, DI
 	CMPQ         DI, 24(AX)
-	JLT          loop173
-	JMP          chosen166
+	JLT          loop252
+	JMP          chosen245
 
-next172:
+next251:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+2
-	JNE     next175
+	JNE     next254
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop176:
+loop255:
+	MOVQ    (DI), R8
+	MOVQ    R8, R9
+	MOVQ    160(AX), R10
+	ADDQ    32(AX), R9
+	PCALIGN $+32
+
+loop256:
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z1
+	VMOVUPS      128(SI), Z2
+	VBROADCASTSS (DX)(R8*1), Z3
+	VPMADDWD     Z0, Z3, Z4
+	VPMADDWD     Z1, Z3, Z5
+	VPMADDWD     Z2, Z3, Z3
+	VPADDD       Z4, Z14, Z14
+	VPADDD       Z5, Z15, Z15
+	VPADDD       Z3, Z16, Z16
+	ADDQ         $+192, SI
+	ADDQ         $+4, R8
+	PREFETCHT1   (CX)
+	ADDQ         R10, CX
+	CMPQ         R8, R9
+	JLT          loop256
+	ADDQ         $+8, DI
+	CMPQ         DI, 24(AX)
+	JLT          loop255
+	JMP          chosen245
+
+next254:
+	MOVQ    (AX), DI
+	CMPQ    DI, $+3
+	JNE     next257
+	MOVQ    16(AX), DI
+	PCALIGN $+32
+
+loop258:
 	MOVQ      (DI), R8
 	VMOVUPS   (SI), Z0
 	VMOVUPS   64(SI), Z1
@@ -3816,19 +5075,76 @@ loop176:
 	ADDQ      $+192, SI
 	ADDQ      $+8, DI
 	CMPQ      DI, 24(AX)
-	JLT       loop176
-	JMP       chosen166
+	JLT       loop258
+	JMP       chosen245
 
-next175:
-chosen166:
-	JMP chosen104
+next257:
+	MOVQ    (AX), DI
+	CMPQ    DI, $+5
+	JNE     next259
+	MOVQ    16(AX), DI
+	PCALIGN $+32
 
-next165:
-chosen104:
-	MOVQ         56(AX), DX
-	MOVQ         64(AX), SI
-	VMOVUPS      (DX), Z0
-	VMOVUPS      (SI), Z1
+loop260:
+	MOVQ   (DI), R8
+	MOVQ   (SI), R9
+	CMPQ   R9, $+0
+	JLE    skip262
+	VPADDD (DX)(R8*1), Z14, Z14
+	VPADDD 64(DX)(R8*1), Z15, Z15
+	VPADDD 128(DX)(R8*1), Z16, Z16
+	JMP    done261
+
+skip262:
+	VPSUBD (DX)(R8*1), Z14, Z14
+	VPSUBD 64(DX)(R8*1), Z15, Z15
+	VPSUBD 128(DX)(R8*1), Z16, Z16
+
+done261:
+	ADDQ $+8, SI
+	ADDQ $+8, DI
+	CMPQ DI, 24(AX)
+	JLT  loop260
+	JMP  chosen245
+
+next259:
+chosen245:
+	JMP chosen148
+
+next244:
+chosen148:
+	MOVQ   104(AX), DX
+	CMPQ   DX, $+3
+	JEQ    skip263
+	MOVQ   (AX), SI
+	CMPQ   SI, $+5
+	JNE    next265
+	VPSRAD $0x02, Z14, Z14
+	VPSRAD $0x02, Z15, Z15
+	VPSRAD $0x02, Z16, Z16
+	VPSRAD $0x02, Z17, Z17
+	VPSRAD $0x02, Z18, Z18
+	VPSRAD $0x02, Z19, Z19
+	VPSRAD $0x02, Z20, Z20
+	VPSRAD $0x02, Z21, Z21
+	VPSRAD $0x02, Z22, Z22
+	VPSRAD $0x02, Z23, Z23
+	VPSRAD $0x02, Z24, Z24
+	VPSRAD $0x02, Z25, Z25
+	VPSRAD $0x02, Z26, Z26
+	VPSRAD $0x02, Z27, Z27
+	VPSRAD $0x02, Z28, Z28
+	VPSRAD $0x02, Z29, Z29
+	VPSRAD $0x02, Z30, Z30
+	VPSRAD $0x02, Z31, Z31
+	JMP    chosen264
+
+next265:
+chosen264:
+	MOVQ         56(AX), SI
+	MOVQ         64(AX), DI
+	VMOVUPS      (SI), Z0
+	VMOVUPS      (DI), Z1
 	VCVTDQ2PS    Z14, Z14
 	VFMADD213PS  Z1, Z0, Z14
 	VCVTDQ2PS    Z17, Z17
@@ -3841,8 +5157,8 @@ chosen104:
 	VFMADD213PS  Z1, Z0, Z26
 	VCVTDQ2PS    Z29, Z29
 	VFMADD213PS  Z1, Z0, Z29
-	VMOVUPS      64(DX), Z0
-	VMOVUPS      64(SI), Z1
+	VMOVUPS      64(SI), Z0
+	VMOVUPS      64(DI), Z1
 	VCVTDQ2PS    Z15, Z15
 	VFMADD213PS  Z1, Z0, Z15
 	VCVTDQ2PS    Z18, Z18
@@ -3855,8 +5171,8 @@ chosen104:
 	VFMADD213PS  Z1, Z0, Z27
 	VCVTDQ2PS    Z30, Z30
 	VFMADD213PS  Z1, Z0, Z30
-	VMOVUPS      128(DX), Z0
-	VMOVUPS      128(SI), Z1
+	VMOVUPS      128(SI), Z0
+	VMOVUPS      128(DI), Z1
 	VCVTDQ2PS    Z16, Z16
 	VFMADD213PS  Z1, Z0, Z16
 	VCVTDQ2PS    Z19, Z19
@@ -3869,336 +5185,336 @@ chosen104:
 	VFMADD213PS  Z1, Z0, Z28
 	VCVTDQ2PS    Z31, Z31
 	VFMADD213PS  Z1, Z0, Z31
-	MOVQ         112(AX), DX
-	CMPQ         DX, $+1
-	JNE          next178
+	MOVQ         112(AX), SI
+	CMPQ         SI, $+1
+	JNE          next267
 	VBROADCASTSS 144(AX), Z0
-	MOVQ         96(AX), DX
-	MOVQ         184(AX), SI
-	MOVQ         80(AX), DI
-	CMPQ         DI, $+16
-	JNE          skip180
-	MOVQ         (BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	MOVQ         96(AX), SI
+	MOVQ         184(AX), DI
+	MOVQ         80(AX), R8
+	CMPQ         R8, $+16
+	JNE          skip269
+	MOVQ         (BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z14
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z15
-	VPMOVZXBD    32(R8), Z1
+	VPMOVZXBD    32(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z16
-	CMPQ         SI, $+1
-	JLE          rows181
-	MOVQ         8(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+1
+	JLE          rows270
+	MOVQ         8(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z17
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z18
-	VPMOVZXBD    32(R8), Z1
+	VPMOVZXBD    32(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z19
-	CMPQ         SI, $+2
-	JLE          rows181
-	MOVQ         16(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+2
+	JLE          rows270
+	MOVQ         16(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z20
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z21
-	VPMOVZXBD    32(R8), Z1
+	VPMOVZXBD    32(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z22
-	CMPQ         SI, $+3
-	JLE          rows181
-	MOVQ         24(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+3
+	JLE          rows270
+	MOVQ         24(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z23
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z24
-	VPMOVZXBD    32(R8), Z1
+	VPMOVZXBD    32(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z25
-	CMPQ         SI, $+4
-	JLE          rows181
-	MOVQ         32(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+4
+	JLE          rows270
+	MOVQ         32(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z26
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z27
-	VPMOVZXBD    32(R8), Z1
+	VPMOVZXBD    32(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z28
-	CMPQ         SI, $+5
-	JLE          rows181
-	MOVQ         40(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+5
+	JLE          rows270
+	MOVQ         40(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z29
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z30
-	VPMOVZXBD    32(R8), Z1
+	VPMOVZXBD    32(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z31
 
-rows181:
-	JMP done179
+rows270:
+	JMP done268
 
-skip180:
-	MOVQ         (BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+skip269:
+	MOVQ         (BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z14
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z15
-	VPBROADCASTD DI, Z2
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  32(R8), K1, Z1
+	VPMOVZXBD.Z  32(R9), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z16
-	CMPQ         SI, $+1
-	JLE          rows182
-	MOVQ         8(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+1
+	JLE          rows271
+	MOVQ         8(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z17
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z18
-	VPBROADCASTD DI, Z2
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  32(R8), K1, Z1
+	VPMOVZXBD.Z  32(R9), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z19
-	CMPQ         SI, $+2
-	JLE          rows182
-	MOVQ         16(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+2
+	JLE          rows271
+	MOVQ         16(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z20
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z21
-	VPBROADCASTD DI, Z2
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  32(R8), K1, Z1
+	VPMOVZXBD.Z  32(R9), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z22
-	CMPQ         SI, $+3
-	JLE          rows182
-	MOVQ         24(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+3
+	JLE          rows271
+	MOVQ         24(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z23
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z24
-	VPBROADCASTD DI, Z2
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  32(R8), K1, Z1
+	VPMOVZXBD.Z  32(R9), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z25
-	CMPQ         SI, $+4
-	JLE          rows182
-	MOVQ         32(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+4
+	JLE          rows271
+	MOVQ         32(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z26
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z27
-	VPBROADCASTD DI, Z2
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  32(R8), K1, Z1
+	VPMOVZXBD.Z  32(R9), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z28
-	CMPQ         SI, $+5
-	JLE          rows182
-	MOVQ         40(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+5
+	JLE          rows271
+	MOVQ         40(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z29
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z30
-	VPBROADCASTD DI, Z2
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  32(R8), K1, Z1
+	VPMOVZXBD.Z  32(R9), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z31
 
-rows182:
-done179:
-	JMP chosen177
+rows271:
+done268:
+	JMP chosen266
 
-next178:
-	MOVQ         112(AX), DX
-	CMPQ         DX, $+2
-	JNE          next183
-	VBROADCASTSS 144(AX), Z0
-	MOVQ         96(AX), DX
-	MOVQ         184(AX), SI
-	MOVQ         80(AX), DI
-	CMPQ         DI, $+16
-	JNE          skip185
-	MOVQ         (BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z14
-	VFMADD231PS  64(R8), Z0, Z15
-	VFMADD231PS  128(R8), Z0, Z16
-	CMPQ         SI, $+1
-	JLE          rows186
-	MOVQ         8(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z17
-	VFMADD231PS  64(R8), Z0, Z18
-	VFMADD231PS  128(R8), Z0, Z19
+next267:
+	MOVQ         112(AX), SI
 	CMPQ         SI, $+2
-	JLE          rows186
-	MOVQ         16(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z20
-	VFMADD231PS  64(R8), Z0, Z21
-	VFMADD231PS  128(R8), Z0, Z22
-	CMPQ         SI, $+3
-	JLE          rows186
-	MOVQ         24(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z23
-	VFMADD231PS  64(R8), Z0, Z24
-	VFMADD231PS  128(R8), Z0, Z25
-	CMPQ         SI, $+4
-	JLE          rows186
-	MOVQ         32(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z26
-	VFMADD231PS  64(R8), Z0, Z27
-	VFMADD231PS  128(R8), Z0, Z28
-	CMPQ         SI, $+5
-	JLE          rows186
-	MOVQ         40(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z29
-	VFMADD231PS  64(R8), Z0, Z30
-	VFMADD231PS  128(R8), Z0, Z31
+	JNE          next272
+	VBROADCASTSS 144(AX), Z0
+	MOVQ         96(AX), SI
+	MOVQ         184(AX), DI
+	MOVQ         80(AX), R8
+	CMPQ         R8, $+16
+	JNE          skip274
+	MOVQ         (BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z14
+	VFMADD231PS  64(R9), Z0, Z15
+	VFMADD231PS  128(R9), Z0, Z16
+	CMPQ         DI, $+1
+	JLE          rows275
+	MOVQ         8(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z17
+	VFMADD231PS  64(R9), Z0, Z18
+	VFMADD231PS  128(R9), Z0, Z19
+	CMPQ         DI, $+2
+	JLE          rows275
+	MOVQ         16(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z20
+	VFMADD231PS  64(R9), Z0, Z21
+	VFMADD231PS  128(R9), Z0, Z22
+	CMPQ         DI, $+3
+	JLE          rows275
+	MOVQ         24(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z23
+	VFMADD231PS  64(R9), Z0, Z24
+	VFMADD231PS  128(R9), Z0, Z25
+	CMPQ         DI, $+4
+	JLE          rows275
+	MOVQ         32(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z26
+	VFMADD231PS  64(R9), Z0, Z27
+	VFMADD231PS  128(R9), Z0, Z28
+	CMPQ         DI, $+5
+	JLE          rows275
+	MOVQ         40(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z29
+	VFMADD231PS  64(R9), Z0, Z30
+	VFMADD231PS  128(R9), Z0, Z31
 
-rows186:
-	JMP done184
+rows275:
+	JMP done273
 
-skip185:
-	MOVQ         (BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z14
-	VFMADD231PS  64(R8), Z0, Z15
-	VPBROADCASTD DI, Z2
+skip274:
+	MOVQ         (BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z14
+	VFMADD231PS  64(R9), Z0, Z15
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    128(R8), K1, Z1
+	VMOVUPS.Z    128(R9), K1, Z1
 	VFMADD231PS  Z1, Z0, Z16
-	CMPQ         SI, $+1
-	JLE          rows187
-	MOVQ         8(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z17
-	VFMADD231PS  64(R8), Z0, Z18
-	VPBROADCASTD DI, Z2
+	CMPQ         DI, $+1
+	JLE          rows276
+	MOVQ         8(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z17
+	VFMADD231PS  64(R9), Z0, Z18
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    128(R8), K1, Z1
+	VMOVUPS.Z    128(R9), K1, Z1
 	VFMADD231PS  Z1, Z0, Z19
-	CMPQ         SI, $+2
-	JLE          rows187
-	MOVQ         16(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z20
-	VFMADD231PS  64(R8), Z0, Z21
-	VPBROADCASTD DI, Z2
+	CMPQ         DI, $+2
+	JLE          rows276
+	MOVQ         16(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z20
+	VFMADD231PS  64(R9), Z0, Z21
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    128(R8), K1, Z1
+	VMOVUPS.Z    128(R9), K1, Z1
 	VFMADD231PS  Z1, Z0, Z22
-	CMPQ         SI, $+3
-	JLE          rows187
-	MOVQ         24(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z23
-	VFMADD231PS  64(R8), Z0, Z24
-	VPBROADCASTD DI, Z2
+	CMPQ         DI, $+3
+	JLE          rows276
+	MOVQ         24(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z23
+	VFMADD231PS  64(R9), Z0, Z24
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    128(R8), K1, Z1
+	VMOVUPS.Z    128(R9), K1, Z1
 	VFMADD231PS  Z1, Z0, Z25
-	CMPQ         SI, $+4
-	JLE          rows187
-	MOVQ         32(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z26
-	VFMADD231PS  64(R8), Z0, Z27
-	VPBROADCASTD DI, Z2
+	CMPQ         DI, $+4
+	JLE          rows276
+	MOVQ         32(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z26
+	VFMADD231PS  64(R9), Z0, Z27
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    128(R8), K1, Z1
+	VMOVUPS.Z    128(R9), K1, Z1
 	VFMADD231PS  Z1, Z0, Z28
-	CMPQ         SI, $+5
-	JLE          rows187
-	MOVQ         40(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z29
-	VFMADD231PS  64(R8), Z0, Z30
-	VPBROADCASTD DI, Z2
+	CMPQ         DI, $+5
+	JLE          rows276
+	MOVQ         40(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z29
+	VFMADD231PS  64(R9), Z0, Z30
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    128(R8), K1, Z1
+	VMOVUPS.Z    128(R9), K1, Z1
 	VFMADD231PS  Z1, Z0, Z31
 
-rows187:
-done184:
-	JMP chosen177
+rows276:
+done273:
+	JMP chosen266
 
-next183:
-chosen177:
-	MOVQ         120(AX), DX
-	CMPQ         DX, $+1
-	JNE          next189
+next272:
+chosen266:
+	MOVQ         120(AX), SI
+	CMPQ         SI, $+1
+	JNE          next278
 	VBROADCASTSS 136(AX), Z0
 	VMAXPS       Z14, Z0, Z14
 	VMAXPS       Z15, Z0, Z15
@@ -4218,13 +5534,13 @@ chosen177:
 	VMAXPS       Z29, Z0, Z29
 	VMAXPS       Z30, Z0, Z30
 	VMAXPS       Z31, Z0, Z31
-	JMP          chosen188
+	JMP          chosen277
 
-next189:
-chosen188:
-	MOVQ         128(AX), DX
-	CMPQ         DX, $+1
-	JNE          next191
+next278:
+chosen277:
+	MOVQ         128(AX), SI
+	CMPQ         SI, $+1
+	JNE          next280
 	VBROADCASTSS 140(AX), Z0
 	VMINPS       Z14, Z0, Z14
 	VMINPS       Z15, Z0, Z15
@@ -4244,13 +5560,13 @@ chosen188:
 	VMINPS       Z29, Z0, Z29
 	VMINPS       Z30, Z0, Z30
 	VMINPS       Z31, Z0, Z31
-	JMP          chosen190
+	JMP          chosen279
 
-next191:
-chosen190:
-	MOVQ          104(AX), DX
+next280:
+chosen279:
+skip263:
 	CMPQ          DX, $+1
-	JNE           next193
+	JNE           skip282
 	VCVTPS2DQ     Z14, Z14
 	VCVTPS2DQ     Z15, Z15
 	VCVTPS2DQ     Z16, Z16
@@ -4269,334 +5585,328 @@ chosen190:
 	VCVTPS2DQ     Z29, Z29
 	VCVTPS2DQ     Z30, Z30
 	VCVTPS2DQ     Z31, Z31
-	MOVQ          88(AX), DX
-	MOVQ          184(AX), SI
-	MOVQ          80(AX), DI
-	CMPQ          DI, $+16
-	JNE           skip195
-	MOVQ          (BX), R8
-	SARQ          $0x20, R8
-	LEAQ          (DX)(R8*1), R8
+	MOVQ          88(AX), SI
+	MOVQ          184(AX), DI
+	MOVQ          80(AX), R8
+	CMPQ          R8, $+16
+	JNE           skip284
+	MOVQ          (BX), R9
+	SARQ          $0x20, R9
+	LEAQ          (SI)(R9*1), R9
 	VPACKSSDW     Z15, Z14, Z14
 	VPACKSSDW     Z16, Z16, Z16
 	VPACKUSWB     Z16, Z14, Z14
 	VMOVUPS       constants<>+64(SB), Z0
 	VPERMD        Z14, Z0, Z14
-	VMOVUPS       Y14, (R8)
-	VEXTRACTI32X4 $0x02, Z14, 32(R8)
-	CMPQ          SI, $+1
-	JLE           rows196
-	MOVQ          8(BX), R8
-	SARQ          $0x20, R8
-	LEAQ          (DX)(R8*1), R8
+	VMOVUPS       Y14, (R9)
+	VEXTRACTI32X4 $0x02, Z14, 32(R9)
+	CMPQ          DI, $+1
+	JLE           rows285
+	MOVQ          8(BX), R9
+	SARQ          $0x20, R9
+	LEAQ          (SI)(R9*1), R9
 	VPACKSSDW     Z18, Z17, Z17
 	VPACKSSDW     Z19, Z19, Z19
 	VPACKUSWB     Z19, Z17, Z17
 	VMOVUPS       constants<>+64(SB), Z0
 	VPERMD        Z17, Z0, Z17
-	VMOVUPS       Y17, (R8)
-	VEXTRACTI32X4 $0x02, Z17, 32(R8)
-	CMPQ          SI, $+2
-	JLE           rows196
-	MOVQ          16(BX), R8
-	SARQ          $0x20, R8
-	LEAQ          (DX)(R8*1), R8
+	VMOVUPS       Y17, (R9)
+	VEXTRACTI32X4 $0x02, Z17, 32(R9)
+	CMPQ          DI, $+2
+	JLE           rows285
+	MOVQ          16(BX), R9
+	SARQ          $0x20, R9
+	LEAQ          (SI)(R9*1), R9
 	VPACKSSDW     Z21, Z20, Z20
 	VPACKSSDW     Z22, Z22, Z22
 	VPACKUSWB     Z22, Z20, Z20
 	VMOVUPS       constants<>+64(SB), Z0
 	VPERMD        Z20, Z0, Z20
-	VMOVUPS       Y20, (R8)
-	VEXTRACTI32X4 $0x02, Z20, 32(R8)
-	CMPQ          SI, $+3
-	JLE           rows196
-	MOVQ          24(BX), R8
-	SARQ          $0x20, R8
-	LEAQ          (DX)(R8*1), R8
+	VMOVUPS       Y20, (R9)
+	VEXTRACTI32X4 $0x02, Z20, 32(R9)
+	CMPQ          DI, $+3
+	JLE           rows285
+	MOVQ          24(BX), R9
+	SARQ          $0x20, R9
+	LEAQ          (SI)(R9*1), R9
 	VPACKSSDW     Z24, Z23, Z23
 	VPACKSSDW     Z25, Z25, Z25
 	VPACKUSWB     Z25, Z23, Z23
 	VMOVUPS       constants<>+64(SB), Z0
 	VPERMD        Z23, Z0, Z23
-	VMOVUPS       Y23, (R8)
-	VEXTRACTI32X4 $0x02, Z23, 32(R8)
-	CMPQ          SI, $+4
-	JLE           rows196
-	MOVQ          32(BX), R8
-	SARQ          $0x20, R8
-	LEAQ          (DX)(R8*1), R8
+	VMOVUPS       Y23, (R9)
+	VEXTRACTI32X4 $0x02, Z23, 32(R9)
+	CMPQ          DI, $+4
+	JLE           rows285
+	MOVQ          32(BX), R9
+	SARQ          $0x20, R9
+	LEAQ          (SI)(R9*1), R9
 	VPACKSSDW     Z27, Z26, Z26
 	VPACKSSDW     Z28, Z28, Z28
 	VPACKUSWB     Z28, Z26, Z26
 	VMOVUPS       constants<>+64(SB), Z0
 	VPERMD        Z26, Z0, Z26
-	VMOVUPS       Y26, (R8)
-	VEXTRACTI32X4 $0x02, Z26, 32(R8)
-	CMPQ          SI, $+5
-	JLE           rows196
-	MOVQ          40(BX), R8
-	SARQ          $0x20, R8
-	LEAQ          (DX)(R8*1), R8
+	VMOVUPS       Y26, (R9)
+	VEXTRACTI32X4 $0x02, Z26, 32(R9)
+	CMPQ          DI, $+5
+	JLE           rows285
+	MOVQ          40(BX), R9
+	SARQ          $0x20, R9
+	LEAQ          (SI)(R9*1), R9
 	VPACKSSDW     Z30, Z29, Z29
 	VPACKSSDW     Z31, Z31, Z31
 	VPACKUSWB     Z31, Z29, Z29
 	VMOVUPS       constants<>+64(SB), Z0
 	VPERMD        Z29, Z0, Z29
-	VMOVUPS       Y29, (R8)
-	VEXTRACTI32X4 $0x02, Z29, 32(R8)
+	VMOVUPS       Y29, (R9)
+	VEXTRACTI32X4 $0x02, Z29, 32(R9)
 
-rows196:
-	JMP done194
+rows285:
+	JMP done283
 
-skip195:
-	MOVQ         (BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
+skip284:
+	MOVQ         (BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
 	VPACKSSDW    Z15, Z14, Z14
 	VPACKUSWB    Z14, Z14, Z14
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z14, Z0, Z14
-	VMOVUPS      Y14, (R8)
+	VMOVUPS      Y14, (R9)
 	VPACKSSDW    Z16, Z16, Z16
 	VPACKUSWB    Z16, Z16, Z16
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z16, Z0, Z16
-	VPBROADCASTD DI, Z0
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVDQU8     X16, K1, 32(R8)
-	CMPQ         SI, $+1
-	JLE          rows197
-	MOVQ         8(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
+	VMOVDQU8     X16, K1, 32(R9)
+	CMPQ         DI, $+1
+	JLE          rows286
+	MOVQ         8(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
 	VPACKSSDW    Z18, Z17, Z17
 	VPACKUSWB    Z17, Z17, Z17
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z17, Z0, Z17
-	VMOVUPS      Y17, (R8)
+	VMOVUPS      Y17, (R9)
 	VPACKSSDW    Z19, Z19, Z19
 	VPACKUSWB    Z19, Z19, Z19
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z19, Z0, Z19
-	VPBROADCASTD DI, Z0
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVDQU8     X19, K1, 32(R8)
-	CMPQ         SI, $+2
-	JLE          rows197
-	MOVQ         16(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
+	VMOVDQU8     X19, K1, 32(R9)
+	CMPQ         DI, $+2
+	JLE          rows286
+	MOVQ         16(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
 	VPACKSSDW    Z21, Z20, Z20
 	VPACKUSWB    Z20, Z20, Z20
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z20, Z0, Z20
-	VMOVUPS      Y20, (R8)
+	VMOVUPS      Y20, (R9)
 	VPACKSSDW    Z22, Z22, Z22
 	VPACKUSWB    Z22, Z22, Z22
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z22, Z0, Z22
-	VPBROADCASTD DI, Z0
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVDQU8     X22, K1, 32(R8)
-	CMPQ         SI, $+3
-	JLE          rows197
-	MOVQ         24(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
+	VMOVDQU8     X22, K1, 32(R9)
+	CMPQ         DI, $+3
+	JLE          rows286
+	MOVQ         24(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
 	VPACKSSDW    Z24, Z23, Z23
 	VPACKUSWB    Z23, Z23, Z23
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z23, Z0, Z23
-	VMOVUPS      Y23, (R8)
+	VMOVUPS      Y23, (R9)
 	VPACKSSDW    Z25, Z25, Z25
 	VPACKUSWB    Z25, Z25, Z25
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z25, Z0, Z25
-	VPBROADCASTD DI, Z0
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVDQU8     X25, K1, 32(R8)
-	CMPQ         SI, $+4
-	JLE          rows197
-	MOVQ         32(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
+	VMOVDQU8     X25, K1, 32(R9)
+	CMPQ         DI, $+4
+	JLE          rows286
+	MOVQ         32(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
 	VPACKSSDW    Z27, Z26, Z26
 	VPACKUSWB    Z26, Z26, Z26
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z26, Z0, Z26
-	VMOVUPS      Y26, (R8)
+	VMOVUPS      Y26, (R9)
 	VPACKSSDW    Z28, Z28, Z28
 	VPACKUSWB    Z28, Z28, Z28
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z28, Z0, Z28
-	VPBROADCASTD DI, Z0
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVDQU8     X28, K1, 32(R8)
-	CMPQ         SI, $+5
-	JLE          rows197
-	MOVQ         40(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
+	VMOVDQU8     X28, K1, 32(R9)
+	CMPQ         DI, $+5
+	JLE          rows286
+	MOVQ         40(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
 	VPACKSSDW    Z30, Z29, Z29
 	VPACKUSWB    Z29, Z29, Z29
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z29, Z0, Z29
-	VMOVUPS      Y29, (R8)
+	VMOVUPS      Y29, (R9)
 	VPACKSSDW    Z31, Z31, Z31
 	VPACKUSWB    Z31, Z31, Z31
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z31, Z0, Z31
-	VPBROADCASTD DI, Z0
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVDQU8     X31, K1, 32(R8)
+	VMOVDQU8     X31, K1, 32(R9)
 
-rows197:
-done194:
-	JMP chosen192
+rows286:
+done283:
+	JMP done281
 
-next193:
-	MOVQ    104(AX), DX
-	CMPQ    DX, $+2
-	JNE     next198
-	MOVQ    88(AX), DX
-	MOVQ    184(AX), SI
-	MOVQ    80(AX), DI
-	CMPQ    DI, $+16
-	JNE     skip200
-	MOVQ    (BX), R8
-	SARQ    $0x20, R8
-	LEAQ    (DX)(R8*4), R8
-	VMOVUPS Z14, (R8)
-	VMOVUPS Z15, 64(R8)
-	VMOVUPS Z16, 128(R8)
-	CMPQ    SI, $+1
-	JLE     rows201
-	MOVQ    8(BX), R8
-	SARQ    $0x20, R8
-	LEAQ    (DX)(R8*4), R8
-	VMOVUPS Z17, (R8)
-	VMOVUPS Z18, 64(R8)
-	VMOVUPS Z19, 128(R8)
-	CMPQ    SI, $+2
-	JLE     rows201
-	MOVQ    16(BX), R8
-	SARQ    $0x20, R8
-	LEAQ    (DX)(R8*4), R8
-	VMOVUPS Z20, (R8)
-	VMOVUPS Z21, 64(R8)
-	VMOVUPS Z22, 128(R8)
-	CMPQ    SI, $+3
-	JLE     rows201
-	MOVQ    24(BX), R8
-	SARQ    $0x20, R8
-	LEAQ    (DX)(R8*4), R8
-	VMOVUPS Z23, (R8)
-	VMOVUPS Z24, 64(R8)
-	VMOVUPS Z25, 128(R8)
-	CMPQ    SI, $+4
-	JLE     rows201
-	MOVQ    32(BX), R8
-	SARQ    $0x20, R8
-	LEAQ    (DX)(R8*4), R8
-	VMOVUPS Z26, (R8)
-	VMOVUPS Z27, 64(R8)
-	VMOVUPS Z28, 128(R8)
-	CMPQ    SI, $+5
-	JLE     rows201
-	MOVQ    40(BX), R8
-	SARQ    $0x20, R8
-	LEAQ    (DX)(R8*4), R8
-	VMOVUPS Z29, (R8)
-	VMOVUPS Z30, 64(R8)
-	VMOVUPS Z31, 128(R8)
+skip282:
+	MOVQ    88(AX), SI
+	MOVQ    184(AX), DI
+	MOVQ    80(AX), R8
+	CMPQ    R8, $+16
+	JNE     skip288
+	MOVQ    (BX), R9
+	SARQ    $0x20, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Z14, (R9)
+	VMOVUPS Z15, 64(R9)
+	VMOVUPS Z16, 128(R9)
+	CMPQ    DI, $+1
+	JLE     rows289
+	MOVQ    8(BX), R9
+	SARQ    $0x20, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Z17, (R9)
+	VMOVUPS Z18, 64(R9)
+	VMOVUPS Z19, 128(R9)
+	CMPQ    DI, $+2
+	JLE     rows289
+	MOVQ    16(BX), R9
+	SARQ    $0x20, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Z20, (R9)
+	VMOVUPS Z21, 64(R9)
+	VMOVUPS Z22, 128(R9)
+	CMPQ    DI, $+3
+	JLE     rows289
+	MOVQ    24(BX), R9
+	SARQ    $0x20, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Z23, (R9)
+	VMOVUPS Z24, 64(R9)
+	VMOVUPS Z25, 128(R9)
+	CMPQ    DI, $+4
+	JLE     rows289
+	MOVQ    32(BX), R9
+	SARQ    $0x20, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Z26, (R9)
+	VMOVUPS Z27, 64(R9)
+	VMOVUPS Z28, 128(R9)
+	CMPQ    DI, $+5
+	JLE     rows289
+	MOVQ    40(BX), R9
+	SARQ    $0x20, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Z29, (R9)
+	VMOVUPS Z30, 64(R9)
+	VMOVUPS Z31, 128(R9)
 
-rows201:
-	JMP done199
+rows289:
+	JMP done287
 
-skip200:
-	MOVQ         (BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VMOVUPS      Z14, (R8)
-	VMOVUPS      Z15, 64(R8)
-	VPBROADCASTD DI, Z0
+skip288:
+	MOVQ         (BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VMOVUPS      Z14, (R9)
+	VMOVUPS      Z15, 64(R9)
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVUPS      Z16, K1, 128(R8)
-	CMPQ         SI, $+1
-	JLE          rows202
-	MOVQ         8(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VMOVUPS      Z17, (R8)
-	VMOVUPS      Z18, 64(R8)
-	VPBROADCASTD DI, Z0
+	VMOVUPS      Z16, K1, 128(R9)
+	CMPQ         DI, $+1
+	JLE          rows290
+	MOVQ         8(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VMOVUPS      Z17, (R9)
+	VMOVUPS      Z18, 64(R9)
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVUPS      Z19, K1, 128(R8)
-	CMPQ         SI, $+2
-	JLE          rows202
-	MOVQ         16(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VMOVUPS      Z20, (R8)
-	VMOVUPS      Z21, 64(R8)
-	VPBROADCASTD DI, Z0
+	VMOVUPS      Z19, K1, 128(R9)
+	CMPQ         DI, $+2
+	JLE          rows290
+	MOVQ         16(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VMOVUPS      Z20, (R9)
+	VMOVUPS      Z21, 64(R9)
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVUPS      Z22, K1, 128(R8)
-	CMPQ         SI, $+3
-	JLE          rows202
-	MOVQ         24(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VMOVUPS      Z23, (R8)
-	VMOVUPS      Z24, 64(R8)
-	VPBROADCASTD DI, Z0
+	VMOVUPS      Z22, K1, 128(R9)
+	CMPQ         DI, $+3
+	JLE          rows290
+	MOVQ         24(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VMOVUPS      Z23, (R9)
+	VMOVUPS      Z24, 64(R9)
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVUPS      Z25, K1, 128(R8)
-	CMPQ         SI, $+4
-	JLE          rows202
-	MOVQ         32(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VMOVUPS      Z26, (R8)
-	VMOVUPS      Z27, 64(R8)
-	VPBROADCASTD DI, Z0
+	VMOVUPS      Z25, K1, 128(R9)
+	CMPQ         DI, $+4
+	JLE          rows290
+	MOVQ         32(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VMOVUPS      Z26, (R9)
+	VMOVUPS      Z27, 64(R9)
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVUPS      Z28, K1, 128(R8)
-	CMPQ         SI, $+5
-	JLE          rows202
-	MOVQ         40(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VMOVUPS      Z29, (R8)
-	VMOVUPS      Z30, 64(R8)
-	VPBROADCASTD DI, Z0
+	VMOVUPS      Z28, K1, 128(R9)
+	CMPQ         DI, $+5
+	JLE          rows290
+	MOVQ         40(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VMOVUPS      Z29, (R9)
+	VMOVUPS      Z30, 64(R9)
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVUPS      Z31, K1, 128(R8)
+	VMOVUPS      Z31, K1, 128(R9)
 
-rows202:
-done199:
-	JMP chosen192
-
-next198:
-chosen192:
-	MOVQ 184(AX), DX
-	LEAQ (BX)(DX*8), BX
+rows290:
+done287:
+done281:
+	MOVQ 184(AX), SI
+	LEAQ (BX)(SI*8), BX
 	CMPQ BX, 176(AX)
-	JLT  loop103
+	JLT  loop147
 	MOVQ CX, 152(AX)
 	VZEROUPPER
 	RET
 
-next102:
+next146:
 	MOVQ    72(AX), DX
 	CMPQ    DX, $+2
-	JNE     next203
+	JNE     next291
 	PCALIGN $+32
 
-loop204:
+loop292:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+6
-	JNE  next206
+	JNE  next294
 
 	// 6 rows of 2 vectors
 	MOVQ    48(AX), DX
@@ -4639,18 +5949,18 @@ loop204:
 	MOVQ    40(AX), R11
 	MOVQ    (AX), R12
 	CMPQ    R12, $+0
-	JNE     next208
+	JNE     next296
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop209:
+loop297:
 	MOVQ    (R12), R13
 	MOVQ    R13, R14
 	MOVQ    160(AX), R15
 	ADDQ    32(AX), R14
 	PCALIGN $+32
 
-loop210:
+loop298:
 	VMOVUPS      (R11), Z0
 	VMOVUPS      64(R11), Z1
 	VBROADCASTSS (DX)(R13*1), Z2
@@ -4676,20 +5986,20 @@ loop210:
 	PREFETCHT1   (CX)
 	ADDQ         R15, CX
 	CMPQ         R13, R14
-	JLT          loop210
+	JLT          loop298
 	ADDQ         $+8, R12
 	CMPQ         R12, 24(AX)
-	JLT          loop209
-	JMP          chosen207
+	JLT          loop297
+	JMP          chosen295
 
-next208:
+next296:
 	MOVQ    (AX), R12
-	CMPQ    R12, $+3
-	JNE     next211
+	CMPQ    R12, $+4
+	JNE     next299
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop212:
+loop300:
 	MOVQ      (R12), R13
 	VMOVUPS   (R11), Z0
 	VMOVUPS   64(R11), Z1
@@ -4726,75 +6036,133 @@ loop212:
 	ADDQ      $+128, R11
 	ADDQ      $+8, R12
 	CMPQ      R12, 24(AX)
-	JLT       loop212
-	JMP       chosen207
+	JLT       loop300
+	JMP       chosen295
 
-next211:
+next299:
 	MOVQ    (AX), R12
 	CMPQ    R12, $+1
-	JNE     next213
+	JNE     next301
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop214:
+loop302:
 	MOVQ    (R12), R13
 	MOVQ    R13, R14
 	MOVQ    160(AX), R15
 	ADDQ    32(AX), R14
 	PCALIGN $+32
 
-loop215:
+loop303:
 	VPMOVSXBW    (R11), Z0
 	VPMOVSXBW    32(R11), Z1
 	VBROADCASTSS (DX)(R13*1), Z2
 	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
 	VPADDD       Z3, Z20, Z20
-	VPMADDWD     Z1, Z2, Z3
-	VPADDD       Z3, Z21, Z21
+	VPADDD       Z2, Z21, Z21
 	VBROADCASTSS (SI)(R13*1), Z2
 	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
 	VPADDD       Z3, Z22, Z22
-	VPMADDWD     Z1, Z2, Z3
-	VPADDD       Z3, Z23, Z23
+	VPADDD       Z2, Z23, Z23
 	VBROADCASTSS (DI)(R13*1), Z2
 	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
 	VPADDD       Z3, Z24, Z24
-	VPMADDWD     Z1, Z2, Z3
-	VPADDD       Z3, Z25, Z25
+	VPADDD       Z2, Z25, Z25
 	VBROADCASTSS (R8)(R13*1), Z2
 	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
 	VPADDD       Z3, Z26, Z26
-	VPMADDWD     Z1, Z2, Z3
-	VPADDD       Z3, Z27, Z27
+	VPADDD       Z2, Z27, Z27
 	VBROADCASTSS (R9)(R13*1), Z2
 	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
 	VPADDD       Z3, Z28, Z28
-	VPMADDWD     Z1, Z2, Z3
-	VPADDD       Z3, Z29, Z29
+	VPADDD       Z2, Z29, Z29
 	VBROADCASTSS (R10)(R13*1), Z2
 	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
 	VPADDD       Z3, Z30, Z30
-	VPMADDWD     Z1, Z2, Z3
-	VPADDD       Z3, Z31, Z31
+	VPADDD       Z2, Z31, Z31
 	ADDQ         $+64, R11
 	ADDQ         $+4, R13
 	PREFETCHT1   (CX)
 	ADDQ         R15, CX
 	CMPQ         R13, R14
-	JLT          loop215
+	JLT          loop303
 	ADDQ         $+8, R12
 	CMPQ         R12, 24(AX)
-	JLT          loop214
-	JMP          chosen207
+	JLT          loop302
+	JMP          chosen295
 
-next213:
+next301:
 	MOVQ    (AX), R12
 	CMPQ    R12, $+2
-	JNE     next216
+	JNE     next304
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop217:
+loop305:
+	MOVQ    (R12), R13
+	MOVQ    R13, R14
+	MOVQ    160(AX), R15
+	ADDQ    32(AX), R14
+	PCALIGN $+32
+
+loop306:
+	VMOVUPS      (R11), Z0
+	VMOVUPS      64(R11), Z1
+	VBROADCASTSS (DX)(R13*1), Z2
+	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
+	VPADDD       Z3, Z20, Z20
+	VPADDD       Z2, Z21, Z21
+	VBROADCASTSS (SI)(R13*1), Z2
+	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
+	VPADDD       Z3, Z22, Z22
+	VPADDD       Z2, Z23, Z23
+	VBROADCASTSS (DI)(R13*1), Z2
+	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
+	VPADDD       Z3, Z24, Z24
+	VPADDD       Z2, Z25, Z25
+	VBROADCASTSS (R8)(R13*1), Z2
+	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
+	VPADDD       Z3, Z26, Z26
+	VPADDD       Z2, Z27, Z27
+	VBROADCASTSS (R9)(R13*1), Z2
+	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
+	VPADDD       Z3, Z28, Z28
+	VPADDD       Z2, Z29, Z29
+	VBROADCASTSS (R10)(R13*1), Z2
+	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
+	VPADDD       Z3, Z30, Z30
+	VPADDD       Z2, Z31, Z31
+	ADDQ         $+128, R11
+	ADDQ         $+4, R13
+	PREFETCHT1   (CX)
+	ADDQ         R15, CX
+	CMPQ         R13, R14
+	JLT          loop306
+	ADDQ         $+8, R12
+	CMPQ         R12, 24(AX)
+	JLT          loop305
+	JMP          chosen295
+
+next304:
+	MOVQ    (AX), R12
+	CMPQ    R12, $+3
+	JNE     next307
+	MOVQ    16(AX), R12
+	PCALIGN $+32
+
+loop308:
 	MOVQ      (R12), R13
 	VMOVUPS   (R11), Z0
 	VMOVUPS   64(R11), Z1
@@ -4843,17 +6211,64 @@ loop217:
 	ADDQ      $+128, R11
 	ADDQ      $+8, R12
 	CMPQ      R12, 24(AX)
-	JLT       loop217
-	JMP       chosen207
+	JLT       loop308
+	JMP       chosen295
 
-next216:
-chosen207:
-	JMP chosen205
+next307:
+	MOVQ    (AX), R12
+	CMPQ    R12, $+5
+	JNE     next309
+	MOVQ    16(AX), R12
+	PCALIGN $+32
 
-next206:
+loop310:
+	MOVQ   (R12), R13
+	MOVQ   (R11), R14
+	CMPQ   R14, $+0
+	JLE    skip312
+	VPADDD (DX)(R13*1), Z20, Z20
+	VPADDD 64(DX)(R13*1), Z21, Z21
+	VPADDD (SI)(R13*1), Z22, Z22
+	VPADDD 64(SI)(R13*1), Z23, Z23
+	VPADDD (DI)(R13*1), Z24, Z24
+	VPADDD 64(DI)(R13*1), Z25, Z25
+	VPADDD (R8)(R13*1), Z26, Z26
+	VPADDD 64(R8)(R13*1), Z27, Z27
+	VPADDD (R9)(R13*1), Z28, Z28
+	VPADDD 64(R9)(R13*1), Z29, Z29
+	VPADDD (R10)(R13*1), Z30, Z30
+	VPADDD 64(R10)(R13*1), Z31, Z31
+	JMP    done311
+
+skip312:
+	VPSUBD (DX)(R13*1), Z20, Z20
+	VPSUBD 64(DX)(R13*1), Z21, Z21
+	VPSUBD (SI)(R13*1), Z22, Z22
+	VPSUBD 64(SI)(R13*1), Z23, Z23
+	VPSUBD (DI)(R13*1), Z24, Z24
+	VPSUBD 64(DI)(R13*1), Z25, Z25
+	VPSUBD (R8)(R13*1), Z26, Z26
+	VPSUBD 64(R8)(R13*1), Z27, Z27
+	VPSUBD (R9)(R13*1), Z28, Z28
+	VPSUBD 64(R9)(R13*1), Z29, Z29
+	VPSUBD (R10)(R13*1), Z30, Z30
+	VPSUBD 64(R10)(R13*1), Z31, Z31
+
+done311:
+	ADDQ $+8, R11
+	ADDQ $+8, R12
+	CMPQ R12, 24(AX)
+	JLT  loop310
+	JMP  chosen295
+
+next309:
+chosen295:
+	JMP chosen293
+
+next294:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+5
-	JNE  next218
+	JNE  next313
 
 	// 5 rows of 2 vectors
 	MOVQ    48(AX), DX
@@ -4890,18 +6305,18 @@ next206:
 	MOVQ    40(AX), R10
 	MOVQ    (AX), R11
 	CMPQ    R11, $+0
-	JNE     next220
+	JNE     next315
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop221:
+loop316:
 	MOVQ    (R11), R12
 	MOVQ    R12, R13
 	MOVQ    160(AX), R14
 	ADDQ    32(AX), R13
 	PCALIGN $+32
 
-loop222:
+loop317:
 	VMOVUPS      (R10), Z0
 	VMOVUPS      64(R10), Z1
 	VBROADCASTSS (DX)(R12*1), Z2
@@ -4924,20 +6339,20 @@ loop222:
 	PREFETCHT1   (CX)
 	ADDQ         R14, CX
 	CMPQ         R12, R13
-	JLT          loop222
+	JLT          loop317
 	ADDQ         $+8, R11
 	CMPQ         R11, 24(AX)
-	JLT          loop221
-	JMP          chosen219
+	JLT          loop316
+	JMP          chosen314
 
-next220:
+next315:
 	MOVQ    (AX), R11
-	CMPQ    R11, $+3
-	JNE     next223
+	CMPQ    R11, $+4
+	JNE     next318
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop224:
+loop319:
 	MOVQ      (R11), R12
 	VMOVUPS   (R10), Z0
 	VMOVUPS   64(R10), Z1
@@ -4969,70 +6384,123 @@ loop224:
 	ADDQ      $+128, R10
 	ADDQ      $+8, R11
 	CMPQ      R11, 24(AX)
-	JLT       loop224
-	JMP       chosen219
+	JLT       loop319
+	JMP       chosen314
 
-next223:
+next318:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+1
-	JNE     next225
+	JNE     next320
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop226:
+loop321:
 	MOVQ    (R11), R12
 	MOVQ    R12, R13
 	MOVQ    160(AX), R14
 	ADDQ    32(AX), R13
 	PCALIGN $+32
 
-loop227:
+loop322:
 	VPMOVSXBW    (R10), Z0
 	VPMOVSXBW    32(R10), Z1
 	VBROADCASTSS (DX)(R12*1), Z2
 	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
 	VPADDD       Z3, Z20, Z20
-	VPMADDWD     Z1, Z2, Z3
-	VPADDD       Z3, Z21, Z21
+	VPADDD       Z2, Z21, Z21
 	VBROADCASTSS (SI)(R12*1), Z2
 	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
 	VPADDD       Z3, Z22, Z22
-	VPMADDWD     Z1, Z2, Z3
-	VPADDD       Z3, Z23, Z23
+	VPADDD       Z2, Z23, Z23
 	VBROADCASTSS (DI)(R12*1), Z2
 	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
 	VPADDD       Z3, Z24, Z24
-	VPMADDWD     Z1, Z2, Z3
-	VPADDD       Z3, Z25, Z25
+	VPADDD       Z2, Z25, Z25
 	VBROADCASTSS (R8)(R12*1), Z2
 	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
 	VPADDD       Z3, Z26, Z26
-	VPMADDWD     Z1, Z2, Z3
-	VPADDD       Z3, Z27, Z27
+	VPADDD       Z2, Z27, Z27
 	VBROADCASTSS (R9)(R12*1), Z2
 	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
 	VPADDD       Z3, Z28, Z28
-	VPMADDWD     Z1, Z2, Z3
-	VPADDD       Z3, Z29, Z29
+	VPADDD       Z2, Z29, Z29
 	ADDQ         $+64, R10
 	ADDQ         $+4, R12
 	PREFETCHT1   (CX)
 	ADDQ         R14, CX
 	CMPQ         R12, R13
-	JLT          loop227
+	JLT          loop322
 	ADDQ         $+8, R11
 	CMPQ         R11, 24(AX)
-	JLT          loop226
-	JMP          chosen219
+	JLT          loop321
+	JMP          chosen314
 
-next225:
+next320:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+2
-	JNE     next228
+	JNE     next323
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop229:
+loop324:
+	MOVQ    (R11), R12
+	MOVQ    R12, R13
+	MOVQ    160(AX), R14
+	ADDQ    32(AX), R13
+	PCALIGN $+32
+
+loop325:
+	VMOVUPS      (R10), Z0
+	VMOVUPS      64(R10), Z1
+	VBROADCASTSS (DX)(R12*1), Z2
+	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
+	VPADDD       Z3, Z20, Z20
+	VPADDD       Z2, Z21, Z21
+	VBROADCASTSS (SI)(R12*1), Z2
+	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
+	VPADDD       Z3, Z22, Z22
+	VPADDD       Z2, Z23, Z23
+	VBROADCASTSS (DI)(R12*1), Z2
+	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
+	VPADDD       Z3, Z24, Z24
+	VPADDD       Z2, Z25, Z25
+	VBROADCASTSS (R8)(R12*1), Z2
+	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
+	VPADDD       Z3, Z26, Z26
+	VPADDD       Z2, Z27, Z27
+	VBROADCASTSS (R9)(R12*1), Z2
+	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
+	VPADDD       Z3, Z28, Z28
+	VPADDD       Z2, Z29, Z29
+	ADDQ         $+128, R10
+	ADDQ         $+4, R12
+	PREFETCHT1   (CX)
+	ADDQ         R14, CX
+	CMPQ         R12, R13
+	JLT          loop325
+	ADDQ         $+8, R11
+	CMPQ         R11, 24(AX)
+	JLT          loop324
+	JMP          chosen314
+
+next323:
+	MOVQ    (AX), R11
+	CMPQ    R11, $+3
+	JNE     next326
+	MOVQ    16(AX), R11
+	PCALIGN $+32
+
+loop327:
 	MOVQ      (R11), R12
 	VMOVUPS   (R10), Z0
 	VMOVUPS   64(R10), Z1
@@ -5074,17 +6542,60 @@ loop229:
 	ADDQ      $+128, R10
 	ADDQ      $+8, R11
 	CMPQ      R11, 24(AX)
-	JLT       loop229
-	JMP       chosen219
+	JLT       loop327
+	JMP       chosen314
 
-next228:
-chosen219:
-	JMP chosen205
+next326:
+	MOVQ    (AX), R11
+	CMPQ    R11, $+5
+	JNE     next328
+	MOVQ    16(AX), R11
+	PCALIGN $+32
 
-next218:
+loop329:
+	MOVQ   (R11), R12
+	MOVQ   (R10), R13
+	CMPQ   R13, $+0
+	JLE    skip331
+	VPADDD (DX)(R12*1), Z20, Z20
+	VPADDD 64(DX)(R12*1), Z21, Z21
+	VPADDD (SI)(R12*1), Z22, Z22
+	VPADDD 64(SI)(R12*1), Z23, Z23
+	VPADDD (DI)(R12*1), Z24, Z24
+	VPADDD 64(DI)(R12*1), Z25, Z25
+	VPADDD (R8)(R12*1), Z26, Z26
+	VPADDD 64(R8)(R12*1), Z27, Z27
+	VPADDD (R9)(R12*1), Z28, Z28
+	VPADDD 64(R9)(R12*1), Z29, Z29
+	JMP    done330
+
+skip331:
+	VPSUBD (DX)(R12*1), Z20, Z20
+	VPSUBD 64(DX)(R12*1), Z21, Z21
+	VPSUBD (SI)(R12*1), Z22, Z22
+	VPSUBD 64(SI)(R12*1), Z23, Z23
+	VPSUBD (DI)(R12*1), Z24, Z24
+	VPSUBD 64(DI)(R12*1), Z25, Z25
+	VPSUBD (R8)(R12*1), Z26, Z26
+	VPSUBD 64(R8)(R12*1), Z27, Z27
+	VPSUBD (R9)(R12*1), Z28, Z28
+	VPSUBD 64(R9)(R12*1), Z29, Z29
+
+done330:
+	ADDQ $+8, R10
+	ADDQ $+8, R11
+	CMPQ R11, 24(AX)
+	JLT  loop329
+	JMP  chosen314
+
+next328:
+chosen314:
+	JMP chosen293
+
+next313:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+4
-	JNE  next230
+	JNE  next332
 
 	// 4 rows of 2 vectors
 	MOVQ    48(AX), DX
@@ -5115,18 +6626,18 @@ next218:
 	MOVQ    40(AX), R9
 	MOVQ    (AX), R10
 	CMPQ    R10, $+0
-	JNE     next232
+	JNE     next334
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop233:
+loop335:
 	MOVQ    (R10), R11
 	MOVQ    R11, R12
 	MOVQ    160(AX), R13
 	ADDQ    32(AX), R12
 	PCALIGN $+32
 
-loop234:
+loop336:
 	VMOVUPS      (R9), Z0
 	VMOVUPS      64(R9), Z1
 	VBROADCASTSS (DX)(R11*1), Z2
@@ -5146,20 +6657,20 @@ loop234:
 	PREFETCHT1   (CX)
 	ADDQ         R13, CX
 	CMPQ         R11, R12
-	JLT          loop234
+	JLT          loop336
 	ADDQ         $+8, R10
 	CMPQ         R10, 24(AX)
-	JLT          loop233
-	JMP          chosen231
+	JLT          loop335
+	JMP          chosen333
 
-next232:
+next334:
 	MOVQ    (AX), R10
-	CMPQ    R10, $+3
-	JNE     next235
+	CMPQ    R10, $+4
+	JNE     next337
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop236:
+loop338:
 	MOVQ      (R10), R11
 	VMOVUPS   (R9), Z0
 	VMOVUPS   64(R9), Z1
@@ -5186,65 +6697,113 @@ loop236:
 	ADDQ      $+128, R9
 	ADDQ      $+8, R10
 	CMPQ      R10, 24(AX)
-	JLT       loop236
-	JMP       chosen231
+	JLT       loop338
+	JMP       chosen333
 
-next235:
+next337:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+1
-	JNE     next237
+	JNE     next339
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop238:
+loop340:
 	MOVQ    (R10), R11
 	MOVQ    R11, R12
 	MOVQ    160(AX), R13
 	ADDQ    32(AX), R12
 	PCALIGN $+32
 
-loop239:
+loop341:
 	VPMOVSXBW    (R9), Z0
 	VPMOVSXBW    32(R9), Z1
 	VBROADCASTSS (DX)(R11*1), Z2
 	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
 	VPADDD       Z3, Z20, Z20
-	VPMADDWD     Z1, Z2, Z3
-	VPADDD       Z3, Z21, Z21
+	VPADDD       Z2, Z21, Z21
 	VBROADCASTSS (SI)(R11*1), Z2
 	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
 	VPADDD       Z3, Z22, Z22
-	VPMADDWD     Z1, Z2, Z3
-	VPADDD       Z3, Z23, Z23
+	VPADDD       Z2, Z23, Z23
 	VBROADCASTSS (DI)(R11*1), Z2
 	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
 	VPADDD       Z3, Z24, Z24
-	VPMADDWD     Z1, Z2, Z3
-	VPADDD       Z3, Z25, Z25
+	VPADDD       Z2, Z25, Z25
 	VBROADCASTSS (R8)(R11*1), Z2
 	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
 	VPADDD       Z3, Z26, Z26
-	VPMADDWD     Z1, Z2, Z3
-	VPADDD       Z3, Z27, Z27
+	VPADDD       Z2, Z27, Z27
 	ADDQ         $+64, R9
 	ADDQ         $+4, R11
 	PREFETCHT1   (CX)
 	ADDQ         R13, CX
 	CMPQ         R11, R12
-	JLT          loop239
+	JLT          loop341
 	ADDQ         $+8, R10
 	CMPQ         R10, 24(AX)
-	JLT          loop238
-	JMP          chosen231
+	JLT          loop340
+	JMP          chosen333
 
-next237:
+next339:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+2
-	JNE     next240
+	JNE     next342
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop241:
+loop343:
+	MOVQ    (R10), R11
+	MOVQ    R11, R12
+	MOVQ    160(AX), R13
+	ADDQ    32(AX), R12
+	PCALIGN $+32
+
+loop344:
+	VMOVUPS      (R9), Z0
+	VMOVUPS      64(R9), Z1
+	VBROADCASTSS (DX)(R11*1), Z2
+	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
+	VPADDD       Z3, Z20, Z20
+	VPADDD       Z2, Z21, Z21
+	VBROADCASTSS (SI)(R11*1), Z2
+	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
+	VPADDD       Z3, Z22, Z22
+	VPADDD       Z2, Z23, Z23
+	VBROADCASTSS (DI)(R11*1), Z2
+	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
+	VPADDD       Z3, Z24, Z24
+	VPADDD       Z2, Z25, Z25
+	VBROADCASTSS (R8)(R11*1), Z2
+	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
+	VPADDD       Z3, Z26, Z26
+	VPADDD       Z2, Z27, Z27
+	ADDQ         $+128, R9
+	ADDQ         $+4, R11
+	PREFETCHT1   (CX)
+	ADDQ         R13, CX
+	CMPQ         R11, R12
+	JLT          loop344
+	ADDQ         $+8, R10
+	CMPQ         R10, 24(AX)
+	JLT          loop343
+	JMP          chosen333
+
+next342:
+	MOVQ    (AX), R10
+	CMPQ    R10, $+3
+	JNE     next345
+	MOVQ    16(AX), R10
+	PCALIGN $+32
+
+loop346:
 	MOVQ      (R10), R11
 	VMOVUPS   (R9), Z0
 	VMOVUPS   64(R9), Z1
@@ -5279,17 +6838,56 @@ loop241:
 	ADDQ      $+128, R9
 	ADDQ      $+8, R10
 	CMPQ      R10, 24(AX)
-	JLT       loop241
-	JMP       chosen231
+	JLT       loop346
+	JMP       chosen333
 
-next240:
-chosen231:
-	JMP chosen205
+next345:
+	MOVQ    (AX), R10
+	CMPQ    R10, $+5
+	JNE     next347
+	MOVQ    16(AX), R10
+	PCALIGN $+32
 
-next230:
+loop348:
+	MOVQ   (R10), R11
+	MOVQ   (R9), R12
+	CMPQ   R12, $+0
+	JLE    skip350
+	VPADDD (DX)(R11*1), Z20, Z20
+	VPADDD 64(DX)(R11*1), Z21, Z21
+	VPADDD (SI)(R11*1), Z22, Z22
+	VPADDD 64(SI)(R11*1), Z23, Z23
+	VPADDD (DI)(R11*1), Z24, Z24
+	VPADDD 64(DI)(R11*1), Z25, Z25
+	VPADDD (R8)(R11*1), Z26, Z26
+	VPADDD 64(R8)(R11*1), Z27, Z27
+	JMP    done349
+
+skip350:
+	VPSUBD (DX)(R11*1), Z20, Z20
+	VPSUBD 64(DX)(R11*1), Z21, Z21
+	VPSUBD (SI)(R11*1), Z22, Z22
+	VPSUBD 64(SI)(R11*1), Z23, Z23
+	VPSUBD (DI)(R11*1), Z24, Z24
+	VPSUBD 64(DI)(R11*1), Z25, Z25
+	VPSUBD (R8)(R11*1), Z26, Z26
+	VPSUBD 64(R8)(R11*1), Z27, Z27
+
+done349:
+	ADDQ $+8, R9
+	ADDQ $+8, R10
+	CMPQ R10, 24(AX)
+	JLT  loop348
+	JMP  chosen333
+
+next347:
+chosen333:
+	JMP chosen293
+
+next332:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+3
-	JNE  next242
+	JNE  next351
 
 	// 3 rows of 2 vectors
 	MOVQ    48(AX), DX
@@ -5314,18 +6912,18 @@ next230:
 	MOVQ    40(AX), R8
 	MOVQ    (AX), R9
 	CMPQ    R9, $+0
-	JNE     next244
+	JNE     next353
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop245:
+loop354:
 	MOVQ    (R9), R10
 	MOVQ    R10, R11
 	MOVQ    160(AX), R12
 	ADDQ    32(AX), R11
 	PCALIGN $+32
 
-loop246:
+loop355:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VBROADCASTSS (DX)(R10*1), Z2
@@ -5342,20 +6940,20 @@ loop246:
 	PREFETCHT1   (CX)
 	ADDQ         R12, CX
 	CMPQ         R10, R11
-	JLT          loop246
+	JLT          loop355
 	ADDQ         $+8, R9
 	CMPQ         R9, 24(AX)
-	JLT          loop245
-	JMP          chosen243
+	JLT          loop354
+	JMP          chosen352
 
-next244:
+next353:
 	MOVQ    (AX), R9
-	CMPQ    R9, $+3
-	JNE     next247
+	CMPQ    R9, $+4
+	JNE     next356
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop248:
+loop357:
 	MOVQ      (R9), R10
 	VMOVUPS   (R8), Z0
 	VMOVUPS   64(R8), Z1
@@ -5377,60 +6975,103 @@ loop248:
 	ADDQ      $+128, R8
 	ADDQ      $+8, R9
 	CMPQ      R9, 24(AX)
-	JLT       loop248
-	JMP       chosen243
+	JLT       loop357
+	JMP       chosen352
 
-next247:
+next356:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+1
-	JNE     next249
+	JNE     next358
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop250:
+loop359:
 	MOVQ    (R9), R10
 	MOVQ    R10, R11
 	MOVQ    160(AX), R12
 	ADDQ    32(AX), R11
 	PCALIGN $+32
 
-loop251:
+loop360:
 	VPMOVSXBW    (R8), Z0
 	VPMOVSXBW    32(R8), Z1
 	VBROADCASTSS (DX)(R10*1), Z2
 	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
 	VPADDD       Z3, Z20, Z20
-	VPMADDWD     Z1, Z2, Z3
-	VPADDD       Z3, Z21, Z21
+	VPADDD       Z2, Z21, Z21
 	VBROADCASTSS (SI)(R10*1), Z2
 	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
 	VPADDD       Z3, Z22, Z22
-	VPMADDWD     Z1, Z2, Z3
-	VPADDD       Z3, Z23, Z23
+	VPADDD       Z2, Z23, Z23
 	VBROADCASTSS (DI)(R10*1), Z2
 	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
 	VPADDD       Z3, Z24, Z24
-	VPMADDWD     Z1, Z2, Z3
-	VPADDD       Z3, Z25, Z25
+	VPADDD       Z2, Z25, Z25
 	ADDQ         $+64, R8
 	ADDQ         $+4, R10
 	PREFETCHT1   (CX)
 	ADDQ         R12, CX
 	CMPQ         R10, R11
-	JLT          loop251
+	JLT          loop360
 	ADDQ         $+8, R9
 	CMPQ         R9, 24(AX)
-	JLT          loop250
-	JMP          chosen243
+	JLT          loop359
+	JMP          chosen352
 
-next249:
+next358:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+2
-	JNE     next252
+	JNE     next361
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop253:
+loop362:
+	MOVQ    (R9), R10
+	MOVQ    R10, R11
+	MOVQ    160(AX), R12
+	ADDQ    32(AX), R11
+	PCALIGN $+32
+
+loop363:
+	VMOVUPS      (R8), Z0
+	VMOVUPS      64(R8), Z1
+	VBROADCASTSS (DX)(R10*1), Z2
+	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
+	VPADDD       Z3, Z20, Z20
+	VPADDD       Z2, Z21, Z21
+	VBROADCASTSS (SI)(R10*1), Z2
+	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
+	VPADDD       Z3, Z22, Z22
+	VPADDD       Z2, Z23, Z23
+	VBROADCASTSS (DI)(R10*1), Z2
+	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
+	VPADDD       Z3, Z24, Z24
+	VPADDD       Z2, Z25, Z25
+	ADDQ         $+128, R8
+	ADDQ         $+4, R10
+	PREFETCHT1   (CX)
+	ADDQ         R12, CX
+	CMPQ         R10, R11
+	JLT          loop363
+	ADDQ         $+8, R9
+	CMPQ         R9, 24(AX)
+	JLT          loop362
+	JMP          chosen352
+
+next361:
+	MOVQ    (AX), R9
+	CMPQ    R9, $+3
+	JNE     next364
+	MOVQ    16(AX), R9
+	PCALIGN $+32
+
+loop365:
 	MOVQ      (R9), R10
 	VMOVUPS   (R8), Z0
 	VMOVUPS   64(R8), Z1
@@ -5458,17 +7099,52 @@ loop253:
 	ADDQ      $+128, R8
 	ADDQ      $+8, R9
 	CMPQ      R9, 24(AX)
-	JLT       loop253
-	JMP       chosen243
+	JLT       loop365
+	JMP       chosen352
 
-next252:
-chosen243:
-	JMP chosen205
+next364:
+	MOVQ    (AX), R9
+	CMPQ    R9, $+5
+	JNE     next366
+	MOVQ    16(AX), R9
+	PCALIGN $+32
 
-next242:
+loop367:
+	MOVQ   (R9), R10
+	MOVQ   (R8), R11
+	CMPQ   R11, $+0
+	JLE    skip369
+	VPADDD (DX)(R10*1), Z20, Z20
+	VPADDD 64(DX)(R10*1), Z21, Z21
+	VPADDD (SI)(R10*1), Z22, Z22
+	VPADDD 64(SI)(R10*1), Z23, Z23
+	VPADDD (DI)(R10*1), Z24, Z24
+	VPADDD 64(DI)(R10*1), Z25, Z25
+	JMP    done368
+
+skip369:
+	VPSUBD (DX)(R10*1), Z20, Z20
+	VPSUBD 64(DX)(R10*1), Z21, Z21
+	VPSUBD (SI)(R10*1), Z22, Z22
+	VPSUBD 64(SI)(R10*1), Z23, Z23
+	VPSUBD (DI)(R10*1), Z24, Z24
+	VPSUBD 64(DI)(R10*1), Z25, Z25
+
+done368:
+	ADDQ $+8, R8
+	ADDQ $+8, R9
+	CMPQ R9, 24(AX)
+	JLT  loop367
+	JMP  chosen352
+
+next366:
+chosen352:
+	JMP chosen293
+
+next351:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+2
-	JNE  next254
+	JNE  next370
 
 	// 2 rows of 2 vectors
 	MOVQ    48(AX), DX
@@ -5487,18 +7163,18 @@ next242:
 	MOVQ    40(AX), DI
 	MOVQ    (AX), R8
 	CMPQ    R8, $+0
-	JNE     next256
+	JNE     next372
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop257:
+loop373:
 	MOVQ    (R8), R9
 	MOVQ    R9, R10
 	MOVQ    160(AX), R11
 	ADDQ    32(AX), R10
 	PCALIGN $+32
 
-loop258:
+loop374:
 	VMOVUPS      (DI), Z0
 	VMOVUPS      64(DI), Z1
 	VBROADCASTSS (DX)(R9*1), Z2
@@ -5512,20 +7188,20 @@ loop258:
 	PREFETCHT1   (CX)
 	ADDQ         R11, CX
 	CMPQ         R9, R10
-	JLT          loop258
+	JLT          loop374
 	ADDQ         $+8, R8
 	CMPQ         R8, 24(AX)
-	JLT          loop257
-	JMP          chosen255
+	JLT          loop373
+	JMP          chosen371
 
-next256:
+next372:
 	MOVQ    (AX), R8
-	CMPQ    R8, $+3
-	JNE     next259
+	CMPQ    R8, $+4
+	JNE     next375
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop260:
+loop376:
 	MOVQ      (R8), R9
 	VMOVUPS   (DI), Z0
 	VMOVUPS   64(DI), Z1
@@ -5542,55 +7218,93 @@ loop260:
 	ADDQ      $+128, DI
 	ADDQ      $+8, R8
 	CMPQ      R8, 24(AX)
-	JLT       loop260
-	JMP       chosen255
+	JLT       loop376
+	JMP       chosen371
 
-next259:
+next375:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+1
-	JNE     next261
+	JNE     next377
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop262:
+loop378:
 	MOVQ    (R8), R9
 	MOVQ    R9, R10
 	MOVQ    160(AX), R11
 	ADDQ    32(AX), R10
 	PCALIGN $+32
 
-loop263:
+loop379:
 	VPMOVSXBW    (DI), Z0
 	VPMOVSXBW    32(DI), Z1
 	VBROADCASTSS (DX)(R9*1), Z2
 	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
 	VPADDD       Z3, Z20, Z20
-	VPMADDWD     Z1, Z2, Z3
-	VPADDD       Z3, Z21, Z21
+	VPADDD       Z2, Z21, Z21
 	VBROADCASTSS (SI)(R9*1), Z2
 	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
 	VPADDD       Z3, Z22, Z22
-	VPMADDWD     Z1, Z2, Z3
-	VPADDD       Z3, Z23, Z23
+	VPADDD       Z2, Z23, Z23
 	ADDQ         $+64, DI
 	ADDQ         $+4, R9
 	PREFETCHT1   (CX)
 	ADDQ         R11, CX
 	CMPQ         R9, R10
-	JLT          loop263
+	JLT          loop379
 	ADDQ         $+8, R8
 	CMPQ         R8, 24(AX)
-	JLT          loop262
-	JMP          chosen255
+	JLT          loop378
+	JMP          chosen371
 
-next261:
+next377:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+2
-	JNE     next264
+	JNE     next380
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop265:
+loop381:
+	MOVQ    (R8), R9
+	MOVQ    R9, R10
+	MOVQ    160(AX), R11
+	ADDQ    32(AX), R10
+	PCALIGN $+32
+
+loop382:
+	VMOVUPS      (DI), Z0
+	VMOVUPS      64(DI), Z1
+	VBROADCASTSS (DX)(R9*1), Z2
+	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
+	VPADDD       Z3, Z20, Z20
+	VPADDD       Z2, Z21, Z21
+	VBROADCASTSS (SI)(R9*1), Z2
+	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
+	VPADDD       Z3, Z22, Z22
+	VPADDD       Z2, Z23, Z23
+	ADDQ         $+128, DI
+	ADDQ         $+4, R9
+	PREFETCHT1   (CX)
+	ADDQ         R11, CX
+	CMPQ         R9, R10
+	JLT          loop382
+	ADDQ         $+8, R8
+	CMPQ         R8, 24(AX)
+	JLT          loop381
+	JMP          chosen371
+
+next380:
+	MOVQ    (AX), R8
+	CMPQ    R8, $+3
+	JNE     next383
+	MOVQ    16(AX), R8
+	PCALIGN $+32
+
+loop384:
 	MOVQ      (R8), R9
 	VMOVUPS   (DI), Z0
 	VMOVUPS   64(DI), Z1
@@ -5611,17 +7325,48 @@ loop265:
 	ADDQ      $+128, DI
 	ADDQ      $+8, R8
 	CMPQ      R8, 24(AX)
-	JLT       loop265
-	JMP       chosen255
+	JLT       loop384
+	JMP       chosen371
 
-next264:
-chosen255:
-	JMP chosen205
+next383:
+	MOVQ    (AX), R8
+	CMPQ    R8, $+5
+	JNE     next385
+	MOVQ    16(AX), R8
+	PCALIGN $+32
 
-next254:
+loop386:
+	MOVQ   (R8), R9
+	MOVQ   (DI), R10
+	CMPQ   R10, $+0
+	JLE    skip388
+	VPADDD (DX)(R9*1), Z20, Z20
+	VPADDD 64(DX)(R9*1), Z21, Z21
+	VPADDD (SI)(R9*1), Z22, Z22
+	VPADDD 64(SI)(R9*1), Z23, Z23
+	JMP    done387
+
+skip388:
+	VPSUBD (DX)(R9*1), Z20, Z20
+	VPSUBD 64(DX)(R9*1), Z21, Z21
+	VPSUBD (SI)(R9*1), Z22, Z22
+	VPSUBD 64(SI)(R9*1), Z23, Z23
+
+done387:
+	ADDQ $+8, DI
+	ADDQ $+8, R8
+	CMPQ R8, 24(AX)
+	JLT  loop386
+	JMP  chosen371
+
+next385:
+chosen371:
+	JMP chosen293
+
+next370:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+1
-	JNE  next266
+	JNE  next389
 
 	// 1 rows of 2 vectors
 	MOVQ    48(AX), DX
@@ -5634,18 +7379,18 @@ next254:
 	MOVQ    40(AX), SI
 	MOVQ    (AX), DI
 	CMPQ    DI, $+0
-	JNE     next268
+	JNE     next391
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop269:
+loop392:
 	MOVQ    (DI), R8
 	MOVQ    R8, R9
 	MOVQ    160(AX), R10
 	ADDQ    32(AX), R9
 	PCALIGN $+32
 
-loop270:
+loop393:
 	VMOVUPS      (SI), Z0
 	VMOVUPS      64(SI), Z1
 	VBROADCASTSS (DX)(R8*1), Z2
@@ -5656,20 +7401,20 @@ loop270:
 	PREFETCHT1   (CX)
 	ADDQ         R10, CX
 	CMPQ         R8, R9
-	JLT          loop270
+	JLT          loop393
 	ADDQ         $+8, DI
 	CMPQ         DI, 24(AX)
-	JLT          loop269
-	JMP          chosen267
+	JLT          loop392
+	JMP          chosen390
 
-next268:
+next391:
 	MOVQ    (AX), DI
-	CMPQ    DI, $+3
-	JNE     next271
+	CMPQ    DI, $+4
+	JNE     next394
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop272:
+loop395:
 	MOVQ      (DI), R8
 	VMOVUPS   (SI), Z0
 	VMOVUPS   64(SI), Z1
@@ -5681,50 +7426,83 @@ loop272:
 	ADDQ      $+128, SI
 	ADDQ      $+8, DI
 	CMPQ      DI, 24(AX)
-	JLT       loop272
-	JMP       chosen267
+	JLT       loop395
+	JMP       chosen390
 
-next271:
+next394:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+1
-	JNE     next273
+	JNE     next396
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop274:
+loop397:
 	MOVQ    (DI), R8
 	MOVQ    R8, R9
 	MOVQ    160(AX), R10
 	ADDQ    32(AX), R9
 	PCALIGN $+32
 
-loop275:
+loop398:
 	VPMOVSXBW    (SI), Z0
 	VPMOVSXBW    32(SI), Z1
 	VBROADCASTSS (DX)(R8*1), Z2
 	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
 	VPADDD       Z3, Z20, Z20
-	VPMADDWD     Z1, Z2, Z3
-	VPADDD       Z3, Z21, Z21
+	VPADDD       Z2, Z21, Z21
 	ADDQ         $+64, SI
 	ADDQ         $+4, R8
 	PREFETCHT1   (CX)
 	ADDQ         R10, CX
 	CMPQ         R8, R9
-	JLT          loop275
+	JLT          loop398
 	ADDQ         $+8, DI
 	CMPQ         DI, 24(AX)
-	JLT          loop274
-	JMP          chosen267
+	JLT          loop397
+	JMP          chosen390
 
-next273:
+next396:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+2
-	JNE     next276
+	JNE     next399
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop277:
+loop400:
+	MOVQ    (DI), R8
+	MOVQ    R8, R9
+	MOVQ    160(AX), R10
+	ADDQ    32(AX), R9
+	PCALIGN $+32
+
+loop401:
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z1
+	VBROADCASTSS (DX)(R8*1), Z2
+	VPMADDWD     Z0, Z2, Z3
+	VPMADDWD     Z1, Z2, Z2
+	VPADDD       Z3, Z20, Z20
+	VPADDD       Z2, Z21, Z21
+	ADDQ         $+128, SI
+	ADDQ         $+4, R8
+	PREFETCHT1   (CX)
+	ADDQ         R10, CX
+	CMPQ         R8, R9
+	JLT          loop401
+	ADDQ         $+8, DI
+	CMPQ         DI, 24(AX)
+	JLT          loop400
+	JMP          chosen390
+
+next399:
+	MOVQ    (AX), DI
+	CMPQ    DI, $+3
+	JNE     next402
+	MOVQ    16(AX), DI
+	PCALIGN $+32
+
+loop403:
 	MOVQ      (DI), R8
 	VMOVUPS   (SI), Z0
 	VMOVUPS   64(SI), Z1
@@ -5738,19 +7516,68 @@ loop277:
 	ADDQ      $+128, SI
 	ADDQ      $+8, DI
 	CMPQ      DI, 24(AX)
-	JLT       loop277
-	JMP       chosen267
+	JLT       loop403
+	JMP       chosen390
 
-next276:
-chosen267:
-	JMP chosen205
+next402:
+	MOVQ    (AX), DI
+	CMPQ    DI, $+5
+	JNE     next404
+	MOVQ    16(AX), DI
+	PCALIGN $+32
 
-next266:
-chosen205:
-	MOVQ         56(AX), DX
-	MOVQ         64(AX), SI
-	VMOVUPS      (DX), Z0
-	VMOVUPS      (SI), Z1
+loop405:
+	MOVQ   (DI), R8
+	MOVQ   (SI), R9
+	CMPQ   R9, $+0
+	JLE    skip407
+	VPADDD (DX)(R8*1), Z20, Z20
+	VPADDD 64(DX)(R8*1), Z21, Z21
+	JMP    done406
+
+skip407:
+	VPSUBD (DX)(R8*1), Z20, Z20
+	VPSUBD 64(DX)(R8*1), Z21, Z21
+
+done406:
+	ADDQ $+8, SI
+	ADDQ $+8, DI
+	CMPQ DI, 24(AX)
+	JLT  loop405
+	JMP  chosen390
+
+next404:
+chosen390:
+	JMP chosen293
+
+next389:
+chosen293:
+	MOVQ   104(AX), DX
+	CMPQ   DX, $+3
+	JEQ    skip408
+	MOVQ   (AX), SI
+	CMPQ   SI, $+5
+	JNE    next410
+	VPSRAD $0x02, Z20, Z20
+	VPSRAD $0x02, Z21, Z21
+	VPSRAD $0x02, Z22, Z22
+	VPSRAD $0x02, Z23, Z23
+	VPSRAD $0x02, Z24, Z24
+	VPSRAD $0x02, Z25, Z25
+	VPSRAD $0x02, Z26, Z26
+	VPSRAD $0x02, Z27, Z27
+	VPSRAD $0x02, Z28, Z28
+	VPSRAD $0x02, Z29, Z29
+	VPSRAD $0x02, Z30, Z30
+	VPSRAD $0x02, Z31, Z31
+	JMP    chosen409
+
+next410:
+chosen409:
+	MOVQ         56(AX), SI
+	MOVQ         64(AX), DI
+	VMOVUPS      (SI), Z0
+	VMOVUPS      (DI), Z1
 	VCVTDQ2PS    Z20, Z20
 	VFMADD213PS  Z1, Z0, Z20
 	VCVTDQ2PS    Z22, Z22
@@ -5763,8 +7590,8 @@ chosen205:
 	VFMADD213PS  Z1, Z0, Z28
 	VCVTDQ2PS    Z30, Z30
 	VFMADD213PS  Z1, Z0, Z30
-	VMOVUPS      64(DX), Z0
-	VMOVUPS      64(SI), Z1
+	VMOVUPS      64(SI), Z0
+	VMOVUPS      64(DI), Z1
 	VCVTDQ2PS    Z21, Z21
 	VFMADD213PS  Z1, Z0, Z21
 	VCVTDQ2PS    Z23, Z23
@@ -5777,288 +7604,288 @@ chosen205:
 	VFMADD213PS  Z1, Z0, Z29
 	VCVTDQ2PS    Z31, Z31
 	VFMADD213PS  Z1, Z0, Z31
-	MOVQ         112(AX), DX
-	CMPQ         DX, $+1
-	JNE          next279
+	MOVQ         112(AX), SI
+	CMPQ         SI, $+1
+	JNE          next412
 	VBROADCASTSS 144(AX), Z0
-	MOVQ         96(AX), DX
-	MOVQ         184(AX), SI
-	MOVQ         80(AX), DI
-	CMPQ         DI, $+16
-	JNE          skip281
-	MOVQ         (BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	MOVQ         96(AX), SI
+	MOVQ         184(AX), DI
+	MOVQ         80(AX), R8
+	CMPQ         R8, $+16
+	JNE          skip414
+	MOVQ         (BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z20
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z21
-	CMPQ         SI, $+1
-	JLE          rows282
-	MOVQ         8(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+1
+	JLE          rows415
+	MOVQ         8(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z22
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z23
-	CMPQ         SI, $+2
-	JLE          rows282
-	MOVQ         16(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+2
+	JLE          rows415
+	MOVQ         16(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z24
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z25
-	CMPQ         SI, $+3
-	JLE          rows282
-	MOVQ         24(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+3
+	JLE          rows415
+	MOVQ         24(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z26
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z27
-	CMPQ         SI, $+4
-	JLE          rows282
-	MOVQ         32(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+4
+	JLE          rows415
+	MOVQ         32(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z28
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z29
-	CMPQ         SI, $+5
-	JLE          rows282
-	MOVQ         40(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+5
+	JLE          rows415
+	MOVQ         40(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z30
-	VPMOVZXBD    16(R8), Z1
+	VPMOVZXBD    16(R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z31
 
-rows282:
-	JMP done280
+rows415:
+	JMP done413
 
-skip281:
-	MOVQ         (BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+skip414:
+	MOVQ         (BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z20
-	VPBROADCASTD DI, Z2
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  16(R8), K1, Z1
+	VPMOVZXBD.Z  16(R9), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z21
-	CMPQ         SI, $+1
-	JLE          rows283
-	MOVQ         8(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+1
+	JLE          rows416
+	MOVQ         8(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z22
-	VPBROADCASTD DI, Z2
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  16(R8), K1, Z1
+	VPMOVZXBD.Z  16(R9), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z23
-	CMPQ         SI, $+2
-	JLE          rows283
-	MOVQ         16(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+2
+	JLE          rows416
+	MOVQ         16(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z24
-	VPBROADCASTD DI, Z2
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  16(R8), K1, Z1
+	VPMOVZXBD.Z  16(R9), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z25
-	CMPQ         SI, $+3
-	JLE          rows283
-	MOVQ         24(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+3
+	JLE          rows416
+	MOVQ         24(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z26
-	VPBROADCASTD DI, Z2
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  16(R8), K1, Z1
+	VPMOVZXBD.Z  16(R9), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z27
-	CMPQ         SI, $+4
-	JLE          rows283
-	MOVQ         32(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+4
+	JLE          rows416
+	MOVQ         32(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z28
-	VPBROADCASTD DI, Z2
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  16(R8), K1, Z1
+	VPMOVZXBD.Z  16(R9), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z29
-	CMPQ         SI, $+5
-	JLE          rows283
-	MOVQ         40(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+5
+	JLE          rows416
+	MOVQ         40(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z30
-	VPBROADCASTD DI, Z2
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  16(R8), K1, Z1
+	VPMOVZXBD.Z  16(R9), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z31
 
-rows283:
-done280:
-	JMP chosen278
+rows416:
+done413:
+	JMP chosen411
 
-next279:
-	MOVQ         112(AX), DX
-	CMPQ         DX, $+2
-	JNE          next284
-	VBROADCASTSS 144(AX), Z0
-	MOVQ         96(AX), DX
-	MOVQ         184(AX), SI
-	MOVQ         80(AX), DI
-	CMPQ         DI, $+16
-	JNE          skip286
-	MOVQ         (BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z20
-	VFMADD231PS  64(R8), Z0, Z21
-	CMPQ         SI, $+1
-	JLE          rows287
-	MOVQ         8(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z22
-	VFMADD231PS  64(R8), Z0, Z23
+next412:
+	MOVQ         112(AX), SI
 	CMPQ         SI, $+2
-	JLE          rows287
-	MOVQ         16(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z24
-	VFMADD231PS  64(R8), Z0, Z25
-	CMPQ         SI, $+3
-	JLE          rows287
-	MOVQ         24(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z26
-	VFMADD231PS  64(R8), Z0, Z27
-	CMPQ         SI, $+4
-	JLE          rows287
-	MOVQ         32(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z28
-	VFMADD231PS  64(R8), Z0, Z29
-	CMPQ         SI, $+5
-	JLE          rows287
-	MOVQ         40(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z30
-	VFMADD231PS  64(R8), Z0, Z31
+	JNE          next417
+	VBROADCASTSS 144(AX), Z0
+	MOVQ         96(AX), SI
+	MOVQ         184(AX), DI
+	MOVQ         80(AX), R8
+	CMPQ         R8, $+16
+	JNE          skip419
+	MOVQ         (BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z20
+	VFMADD231PS  64(R9), Z0, Z21
+	CMPQ         DI, $+1
+	JLE          rows420
+	MOVQ         8(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z22
+	VFMADD231PS  64(R9), Z0, Z23
+	CMPQ         DI, $+2
+	JLE          rows420
+	MOVQ         16(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z24
+	VFMADD231PS  64(R9), Z0, Z25
+	CMPQ         DI, $+3
+	JLE          rows420
+	MOVQ         24(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z26
+	VFMADD231PS  64(R9), Z0, Z27
+	CMPQ         DI, $+4
+	JLE          rows420
+	MOVQ         32(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z28
+	VFMADD231PS  64(R9), Z0, Z29
+	CMPQ         DI, $+5
+	JLE          rows420
+	MOVQ         40(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z30
+	VFMADD231PS  64(R9), Z0, Z31
 
-rows287:
-	JMP done285
+rows420:
+	JMP done418
 
-skip286:
-	MOVQ         (BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z20
-	VPBROADCASTD DI, Z2
+skip419:
+	MOVQ         (BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z20
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    64(R8), K1, Z1
+	VMOVUPS.Z    64(R9), K1, Z1
 	VFMADD231PS  Z1, Z0, Z21
-	CMPQ         SI, $+1
-	JLE          rows288
-	MOVQ         8(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z22
-	VPBROADCASTD DI, Z2
+	CMPQ         DI, $+1
+	JLE          rows421
+	MOVQ         8(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z22
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    64(R8), K1, Z1
+	VMOVUPS.Z    64(R9), K1, Z1
 	VFMADD231PS  Z1, Z0, Z23
-	CMPQ         SI, $+2
-	JLE          rows288
-	MOVQ         16(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z24
-	VPBROADCASTD DI, Z2
+	CMPQ         DI, $+2
+	JLE          rows421
+	MOVQ         16(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z24
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    64(R8), K1, Z1
+	VMOVUPS.Z    64(R9), K1, Z1
 	VFMADD231PS  Z1, Z0, Z25
-	CMPQ         SI, $+3
-	JLE          rows288
-	MOVQ         24(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z26
-	VPBROADCASTD DI, Z2
+	CMPQ         DI, $+3
+	JLE          rows421
+	MOVQ         24(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z26
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    64(R8), K1, Z1
+	VMOVUPS.Z    64(R9), K1, Z1
 	VFMADD231PS  Z1, Z0, Z27
-	CMPQ         SI, $+4
-	JLE          rows288
-	MOVQ         32(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z28
-	VPBROADCASTD DI, Z2
+	CMPQ         DI, $+4
+	JLE          rows421
+	MOVQ         32(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z28
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    64(R8), K1, Z1
+	VMOVUPS.Z    64(R9), K1, Z1
 	VFMADD231PS  Z1, Z0, Z29
-	CMPQ         SI, $+5
-	JLE          rows288
-	MOVQ         40(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z30
-	VPBROADCASTD DI, Z2
+	CMPQ         DI, $+5
+	JLE          rows421
+	MOVQ         40(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z30
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    64(R8), K1, Z1
+	VMOVUPS.Z    64(R9), K1, Z1
 	VFMADD231PS  Z1, Z0, Z31
 
-rows288:
-done285:
-	JMP chosen278
+rows421:
+done418:
+	JMP chosen411
 
-next284:
-chosen278:
-	MOVQ         120(AX), DX
-	CMPQ         DX, $+1
-	JNE          next290
+next417:
+chosen411:
+	MOVQ         120(AX), SI
+	CMPQ         SI, $+1
+	JNE          next423
 	VBROADCASTSS 136(AX), Z0
 	VMAXPS       Z20, Z0, Z20
 	VMAXPS       Z21, Z0, Z21
@@ -6072,13 +7899,13 @@ chosen278:
 	VMAXPS       Z29, Z0, Z29
 	VMAXPS       Z30, Z0, Z30
 	VMAXPS       Z31, Z0, Z31
-	JMP          chosen289
+	JMP          chosen422
 
-next290:
-chosen289:
-	MOVQ         128(AX), DX
-	CMPQ         DX, $+1
-	JNE          next292
+next423:
+chosen422:
+	MOVQ         128(AX), SI
+	CMPQ         SI, $+1
+	JNE          next425
 	VBROADCASTSS 140(AX), Z0
 	VMINPS       Z20, Z0, Z20
 	VMINPS       Z21, Z0, Z21
@@ -6092,13 +7919,13 @@ chosen289:
 	VMINPS       Z29, Z0, Z29
 	VMINPS       Z30, Z0, Z30
 	VMINPS       Z31, Z0, Z31
-	JMP          chosen291
+	JMP          chosen424
 
-next292:
-chosen291:
-	MOVQ      104(AX), DX
+next425:
+chosen424:
+skip408:
 	CMPQ      DX, $+1
-	JNE       next294
+	JNE       skip427
 	VCVTPS2DQ Z20, Z20
 	VCVTPS2DQ Z21, Z21
 	VCVTPS2DQ Z22, Z22
@@ -6111,310 +7938,304 @@ chosen291:
 	VCVTPS2DQ Z29, Z29
 	VCVTPS2DQ Z30, Z30
 	VCVTPS2DQ Z31, Z31
-	MOVQ      88(AX), DX
-	MOVQ      184(AX), SI
-	MOVQ      80(AX), DI
-	CMPQ      DI, $+16
-	JNE       skip296
-	MOVQ      (BX), R8
-	SARQ      $0x20, R8
-	LEAQ      (DX)(R8*1), R8
+	MOVQ      88(AX), SI
+	MOVQ      184(AX), DI
+	MOVQ      80(AX), R8
+	CMPQ      R8, $+16
+	JNE       skip429
+	MOVQ      (BX), R9
+	SARQ      $0x20, R9
+	LEAQ      (SI)(R9*1), R9
 	VPACKSSDW Z21, Z20, Z20
 	VPACKUSWB Z20, Z20, Z20
 	VMOVUPS   constants<>+64(SB), Z0
 	VPERMD    Z20, Z0, Z20
-	VMOVUPS   Y20, (R8)
-	CMPQ      SI, $+1
-	JLE       rows297
-	MOVQ      8(BX), R8
-	SARQ      $0x20, R8
-	LEAQ      (DX)(R8*1), R8
+	VMOVUPS   Y20, (R9)
+	CMPQ      DI, $+1
+	JLE       rows430
+	MOVQ      8(BX), R9
+	SARQ      $0x20, R9
+	LEAQ      (SI)(R9*1), R9
 	VPACKSSDW Z23, Z22, Z22
 	VPACKUSWB Z22, Z22, Z22
 	VMOVUPS   constants<>+64(SB), Z0
 	VPERMD    Z22, Z0, Z22
-	VMOVUPS   Y22, (R8)
-	CMPQ      SI, $+2
-	JLE       rows297
-	MOVQ      16(BX), R8
-	SARQ      $0x20, R8
-	LEAQ      (DX)(R8*1), R8
+	VMOVUPS   Y22, (R9)
+	CMPQ      DI, $+2
+	JLE       rows430
+	MOVQ      16(BX), R9
+	SARQ      $0x20, R9
+	LEAQ      (SI)(R9*1), R9
 	VPACKSSDW Z25, Z24, Z24
 	VPACKUSWB Z24, Z24, Z24
 	VMOVUPS   constants<>+64(SB), Z0
 	VPERMD    Z24, Z0, Z24
-	VMOVUPS   Y24, (R8)
-	CMPQ      SI, $+3
-	JLE       rows297
-	MOVQ      24(BX), R8
-	SARQ      $0x20, R8
-	LEAQ      (DX)(R8*1), R8
+	VMOVUPS   Y24, (R9)
+	CMPQ      DI, $+3
+	JLE       rows430
+	MOVQ      24(BX), R9
+	SARQ      $0x20, R9
+	LEAQ      (SI)(R9*1), R9
 	VPACKSSDW Z27, Z26, Z26
 	VPACKUSWB Z26, Z26, Z26
 	VMOVUPS   constants<>+64(SB), Z0
 	VPERMD    Z26, Z0, Z26
-	VMOVUPS   Y26, (R8)
-	CMPQ      SI, $+4
-	JLE       rows297
-	MOVQ      32(BX), R8
-	SARQ      $0x20, R8
-	LEAQ      (DX)(R8*1), R8
+	VMOVUPS   Y26, (R9)
+	CMPQ      DI, $+4
+	JLE       rows430
+	MOVQ      32(BX), R9
+	SARQ      $0x20, R9
+	LEAQ      (SI)(R9*1), R9
 	VPACKSSDW Z29, Z28, Z28
 	VPACKUSWB Z28, Z28, Z28
 	VMOVUPS   constants<>+64(SB), Z0
 	VPERMD    Z28, Z0, Z28
-	VMOVUPS   Y28, (R8)
-	CMPQ      SI, $+5
-	JLE       rows297
-	MOVQ      40(BX), R8
-	SARQ      $0x20, R8
-	LEAQ      (DX)(R8*1), R8
+	VMOVUPS   Y28, (R9)
+	CMPQ      DI, $+5
+	JLE       rows430
+	MOVQ      40(BX), R9
+	SARQ      $0x20, R9
+	LEAQ      (SI)(R9*1), R9
 	VPACKSSDW Z31, Z30, Z30
 	VPACKUSWB Z30, Z30, Z30
 	VMOVUPS   constants<>+64(SB), Z0
 	VPERMD    Z30, Z0, Z30
-	VMOVUPS   Y30, (R8)
+	VMOVUPS   Y30, (R9)
 
-rows297:
-	JMP done295
+rows430:
+	JMP done428
 
-skip296:
-	MOVQ         (BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
+skip429:
+	MOVQ         (BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
 	VPACKSSDW    Z20, Z20, Z20
 	VPACKUSWB    Z20, Z20, Z20
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z20, Z0, Z20
-	VMOVUPS      X20, (R8)
+	VMOVUPS      X20, (R9)
 	VPACKSSDW    Z21, Z21, Z21
 	VPACKUSWB    Z21, Z21, Z21
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z21, Z0, Z21
-	VPBROADCASTD DI, Z0
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVDQU8     X21, K1, 16(R8)
-	CMPQ         SI, $+1
-	JLE          rows298
-	MOVQ         8(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
+	VMOVDQU8     X21, K1, 16(R9)
+	CMPQ         DI, $+1
+	JLE          rows431
+	MOVQ         8(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
 	VPACKSSDW    Z22, Z22, Z22
 	VPACKUSWB    Z22, Z22, Z22
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z22, Z0, Z22
-	VMOVUPS      X22, (R8)
+	VMOVUPS      X22, (R9)
 	VPACKSSDW    Z23, Z23, Z23
 	VPACKUSWB    Z23, Z23, Z23
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z23, Z0, Z23
-	VPBROADCASTD DI, Z0
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVDQU8     X23, K1, 16(R8)
-	CMPQ         SI, $+2
-	JLE          rows298
-	MOVQ         16(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
+	VMOVDQU8     X23, K1, 16(R9)
+	CMPQ         DI, $+2
+	JLE          rows431
+	MOVQ         16(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
 	VPACKSSDW    Z24, Z24, Z24
 	VPACKUSWB    Z24, Z24, Z24
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z24, Z0, Z24
-	VMOVUPS      X24, (R8)
+	VMOVUPS      X24, (R9)
 	VPACKSSDW    Z25, Z25, Z25
 	VPACKUSWB    Z25, Z25, Z25
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z25, Z0, Z25
-	VPBROADCASTD DI, Z0
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVDQU8     X25, K1, 16(R8)
-	CMPQ         SI, $+3
-	JLE          rows298
-	MOVQ         24(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
+	VMOVDQU8     X25, K1, 16(R9)
+	CMPQ         DI, $+3
+	JLE          rows431
+	MOVQ         24(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
 	VPACKSSDW    Z26, Z26, Z26
 	VPACKUSWB    Z26, Z26, Z26
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z26, Z0, Z26
-	VMOVUPS      X26, (R8)
+	VMOVUPS      X26, (R9)
 	VPACKSSDW    Z27, Z27, Z27
 	VPACKUSWB    Z27, Z27, Z27
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z27, Z0, Z27
-	VPBROADCASTD DI, Z0
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVDQU8     X27, K1, 16(R8)
-	CMPQ         SI, $+4
-	JLE          rows298
-	MOVQ         32(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
+	VMOVDQU8     X27, K1, 16(R9)
+	CMPQ         DI, $+4
+	JLE          rows431
+	MOVQ         32(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
 	VPACKSSDW    Z28, Z28, Z28
 	VPACKUSWB    Z28, Z28, Z28
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z28, Z0, Z28
-	VMOVUPS      X28, (R8)
+	VMOVUPS      X28, (R9)
 	VPACKSSDW    Z29, Z29, Z29
 	VPACKUSWB    Z29, Z29, Z29
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z29, Z0, Z29
-	VPBROADCASTD DI, Z0
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVDQU8     X29, K1, 16(R8)
-	CMPQ         SI, $+5
-	JLE          rows298
-	MOVQ         40(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
+	VMOVDQU8     X29, K1, 16(R9)
+	CMPQ         DI, $+5
+	JLE          rows431
+	MOVQ         40(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
 	VPACKSSDW    Z30, Z30, Z30
 	VPACKUSWB    Z30, Z30, Z30
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z30, Z0, Z30
-	VMOVUPS      X30, (R8)
+	VMOVUPS      X30, (R9)
 	VPACKSSDW    Z31, Z31, Z31
 	VPACKUSWB    Z31, Z31, Z31
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z31, Z0, Z31
-	VPBROADCASTD DI, Z0
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVDQU8     X31, K1, 16(R8)
+	VMOVDQU8     X31, K1, 16(R9)
 
-rows298:
-done295:
-	JMP chosen293
+rows431:
+done428:
+	JMP done426
 
-next294:
-	MOVQ    104(AX), DX
-	CMPQ    DX, $+2
-	JNE     next299
-	MOVQ    88(AX), DX
-	MOVQ    184(AX), SI
-	MOVQ    80(AX), DI
-	CMPQ    DI, $+16
-	JNE     skip301
-	MOVQ    (BX), R8
-	SARQ    $0x20, R8
-	LEAQ    (DX)(R8*4), R8
-	VMOVUPS Z20, (R8)
-	VMOVUPS Z21, 64(R8)
-	CMPQ    SI, $+1
-	JLE     rows302
-	MOVQ    8(BX), R8
-	SARQ    $0x20, R8
-	LEAQ    (DX)(R8*4), R8
-	VMOVUPS Z22, (R8)
-	VMOVUPS Z23, 64(R8)
-	CMPQ    SI, $+2
-	JLE     rows302
-	MOVQ    16(BX), R8
-	SARQ    $0x20, R8
-	LEAQ    (DX)(R8*4), R8
-	VMOVUPS Z24, (R8)
-	VMOVUPS Z25, 64(R8)
-	CMPQ    SI, $+3
-	JLE     rows302
-	MOVQ    24(BX), R8
-	SARQ    $0x20, R8
-	LEAQ    (DX)(R8*4), R8
-	VMOVUPS Z26, (R8)
-	VMOVUPS Z27, 64(R8)
-	CMPQ    SI, $+4
-	JLE     rows302
-	MOVQ    32(BX), R8
-	SARQ    $0x20, R8
-	LEAQ    (DX)(R8*4), R8
-	VMOVUPS Z28, (R8)
-	VMOVUPS Z29, 64(R8)
-	CMPQ    SI, $+5
-	JLE     rows302
-	MOVQ    40(BX), R8
-	SARQ    $0x20, R8
-	LEAQ    (DX)(R8*4), R8
-	VMOVUPS Z30, (R8)
-	VMOVUPS Z31, 64(R8)
+skip427:
+	MOVQ    88(AX), SI
+	MOVQ    184(AX), DI
+	MOVQ    80(AX), R8
+	CMPQ    R8, $+16
+	JNE     skip433
+	MOVQ    (BX), R9
+	SARQ    $0x20, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Z20, (R9)
+	VMOVUPS Z21, 64(R9)
+	CMPQ    DI, $+1
+	JLE     rows434
+	MOVQ    8(BX), R9
+	SARQ    $0x20, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Z22, (R9)
+	VMOVUPS Z23, 64(R9)
+	CMPQ    DI, $+2
+	JLE     rows434
+	MOVQ    16(BX), R9
+	SARQ    $0x20, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Z24, (R9)
+	VMOVUPS Z25, 64(R9)
+	CMPQ    DI, $+3
+	JLE     rows434
+	MOVQ    24(BX), R9
+	SARQ    $0x20, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Z26, (R9)
+	VMOVUPS Z27, 64(R9)
+	CMPQ    DI, $+4
+	JLE     rows434
+	MOVQ    32(BX), R9
+	SARQ    $0x20, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Z28, (R9)
+	VMOVUPS Z29, 64(R9)
+	CMPQ    DI, $+5
+	JLE     rows434
+	MOVQ    40(BX), R9
+	SARQ    $0x20, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Z30, (R9)
+	VMOVUPS Z31, 64(R9)
 
-rows302:
-	JMP done300
+rows434:
+	JMP done432
 
-skip301:
-	MOVQ         (BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VMOVUPS      Z20, (R8)
-	VPBROADCASTD DI, Z0
+skip433:
+	MOVQ         (BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VMOVUPS      Z20, (R9)
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVUPS      Z21, K1, 64(R8)
-	CMPQ         SI, $+1
-	JLE          rows303
-	MOVQ         8(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VMOVUPS      Z22, (R8)
-	VPBROADCASTD DI, Z0
+	VMOVUPS      Z21, K1, 64(R9)
+	CMPQ         DI, $+1
+	JLE          rows435
+	MOVQ         8(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VMOVUPS      Z22, (R9)
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVUPS      Z23, K1, 64(R8)
-	CMPQ         SI, $+2
-	JLE          rows303
-	MOVQ         16(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VMOVUPS      Z24, (R8)
-	VPBROADCASTD DI, Z0
+	VMOVUPS      Z23, K1, 64(R9)
+	CMPQ         DI, $+2
+	JLE          rows435
+	MOVQ         16(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VMOVUPS      Z24, (R9)
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVUPS      Z25, K1, 64(R8)
-	CMPQ         SI, $+3
-	JLE          rows303
-	MOVQ         24(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VMOVUPS      Z26, (R8)
-	VPBROADCASTD DI, Z0
+	VMOVUPS      Z25, K1, 64(R9)
+	CMPQ         DI, $+3
+	JLE          rows435
+	MOVQ         24(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VMOVUPS      Z26, (R9)
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVUPS      Z27, K1, 64(R8)
-	CMPQ         SI, $+4
-	JLE          rows303
-	MOVQ         32(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VMOVUPS      Z28, (R8)
-	VPBROADCASTD DI, Z0
+	VMOVUPS      Z27, K1, 64(R9)
+	CMPQ         DI, $+4
+	JLE          rows435
+	MOVQ         32(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VMOVUPS      Z28, (R9)
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVUPS      Z29, K1, 64(R8)
-	CMPQ         SI, $+5
-	JLE          rows303
-	MOVQ         40(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VMOVUPS      Z30, (R8)
-	VPBROADCASTD DI, Z0
+	VMOVUPS      Z29, K1, 64(R9)
+	CMPQ         DI, $+5
+	JLE          rows435
+	MOVQ         40(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VMOVUPS      Z30, (R9)
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVUPS      Z31, K1, 64(R8)
+	VMOVUPS      Z31, K1, 64(R9)
 
-rows303:
-done300:
-	JMP chosen293
-
-next299:
-chosen293:
-	MOVQ 184(AX), DX
-	LEAQ (BX)(DX*8), BX
+rows435:
+done432:
+done426:
+	MOVQ 184(AX), SI
+	LEAQ (BX)(SI*8), BX
 	CMPQ BX, 176(AX)
-	JLT  loop204
+	JLT  loop292
 	MOVQ CX, 152(AX)
 	VZEROUPPER
 	RET
 
-next203:
+next291:
 	MOVQ    72(AX), DX
 	CMPQ    DX, $+1
-	JNE     next304
+	JNE     next436
 	PCALIGN $+32
 
-loop305:
+loop437:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+6
-	JNE  next307
+	JNE  next439
 
 	// 6 rows of 1 vectors
 	MOVQ    48(AX), DX
@@ -6451,18 +8272,18 @@ loop305:
 	MOVQ    40(AX), R11
 	MOVQ    (AX), R12
 	CMPQ    R12, $+0
-	JNE     next309
+	JNE     next441
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop310:
+loop442:
 	MOVQ    (R12), R13
 	MOVQ    R13, R14
 	MOVQ    160(AX), R15
 	ADDQ    32(AX), R14
 	PCALIGN $+32
 
-loop311:
+loop443:
 	VMOVUPS      (R11), Z0
 	VBROADCASTSS (DX)(R13*1), Z1
 	VPDPBUSD     Z0, Z1, Z26
@@ -6481,20 +8302,20 @@ loop311:
 	PREFETCHT1   (CX)
 	ADDQ         R15, CX
 	CMPQ         R13, R14
-	JLT          loop311
+	JLT          loop443
 	ADDQ         $+8, R12
 	CMPQ         R12, 24(AX)
-	JLT          loop310
-	JMP          chosen308
+	JLT          loop442
+	JMP          chosen440
 
-next309:
+next441:
 	MOVQ    (AX), R12
-	CMPQ    R12, $+3
-	JNE     next312
+	CMPQ    R12, $+4
+	JNE     next444
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop313:
+loop445:
 	MOVQ      (R12), R13
 	VMOVUPS   (R11), Z0
 	LEAQ      (DX)(R13*1), R14
@@ -6518,62 +8339,107 @@ loop313:
 	ADDQ      $+64, R11
 	ADDQ      $+8, R12
 	CMPQ      R12, 24(AX)
-	JLT       loop313
-	JMP       chosen308
+	JLT       loop445
+	JMP       chosen440
 
-next312:
+next444:
 	MOVQ    (AX), R12
 	CMPQ    R12, $+1
-	JNE     next314
+	JNE     next446
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop315:
+loop447:
 	MOVQ    (R12), R13
 	MOVQ    R13, R14
 	MOVQ    160(AX), R15
 	ADDQ    32(AX), R14
 	PCALIGN $+32
 
-loop316:
+loop448:
 	VPMOVSXBW    (R11), Z0
 	VBROADCASTSS (DX)(R13*1), Z1
-	VPMADDWD     Z0, Z1, Z2
-	VPADDD       Z2, Z26, Z26
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z26, Z26
 	VBROADCASTSS (SI)(R13*1), Z1
-	VPMADDWD     Z0, Z1, Z2
-	VPADDD       Z2, Z27, Z27
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z27, Z27
 	VBROADCASTSS (DI)(R13*1), Z1
-	VPMADDWD     Z0, Z1, Z2
-	VPADDD       Z2, Z28, Z28
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z28, Z28
 	VBROADCASTSS (R8)(R13*1), Z1
-	VPMADDWD     Z0, Z1, Z2
-	VPADDD       Z2, Z29, Z29
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z29, Z29
 	VBROADCASTSS (R9)(R13*1), Z1
-	VPMADDWD     Z0, Z1, Z2
-	VPADDD       Z2, Z30, Z30
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z30, Z30
 	VBROADCASTSS (R10)(R13*1), Z1
-	VPMADDWD     Z0, Z1, Z2
-	VPADDD       Z2, Z31, Z31
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z31, Z31
 	ADDQ         $+32, R11
 	ADDQ         $+4, R13
 	PREFETCHT1   (CX)
 	ADDQ         R15, CX
 	CMPQ         R13, R14
-	JLT          loop316
+	JLT          loop448
 	ADDQ         $+8, R12
 	CMPQ         R12, 24(AX)
-	JLT          loop315
-	JMP          chosen308
+	JLT          loop447
+	JMP          chosen440
 
-next314:
+next446:
 	MOVQ    (AX), R12
 	CMPQ    R12, $+2
-	JNE     next317
+	JNE     next449
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop318:
+loop450:
+	MOVQ    (R12), R13
+	MOVQ    R13, R14
+	MOVQ    160(AX), R15
+	ADDQ    32(AX), R14
+	PCALIGN $+32
+
+loop451:
+	VMOVUPS      (R11), Z0
+	VBROADCASTSS (DX)(R13*1), Z1
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z26, Z26
+	VBROADCASTSS (SI)(R13*1), Z1
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z27, Z27
+	VBROADCASTSS (DI)(R13*1), Z1
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z28, Z28
+	VBROADCASTSS (R8)(R13*1), Z1
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z29, Z29
+	VBROADCASTSS (R9)(R13*1), Z1
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z30, Z30
+	VBROADCASTSS (R10)(R13*1), Z1
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z31, Z31
+	ADDQ         $+64, R11
+	ADDQ         $+4, R13
+	PREFETCHT1   (CX)
+	ADDQ         R15, CX
+	CMPQ         R13, R14
+	JLT          loop451
+	ADDQ         $+8, R12
+	CMPQ         R12, 24(AX)
+	JLT          loop450
+	JMP          chosen440
+
+next449:
+	MOVQ    (AX), R12
+	CMPQ    R12, $+3
+	JNE     next452
+	MOVQ    16(AX), R12
+	PCALIGN $+32
+
+loop453:
 	MOVQ      (R12), R13
 	VMOVUPS   (R11), Z0
 	LEAQ      (DX)(R13*1), R14
@@ -6603,17 +8469,52 @@ loop318:
 	ADDQ      $+64, R11
 	ADDQ      $+8, R12
 	CMPQ      R12, 24(AX)
-	JLT       loop318
-	JMP       chosen308
+	JLT       loop453
+	JMP       chosen440
 
-next317:
-chosen308:
-	JMP chosen306
+next452:
+	MOVQ    (AX), R12
+	CMPQ    R12, $+5
+	JNE     next454
+	MOVQ    16(AX), R12
+	PCALIGN $+32
 
-next307:
+loop455:
+	MOVQ   (R12), R13
+	MOVQ   (R11), R14
+	CMPQ   R14, $+0
+	JLE    skip457
+	VPADDD (DX)(R13*1), Z26, Z26
+	VPADDD (SI)(R13*1), Z27, Z27
+	VPADDD (DI)(R13*1), Z28, Z28
+	VPADDD (R8)(R13*1), Z29, Z29
+	VPADDD (R9)(R13*1), Z30, Z30
+	VPADDD (R10)(R13*1), Z31, Z31
+	JMP    done456
+
+skip457:
+	VPSUBD (DX)(R13*1), Z26, Z26
+	VPSUBD (SI)(R13*1), Z27, Z27
+	VPSUBD (DI)(R13*1), Z28, Z28
+	VPSUBD (R8)(R13*1), Z29, Z29
+	VPSUBD (R9)(R13*1), Z30, Z30
+	VPSUBD (R10)(R13*1), Z31, Z31
+
+done456:
+	ADDQ $+8, R11
+	ADDQ $+8, R12
+	CMPQ R12, 24(AX)
+	JLT  loop455
+	JMP  chosen440
+
+next454:
+chosen440:
+	JMP chosen438
+
+next439:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+5
-	JNE  next319
+	JNE  next458
 
 	// 5 rows of 1 vectors
 	MOVQ    48(AX), DX
@@ -6645,18 +8546,18 @@ next307:
 	MOVQ    40(AX), R10
 	MOVQ    (AX), R11
 	CMPQ    R11, $+0
-	JNE     next321
+	JNE     next460
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop322:
+loop461:
 	MOVQ    (R11), R12
 	MOVQ    R12, R13
 	MOVQ    160(AX), R14
 	ADDQ    32(AX), R13
 	PCALIGN $+32
 
-loop323:
+loop462:
 	VMOVUPS      (R10), Z0
 	VBROADCASTSS (DX)(R12*1), Z1
 	VPDPBUSD     Z0, Z1, Z26
@@ -6673,20 +8574,20 @@ loop323:
 	PREFETCHT1   (CX)
 	ADDQ         R14, CX
 	CMPQ         R12, R13
-	JLT          loop323
+	JLT          loop462
 	ADDQ         $+8, R11
 	CMPQ         R11, 24(AX)
-	JLT          loop322
-	JMP          chosen320
+	JLT          loop461
+	JMP          chosen459
 
-next321:
+next460:
 	MOVQ    (AX), R11
-	CMPQ    R11, $+3
-	JNE     next324
+	CMPQ    R11, $+4
+	JNE     next463
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop325:
+loop464:
 	MOVQ      (R11), R12
 	VMOVUPS   (R10), Z0
 	LEAQ      (DX)(R12*1), R13
@@ -6707,59 +8608,101 @@ loop325:
 	ADDQ      $+64, R10
 	ADDQ      $+8, R11
 	CMPQ      R11, 24(AX)
-	JLT       loop325
-	JMP       chosen320
+	JLT       loop464
+	JMP       chosen459
 
-next324:
+next463:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+1
-	JNE     next326
+	JNE     next465
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop327:
+loop466:
 	MOVQ    (R11), R12
 	MOVQ    R12, R13
 	MOVQ    160(AX), R14
 	ADDQ    32(AX), R13
 	PCALIGN $+32
 
-loop328:
+loop467:
 	VPMOVSXBW    (R10), Z0
 	VBROADCASTSS (DX)(R12*1), Z1
-	VPMADDWD     Z0, Z1, Z2
-	VPADDD       Z2, Z26, Z26
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z26, Z26
 	VBROADCASTSS (SI)(R12*1), Z1
-	VPMADDWD     Z0, Z1, Z2
-	VPADDD       Z2, Z27, Z27
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z27, Z27
 	VBROADCASTSS (DI)(R12*1), Z1
-	VPMADDWD     Z0, Z1, Z2
-	VPADDD       Z2, Z28, Z28
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z28, Z28
 	VBROADCASTSS (R8)(R12*1), Z1
-	VPMADDWD     Z0, Z1, Z2
-	VPADDD       Z2, Z29, Z29
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z29, Z29
 	VBROADCASTSS (R9)(R12*1), Z1
-	VPMADDWD     Z0, Z1, Z2
-	VPADDD       Z2, Z30, Z30
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z30, Z30
 	ADDQ         $+32, R10
 	ADDQ         $+4, R12
 	PREFETCHT1   (CX)
 	ADDQ         R14, CX
 	CMPQ         R12, R13
-	JLT          loop328
+	JLT          loop467
 	ADDQ         $+8, R11
 	CMPQ         R11, 24(AX)
-	JLT          loop327
-	JMP          chosen320
+	JLT          loop466
+	JMP          chosen459
 
-next326:
+next465:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+2
-	JNE     next329
+	JNE     next468
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop330:
+loop469:
+	MOVQ    (R11), R12
+	MOVQ    R12, R13
+	MOVQ    160(AX), R14
+	ADDQ    32(AX), R13
+	PCALIGN $+32
+
+loop470:
+	VMOVUPS      (R10), Z0
+	VBROADCASTSS (DX)(R12*1), Z1
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z26, Z26
+	VBROADCASTSS (SI)(R12*1), Z1
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z27, Z27
+	VBROADCASTSS (DI)(R12*1), Z1
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z28, Z28
+	VBROADCASTSS (R8)(R12*1), Z1
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z29, Z29
+	VBROADCASTSS (R9)(R12*1), Z1
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z30, Z30
+	ADDQ         $+64, R10
+	ADDQ         $+4, R12
+	PREFETCHT1   (CX)
+	ADDQ         R14, CX
+	CMPQ         R12, R13
+	JLT          loop470
+	ADDQ         $+8, R11
+	CMPQ         R11, 24(AX)
+	JLT          loop469
+	JMP          chosen459
+
+next468:
+	MOVQ    (AX), R11
+	CMPQ    R11, $+3
+	JNE     next471
+	MOVQ    16(AX), R11
+	PCALIGN $+32
+
+loop472:
 	MOVQ      (R11), R12
 	VMOVUPS   (R10), Z0
 	LEAQ      (DX)(R12*1), R13
@@ -6785,17 +8728,50 @@ loop330:
 	ADDQ      $+64, R10
 	ADDQ      $+8, R11
 	CMPQ      R11, 24(AX)
-	JLT       loop330
-	JMP       chosen320
+	JLT       loop472
+	JMP       chosen459
 
-next329:
-chosen320:
-	JMP chosen306
+next471:
+	MOVQ    (AX), R11
+	CMPQ    R11, $+5
+	JNE     next473
+	MOVQ    16(AX), R11
+	PCALIGN $+32
 
-next319:
+loop474:
+	MOVQ   (R11), R12
+	MOVQ   (R10), R13
+	CMPQ   R13, $+0
+	JLE    skip476
+	VPADDD (DX)(R12*1), Z26, Z26
+	VPADDD (SI)(R12*1), Z27, Z27
+	VPADDD (DI)(R12*1), Z28, Z28
+	VPADDD (R8)(R12*1), Z29, Z29
+	VPADDD (R9)(R12*1), Z30, Z30
+	JMP    done475
+
+skip476:
+	VPSUBD (DX)(R12*1), Z26, Z26
+	VPSUBD (SI)(R12*1), Z27, Z27
+	VPSUBD (DI)(R12*1), Z28, Z28
+	VPSUBD (R8)(R12*1), Z29, Z29
+	VPSUBD (R9)(R12*1), Z30, Z30
+
+done475:
+	ADDQ $+8, R10
+	ADDQ $+8, R11
+	CMPQ R11, 24(AX)
+	JLT  loop474
+	JMP  chosen459
+
+next473:
+chosen459:
+	JMP chosen438
+
+next458:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+4
-	JNE  next331
+	JNE  next477
 
 	// 4 rows of 1 vectors
 	MOVQ    48(AX), DX
@@ -6822,18 +8798,18 @@ next319:
 	MOVQ    40(AX), R9
 	MOVQ    (AX), R10
 	CMPQ    R10, $+0
-	JNE     next333
+	JNE     next479
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop334:
+loop480:
 	MOVQ    (R10), R11
 	MOVQ    R11, R12
 	MOVQ    160(AX), R13
 	ADDQ    32(AX), R12
 	PCALIGN $+32
 
-loop335:
+loop481:
 	VMOVUPS      (R9), Z0
 	VBROADCASTSS (DX)(R11*1), Z1
 	VPDPBUSD     Z0, Z1, Z26
@@ -6848,20 +8824,20 @@ loop335:
 	PREFETCHT1   (CX)
 	ADDQ         R13, CX
 	CMPQ         R11, R12
-	JLT          loop335
+	JLT          loop481
 	ADDQ         $+8, R10
 	CMPQ         R10, 24(AX)
-	JLT          loop334
-	JMP          chosen332
+	JLT          loop480
+	JMP          chosen478
 
-next333:
+next479:
 	MOVQ    (AX), R10
-	CMPQ    R10, $+3
-	JNE     next336
+	CMPQ    R10, $+4
+	JNE     next482
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop337:
+loop483:
 	MOVQ      (R10), R11
 	VMOVUPS   (R9), Z0
 	LEAQ      (DX)(R11*1), R12
@@ -6879,56 +8855,95 @@ loop337:
 	ADDQ      $+64, R9
 	ADDQ      $+8, R10
 	CMPQ      R10, 24(AX)
-	JLT       loop337
-	JMP       chosen332
+	JLT       loop483
+	JMP       chosen478
 
-next336:
+next482:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+1
-	JNE     next338
+	JNE     next484
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop339:
+loop485:
 	MOVQ    (R10), R11
 	MOVQ    R11, R12
 	MOVQ    160(AX), R13
 	ADDQ    32(AX), R12
 	PCALIGN $+32
 
-loop340:
+loop486:
 	VPMOVSXBW    (R9), Z0
 	VBROADCASTSS (DX)(R11*1), Z1
-	VPMADDWD     Z0, Z1, Z2
-	VPADDD       Z2, Z26, Z26
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z26, Z26
 	VBROADCASTSS (SI)(R11*1), Z1
-	VPMADDWD     Z0, Z1, Z2
-	VPADDD       Z2, Z27, Z27
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z27, Z27
 	VBROADCASTSS (DI)(R11*1), Z1
-	VPMADDWD     Z0, Z1, Z2
-	VPADDD       Z2, Z28, Z28
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z28, Z28
 	VBROADCASTSS (R8)(R11*1), Z1
-	VPMADDWD     Z0, Z1, Z2
-	VPADDD       Z2, Z29, Z29
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z29, Z29
 	ADDQ         $+32, R9
 	ADDQ         $+4, R11
 	PREFETCHT1   (CX)
 	ADDQ         R13, CX
 	CMPQ         R11, R12
-	JLT          loop340
+	JLT          loop486
 	ADDQ         $+8, R10
 	CMPQ         R10, 24(AX)
-	JLT          loop339
-	JMP          chosen332
+	JLT          loop485
+	JMP          chosen478
 
-next338:
+next484:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+2
-	JNE     next341
+	JNE     next487
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop342:
+loop488:
+	MOVQ    (R10), R11
+	MOVQ    R11, R12
+	MOVQ    160(AX), R13
+	ADDQ    32(AX), R12
+	PCALIGN $+32
+
+loop489:
+	VMOVUPS      (R9), Z0
+	VBROADCASTSS (DX)(R11*1), Z1
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z26, Z26
+	VBROADCASTSS (SI)(R11*1), Z1
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z27, Z27
+	VBROADCASTSS (DI)(R11*1), Z1
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z28, Z28
+	VBROADCASTSS (R8)(R11*1), Z1
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z29, Z29
+	ADDQ         $+64, R9
+	ADDQ         $+4, R11
+	PREFETCHT1   (CX)
+	ADDQ         R13, CX
+	CMPQ         R11, R12
+	JLT          loop489
+	ADDQ         $+8, R10
+	CMPQ         R10, 24(AX)
+	JLT          loop488
+	JMP          chosen478
+
+next487:
+	MOVQ    (AX), R10
+	CMPQ    R10, $+3
+	JNE     next490
+	MOVQ    16(AX), R10
+	PCALIGN $+32
+
+loop491:
 	MOVQ      (R10), R11
 	VMOVUPS   (R9), Z0
 	LEAQ      (DX)(R11*1), R12
@@ -6950,17 +8965,48 @@ loop342:
 	ADDQ      $+64, R9
 	ADDQ      $+8, R10
 	CMPQ      R10, 24(AX)
-	JLT       loop342
-	JMP       chosen332
+	JLT       loop491
+	JMP       chosen478
 
-next341:
-chosen332:
-	JMP chosen306
+next490:
+	MOVQ    (AX), R10
+	CMPQ    R10, $+5
+	JNE     next492
+	MOVQ    16(AX), R10
+	PCALIGN $+32
 
-next331:
+loop493:
+	MOVQ   (R10), R11
+	MOVQ   (R9), R12
+	CMPQ   R12, $+0
+	JLE    skip495
+	VPADDD (DX)(R11*1), Z26, Z26
+	VPADDD (SI)(R11*1), Z27, Z27
+	VPADDD (DI)(R11*1), Z28, Z28
+	VPADDD (R8)(R11*1), Z29, Z29
+	JMP    done494
+
+skip495:
+	VPSUBD (DX)(R11*1), Z26, Z26
+	VPSUBD (SI)(R11*1), Z27, Z27
+	VPSUBD (DI)(R11*1), Z28, Z28
+	VPSUBD (R8)(R11*1), Z29, Z29
+
+done494:
+	ADDQ $+8, R9
+	ADDQ $+8, R10
+	CMPQ R10, 24(AX)
+	JLT  loop493
+	JMP  chosen478
+
+next492:
+chosen478:
+	JMP chosen438
+
+next477:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+3
-	JNE  next343
+	JNE  next496
 
 	// 3 rows of 1 vectors
 	MOVQ    48(AX), DX
@@ -6982,18 +9028,18 @@ next331:
 	MOVQ    40(AX), R8
 	MOVQ    (AX), R9
 	CMPQ    R9, $+0
-	JNE     next345
+	JNE     next498
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop346:
+loop499:
 	MOVQ    (R9), R10
 	MOVQ    R10, R11
 	MOVQ    160(AX), R12
 	ADDQ    32(AX), R11
 	PCALIGN $+32
 
-loop347:
+loop500:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSS (DX)(R10*1), Z1
 	VPDPBUSD     Z0, Z1, Z26
@@ -7006,20 +9052,20 @@ loop347:
 	PREFETCHT1   (CX)
 	ADDQ         R12, CX
 	CMPQ         R10, R11
-	JLT          loop347
+	JLT          loop500
 	ADDQ         $+8, R9
 	CMPQ         R9, 24(AX)
-	JLT          loop346
-	JMP          chosen344
+	JLT          loop499
+	JMP          chosen497
 
-next345:
+next498:
 	MOVQ    (AX), R9
-	CMPQ    R9, $+3
-	JNE     next348
+	CMPQ    R9, $+4
+	JNE     next501
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop349:
+loop502:
 	MOVQ      (R9), R10
 	VMOVUPS   (R8), Z0
 	LEAQ      (DX)(R10*1), R11
@@ -7034,53 +9080,89 @@ loop349:
 	ADDQ      $+64, R8
 	ADDQ      $+8, R9
 	CMPQ      R9, 24(AX)
-	JLT       loop349
-	JMP       chosen344
+	JLT       loop502
+	JMP       chosen497
 
-next348:
+next501:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+1
-	JNE     next350
+	JNE     next503
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop351:
+loop504:
 	MOVQ    (R9), R10
 	MOVQ    R10, R11
 	MOVQ    160(AX), R12
 	ADDQ    32(AX), R11
 	PCALIGN $+32
 
-loop352:
+loop505:
 	VPMOVSXBW    (R8), Z0
 	VBROADCASTSS (DX)(R10*1), Z1
-	VPMADDWD     Z0, Z1, Z2
-	VPADDD       Z2, Z26, Z26
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z26, Z26
 	VBROADCASTSS (SI)(R10*1), Z1
-	VPMADDWD     Z0, Z1, Z2
-	VPADDD       Z2, Z27, Z27
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z27, Z27
 	VBROADCASTSS (DI)(R10*1), Z1
-	VPMADDWD     Z0, Z1, Z2
-	VPADDD       Z2, Z28, Z28
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z28, Z28
 	ADDQ         $+32, R8
 	ADDQ         $+4, R10
 	PREFETCHT1   (CX)
 	ADDQ         R12, CX
 	CMPQ         R10, R11
-	JLT          loop352
+	JLT          loop505
 	ADDQ         $+8, R9
 	CMPQ         R9, 24(AX)
-	JLT          loop351
-	JMP          chosen344
+	JLT          loop504
+	JMP          chosen497
 
-next350:
+next503:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+2
-	JNE     next353
+	JNE     next506
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop354:
+loop507:
+	MOVQ    (R9), R10
+	MOVQ    R10, R11
+	MOVQ    160(AX), R12
+	ADDQ    32(AX), R11
+	PCALIGN $+32
+
+loop508:
+	VMOVUPS      (R8), Z0
+	VBROADCASTSS (DX)(R10*1), Z1
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z26, Z26
+	VBROADCASTSS (SI)(R10*1), Z1
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z27, Z27
+	VBROADCASTSS (DI)(R10*1), Z1
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z28, Z28
+	ADDQ         $+64, R8
+	ADDQ         $+4, R10
+	PREFETCHT1   (CX)
+	ADDQ         R12, CX
+	CMPQ         R10, R11
+	JLT          loop508
+	ADDQ         $+8, R9
+	CMPQ         R9, 24(AX)
+	JLT          loop507
+	JMP          chosen497
+
+next506:
+	MOVQ    (AX), R9
+	CMPQ    R9, $+3
+	JNE     next509
+	MOVQ    16(AX), R9
+	PCALIGN $+32
+
+loop510:
 	MOVQ      (R9), R10
 	VMOVUPS   (R8), Z0
 	LEAQ      (DX)(R10*1), R11
@@ -7098,17 +9180,46 @@ loop354:
 	ADDQ      $+64, R8
 	ADDQ      $+8, R9
 	CMPQ      R9, 24(AX)
-	JLT       loop354
-	JMP       chosen344
+	JLT       loop510
+	JMP       chosen497
 
-next353:
-chosen344:
-	JMP chosen306
+next509:
+	MOVQ    (AX), R9
+	CMPQ    R9, $+5
+	JNE     next511
+	MOVQ    16(AX), R9
+	PCALIGN $+32
 
-next343:
+loop512:
+	MOVQ   (R9), R10
+	MOVQ   (R8), R11
+	CMPQ   R11, $+0
+	JLE    skip514
+	VPADDD (DX)(R10*1), Z26, Z26
+	VPADDD (SI)(R10*1), Z27, Z27
+	VPADDD (DI)(R10*1), Z28, Z28
+	JMP    done513
+
+skip514:
+	VPSUBD (DX)(R10*1), Z26, Z26
+	VPSUBD (SI)(R10*1), Z27, Z27
+	VPSUBD (DI)(R10*1), Z28, Z28
+
+done513:
+	ADDQ $+8, R8
+	ADDQ $+8, R9
+	CMPQ R9, 24(AX)
+	JLT  loop512
+	JMP  chosen497
+
+next511:
+chosen497:
+	JMP chosen438
+
+next496:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+2
-	JNE  next355
+	JNE  next515
 
 	// 2 rows of 1 vectors
 	MOVQ    48(AX), DX
@@ -7125,18 +9236,18 @@ next343:
 	MOVQ    40(AX), DI
 	MOVQ    (AX), R8
 	CMPQ    R8, $+0
-	JNE     next357
+	JNE     next517
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop358:
+loop518:
 	MOVQ    (R8), R9
 	MOVQ    R9, R10
 	MOVQ    160(AX), R11
 	ADDQ    32(AX), R10
 	PCALIGN $+32
 
-loop359:
+loop519:
 	VMOVUPS      (DI), Z0
 	VBROADCASTSS (DX)(R9*1), Z1
 	VPDPBUSD     Z0, Z1, Z26
@@ -7147,20 +9258,20 @@ loop359:
 	PREFETCHT1   (CX)
 	ADDQ         R11, CX
 	CMPQ         R9, R10
-	JLT          loop359
+	JLT          loop519
 	ADDQ         $+8, R8
 	CMPQ         R8, 24(AX)
-	JLT          loop358
-	JMP          chosen356
+	JLT          loop518
+	JMP          chosen516
 
-next357:
+next517:
 	MOVQ    (AX), R8
-	CMPQ    R8, $+3
-	JNE     next360
+	CMPQ    R8, $+4
+	JNE     next520
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop361:
+loop521:
 	MOVQ      (R8), R9
 	VMOVUPS   (DI), Z0
 	LEAQ      (DX)(R9*1), R10
@@ -7172,50 +9283,83 @@ loop361:
 	ADDQ      $+64, DI
 	ADDQ      $+8, R8
 	CMPQ      R8, 24(AX)
-	JLT       loop361
-	JMP       chosen356
+	JLT       loop521
+	JMP       chosen516
 
-next360:
+next520:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+1
-	JNE     next362
+	JNE     next522
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop363:
+loop523:
 	MOVQ    (R8), R9
 	MOVQ    R9, R10
 	MOVQ    160(AX), R11
 	ADDQ    32(AX), R10
 	PCALIGN $+32
 
-loop364:
+loop524:
 	VPMOVSXBW    (DI), Z0
 	VBROADCASTSS (DX)(R9*1), Z1
-	VPMADDWD     Z0, Z1, Z2
-	VPADDD       Z2, Z26, Z26
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z26, Z26
 	VBROADCASTSS (SI)(R9*1), Z1
-	VPMADDWD     Z0, Z1, Z2
-	VPADDD       Z2, Z27, Z27
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z27, Z27
 	ADDQ         $+32, DI
 	ADDQ         $+4, R9
 	PREFETCHT1   (CX)
 	ADDQ         R11, CX
 	CMPQ         R9, R10
-	JLT          loop364
+	JLT          loop524
 	ADDQ         $+8, R8
 	CMPQ         R8, 24(AX)
-	JLT          loop363
-	JMP          chosen356
+	JLT          loop523
+	JMP          chosen516
 
-next362:
+next522:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+2
-	JNE     next365
+	JNE     next525
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop366:
+loop526:
+	MOVQ    (R8), R9
+	MOVQ    R9, R10
+	MOVQ    160(AX), R11
+	ADDQ    32(AX), R10
+	PCALIGN $+32
+
+loop527:
+	VMOVUPS      (DI), Z0
+	VBROADCASTSS (DX)(R9*1), Z1
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z26, Z26
+	VBROADCASTSS (SI)(R9*1), Z1
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z27, Z27
+	ADDQ         $+64, DI
+	ADDQ         $+4, R9
+	PREFETCHT1   (CX)
+	ADDQ         R11, CX
+	CMPQ         R9, R10
+	JLT          loop527
+	ADDQ         $+8, R8
+	CMPQ         R8, 24(AX)
+	JLT          loop526
+	JMP          chosen516
+
+next525:
+	MOVQ    (AX), R8
+	CMPQ    R8, $+3
+	JNE     next528
+	MOVQ    16(AX), R8
+	PCALIGN $+32
+
+loop529:
 	MOVQ      (R8), R9
 	VMOVUPS   (DI), Z0
 	LEAQ      (DX)(R9*1), R10
@@ -7229,17 +9373,44 @@ loop366:
 	ADDQ      $+64, DI
 	ADDQ      $+8, R8
 	CMPQ      R8, 24(AX)
-	JLT       loop366
-	JMP       chosen356
+	JLT       loop529
+	JMP       chosen516
 
-next365:
-chosen356:
-	JMP chosen306
+next528:
+	MOVQ    (AX), R8
+	CMPQ    R8, $+5
+	JNE     next530
+	MOVQ    16(AX), R8
+	PCALIGN $+32
 
-next355:
+loop531:
+	MOVQ   (R8), R9
+	MOVQ   (DI), R10
+	CMPQ   R10, $+0
+	JLE    skip533
+	VPADDD (DX)(R9*1), Z26, Z26
+	VPADDD (SI)(R9*1), Z27, Z27
+	JMP    done532
+
+skip533:
+	VPSUBD (DX)(R9*1), Z26, Z26
+	VPSUBD (SI)(R9*1), Z27, Z27
+
+done532:
+	ADDQ $+8, DI
+	ADDQ $+8, R8
+	CMPQ R8, 24(AX)
+	JLT  loop531
+	JMP  chosen516
+
+next530:
+chosen516:
+	JMP chosen438
+
+next515:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+1
-	JNE  next367
+	JNE  next534
 
 	// 1 rows of 1 vectors
 	MOVQ    48(AX), DX
@@ -7251,18 +9422,18 @@ next355:
 	MOVQ    40(AX), SI
 	MOVQ    (AX), DI
 	CMPQ    DI, $+0
-	JNE     next369
+	JNE     next536
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop370:
+loop537:
 	MOVQ    (DI), R8
 	MOVQ    R8, R9
 	MOVQ    160(AX), R10
 	ADDQ    32(AX), R9
 	PCALIGN $+32
 
-loop371:
+loop538:
 	VMOVUPS      (SI), Z0
 	VBROADCASTSS (DX)(R8*1), Z1
 	VPDPBUSD     Z0, Z1, Z26
@@ -7271,20 +9442,20 @@ loop371:
 	PREFETCHT1   (CX)
 	ADDQ         R10, CX
 	CMPQ         R8, R9
-	JLT          loop371
+	JLT          loop538
 	ADDQ         $+8, DI
 	CMPQ         DI, 24(AX)
-	JLT          loop370
-	JMP          chosen368
+	JLT          loop537
+	JMP          chosen535
 
-next369:
+next536:
 	MOVQ    (AX), DI
-	CMPQ    DI, $+3
-	JNE     next372
+	CMPQ    DI, $+4
+	JNE     next539
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop373:
+loop540:
 	MOVQ      (DI), R8
 	VMOVUPS   (SI), Z0
 	LEAQ      (DX)(R8*1), R9
@@ -7293,47 +9464,77 @@ loop373:
 	ADDQ      $+64, SI
 	ADDQ      $+8, DI
 	CMPQ      DI, 24(AX)
-	JLT       loop373
-	JMP       chosen368
+	JLT       loop540
+	JMP       chosen535
 
-next372:
+next539:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+1
-	JNE     next374
+	JNE     next541
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop375:
+loop542:
 	MOVQ    (DI), R8
 	MOVQ    R8, R9
 	MOVQ    160(AX), R10
 	ADDQ    32(AX), R9
 	PCALIGN $+32
 
-loop376:
+loop543:
 	VPMOVSXBW    (SI), Z0
 	VBROADCASTSS (DX)(R8*1), Z1
-	VPMADDWD     Z0, Z1, Z2
-	VPADDD       Z2, Z26, Z26
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z26, Z26
 	ADDQ         $+32, SI
 	ADDQ         $+4, R8
 	PREFETCHT1   (CX)
 	ADDQ         R10, CX
 	CMPQ         R8, R9
-	JLT          loop376
+	JLT          loop543
 	ADDQ         $+8, DI
 	CMPQ         DI, 24(AX)
-	JLT          loop375
-	JMP          chosen368
+	JLT          loop542
+	JMP          chosen535
 
-next374:
+next541:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+2
-	JNE     next377
+	JNE     next544
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop378:
+loop545:
+	MOVQ    (DI), R8
+	MOVQ    R8, R9
+	MOVQ    160(AX), R10
+	ADDQ    32(AX), R9
+	PCALIGN $+32
+
+loop546:
+	VMOVUPS      (SI), Z0
+	VBROADCASTSS (DX)(R8*1), Z1
+	VPMADDWD     Z0, Z1, Z1
+	VPADDD       Z1, Z26, Z26
+	ADDQ         $+64, SI
+	ADDQ         $+4, R8
+	PREFETCHT1   (CX)
+	ADDQ         R10, CX
+	CMPQ         R8, R9
+	JLT          loop546
+	ADDQ         $+8, DI
+	CMPQ         DI, 24(AX)
+	JLT          loop545
+	JMP          chosen535
+
+next544:
+	MOVQ    (AX), DI
+	CMPQ    DI, $+3
+	JNE     next547
+	MOVQ    16(AX), DI
+	PCALIGN $+32
+
+loop548:
 	MOVQ      (DI), R8
 	VMOVUPS   (SI), Z0
 	LEAQ      (DX)(R8*1), R9
@@ -7343,19 +9544,60 @@ loop378:
 	ADDQ      $+64, SI
 	ADDQ      $+8, DI
 	CMPQ      DI, 24(AX)
-	JLT       loop378
-	JMP       chosen368
+	JLT       loop548
+	JMP       chosen535
 
-next377:
-chosen368:
-	JMP chosen306
+next547:
+	MOVQ    (AX), DI
+	CMPQ    DI, $+5
+	JNE     next549
+	MOVQ    16(AX), DI
+	PCALIGN $+32
 
-next367:
-chosen306:
-	MOVQ         56(AX), DX
-	MOVQ         64(AX), SI
-	VMOVUPS      (DX), Z0
-	VMOVUPS      (SI), Z1
+loop550:
+	MOVQ   (DI), R8
+	MOVQ   (SI), R9
+	CMPQ   R9, $+0
+	JLE    skip552
+	VPADDD (DX)(R8*1), Z26, Z26
+	JMP    done551
+
+skip552:
+	VPSUBD (DX)(R8*1), Z26, Z26
+
+done551:
+	ADDQ $+8, SI
+	ADDQ $+8, DI
+	CMPQ DI, 24(AX)
+	JLT  loop550
+	JMP  chosen535
+
+next549:
+chosen535:
+	JMP chosen438
+
+next534:
+chosen438:
+	MOVQ   104(AX), DX
+	CMPQ   DX, $+3
+	JEQ    skip553
+	MOVQ   (AX), SI
+	CMPQ   SI, $+5
+	JNE    next555
+	VPSRAD $0x02, Z26, Z26
+	VPSRAD $0x02, Z27, Z27
+	VPSRAD $0x02, Z28, Z28
+	VPSRAD $0x02, Z29, Z29
+	VPSRAD $0x02, Z30, Z30
+	VPSRAD $0x02, Z31, Z31
+	JMP    chosen554
+
+next555:
+chosen554:
+	MOVQ         56(AX), SI
+	MOVQ         64(AX), DI
+	VMOVUPS      (SI), Z0
+	VMOVUPS      (DI), Z1
 	VCVTDQ2PS    Z26, Z26
 	VFMADD213PS  Z1, Z0, Z26
 	VCVTDQ2PS    Z27, Z27
@@ -7368,240 +9610,240 @@ chosen306:
 	VFMADD213PS  Z1, Z0, Z30
 	VCVTDQ2PS    Z31, Z31
 	VFMADD213PS  Z1, Z0, Z31
-	MOVQ         112(AX), DX
-	CMPQ         DX, $+1
-	JNE          next380
+	MOVQ         112(AX), SI
+	CMPQ         SI, $+1
+	JNE          next557
 	VBROADCASTSS 144(AX), Z0
-	MOVQ         96(AX), DX
-	MOVQ         184(AX), SI
-	MOVQ         80(AX), DI
-	CMPQ         DI, $+16
-	JNE          skip382
-	MOVQ         (BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	MOVQ         96(AX), SI
+	MOVQ         184(AX), DI
+	MOVQ         80(AX), R8
+	CMPQ         R8, $+16
+	JNE          skip559
+	MOVQ         (BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z26
-	CMPQ         SI, $+1
-	JLE          rows383
-	MOVQ         8(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+1
+	JLE          rows560
+	MOVQ         8(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z27
-	CMPQ         SI, $+2
-	JLE          rows383
-	MOVQ         16(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+2
+	JLE          rows560
+	MOVQ         16(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z28
-	CMPQ         SI, $+3
-	JLE          rows383
-	MOVQ         24(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+3
+	JLE          rows560
+	MOVQ         24(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z29
-	CMPQ         SI, $+4
-	JLE          rows383
-	MOVQ         32(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+4
+	JLE          rows560
+	MOVQ         32(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z30
-	CMPQ         SI, $+5
-	JLE          rows383
-	MOVQ         40(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPMOVZXBD    (R8), Z1
+	CMPQ         DI, $+5
+	JLE          rows560
+	MOVQ         40(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPMOVZXBD    (R9), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z31
 
-rows383:
-	JMP done381
+rows560:
+	JMP done558
 
-skip382:
-	MOVQ         (BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPBROADCASTD DI, Z2
+skip559:
+	MOVQ         (BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  (R8), K1, Z1
+	VPMOVZXBD.Z  (R9), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z26
-	CMPQ         SI, $+1
-	JLE          rows384
-	MOVQ         8(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPBROADCASTD DI, Z2
+	CMPQ         DI, $+1
+	JLE          rows561
+	MOVQ         8(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  (R8), K1, Z1
+	VPMOVZXBD.Z  (R9), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z27
-	CMPQ         SI, $+2
-	JLE          rows384
-	MOVQ         16(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPBROADCASTD DI, Z2
+	CMPQ         DI, $+2
+	JLE          rows561
+	MOVQ         16(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  (R8), K1, Z1
+	VPMOVZXBD.Z  (R9), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z28
-	CMPQ         SI, $+3
-	JLE          rows384
-	MOVQ         24(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPBROADCASTD DI, Z2
+	CMPQ         DI, $+3
+	JLE          rows561
+	MOVQ         24(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  (R8), K1, Z1
+	VPMOVZXBD.Z  (R9), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z29
-	CMPQ         SI, $+4
-	JLE          rows384
-	MOVQ         32(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPBROADCASTD DI, Z2
+	CMPQ         DI, $+4
+	JLE          rows561
+	MOVQ         32(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  (R8), K1, Z1
+	VPMOVZXBD.Z  (R9), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z30
-	CMPQ         SI, $+5
-	JLE          rows384
-	MOVQ         40(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
-	VPBROADCASTD DI, Z2
+	CMPQ         DI, $+5
+	JLE          rows561
+	MOVQ         40(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  (R8), K1, Z1
+	VPMOVZXBD.Z  (R9), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z31
 
-rows384:
-done381:
-	JMP chosen379
+rows561:
+done558:
+	JMP chosen556
 
-next380:
-	MOVQ         112(AX), DX
-	CMPQ         DX, $+2
-	JNE          next385
-	VBROADCASTSS 144(AX), Z0
-	MOVQ         96(AX), DX
-	MOVQ         184(AX), SI
-	MOVQ         80(AX), DI
-	CMPQ         DI, $+16
-	JNE          skip387
-	MOVQ         (BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z26
-	CMPQ         SI, $+1
-	JLE          rows388
-	MOVQ         8(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z27
+next557:
+	MOVQ         112(AX), SI
 	CMPQ         SI, $+2
-	JLE          rows388
-	MOVQ         16(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z28
-	CMPQ         SI, $+3
-	JLE          rows388
-	MOVQ         24(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z29
-	CMPQ         SI, $+4
-	JLE          rows388
-	MOVQ         32(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z30
-	CMPQ         SI, $+5
-	JLE          rows388
-	MOVQ         40(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VFMADD231PS  (R8), Z0, Z31
+	JNE          next562
+	VBROADCASTSS 144(AX), Z0
+	MOVQ         96(AX), SI
+	MOVQ         184(AX), DI
+	MOVQ         80(AX), R8
+	CMPQ         R8, $+16
+	JNE          skip564
+	MOVQ         (BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z26
+	CMPQ         DI, $+1
+	JLE          rows565
+	MOVQ         8(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z27
+	CMPQ         DI, $+2
+	JLE          rows565
+	MOVQ         16(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z28
+	CMPQ         DI, $+3
+	JLE          rows565
+	MOVQ         24(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z29
+	CMPQ         DI, $+4
+	JLE          rows565
+	MOVQ         32(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z30
+	CMPQ         DI, $+5
+	JLE          rows565
+	MOVQ         40(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VFMADD231PS  (R9), Z0, Z31
 
-rows388:
-	JMP done386
+rows565:
+	JMP done563
 
-skip387:
-	MOVQ         (BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VPBROADCASTD DI, Z2
+skip564:
+	MOVQ         (BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    (R8), K1, Z1
+	VMOVUPS.Z    (R9), K1, Z1
 	VFMADD231PS  Z1, Z0, Z26
-	CMPQ         SI, $+1
-	JLE          rows389
-	MOVQ         8(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VPBROADCASTD DI, Z2
+	CMPQ         DI, $+1
+	JLE          rows566
+	MOVQ         8(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    (R8), K1, Z1
+	VMOVUPS.Z    (R9), K1, Z1
 	VFMADD231PS  Z1, Z0, Z27
-	CMPQ         SI, $+2
-	JLE          rows389
-	MOVQ         16(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VPBROADCASTD DI, Z2
+	CMPQ         DI, $+2
+	JLE          rows566
+	MOVQ         16(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    (R8), K1, Z1
+	VMOVUPS.Z    (R9), K1, Z1
 	VFMADD231PS  Z1, Z0, Z28
-	CMPQ         SI, $+3
-	JLE          rows389
-	MOVQ         24(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VPBROADCASTD DI, Z2
+	CMPQ         DI, $+3
+	JLE          rows566
+	MOVQ         24(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    (R8), K1, Z1
+	VMOVUPS.Z    (R9), K1, Z1
 	VFMADD231PS  Z1, Z0, Z29
-	CMPQ         SI, $+4
-	JLE          rows389
-	MOVQ         32(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VPBROADCASTD DI, Z2
+	CMPQ         DI, $+4
+	JLE          rows566
+	MOVQ         32(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    (R8), K1, Z1
+	VMOVUPS.Z    (R9), K1, Z1
 	VFMADD231PS  Z1, Z0, Z30
-	CMPQ         SI, $+5
-	JLE          rows389
-	MOVQ         40(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VPBROADCASTD DI, Z2
+	CMPQ         DI, $+5
+	JLE          rows566
+	MOVQ         40(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VPBROADCASTD R8, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    (R8), K1, Z1
+	VMOVUPS.Z    (R9), K1, Z1
 	VFMADD231PS  Z1, Z0, Z31
 
-rows389:
-done386:
-	JMP chosen379
+rows566:
+done563:
+	JMP chosen556
 
-next385:
-chosen379:
-	MOVQ         120(AX), DX
-	CMPQ         DX, $+1
-	JNE          next391
+next562:
+chosen556:
+	MOVQ         120(AX), SI
+	CMPQ         SI, $+1
+	JNE          next568
 	VBROADCASTSS 136(AX), Z0
 	VMAXPS       Z26, Z0, Z26
 	VMAXPS       Z27, Z0, Z27
@@ -7609,13 +9851,13 @@ chosen379:
 	VMAXPS       Z29, Z0, Z29
 	VMAXPS       Z30, Z0, Z30
 	VMAXPS       Z31, Z0, Z31
-	JMP          chosen390
+	JMP          chosen567
 
-next391:
-chosen390:
-	MOVQ         128(AX), DX
-	CMPQ         DX, $+1
-	JNE          next393
+next568:
+chosen567:
+	MOVQ         128(AX), SI
+	CMPQ         SI, $+1
+	JNE          next570
 	VBROADCASTSS 140(AX), Z0
 	VMINPS       Z26, Z0, Z26
 	VMINPS       Z27, Z0, Z27
@@ -7623,272 +9865,266 @@ chosen390:
 	VMINPS       Z29, Z0, Z29
 	VMINPS       Z30, Z0, Z30
 	VMINPS       Z31, Z0, Z31
-	JMP          chosen392
+	JMP          chosen569
 
-next393:
-chosen392:
-	MOVQ      104(AX), DX
+next570:
+chosen569:
+skip553:
 	CMPQ      DX, $+1
-	JNE       next395
+	JNE       skip572
 	VCVTPS2DQ Z26, Z26
 	VCVTPS2DQ Z27, Z27
 	VCVTPS2DQ Z28, Z28
 	VCVTPS2DQ Z29, Z29
 	VCVTPS2DQ Z30, Z30
 	VCVTPS2DQ Z31, Z31
-	MOVQ      88(AX), DX
-	MOVQ      184(AX), SI
-	MOVQ      80(AX), DI
-	CMPQ      DI, $+16
-	JNE       skip397
-	MOVQ      (BX), R8
-	SARQ      $0x20, R8
-	LEAQ      (DX)(R8*1), R8
+	MOVQ      88(AX), SI
+	MOVQ      184(AX), DI
+	MOVQ      80(AX), R8
+	CMPQ      R8, $+16
+	JNE       skip574
+	MOVQ      (BX), R9
+	SARQ      $0x20, R9
+	LEAQ      (SI)(R9*1), R9
 	VPACKSSDW Z26, Z26, Z26
 	VPACKUSWB Z26, Z26, Z26
 	VMOVUPS   constants<>+64(SB), Z0
 	VPERMD    Z26, Z0, Z26
-	VMOVUPS   X26, (R8)
-	CMPQ      SI, $+1
-	JLE       rows398
-	MOVQ      8(BX), R8
-	SARQ      $0x20, R8
-	LEAQ      (DX)(R8*1), R8
+	VMOVUPS   X26, (R9)
+	CMPQ      DI, $+1
+	JLE       rows575
+	MOVQ      8(BX), R9
+	SARQ      $0x20, R9
+	LEAQ      (SI)(R9*1), R9
 	VPACKSSDW Z27, Z27, Z27
 	VPACKUSWB Z27, Z27, Z27
 	VMOVUPS   constants<>+64(SB), Z0
 	VPERMD    Z27, Z0, Z27
-	VMOVUPS   X27, (R8)
-	CMPQ      SI, $+2
-	JLE       rows398
-	MOVQ      16(BX), R8
-	SARQ      $0x20, R8
-	LEAQ      (DX)(R8*1), R8
+	VMOVUPS   X27, (R9)
+	CMPQ      DI, $+2
+	JLE       rows575
+	MOVQ      16(BX), R9
+	SARQ      $0x20, R9
+	LEAQ      (SI)(R9*1), R9
 	VPACKSSDW Z28, Z28, Z28
 	VPACKUSWB Z28, Z28, Z28
 	VMOVUPS   constants<>+64(SB), Z0
 	VPERMD    Z28, Z0, Z28
-	VMOVUPS   X28, (R8)
-	CMPQ      SI, $+3
-	JLE       rows398
-	MOVQ      24(BX), R8
-	SARQ      $0x20, R8
-	LEAQ      (DX)(R8*1), R8
+	VMOVUPS   X28, (R9)
+	CMPQ      DI, $+3
+	JLE       rows575
+	MOVQ      24(BX), R9
+	SARQ      $0x20, R9
+	LEAQ      (SI)(R9*1), R9
 	VPACKSSDW Z29, Z29, Z29
 	VPACKUSWB Z29, Z29, Z29
 	VMOVUPS   constants<>+64(SB), Z0
 	VPERMD    Z29, Z0, Z29
-	VMOVUPS   X29, (R8)
-	CMPQ      SI, $+4
-	JLE       rows398
-	MOVQ      32(BX), R8
-	SARQ      $0x20, R8
-	LEAQ      (DX)(R8*1), R8
+	VMOVUPS   X29, (R9)
+	CMPQ      DI, $+4
+	JLE       rows575
+	MOVQ      32(BX), R9
+	SARQ      $0x20, R9
+	LEAQ      (SI)(R9*1), R9
 	VPACKSSDW Z30, Z30, Z30
 	VPACKUSWB Z30, Z30, Z30
 	VMOVUPS   constants<>+64(SB), Z0
 	VPERMD    Z30, Z0, Z30
-	VMOVUPS   X30, (R8)
-	CMPQ      SI, $+5
-	JLE       rows398
-	MOVQ      40(BX), R8
-	SARQ      $0x20, R8
-	LEAQ      (DX)(R8*1), R8
+	VMOVUPS   X30, (R9)
+	CMPQ      DI, $+5
+	JLE       rows575
+	MOVQ      40(BX), R9
+	SARQ      $0x20, R9
+	LEAQ      (SI)(R9*1), R9
 	VPACKSSDW Z31, Z31, Z31
 	VPACKUSWB Z31, Z31, Z31
 	VMOVUPS   constants<>+64(SB), Z0
 	VPERMD    Z31, Z0, Z31
-	VMOVUPS   X31, (R8)
+	VMOVUPS   X31, (R9)
 
-rows398:
-	JMP done396
+rows575:
+	JMP done573
 
-skip397:
-	MOVQ         (BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
+skip574:
+	MOVQ         (BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
 	VPACKSSDW    Z26, Z26, Z26
 	VPACKUSWB    Z26, Z26, Z26
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z26, Z0, Z26
-	VPBROADCASTD DI, Z0
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVDQU8     X26, K1, (R8)
-	CMPQ         SI, $+1
-	JLE          rows399
-	MOVQ         8(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
+	VMOVDQU8     X26, K1, (R9)
+	CMPQ         DI, $+1
+	JLE          rows576
+	MOVQ         8(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
 	VPACKSSDW    Z27, Z27, Z27
 	VPACKUSWB    Z27, Z27, Z27
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z27, Z0, Z27
-	VPBROADCASTD DI, Z0
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVDQU8     X27, K1, (R8)
-	CMPQ         SI, $+2
-	JLE          rows399
-	MOVQ         16(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
+	VMOVDQU8     X27, K1, (R9)
+	CMPQ         DI, $+2
+	JLE          rows576
+	MOVQ         16(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
 	VPACKSSDW    Z28, Z28, Z28
 	VPACKUSWB    Z28, Z28, Z28
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z28, Z0, Z28
-	VPBROADCASTD DI, Z0
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVDQU8     X28, K1, (R8)
-	CMPQ         SI, $+3
-	JLE          rows399
-	MOVQ         24(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
+	VMOVDQU8     X28, K1, (R9)
+	CMPQ         DI, $+3
+	JLE          rows576
+	MOVQ         24(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
 	VPACKSSDW    Z29, Z29, Z29
 	VPACKUSWB    Z29, Z29, Z29
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z29, Z0, Z29
-	VPBROADCASTD DI, Z0
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVDQU8     X29, K1, (R8)
-	CMPQ         SI, $+4
-	JLE          rows399
-	MOVQ         32(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
+	VMOVDQU8     X29, K1, (R9)
+	CMPQ         DI, $+4
+	JLE          rows576
+	MOVQ         32(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
 	VPACKSSDW    Z30, Z30, Z30
 	VPACKUSWB    Z30, Z30, Z30
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z30, Z0, Z30
-	VPBROADCASTD DI, Z0
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVDQU8     X30, K1, (R8)
-	CMPQ         SI, $+5
-	JLE          rows399
-	MOVQ         40(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*1), R8
+	VMOVDQU8     X30, K1, (R9)
+	CMPQ         DI, $+5
+	JLE          rows576
+	MOVQ         40(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*1), R9
 	VPACKSSDW    Z31, Z31, Z31
 	VPACKUSWB    Z31, Z31, Z31
 	VMOVUPS      constants<>+64(SB), Z0
 	VPERMD       Z31, Z0, Z31
-	VPBROADCASTD DI, Z0
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVDQU8     X31, K1, (R8)
+	VMOVDQU8     X31, K1, (R9)
 
-rows399:
-done396:
-	JMP chosen394
+rows576:
+done573:
+	JMP done571
 
-next395:
-	MOVQ    104(AX), DX
-	CMPQ    DX, $+2
-	JNE     next400
-	MOVQ    88(AX), DX
-	MOVQ    184(AX), SI
-	MOVQ    80(AX), DI
-	CMPQ    DI, $+16
-	JNE     skip402
-	MOVQ    (BX), R8
-	SARQ    $0x20, R8
-	LEAQ    (DX)(R8*4), R8
-	VMOVUPS Z26, (R8)
-	CMPQ    SI, $+1
-	JLE     rows403
-	MOVQ    8(BX), R8
-	SARQ    $0x20, R8
-	LEAQ    (DX)(R8*4), R8
-	VMOVUPS Z27, (R8)
-	CMPQ    SI, $+2
-	JLE     rows403
-	MOVQ    16(BX), R8
-	SARQ    $0x20, R8
-	LEAQ    (DX)(R8*4), R8
-	VMOVUPS Z28, (R8)
-	CMPQ    SI, $+3
-	JLE     rows403
-	MOVQ    24(BX), R8
-	SARQ    $0x20, R8
-	LEAQ    (DX)(R8*4), R8
-	VMOVUPS Z29, (R8)
-	CMPQ    SI, $+4
-	JLE     rows403
-	MOVQ    32(BX), R8
-	SARQ    $0x20, R8
-	LEAQ    (DX)(R8*4), R8
-	VMOVUPS Z30, (R8)
-	CMPQ    SI, $+5
-	JLE     rows403
-	MOVQ    40(BX), R8
-	SARQ    $0x20, R8
-	LEAQ    (DX)(R8*4), R8
-	VMOVUPS Z31, (R8)
+skip572:
+	MOVQ    88(AX), SI
+	MOVQ    184(AX), DI
+	MOVQ    80(AX), R8
+	CMPQ    R8, $+16
+	JNE     skip578
+	MOVQ    (BX), R9
+	SARQ    $0x20, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Z26, (R9)
+	CMPQ    DI, $+1
+	JLE     rows579
+	MOVQ    8(BX), R9
+	SARQ    $0x20, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Z27, (R9)
+	CMPQ    DI, $+2
+	JLE     rows579
+	MOVQ    16(BX), R9
+	SARQ    $0x20, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Z28, (R9)
+	CMPQ    DI, $+3
+	JLE     rows579
+	MOVQ    24(BX), R9
+	SARQ    $0x20, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Z29, (R9)
+	CMPQ    DI, $+4
+	JLE     rows579
+	MOVQ    32(BX), R9
+	SARQ    $0x20, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Z30, (R9)
+	CMPQ    DI, $+5
+	JLE     rows579
+	MOVQ    40(BX), R9
+	SARQ    $0x20, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Z31, (R9)
 
-rows403:
-	JMP done401
+rows579:
+	JMP done577
 
-skip402:
-	MOVQ         (BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VPBROADCASTD DI, Z0
+skip578:
+	MOVQ         (BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVUPS      Z26, K1, (R8)
-	CMPQ         SI, $+1
-	JLE          rows404
-	MOVQ         8(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VPBROADCASTD DI, Z0
+	VMOVUPS      Z26, K1, (R9)
+	CMPQ         DI, $+1
+	JLE          rows580
+	MOVQ         8(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVUPS      Z27, K1, (R8)
-	CMPQ         SI, $+2
-	JLE          rows404
-	MOVQ         16(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VPBROADCASTD DI, Z0
+	VMOVUPS      Z27, K1, (R9)
+	CMPQ         DI, $+2
+	JLE          rows580
+	MOVQ         16(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVUPS      Z28, K1, (R8)
-	CMPQ         SI, $+3
-	JLE          rows404
-	MOVQ         24(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VPBROADCASTD DI, Z0
+	VMOVUPS      Z28, K1, (R9)
+	CMPQ         DI, $+3
+	JLE          rows580
+	MOVQ         24(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVUPS      Z29, K1, (R8)
-	CMPQ         SI, $+4
-	JLE          rows404
-	MOVQ         32(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VPBROADCASTD DI, Z0
+	VMOVUPS      Z29, K1, (R9)
+	CMPQ         DI, $+4
+	JLE          rows580
+	MOVQ         32(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVUPS      Z30, K1, (R8)
-	CMPQ         SI, $+5
-	JLE          rows404
-	MOVQ         40(BX), R8
-	SARQ         $0x20, R8
-	LEAQ         (DX)(R8*4), R8
-	VPBROADCASTD DI, Z0
+	VMOVUPS      Z30, K1, (R9)
+	CMPQ         DI, $+5
+	JLE          rows580
+	MOVQ         40(BX), R9
+	SARQ         $0x20, R9
+	LEAQ         (SI)(R9*4), R9
+	VPBROADCASTD R8, Z0
 	VPCMPGTD     constants<>+0(SB), Z0, K1
-	VMOVUPS      Z31, K1, (R8)
+	VMOVUPS      Z31, K1, (R9)
 
-rows404:
-done401:
-	JMP chosen394
-
-next400:
-chosen394:
-	MOVQ 184(AX), DX
-	LEAQ (BX)(DX*8), BX
+rows580:
+done577:
+done571:
+	MOVQ 184(AX), SI
+	LEAQ (BX)(SI*8), BX
 	CMPQ BX, 176(AX)
-	JLT  loop305
+	JLT  loop437
 	MOVQ CX, 152(AX)
 	VZEROUPPER
 	RET
 
-next304:
+next436:
 	VZEROUPPER
 	RET
 

@@ -194,6 +194,8 @@ loop9:
 	ADD $256, R8
 	ADD $16, R10
 	PRFM 0(R2), PLDL2KEEP
+	ADD R12<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
 	ADD R12<<2, R2, R2
 	CMP R11, R10
 	BLT loop9
@@ -292,44 +294,44 @@ loop15:
 	FMOVD 24(R8), F8
 	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
 	WORD $0x0f4020ac // smlal v12.4s, v5.4h, v0.h[0]
-	WORD $0x4f5020ac // smlal2 v12.4s, v5.8h, v0.h[1]
 	WORD $0x0f4020cd // smlal v13.4s, v6.4h, v0.h[0]
-	WORD $0x4f5020cd // smlal2 v13.4s, v6.8h, v0.h[1]
 	WORD $0x0f4020ee // smlal v14.4s, v7.4h, v0.h[0]
-	WORD $0x4f5020ee // smlal2 v14.4s, v7.8h, v0.h[1]
 	WORD $0x0f40210f // smlal v15.4s, v8.4h, v0.h[0]
+	WORD $0x4f5020ac // smlal2 v12.4s, v5.8h, v0.h[1]
+	WORD $0x4f5020cd // smlal2 v13.4s, v6.8h, v0.h[1]
+	WORD $0x4f5020ee // smlal2 v14.4s, v7.8h, v0.h[1]
 	WORD $0x4f50210f // smlal2 v15.4s, v8.8h, v0.h[1]
 	WORD $0x0f4120b0 // smlal v16.4s, v5.4h, v1.h[0]
-	WORD $0x4f5120b0 // smlal2 v16.4s, v5.8h, v1.h[1]
 	WORD $0x0f4120d1 // smlal v17.4s, v6.4h, v1.h[0]
-	WORD $0x4f5120d1 // smlal2 v17.4s, v6.8h, v1.h[1]
 	WORD $0x0f4120f2 // smlal v18.4s, v7.4h, v1.h[0]
-	WORD $0x4f5120f2 // smlal2 v18.4s, v7.8h, v1.h[1]
 	WORD $0x0f412113 // smlal v19.4s, v8.4h, v1.h[0]
+	WORD $0x4f5120b0 // smlal2 v16.4s, v5.8h, v1.h[1]
+	WORD $0x4f5120d1 // smlal2 v17.4s, v6.8h, v1.h[1]
+	WORD $0x4f5120f2 // smlal2 v18.4s, v7.8h, v1.h[1]
 	WORD $0x4f512113 // smlal2 v19.4s, v8.8h, v1.h[1]
 	WORD $0x0f4220b4 // smlal v20.4s, v5.4h, v2.h[0]
-	WORD $0x4f5220b4 // smlal2 v20.4s, v5.8h, v2.h[1]
 	WORD $0x0f4220d5 // smlal v21.4s, v6.4h, v2.h[0]
-	WORD $0x4f5220d5 // smlal2 v21.4s, v6.8h, v2.h[1]
 	WORD $0x0f4220f6 // smlal v22.4s, v7.4h, v2.h[0]
-	WORD $0x4f5220f6 // smlal2 v22.4s, v7.8h, v2.h[1]
 	WORD $0x0f422117 // smlal v23.4s, v8.4h, v2.h[0]
+	WORD $0x4f5220b4 // smlal2 v20.4s, v5.8h, v2.h[1]
+	WORD $0x4f5220d5 // smlal2 v21.4s, v6.8h, v2.h[1]
+	WORD $0x4f5220f6 // smlal2 v22.4s, v7.8h, v2.h[1]
 	WORD $0x4f522117 // smlal2 v23.4s, v8.8h, v2.h[1]
 	WORD $0x0f4320b8 // smlal v24.4s, v5.4h, v3.h[0]
-	WORD $0x4f5320b8 // smlal2 v24.4s, v5.8h, v3.h[1]
 	WORD $0x0f4320d9 // smlal v25.4s, v6.4h, v3.h[0]
-	WORD $0x4f5320d9 // smlal2 v25.4s, v6.8h, v3.h[1]
 	WORD $0x0f4320fa // smlal v26.4s, v7.4h, v3.h[0]
-	WORD $0x4f5320fa // smlal2 v26.4s, v7.8h, v3.h[1]
 	WORD $0x0f43211b // smlal v27.4s, v8.4h, v3.h[0]
+	WORD $0x4f5320b8 // smlal2 v24.4s, v5.8h, v3.h[1]
+	WORD $0x4f5320d9 // smlal2 v25.4s, v6.8h, v3.h[1]
+	WORD $0x4f5320fa // smlal2 v26.4s, v7.8h, v3.h[1]
 	WORD $0x4f53211b // smlal2 v27.4s, v8.8h, v3.h[1]
 	WORD $0x0f4420bc // smlal v28.4s, v5.4h, v4.h[0]
-	WORD $0x4f5420bc // smlal2 v28.4s, v5.8h, v4.h[1]
 	WORD $0x0f4420dd // smlal v29.4s, v6.4h, v4.h[0]
-	WORD $0x4f5420dd // smlal2 v29.4s, v6.8h, v4.h[1]
 	WORD $0x0f4420fe // smlal v30.4s, v7.4h, v4.h[0]
-	WORD $0x4f5420fe // smlal2 v30.4s, v7.8h, v4.h[1]
 	WORD $0x0f44211f // smlal v31.4s, v8.4h, v4.h[0]
+	WORD $0x4f5420bc // smlal2 v28.4s, v5.8h, v4.h[1]
+	WORD $0x4f5420dd // smlal2 v29.4s, v6.8h, v4.h[1]
+	WORD $0x4f5420fe // smlal2 v30.4s, v7.8h, v4.h[1]
 	WORD $0x4f54211f // smlal2 v31.4s, v8.8h, v4.h[1]
 	FMOVD 32(R8), F5
 	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
@@ -340,44 +342,44 @@ loop15:
 	FMOVD 56(R8), F8
 	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
 	WORD $0x0f6020ac // smlal v12.4s, v5.4h, v0.h[2]
-	WORD $0x4f7020ac // smlal2 v12.4s, v5.8h, v0.h[3]
 	WORD $0x0f6020cd // smlal v13.4s, v6.4h, v0.h[2]
-	WORD $0x4f7020cd // smlal2 v13.4s, v6.8h, v0.h[3]
 	WORD $0x0f6020ee // smlal v14.4s, v7.4h, v0.h[2]
-	WORD $0x4f7020ee // smlal2 v14.4s, v7.8h, v0.h[3]
 	WORD $0x0f60210f // smlal v15.4s, v8.4h, v0.h[2]
+	WORD $0x4f7020ac // smlal2 v12.4s, v5.8h, v0.h[3]
+	WORD $0x4f7020cd // smlal2 v13.4s, v6.8h, v0.h[3]
+	WORD $0x4f7020ee // smlal2 v14.4s, v7.8h, v0.h[3]
 	WORD $0x4f70210f // smlal2 v15.4s, v8.8h, v0.h[3]
 	WORD $0x0f6120b0 // smlal v16.4s, v5.4h, v1.h[2]
-	WORD $0x4f7120b0 // smlal2 v16.4s, v5.8h, v1.h[3]
 	WORD $0x0f6120d1 // smlal v17.4s, v6.4h, v1.h[2]
-	WORD $0x4f7120d1 // smlal2 v17.4s, v6.8h, v1.h[3]
 	WORD $0x0f6120f2 // smlal v18.4s, v7.4h, v1.h[2]
-	WORD $0x4f7120f2 // smlal2 v18.4s, v7.8h, v1.h[3]
 	WORD $0x0f612113 // smlal v19.4s, v8.4h, v1.h[2]
+	WORD $0x4f7120b0 // smlal2 v16.4s, v5.8h, v1.h[3]
+	WORD $0x4f7120d1 // smlal2 v17.4s, v6.8h, v1.h[3]
+	WORD $0x4f7120f2 // smlal2 v18.4s, v7.8h, v1.h[3]
 	WORD $0x4f712113 // smlal2 v19.4s, v8.8h, v1.h[3]
 	WORD $0x0f6220b4 // smlal v20.4s, v5.4h, v2.h[2]
-	WORD $0x4f7220b4 // smlal2 v20.4s, v5.8h, v2.h[3]
 	WORD $0x0f6220d5 // smlal v21.4s, v6.4h, v2.h[2]
-	WORD $0x4f7220d5 // smlal2 v21.4s, v6.8h, v2.h[3]
 	WORD $0x0f6220f6 // smlal v22.4s, v7.4h, v2.h[2]
-	WORD $0x4f7220f6 // smlal2 v22.4s, v7.8h, v2.h[3]
 	WORD $0x0f622117 // smlal v23.4s, v8.4h, v2.h[2]
+	WORD $0x4f7220b4 // smlal2 v20.4s, v5.8h, v2.h[3]
+	WORD $0x4f7220d5 // smlal2 v21.4s, v6.8h, v2.h[3]
+	WORD $0x4f7220f6 // smlal2 v22.4s, v7.8h, v2.h[3]
 	WORD $0x4f722117 // smlal2 v23.4s, v8.8h, v2.h[3]
 	WORD $0x0f6320b8 // smlal v24.4s, v5.4h, v3.h[2]
-	WORD $0x4f7320b8 // smlal2 v24.4s, v5.8h, v3.h[3]
 	WORD $0x0f6320d9 // smlal v25.4s, v6.4h, v3.h[2]
-	WORD $0x4f7320d9 // smlal2 v25.4s, v6.8h, v3.h[3]
 	WORD $0x0f6320fa // smlal v26.4s, v7.4h, v3.h[2]
-	WORD $0x4f7320fa // smlal2 v26.4s, v7.8h, v3.h[3]
 	WORD $0x0f63211b // smlal v27.4s, v8.4h, v3.h[2]
+	WORD $0x4f7320b8 // smlal2 v24.4s, v5.8h, v3.h[3]
+	WORD $0x4f7320d9 // smlal2 v25.4s, v6.8h, v3.h[3]
+	WORD $0x4f7320fa // smlal2 v26.4s, v7.8h, v3.h[3]
 	WORD $0x4f73211b // smlal2 v27.4s, v8.8h, v3.h[3]
 	WORD $0x0f6420bc // smlal v28.4s, v5.4h, v4.h[2]
-	WORD $0x4f7420bc // smlal2 v28.4s, v5.8h, v4.h[3]
 	WORD $0x0f6420dd // smlal v29.4s, v6.4h, v4.h[2]
-	WORD $0x4f7420dd // smlal2 v29.4s, v6.8h, v4.h[3]
 	WORD $0x0f6420fe // smlal v30.4s, v7.4h, v4.h[2]
-	WORD $0x4f7420fe // smlal2 v30.4s, v7.8h, v4.h[3]
 	WORD $0x0f64211f // smlal v31.4s, v8.4h, v4.h[2]
+	WORD $0x4f7420bc // smlal2 v28.4s, v5.8h, v4.h[3]
+	WORD $0x4f7420dd // smlal2 v29.4s, v6.8h, v4.h[3]
+	WORD $0x4f7420fe // smlal2 v30.4s, v7.8h, v4.h[3]
 	WORD $0x4f74211f // smlal2 v31.4s, v8.8h, v4.h[3]
 	FMOVD 64(R8), F5
 	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
@@ -388,44 +390,44 @@ loop15:
 	FMOVD 88(R8), F8
 	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
 	WORD $0x0f4028ac // smlal v12.4s, v5.4h, v0.h[4]
-	WORD $0x4f5028ac // smlal2 v12.4s, v5.8h, v0.h[5]
 	WORD $0x0f4028cd // smlal v13.4s, v6.4h, v0.h[4]
-	WORD $0x4f5028cd // smlal2 v13.4s, v6.8h, v0.h[5]
 	WORD $0x0f4028ee // smlal v14.4s, v7.4h, v0.h[4]
-	WORD $0x4f5028ee // smlal2 v14.4s, v7.8h, v0.h[5]
 	WORD $0x0f40290f // smlal v15.4s, v8.4h, v0.h[4]
+	WORD $0x4f5028ac // smlal2 v12.4s, v5.8h, v0.h[5]
+	WORD $0x4f5028cd // smlal2 v13.4s, v6.8h, v0.h[5]
+	WORD $0x4f5028ee // smlal2 v14.4s, v7.8h, v0.h[5]
 	WORD $0x4f50290f // smlal2 v15.4s, v8.8h, v0.h[5]
 	WORD $0x0f4128b0 // smlal v16.4s, v5.4h, v1.h[4]
-	WORD $0x4f5128b0 // smlal2 v16.4s, v5.8h, v1.h[5]
 	WORD $0x0f4128d1 // smlal v17.4s, v6.4h, v1.h[4]
-	WORD $0x4f5128d1 // smlal2 v17.4s, v6.8h, v1.h[5]
 	WORD $0x0f4128f2 // smlal v18.4s, v7.4h, v1.h[4]
-	WORD $0x4f5128f2 // smlal2 v18.4s, v7.8h, v1.h[5]
 	WORD $0x0f412913 // smlal v19.4s, v8.4h, v1.h[4]
+	WORD $0x4f5128b0 // smlal2 v16.4s, v5.8h, v1.h[5]
+	WORD $0x4f5128d1 // smlal2 v17.4s, v6.8h, v1.h[5]
+	WORD $0x4f5128f2 // smlal2 v18.4s, v7.8h, v1.h[5]
 	WORD $0x4f512913 // smlal2 v19.4s, v8.8h, v1.h[5]
 	WORD $0x0f4228b4 // smlal v20.4s, v5.4h, v2.h[4]
-	WORD $0x4f5228b4 // smlal2 v20.4s, v5.8h, v2.h[5]
 	WORD $0x0f4228d5 // smlal v21.4s, v6.4h, v2.h[4]
-	WORD $0x4f5228d5 // smlal2 v21.4s, v6.8h, v2.h[5]
 	WORD $0x0f4228f6 // smlal v22.4s, v7.4h, v2.h[4]
-	WORD $0x4f5228f6 // smlal2 v22.4s, v7.8h, v2.h[5]
 	WORD $0x0f422917 // smlal v23.4s, v8.4h, v2.h[4]
+	WORD $0x4f5228b4 // smlal2 v20.4s, v5.8h, v2.h[5]
+	WORD $0x4f5228d5 // smlal2 v21.4s, v6.8h, v2.h[5]
+	WORD $0x4f5228f6 // smlal2 v22.4s, v7.8h, v2.h[5]
 	WORD $0x4f522917 // smlal2 v23.4s, v8.8h, v2.h[5]
 	WORD $0x0f4328b8 // smlal v24.4s, v5.4h, v3.h[4]
-	WORD $0x4f5328b8 // smlal2 v24.4s, v5.8h, v3.h[5]
 	WORD $0x0f4328d9 // smlal v25.4s, v6.4h, v3.h[4]
-	WORD $0x4f5328d9 // smlal2 v25.4s, v6.8h, v3.h[5]
 	WORD $0x0f4328fa // smlal v26.4s, v7.4h, v3.h[4]
-	WORD $0x4f5328fa // smlal2 v26.4s, v7.8h, v3.h[5]
 	WORD $0x0f43291b // smlal v27.4s, v8.4h, v3.h[4]
+	WORD $0x4f5328b8 // smlal2 v24.4s, v5.8h, v3.h[5]
+	WORD $0x4f5328d9 // smlal2 v25.4s, v6.8h, v3.h[5]
+	WORD $0x4f5328fa // smlal2 v26.4s, v7.8h, v3.h[5]
 	WORD $0x4f53291b // smlal2 v27.4s, v8.8h, v3.h[5]
 	WORD $0x0f4428bc // smlal v28.4s, v5.4h, v4.h[4]
-	WORD $0x4f5428bc // smlal2 v28.4s, v5.8h, v4.h[5]
 	WORD $0x0f4428dd // smlal v29.4s, v6.4h, v4.h[4]
-	WORD $0x4f5428dd // smlal2 v29.4s, v6.8h, v4.h[5]
 	WORD $0x0f4428fe // smlal v30.4s, v7.4h, v4.h[4]
-	WORD $0x4f5428fe // smlal2 v30.4s, v7.8h, v4.h[5]
 	WORD $0x0f44291f // smlal v31.4s, v8.4h, v4.h[4]
+	WORD $0x4f5428bc // smlal2 v28.4s, v5.8h, v4.h[5]
+	WORD $0x4f5428dd // smlal2 v29.4s, v6.8h, v4.h[5]
+	WORD $0x4f5428fe // smlal2 v30.4s, v7.8h, v4.h[5]
 	WORD $0x4f54291f // smlal2 v31.4s, v8.8h, v4.h[5]
 	FMOVD 96(R8), F5
 	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
@@ -436,44 +438,44 @@ loop15:
 	FMOVD 120(R8), F8
 	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
 	WORD $0x0f6028ac // smlal v12.4s, v5.4h, v0.h[6]
-	WORD $0x4f7028ac // smlal2 v12.4s, v5.8h, v0.h[7]
 	WORD $0x0f6028cd // smlal v13.4s, v6.4h, v0.h[6]
-	WORD $0x4f7028cd // smlal2 v13.4s, v6.8h, v0.h[7]
 	WORD $0x0f6028ee // smlal v14.4s, v7.4h, v0.h[6]
-	WORD $0x4f7028ee // smlal2 v14.4s, v7.8h, v0.h[7]
 	WORD $0x0f60290f // smlal v15.4s, v8.4h, v0.h[6]
+	WORD $0x4f7028ac // smlal2 v12.4s, v5.8h, v0.h[7]
+	WORD $0x4f7028cd // smlal2 v13.4s, v6.8h, v0.h[7]
+	WORD $0x4f7028ee // smlal2 v14.4s, v7.8h, v0.h[7]
 	WORD $0x4f70290f // smlal2 v15.4s, v8.8h, v0.h[7]
 	WORD $0x0f6128b0 // smlal v16.4s, v5.4h, v1.h[6]
-	WORD $0x4f7128b0 // smlal2 v16.4s, v5.8h, v1.h[7]
 	WORD $0x0f6128d1 // smlal v17.4s, v6.4h, v1.h[6]
-	WORD $0x4f7128d1 // smlal2 v17.4s, v6.8h, v1.h[7]
 	WORD $0x0f6128f2 // smlal v18.4s, v7.4h, v1.h[6]
-	WORD $0x4f7128f2 // smlal2 v18.4s, v7.8h, v1.h[7]
 	WORD $0x0f612913 // smlal v19.4s, v8.4h, v1.h[6]
+	WORD $0x4f7128b0 // smlal2 v16.4s, v5.8h, v1.h[7]
+	WORD $0x4f7128d1 // smlal2 v17.4s, v6.8h, v1.h[7]
+	WORD $0x4f7128f2 // smlal2 v18.4s, v7.8h, v1.h[7]
 	WORD $0x4f712913 // smlal2 v19.4s, v8.8h, v1.h[7]
 	WORD $0x0f6228b4 // smlal v20.4s, v5.4h, v2.h[6]
-	WORD $0x4f7228b4 // smlal2 v20.4s, v5.8h, v2.h[7]
 	WORD $0x0f6228d5 // smlal v21.4s, v6.4h, v2.h[6]
-	WORD $0x4f7228d5 // smlal2 v21.4s, v6.8h, v2.h[7]
 	WORD $0x0f6228f6 // smlal v22.4s, v7.4h, v2.h[6]
-	WORD $0x4f7228f6 // smlal2 v22.4s, v7.8h, v2.h[7]
 	WORD $0x0f622917 // smlal v23.4s, v8.4h, v2.h[6]
+	WORD $0x4f7228b4 // smlal2 v20.4s, v5.8h, v2.h[7]
+	WORD $0x4f7228d5 // smlal2 v21.4s, v6.8h, v2.h[7]
+	WORD $0x4f7228f6 // smlal2 v22.4s, v7.8h, v2.h[7]
 	WORD $0x4f722917 // smlal2 v23.4s, v8.8h, v2.h[7]
 	WORD $0x0f6328b8 // smlal v24.4s, v5.4h, v3.h[6]
-	WORD $0x4f7328b8 // smlal2 v24.4s, v5.8h, v3.h[7]
 	WORD $0x0f6328d9 // smlal v25.4s, v6.4h, v3.h[6]
-	WORD $0x4f7328d9 // smlal2 v25.4s, v6.8h, v3.h[7]
 	WORD $0x0f6328fa // smlal v26.4s, v7.4h, v3.h[6]
-	WORD $0x4f7328fa // smlal2 v26.4s, v7.8h, v3.h[7]
 	WORD $0x0f63291b // smlal v27.4s, v8.4h, v3.h[6]
+	WORD $0x4f7328b8 // smlal2 v24.4s, v5.8h, v3.h[7]
+	WORD $0x4f7328d9 // smlal2 v25.4s, v6.8h, v3.h[7]
+	WORD $0x4f7328fa // smlal2 v26.4s, v7.8h, v3.h[7]
 	WORD $0x4f73291b // smlal2 v27.4s, v8.8h, v3.h[7]
 	WORD $0x0f6428bc // smlal v28.4s, v5.4h, v4.h[6]
-	WORD $0x4f7428bc // smlal2 v28.4s, v5.8h, v4.h[7]
 	WORD $0x0f6428dd // smlal v29.4s, v6.4h, v4.h[6]
-	WORD $0x4f7428dd // smlal2 v29.4s, v6.8h, v4.h[7]
 	WORD $0x0f6428fe // smlal v30.4s, v7.4h, v4.h[6]
-	WORD $0x4f7428fe // smlal2 v30.4s, v7.8h, v4.h[7]
 	WORD $0x0f64291f // smlal v31.4s, v8.4h, v4.h[6]
+	WORD $0x4f7428bc // smlal2 v28.4s, v5.8h, v4.h[7]
+	WORD $0x4f7428dd // smlal2 v29.4s, v6.8h, v4.h[7]
+	WORD $0x4f7428fe // smlal2 v30.4s, v7.8h, v4.h[7]
 	WORD $0x4f74291f // smlal2 v31.4s, v8.8h, v4.h[7]
 	ADD $128, R8
 	ADD $16, R10
@@ -507,44 +509,44 @@ loop17:
 	FMOVD 24(R8), F8
 	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
 	WORD $0x0f4020ac // smlal v12.4s, v5.4h, v0.h[0]
-	WORD $0x4f5020ac // smlal2 v12.4s, v5.8h, v0.h[1]
 	WORD $0x0f4020cd // smlal v13.4s, v6.4h, v0.h[0]
-	WORD $0x4f5020cd // smlal2 v13.4s, v6.8h, v0.h[1]
 	WORD $0x0f4020ee // smlal v14.4s, v7.4h, v0.h[0]
-	WORD $0x4f5020ee // smlal2 v14.4s, v7.8h, v0.h[1]
 	WORD $0x0f40210f // smlal v15.4s, v8.4h, v0.h[0]
+	WORD $0x4f5020ac // smlal2 v12.4s, v5.8h, v0.h[1]
+	WORD $0x4f5020cd // smlal2 v13.4s, v6.8h, v0.h[1]
+	WORD $0x4f5020ee // smlal2 v14.4s, v7.8h, v0.h[1]
 	WORD $0x4f50210f // smlal2 v15.4s, v8.8h, v0.h[1]
 	WORD $0x0f4120b0 // smlal v16.4s, v5.4h, v1.h[0]
-	WORD $0x4f5120b0 // smlal2 v16.4s, v5.8h, v1.h[1]
 	WORD $0x0f4120d1 // smlal v17.4s, v6.4h, v1.h[0]
-	WORD $0x4f5120d1 // smlal2 v17.4s, v6.8h, v1.h[1]
 	WORD $0x0f4120f2 // smlal v18.4s, v7.4h, v1.h[0]
-	WORD $0x4f5120f2 // smlal2 v18.4s, v7.8h, v1.h[1]
 	WORD $0x0f412113 // smlal v19.4s, v8.4h, v1.h[0]
+	WORD $0x4f5120b0 // smlal2 v16.4s, v5.8h, v1.h[1]
+	WORD $0x4f5120d1 // smlal2 v17.4s, v6.8h, v1.h[1]
+	WORD $0x4f5120f2 // smlal2 v18.4s, v7.8h, v1.h[1]
 	WORD $0x4f512113 // smlal2 v19.4s, v8.8h, v1.h[1]
 	WORD $0x0f4220b4 // smlal v20.4s, v5.4h, v2.h[0]
-	WORD $0x4f5220b4 // smlal2 v20.4s, v5.8h, v2.h[1]
 	WORD $0x0f4220d5 // smlal v21.4s, v6.4h, v2.h[0]
-	WORD $0x4f5220d5 // smlal2 v21.4s, v6.8h, v2.h[1]
 	WORD $0x0f4220f6 // smlal v22.4s, v7.4h, v2.h[0]
-	WORD $0x4f5220f6 // smlal2 v22.4s, v7.8h, v2.h[1]
 	WORD $0x0f422117 // smlal v23.4s, v8.4h, v2.h[0]
+	WORD $0x4f5220b4 // smlal2 v20.4s, v5.8h, v2.h[1]
+	WORD $0x4f5220d5 // smlal2 v21.4s, v6.8h, v2.h[1]
+	WORD $0x4f5220f6 // smlal2 v22.4s, v7.8h, v2.h[1]
 	WORD $0x4f522117 // smlal2 v23.4s, v8.8h, v2.h[1]
 	WORD $0x0f4320b8 // smlal v24.4s, v5.4h, v3.h[0]
-	WORD $0x4f5320b8 // smlal2 v24.4s, v5.8h, v3.h[1]
 	WORD $0x0f4320d9 // smlal v25.4s, v6.4h, v3.h[0]
-	WORD $0x4f5320d9 // smlal2 v25.4s, v6.8h, v3.h[1]
 	WORD $0x0f4320fa // smlal v26.4s, v7.4h, v3.h[0]
-	WORD $0x4f5320fa // smlal2 v26.4s, v7.8h, v3.h[1]
 	WORD $0x0f43211b // smlal v27.4s, v8.4h, v3.h[0]
+	WORD $0x4f5320b8 // smlal2 v24.4s, v5.8h, v3.h[1]
+	WORD $0x4f5320d9 // smlal2 v25.4s, v6.8h, v3.h[1]
+	WORD $0x4f5320fa // smlal2 v26.4s, v7.8h, v3.h[1]
 	WORD $0x4f53211b // smlal2 v27.4s, v8.8h, v3.h[1]
 	WORD $0x0f4420bc // smlal v28.4s, v5.4h, v4.h[0]
-	WORD $0x4f5420bc // smlal2 v28.4s, v5.8h, v4.h[1]
 	WORD $0x0f4420dd // smlal v29.4s, v6.4h, v4.h[0]
-	WORD $0x4f5420dd // smlal2 v29.4s, v6.8h, v4.h[1]
 	WORD $0x0f4420fe // smlal v30.4s, v7.4h, v4.h[0]
-	WORD $0x4f5420fe // smlal2 v30.4s, v7.8h, v4.h[1]
 	WORD $0x0f44211f // smlal v31.4s, v8.4h, v4.h[0]
+	WORD $0x4f5420bc // smlal2 v28.4s, v5.8h, v4.h[1]
+	WORD $0x4f5420dd // smlal2 v29.4s, v6.8h, v4.h[1]
+	WORD $0x4f5420fe // smlal2 v30.4s, v7.8h, v4.h[1]
 	WORD $0x4f54211f // smlal2 v31.4s, v8.8h, v4.h[1]
 	ADD $32, R8
 	ADD $4, R10
@@ -565,6 +567,290 @@ next12:
 	MOVD 16(R0), R9
 
 loop19:
+	MOVD 0(R9), R10
+	MOVD R10, R11
+	MOVD 160(R0), R12
+	MOVD 32(R0), R16
+	ADD R16, R11
+	SUB $12, R11
+	CMP R11, R10
+	BGE skip20
+
+loop21:
+	ADD R10<<0, R3, R16
+	FMOVQ 0(R16), F0
+	ADD R10<<0, R4, R16
+	FMOVQ 0(R16), F1
+	ADD R10<<0, R5, R16
+	FMOVQ 0(R16), F2
+	ADD R10<<0, R6, R16
+	FMOVQ 0(R16), F3
+	ADD R10<<0, R7, R16
+	FMOVQ 0(R16), F4
+	FMOVQ 0(R8), F5
+	FMOVQ 16(R8), F6
+	FMOVQ 32(R8), F7
+	FMOVQ 48(R8), F8
+	WORD $0x0f4020ac // smlal v12.4s, v5.4h, v0.h[0]
+	WORD $0x0f4020cd // smlal v13.4s, v6.4h, v0.h[0]
+	WORD $0x0f4020ee // smlal v14.4s, v7.4h, v0.h[0]
+	WORD $0x0f40210f // smlal v15.4s, v8.4h, v0.h[0]
+	WORD $0x4f5020ac // smlal2 v12.4s, v5.8h, v0.h[1]
+	WORD $0x4f5020cd // smlal2 v13.4s, v6.8h, v0.h[1]
+	WORD $0x4f5020ee // smlal2 v14.4s, v7.8h, v0.h[1]
+	WORD $0x4f50210f // smlal2 v15.4s, v8.8h, v0.h[1]
+	WORD $0x0f4120b0 // smlal v16.4s, v5.4h, v1.h[0]
+	WORD $0x0f4120d1 // smlal v17.4s, v6.4h, v1.h[0]
+	WORD $0x0f4120f2 // smlal v18.4s, v7.4h, v1.h[0]
+	WORD $0x0f412113 // smlal v19.4s, v8.4h, v1.h[0]
+	WORD $0x4f5120b0 // smlal2 v16.4s, v5.8h, v1.h[1]
+	WORD $0x4f5120d1 // smlal2 v17.4s, v6.8h, v1.h[1]
+	WORD $0x4f5120f2 // smlal2 v18.4s, v7.8h, v1.h[1]
+	WORD $0x4f512113 // smlal2 v19.4s, v8.8h, v1.h[1]
+	WORD $0x0f4220b4 // smlal v20.4s, v5.4h, v2.h[0]
+	WORD $0x0f4220d5 // smlal v21.4s, v6.4h, v2.h[0]
+	WORD $0x0f4220f6 // smlal v22.4s, v7.4h, v2.h[0]
+	WORD $0x0f422117 // smlal v23.4s, v8.4h, v2.h[0]
+	WORD $0x4f5220b4 // smlal2 v20.4s, v5.8h, v2.h[1]
+	WORD $0x4f5220d5 // smlal2 v21.4s, v6.8h, v2.h[1]
+	WORD $0x4f5220f6 // smlal2 v22.4s, v7.8h, v2.h[1]
+	WORD $0x4f522117 // smlal2 v23.4s, v8.8h, v2.h[1]
+	WORD $0x0f4320b8 // smlal v24.4s, v5.4h, v3.h[0]
+	WORD $0x0f4320d9 // smlal v25.4s, v6.4h, v3.h[0]
+	WORD $0x0f4320fa // smlal v26.4s, v7.4h, v3.h[0]
+	WORD $0x0f43211b // smlal v27.4s, v8.4h, v3.h[0]
+	WORD $0x4f5320b8 // smlal2 v24.4s, v5.8h, v3.h[1]
+	WORD $0x4f5320d9 // smlal2 v25.4s, v6.8h, v3.h[1]
+	WORD $0x4f5320fa // smlal2 v26.4s, v7.8h, v3.h[1]
+	WORD $0x4f53211b // smlal2 v27.4s, v8.8h, v3.h[1]
+	WORD $0x0f4420bc // smlal v28.4s, v5.4h, v4.h[0]
+	WORD $0x0f4420dd // smlal v29.4s, v6.4h, v4.h[0]
+	WORD $0x0f4420fe // smlal v30.4s, v7.4h, v4.h[0]
+	WORD $0x0f44211f // smlal v31.4s, v8.4h, v4.h[0]
+	WORD $0x4f5420bc // smlal2 v28.4s, v5.8h, v4.h[1]
+	WORD $0x4f5420dd // smlal2 v29.4s, v6.8h, v4.h[1]
+	WORD $0x4f5420fe // smlal2 v30.4s, v7.8h, v4.h[1]
+	WORD $0x4f54211f // smlal2 v31.4s, v8.8h, v4.h[1]
+	FMOVQ 64(R8), F5
+	FMOVQ 80(R8), F6
+	FMOVQ 96(R8), F7
+	FMOVQ 112(R8), F8
+	WORD $0x0f6020ac // smlal v12.4s, v5.4h, v0.h[2]
+	WORD $0x0f6020cd // smlal v13.4s, v6.4h, v0.h[2]
+	WORD $0x0f6020ee // smlal v14.4s, v7.4h, v0.h[2]
+	WORD $0x0f60210f // smlal v15.4s, v8.4h, v0.h[2]
+	WORD $0x4f7020ac // smlal2 v12.4s, v5.8h, v0.h[3]
+	WORD $0x4f7020cd // smlal2 v13.4s, v6.8h, v0.h[3]
+	WORD $0x4f7020ee // smlal2 v14.4s, v7.8h, v0.h[3]
+	WORD $0x4f70210f // smlal2 v15.4s, v8.8h, v0.h[3]
+	WORD $0x0f6120b0 // smlal v16.4s, v5.4h, v1.h[2]
+	WORD $0x0f6120d1 // smlal v17.4s, v6.4h, v1.h[2]
+	WORD $0x0f6120f2 // smlal v18.4s, v7.4h, v1.h[2]
+	WORD $0x0f612113 // smlal v19.4s, v8.4h, v1.h[2]
+	WORD $0x4f7120b0 // smlal2 v16.4s, v5.8h, v1.h[3]
+	WORD $0x4f7120d1 // smlal2 v17.4s, v6.8h, v1.h[3]
+	WORD $0x4f7120f2 // smlal2 v18.4s, v7.8h, v1.h[3]
+	WORD $0x4f712113 // smlal2 v19.4s, v8.8h, v1.h[3]
+	WORD $0x0f6220b4 // smlal v20.4s, v5.4h, v2.h[2]
+	WORD $0x0f6220d5 // smlal v21.4s, v6.4h, v2.h[2]
+	WORD $0x0f6220f6 // smlal v22.4s, v7.4h, v2.h[2]
+	WORD $0x0f622117 // smlal v23.4s, v8.4h, v2.h[2]
+	WORD $0x4f7220b4 // smlal2 v20.4s, v5.8h, v2.h[3]
+	WORD $0x4f7220d5 // smlal2 v21.4s, v6.8h, v2.h[3]
+	WORD $0x4f7220f6 // smlal2 v22.4s, v7.8h, v2.h[3]
+	WORD $0x4f722117 // smlal2 v23.4s, v8.8h, v2.h[3]
+	WORD $0x0f6320b8 // smlal v24.4s, v5.4h, v3.h[2]
+	WORD $0x0f6320d9 // smlal v25.4s, v6.4h, v3.h[2]
+	WORD $0x0f6320fa // smlal v26.4s, v7.4h, v3.h[2]
+	WORD $0x0f63211b // smlal v27.4s, v8.4h, v3.h[2]
+	WORD $0x4f7320b8 // smlal2 v24.4s, v5.8h, v3.h[3]
+	WORD $0x4f7320d9 // smlal2 v25.4s, v6.8h, v3.h[3]
+	WORD $0x4f7320fa // smlal2 v26.4s, v7.8h, v3.h[3]
+	WORD $0x4f73211b // smlal2 v27.4s, v8.8h, v3.h[3]
+	WORD $0x0f6420bc // smlal v28.4s, v5.4h, v4.h[2]
+	WORD $0x0f6420dd // smlal v29.4s, v6.4h, v4.h[2]
+	WORD $0x0f6420fe // smlal v30.4s, v7.4h, v4.h[2]
+	WORD $0x0f64211f // smlal v31.4s, v8.4h, v4.h[2]
+	WORD $0x4f7420bc // smlal2 v28.4s, v5.8h, v4.h[3]
+	WORD $0x4f7420dd // smlal2 v29.4s, v6.8h, v4.h[3]
+	WORD $0x4f7420fe // smlal2 v30.4s, v7.8h, v4.h[3]
+	WORD $0x4f74211f // smlal2 v31.4s, v8.8h, v4.h[3]
+	FMOVQ 128(R8), F5
+	FMOVQ 144(R8), F6
+	FMOVQ 160(R8), F7
+	FMOVQ 176(R8), F8
+	WORD $0x0f4028ac // smlal v12.4s, v5.4h, v0.h[4]
+	WORD $0x0f4028cd // smlal v13.4s, v6.4h, v0.h[4]
+	WORD $0x0f4028ee // smlal v14.4s, v7.4h, v0.h[4]
+	WORD $0x0f40290f // smlal v15.4s, v8.4h, v0.h[4]
+	WORD $0x4f5028ac // smlal2 v12.4s, v5.8h, v0.h[5]
+	WORD $0x4f5028cd // smlal2 v13.4s, v6.8h, v0.h[5]
+	WORD $0x4f5028ee // smlal2 v14.4s, v7.8h, v0.h[5]
+	WORD $0x4f50290f // smlal2 v15.4s, v8.8h, v0.h[5]
+	WORD $0x0f4128b0 // smlal v16.4s, v5.4h, v1.h[4]
+	WORD $0x0f4128d1 // smlal v17.4s, v6.4h, v1.h[4]
+	WORD $0x0f4128f2 // smlal v18.4s, v7.4h, v1.h[4]
+	WORD $0x0f412913 // smlal v19.4s, v8.4h, v1.h[4]
+	WORD $0x4f5128b0 // smlal2 v16.4s, v5.8h, v1.h[5]
+	WORD $0x4f5128d1 // smlal2 v17.4s, v6.8h, v1.h[5]
+	WORD $0x4f5128f2 // smlal2 v18.4s, v7.8h, v1.h[5]
+	WORD $0x4f512913 // smlal2 v19.4s, v8.8h, v1.h[5]
+	WORD $0x0f4228b4 // smlal v20.4s, v5.4h, v2.h[4]
+	WORD $0x0f4228d5 // smlal v21.4s, v6.4h, v2.h[4]
+	WORD $0x0f4228f6 // smlal v22.4s, v7.4h, v2.h[4]
+	WORD $0x0f422917 // smlal v23.4s, v8.4h, v2.h[4]
+	WORD $0x4f5228b4 // smlal2 v20.4s, v5.8h, v2.h[5]
+	WORD $0x4f5228d5 // smlal2 v21.4s, v6.8h, v2.h[5]
+	WORD $0x4f5228f6 // smlal2 v22.4s, v7.8h, v2.h[5]
+	WORD $0x4f522917 // smlal2 v23.4s, v8.8h, v2.h[5]
+	WORD $0x0f4328b8 // smlal v24.4s, v5.4h, v3.h[4]
+	WORD $0x0f4328d9 // smlal v25.4s, v6.4h, v3.h[4]
+	WORD $0x0f4328fa // smlal v26.4s, v7.4h, v3.h[4]
+	WORD $0x0f43291b // smlal v27.4s, v8.4h, v3.h[4]
+	WORD $0x4f5328b8 // smlal2 v24.4s, v5.8h, v3.h[5]
+	WORD $0x4f5328d9 // smlal2 v25.4s, v6.8h, v3.h[5]
+	WORD $0x4f5328fa // smlal2 v26.4s, v7.8h, v3.h[5]
+	WORD $0x4f53291b // smlal2 v27.4s, v8.8h, v3.h[5]
+	WORD $0x0f4428bc // smlal v28.4s, v5.4h, v4.h[4]
+	WORD $0x0f4428dd // smlal v29.4s, v6.4h, v4.h[4]
+	WORD $0x0f4428fe // smlal v30.4s, v7.4h, v4.h[4]
+	WORD $0x0f44291f // smlal v31.4s, v8.4h, v4.h[4]
+	WORD $0x4f5428bc // smlal2 v28.4s, v5.8h, v4.h[5]
+	WORD $0x4f5428dd // smlal2 v29.4s, v6.8h, v4.h[5]
+	WORD $0x4f5428fe // smlal2 v30.4s, v7.8h, v4.h[5]
+	WORD $0x4f54291f // smlal2 v31.4s, v8.8h, v4.h[5]
+	FMOVQ 192(R8), F5
+	FMOVQ 208(R8), F6
+	FMOVQ 224(R8), F7
+	FMOVQ 240(R8), F8
+	WORD $0x0f6028ac // smlal v12.4s, v5.4h, v0.h[6]
+	WORD $0x0f6028cd // smlal v13.4s, v6.4h, v0.h[6]
+	WORD $0x0f6028ee // smlal v14.4s, v7.4h, v0.h[6]
+	WORD $0x0f60290f // smlal v15.4s, v8.4h, v0.h[6]
+	WORD $0x4f7028ac // smlal2 v12.4s, v5.8h, v0.h[7]
+	WORD $0x4f7028cd // smlal2 v13.4s, v6.8h, v0.h[7]
+	WORD $0x4f7028ee // smlal2 v14.4s, v7.8h, v0.h[7]
+	WORD $0x4f70290f // smlal2 v15.4s, v8.8h, v0.h[7]
+	WORD $0x0f6128b0 // smlal v16.4s, v5.4h, v1.h[6]
+	WORD $0x0f6128d1 // smlal v17.4s, v6.4h, v1.h[6]
+	WORD $0x0f6128f2 // smlal v18.4s, v7.4h, v1.h[6]
+	WORD $0x0f612913 // smlal v19.4s, v8.4h, v1.h[6]
+	WORD $0x4f7128b0 // smlal2 v16.4s, v5.8h, v1.h[7]
+	WORD $0x4f7128d1 // smlal2 v17.4s, v6.8h, v1.h[7]
+	WORD $0x4f7128f2 // smlal2 v18.4s, v7.8h, v1.h[7]
+	WORD $0x4f712913 // smlal2 v19.4s, v8.8h, v1.h[7]
+	WORD $0x0f6228b4 // smlal v20.4s, v5.4h, v2.h[6]
+	WORD $0x0f6228d5 // smlal v21.4s, v6.4h, v2.h[6]
+	WORD $0x0f6228f6 // smlal v22.4s, v7.4h, v2.h[6]
+	WORD $0x0f622917 // smlal v23.4s, v8.4h, v2.h[6]
+	WORD $0x4f7228b4 // smlal2 v20.4s, v5.8h, v2.h[7]
+	WORD $0x4f7228d5 // smlal2 v21.4s, v6.8h, v2.h[7]
+	WORD $0x4f7228f6 // smlal2 v22.4s, v7.8h, v2.h[7]
+	WORD $0x4f722917 // smlal2 v23.4s, v8.8h, v2.h[7]
+	WORD $0x0f6328b8 // smlal v24.4s, v5.4h, v3.h[6]
+	WORD $0x0f6328d9 // smlal v25.4s, v6.4h, v3.h[6]
+	WORD $0x0f6328fa // smlal v26.4s, v7.4h, v3.h[6]
+	WORD $0x0f63291b // smlal v27.4s, v8.4h, v3.h[6]
+	WORD $0x4f7328b8 // smlal2 v24.4s, v5.8h, v3.h[7]
+	WORD $0x4f7328d9 // smlal2 v25.4s, v6.8h, v3.h[7]
+	WORD $0x4f7328fa // smlal2 v26.4s, v7.8h, v3.h[7]
+	WORD $0x4f73291b // smlal2 v27.4s, v8.8h, v3.h[7]
+	WORD $0x0f6428bc // smlal v28.4s, v5.4h, v4.h[6]
+	WORD $0x0f6428dd // smlal v29.4s, v6.4h, v4.h[6]
+	WORD $0x0f6428fe // smlal v30.4s, v7.4h, v4.h[6]
+	WORD $0x0f64291f // smlal v31.4s, v8.4h, v4.h[6]
+	WORD $0x4f7428bc // smlal2 v28.4s, v5.8h, v4.h[7]
+	WORD $0x4f7428dd // smlal2 v29.4s, v6.8h, v4.h[7]
+	WORD $0x4f7428fe // smlal2 v30.4s, v7.8h, v4.h[7]
+	WORD $0x4f74291f // smlal2 v31.4s, v8.8h, v4.h[7]
+	ADD $256, R8
+	ADD $16, R10
+	PRFM 0(R2), PLDL2KEEP
+	ADD R12<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
+	ADD R12<<2, R2, R2
+	CMP R11, R10
+	BLT loop21
+
+skip20:
+	ADD $12, R11
+	CMP R11, R10
+	BGE skip22
+
+loop23:
+	ADD R10<<0, R3, R16
+	VLD1R (R16), [V0.S4]
+	ADD R10<<0, R4, R16
+	VLD1R (R16), [V1.S4]
+	ADD R10<<0, R5, R16
+	VLD1R (R16), [V2.S4]
+	ADD R10<<0, R6, R16
+	VLD1R (R16), [V3.S4]
+	ADD R10<<0, R7, R16
+	VLD1R (R16), [V4.S4]
+	FMOVQ 0(R8), F5
+	FMOVQ 16(R8), F6
+	FMOVQ 32(R8), F7
+	FMOVQ 48(R8), F8
+	WORD $0x0f4020ac // smlal v12.4s, v5.4h, v0.h[0]
+	WORD $0x0f4020cd // smlal v13.4s, v6.4h, v0.h[0]
+	WORD $0x0f4020ee // smlal v14.4s, v7.4h, v0.h[0]
+	WORD $0x0f40210f // smlal v15.4s, v8.4h, v0.h[0]
+	WORD $0x4f5020ac // smlal2 v12.4s, v5.8h, v0.h[1]
+	WORD $0x4f5020cd // smlal2 v13.4s, v6.8h, v0.h[1]
+	WORD $0x4f5020ee // smlal2 v14.4s, v7.8h, v0.h[1]
+	WORD $0x4f50210f // smlal2 v15.4s, v8.8h, v0.h[1]
+	WORD $0x0f4120b0 // smlal v16.4s, v5.4h, v1.h[0]
+	WORD $0x0f4120d1 // smlal v17.4s, v6.4h, v1.h[0]
+	WORD $0x0f4120f2 // smlal v18.4s, v7.4h, v1.h[0]
+	WORD $0x0f412113 // smlal v19.4s, v8.4h, v1.h[0]
+	WORD $0x4f5120b0 // smlal2 v16.4s, v5.8h, v1.h[1]
+	WORD $0x4f5120d1 // smlal2 v17.4s, v6.8h, v1.h[1]
+	WORD $0x4f5120f2 // smlal2 v18.4s, v7.8h, v1.h[1]
+	WORD $0x4f512113 // smlal2 v19.4s, v8.8h, v1.h[1]
+	WORD $0x0f4220b4 // smlal v20.4s, v5.4h, v2.h[0]
+	WORD $0x0f4220d5 // smlal v21.4s, v6.4h, v2.h[0]
+	WORD $0x0f4220f6 // smlal v22.4s, v7.4h, v2.h[0]
+	WORD $0x0f422117 // smlal v23.4s, v8.4h, v2.h[0]
+	WORD $0x4f5220b4 // smlal2 v20.4s, v5.8h, v2.h[1]
+	WORD $0x4f5220d5 // smlal2 v21.4s, v6.8h, v2.h[1]
+	WORD $0x4f5220f6 // smlal2 v22.4s, v7.8h, v2.h[1]
+	WORD $0x4f522117 // smlal2 v23.4s, v8.8h, v2.h[1]
+	WORD $0x0f4320b8 // smlal v24.4s, v5.4h, v3.h[0]
+	WORD $0x0f4320d9 // smlal v25.4s, v6.4h, v3.h[0]
+	WORD $0x0f4320fa // smlal v26.4s, v7.4h, v3.h[0]
+	WORD $0x0f43211b // smlal v27.4s, v8.4h, v3.h[0]
+	WORD $0x4f5320b8 // smlal2 v24.4s, v5.8h, v3.h[1]
+	WORD $0x4f5320d9 // smlal2 v25.4s, v6.8h, v3.h[1]
+	WORD $0x4f5320fa // smlal2 v26.4s, v7.8h, v3.h[1]
+	WORD $0x4f53211b // smlal2 v27.4s, v8.8h, v3.h[1]
+	WORD $0x0f4420bc // smlal v28.4s, v5.4h, v4.h[0]
+	WORD $0x0f4420dd // smlal v29.4s, v6.4h, v4.h[0]
+	WORD $0x0f4420fe // smlal v30.4s, v7.4h, v4.h[0]
+	WORD $0x0f44211f // smlal v31.4s, v8.4h, v4.h[0]
+	WORD $0x4f5420bc // smlal2 v28.4s, v5.8h, v4.h[1]
+	WORD $0x4f5420dd // smlal2 v29.4s, v6.8h, v4.h[1]
+	WORD $0x4f5420fe // smlal2 v30.4s, v7.8h, v4.h[1]
+	WORD $0x4f54211f // smlal2 v31.4s, v8.8h, v4.h[1]
+	ADD $64, R8
+	ADD $4, R10
+	CMP R11, R10
+	BLT loop23
+
+skip22:
+	ADD $8, R9
+	MOVD 24(R0), R16
+	CMP R16, R9
+	BLT loop19
+	B chosen5
+
+next18:
+	MOVD 0(R0), R9
+	CMP $3, R9
+	BNE next24
+	MOVD 16(R0), R9
+
+loop25:
 	MOVD 0(R9), R10
 	FMOVQ 0(R8), F0
 	FMOVQ 16(R8), F1
@@ -659,10 +945,153 @@ loop19:
 	ADD $8, R9
 	MOVD 24(R0), R16
 	CMP R16, R9
-	BLT loop19
+	BLT loop25
 	B chosen5
 
-next18:
+next24:
+	MOVD 0(R0), R9
+	CMP $5, R9
+	BNE next26
+	MOVD 16(R0), R9
+
+loop27:
+	MOVD 0(R9), R10
+	MOVD 0(R8), R11
+	CMP $0, R11
+	BLE skip29
+	ADD R10<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V12.S4, V12.S4
+	ADD R10<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V13.S4, V13.S4
+	ADD R10<<0, R3, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V14.S4, V14.S4
+	ADD R10<<0, R3, R16
+	FMOVQ 48(R16), F0
+	VADD V0.S4, V15.S4, V15.S4
+	ADD R10<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V16.S4, V16.S4
+	ADD R10<<0, R4, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V17.S4, V17.S4
+	ADD R10<<0, R4, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V18.S4, V18.S4
+	ADD R10<<0, R4, R16
+	FMOVQ 48(R16), F0
+	VADD V0.S4, V19.S4, V19.S4
+	ADD R10<<0, R5, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V20.S4, V20.S4
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V21.S4, V21.S4
+	ADD R10<<0, R5, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V22.S4, V22.S4
+	ADD R10<<0, R5, R16
+	FMOVQ 48(R16), F0
+	VADD V0.S4, V23.S4, V23.S4
+	ADD R10<<0, R6, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V24.S4, V24.S4
+	ADD R10<<0, R6, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V25.S4, V25.S4
+	ADD R10<<0, R6, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V26.S4, V26.S4
+	ADD R10<<0, R6, R16
+	FMOVQ 48(R16), F0
+	VADD V0.S4, V27.S4, V27.S4
+	ADD R10<<0, R7, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V28.S4, V28.S4
+	ADD R10<<0, R7, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V29.S4, V29.S4
+	ADD R10<<0, R7, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V30.S4, V30.S4
+	ADD R10<<0, R7, R16
+	FMOVQ 48(R16), F0
+	VADD V0.S4, V31.S4, V31.S4
+	B done28
+
+skip29:
+	ADD R10<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V12.S4, V12.S4
+	ADD R10<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V13.S4, V13.S4
+	ADD R10<<0, R3, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V14.S4, V14.S4
+	ADD R10<<0, R3, R16
+	FMOVQ 48(R16), F0
+	VSUB V0.S4, V15.S4, V15.S4
+	ADD R10<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V16.S4, V16.S4
+	ADD R10<<0, R4, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V17.S4, V17.S4
+	ADD R10<<0, R4, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V18.S4, V18.S4
+	ADD R10<<0, R4, R16
+	FMOVQ 48(R16), F0
+	VSUB V0.S4, V19.S4, V19.S4
+	ADD R10<<0, R5, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V20.S4, V20.S4
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V21.S4, V21.S4
+	ADD R10<<0, R5, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V22.S4, V22.S4
+	ADD R10<<0, R5, R16
+	FMOVQ 48(R16), F0
+	VSUB V0.S4, V23.S4, V23.S4
+	ADD R10<<0, R6, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V24.S4, V24.S4
+	ADD R10<<0, R6, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V25.S4, V25.S4
+	ADD R10<<0, R6, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V26.S4, V26.S4
+	ADD R10<<0, R6, R16
+	FMOVQ 48(R16), F0
+	VSUB V0.S4, V27.S4, V27.S4
+	ADD R10<<0, R7, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V28.S4, V28.S4
+	ADD R10<<0, R7, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V29.S4, V29.S4
+	ADD R10<<0, R7, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V30.S4, V30.S4
+	ADD R10<<0, R7, R16
+	FMOVQ 48(R16), F0
+	VSUB V0.S4, V31.S4, V31.S4
+
+done28:
+	ADD $8, R8
+	ADD $8, R9
+	MOVD 24(R0), R16
+	CMP R16, R9
+	BLT loop27
+	B chosen5
+
+next26:
 
 chosen5:
 	B chosen3
@@ -670,7 +1099,7 @@ chosen5:
 next4:
 	MOVD 184(R0), R3
 	CMP $4, R3
-	BNE next20
+	BNE next30
 	// 4 rows of 4 vectors
 	MOVD 48(R0), R3
 	FMOVQ 0(R3), F12
@@ -712,10 +1141,10 @@ next4:
 	MOVD 40(R0), R7
 	MOVD 0(R0), R8
 	CMP $0, R8
-	BNE next22
+	BNE next32
 	MOVD 16(R0), R8
 
-loop23:
+loop33:
 	MOVD 0(R8), R9
 	MOVD R9, R10
 	MOVD 160(R0), R11
@@ -723,9 +1152,9 @@ loop23:
 	ADD R16, R10
 	SUB $12, R10
 	CMP R10, R9
-	BGE skip24
+	BGE skip34
 
-loop25:
+loop35:
 	ADD R9<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R9<<0, R4, R16
@@ -822,16 +1251,18 @@ loop25:
 	ADD $256, R7
 	ADD $16, R9
 	PRFM 0(R2), PLDL2KEEP
+	ADD R11<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
 	ADD R11<<2, R2, R2
 	CMP R10, R9
-	BLT loop25
+	BLT loop35
 
-skip24:
+skip34:
 	ADD $12, R10
 	CMP R10, R9
-	BGE skip26
+	BGE skip36
 
-loop27:
+loop37:
 	ADD R9<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R9<<0, R4, R16
@@ -868,22 +1299,22 @@ loop27:
 	ADD $64, R7
 	ADD $4, R9
 	CMP R10, R9
-	BLT loop27
+	BLT loop37
 
-skip26:
+skip36:
 	ADD $8, R8
 	MOVD 24(R0), R16
 	CMP R16, R8
-	BLT loop23
-	B chosen21
+	BLT loop33
+	B chosen31
 
-next22:
+next32:
 	MOVD 0(R0), R8
 	CMP $1, R8
-	BNE next28
+	BNE next38
 	MOVD 16(R0), R8
 
-loop29:
+loop39:
 	MOVD 0(R8), R9
 	MOVD R9, R10
 	MOVD 160(R0), R11
@@ -891,9 +1322,9 @@ loop29:
 	ADD R16, R10
 	SUB $12, R10
 	CMP R10, R9
-	BGE skip30
+	BGE skip40
 
-loop31:
+loop41:
 	ADD R9<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R9<<0, R4, R16
@@ -911,36 +1342,36 @@ loop31:
 	FMOVD 24(R7), F7
 	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
 	WORD $0x0f40208c // smlal v12.4s, v4.4h, v0.h[0]
-	WORD $0x4f50208c // smlal2 v12.4s, v4.8h, v0.h[1]
 	WORD $0x0f4020ad // smlal v13.4s, v5.4h, v0.h[0]
-	WORD $0x4f5020ad // smlal2 v13.4s, v5.8h, v0.h[1]
 	WORD $0x0f4020ce // smlal v14.4s, v6.4h, v0.h[0]
-	WORD $0x4f5020ce // smlal2 v14.4s, v6.8h, v0.h[1]
 	WORD $0x0f4020ef // smlal v15.4s, v7.4h, v0.h[0]
+	WORD $0x4f50208c // smlal2 v12.4s, v4.8h, v0.h[1]
+	WORD $0x4f5020ad // smlal2 v13.4s, v5.8h, v0.h[1]
+	WORD $0x4f5020ce // smlal2 v14.4s, v6.8h, v0.h[1]
 	WORD $0x4f5020ef // smlal2 v15.4s, v7.8h, v0.h[1]
 	WORD $0x0f412090 // smlal v16.4s, v4.4h, v1.h[0]
-	WORD $0x4f512090 // smlal2 v16.4s, v4.8h, v1.h[1]
 	WORD $0x0f4120b1 // smlal v17.4s, v5.4h, v1.h[0]
-	WORD $0x4f5120b1 // smlal2 v17.4s, v5.8h, v1.h[1]
 	WORD $0x0f4120d2 // smlal v18.4s, v6.4h, v1.h[0]
-	WORD $0x4f5120d2 // smlal2 v18.4s, v6.8h, v1.h[1]
 	WORD $0x0f4120f3 // smlal v19.4s, v7.4h, v1.h[0]
+	WORD $0x4f512090 // smlal2 v16.4s, v4.8h, v1.h[1]
+	WORD $0x4f5120b1 // smlal2 v17.4s, v5.8h, v1.h[1]
+	WORD $0x4f5120d2 // smlal2 v18.4s, v6.8h, v1.h[1]
 	WORD $0x4f5120f3 // smlal2 v19.4s, v7.8h, v1.h[1]
 	WORD $0x0f422094 // smlal v20.4s, v4.4h, v2.h[0]
-	WORD $0x4f522094 // smlal2 v20.4s, v4.8h, v2.h[1]
 	WORD $0x0f4220b5 // smlal v21.4s, v5.4h, v2.h[0]
-	WORD $0x4f5220b5 // smlal2 v21.4s, v5.8h, v2.h[1]
 	WORD $0x0f4220d6 // smlal v22.4s, v6.4h, v2.h[0]
-	WORD $0x4f5220d6 // smlal2 v22.4s, v6.8h, v2.h[1]
 	WORD $0x0f4220f7 // smlal v23.4s, v7.4h, v2.h[0]
+	WORD $0x4f522094 // smlal2 v20.4s, v4.8h, v2.h[1]
+	WORD $0x4f5220b5 // smlal2 v21.4s, v5.8h, v2.h[1]
+	WORD $0x4f5220d6 // smlal2 v22.4s, v6.8h, v2.h[1]
 	WORD $0x4f5220f7 // smlal2 v23.4s, v7.8h, v2.h[1]
 	WORD $0x0f432098 // smlal v24.4s, v4.4h, v3.h[0]
-	WORD $0x4f532098 // smlal2 v24.4s, v4.8h, v3.h[1]
 	WORD $0x0f4320b9 // smlal v25.4s, v5.4h, v3.h[0]
-	WORD $0x4f5320b9 // smlal2 v25.4s, v5.8h, v3.h[1]
 	WORD $0x0f4320da // smlal v26.4s, v6.4h, v3.h[0]
-	WORD $0x4f5320da // smlal2 v26.4s, v6.8h, v3.h[1]
 	WORD $0x0f4320fb // smlal v27.4s, v7.4h, v3.h[0]
+	WORD $0x4f532098 // smlal2 v24.4s, v4.8h, v3.h[1]
+	WORD $0x4f5320b9 // smlal2 v25.4s, v5.8h, v3.h[1]
+	WORD $0x4f5320da // smlal2 v26.4s, v6.8h, v3.h[1]
 	WORD $0x4f5320fb // smlal2 v27.4s, v7.8h, v3.h[1]
 	FMOVD 32(R7), F4
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
@@ -951,36 +1382,36 @@ loop31:
 	FMOVD 56(R7), F7
 	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
 	WORD $0x0f60208c // smlal v12.4s, v4.4h, v0.h[2]
-	WORD $0x4f70208c // smlal2 v12.4s, v4.8h, v0.h[3]
 	WORD $0x0f6020ad // smlal v13.4s, v5.4h, v0.h[2]
-	WORD $0x4f7020ad // smlal2 v13.4s, v5.8h, v0.h[3]
 	WORD $0x0f6020ce // smlal v14.4s, v6.4h, v0.h[2]
-	WORD $0x4f7020ce // smlal2 v14.4s, v6.8h, v0.h[3]
 	WORD $0x0f6020ef // smlal v15.4s, v7.4h, v0.h[2]
+	WORD $0x4f70208c // smlal2 v12.4s, v4.8h, v0.h[3]
+	WORD $0x4f7020ad // smlal2 v13.4s, v5.8h, v0.h[3]
+	WORD $0x4f7020ce // smlal2 v14.4s, v6.8h, v0.h[3]
 	WORD $0x4f7020ef // smlal2 v15.4s, v7.8h, v0.h[3]
 	WORD $0x0f612090 // smlal v16.4s, v4.4h, v1.h[2]
-	WORD $0x4f712090 // smlal2 v16.4s, v4.8h, v1.h[3]
 	WORD $0x0f6120b1 // smlal v17.4s, v5.4h, v1.h[2]
-	WORD $0x4f7120b1 // smlal2 v17.4s, v5.8h, v1.h[3]
 	WORD $0x0f6120d2 // smlal v18.4s, v6.4h, v1.h[2]
-	WORD $0x4f7120d2 // smlal2 v18.4s, v6.8h, v1.h[3]
 	WORD $0x0f6120f3 // smlal v19.4s, v7.4h, v1.h[2]
+	WORD $0x4f712090 // smlal2 v16.4s, v4.8h, v1.h[3]
+	WORD $0x4f7120b1 // smlal2 v17.4s, v5.8h, v1.h[3]
+	WORD $0x4f7120d2 // smlal2 v18.4s, v6.8h, v1.h[3]
 	WORD $0x4f7120f3 // smlal2 v19.4s, v7.8h, v1.h[3]
 	WORD $0x0f622094 // smlal v20.4s, v4.4h, v2.h[2]
-	WORD $0x4f722094 // smlal2 v20.4s, v4.8h, v2.h[3]
 	WORD $0x0f6220b5 // smlal v21.4s, v5.4h, v2.h[2]
-	WORD $0x4f7220b5 // smlal2 v21.4s, v5.8h, v2.h[3]
 	WORD $0x0f6220d6 // smlal v22.4s, v6.4h, v2.h[2]
-	WORD $0x4f7220d6 // smlal2 v22.4s, v6.8h, v2.h[3]
 	WORD $0x0f6220f7 // smlal v23.4s, v7.4h, v2.h[2]
+	WORD $0x4f722094 // smlal2 v20.4s, v4.8h, v2.h[3]
+	WORD $0x4f7220b5 // smlal2 v21.4s, v5.8h, v2.h[3]
+	WORD $0x4f7220d6 // smlal2 v22.4s, v6.8h, v2.h[3]
 	WORD $0x4f7220f7 // smlal2 v23.4s, v7.8h, v2.h[3]
 	WORD $0x0f632098 // smlal v24.4s, v4.4h, v3.h[2]
-	WORD $0x4f732098 // smlal2 v24.4s, v4.8h, v3.h[3]
 	WORD $0x0f6320b9 // smlal v25.4s, v5.4h, v3.h[2]
-	WORD $0x4f7320b9 // smlal2 v25.4s, v5.8h, v3.h[3]
 	WORD $0x0f6320da // smlal v26.4s, v6.4h, v3.h[2]
-	WORD $0x4f7320da // smlal2 v26.4s, v6.8h, v3.h[3]
 	WORD $0x0f6320fb // smlal v27.4s, v7.4h, v3.h[2]
+	WORD $0x4f732098 // smlal2 v24.4s, v4.8h, v3.h[3]
+	WORD $0x4f7320b9 // smlal2 v25.4s, v5.8h, v3.h[3]
+	WORD $0x4f7320da // smlal2 v26.4s, v6.8h, v3.h[3]
 	WORD $0x4f7320fb // smlal2 v27.4s, v7.8h, v3.h[3]
 	FMOVD 64(R7), F4
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
@@ -991,36 +1422,36 @@ loop31:
 	FMOVD 88(R7), F7
 	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
 	WORD $0x0f40288c // smlal v12.4s, v4.4h, v0.h[4]
-	WORD $0x4f50288c // smlal2 v12.4s, v4.8h, v0.h[5]
 	WORD $0x0f4028ad // smlal v13.4s, v5.4h, v0.h[4]
-	WORD $0x4f5028ad // smlal2 v13.4s, v5.8h, v0.h[5]
 	WORD $0x0f4028ce // smlal v14.4s, v6.4h, v0.h[4]
-	WORD $0x4f5028ce // smlal2 v14.4s, v6.8h, v0.h[5]
 	WORD $0x0f4028ef // smlal v15.4s, v7.4h, v0.h[4]
+	WORD $0x4f50288c // smlal2 v12.4s, v4.8h, v0.h[5]
+	WORD $0x4f5028ad // smlal2 v13.4s, v5.8h, v0.h[5]
+	WORD $0x4f5028ce // smlal2 v14.4s, v6.8h, v0.h[5]
 	WORD $0x4f5028ef // smlal2 v15.4s, v7.8h, v0.h[5]
 	WORD $0x0f412890 // smlal v16.4s, v4.4h, v1.h[4]
-	WORD $0x4f512890 // smlal2 v16.4s, v4.8h, v1.h[5]
 	WORD $0x0f4128b1 // smlal v17.4s, v5.4h, v1.h[4]
-	WORD $0x4f5128b1 // smlal2 v17.4s, v5.8h, v1.h[5]
 	WORD $0x0f4128d2 // smlal v18.4s, v6.4h, v1.h[4]
-	WORD $0x4f5128d2 // smlal2 v18.4s, v6.8h, v1.h[5]
 	WORD $0x0f4128f3 // smlal v19.4s, v7.4h, v1.h[4]
+	WORD $0x4f512890 // smlal2 v16.4s, v4.8h, v1.h[5]
+	WORD $0x4f5128b1 // smlal2 v17.4s, v5.8h, v1.h[5]
+	WORD $0x4f5128d2 // smlal2 v18.4s, v6.8h, v1.h[5]
 	WORD $0x4f5128f3 // smlal2 v19.4s, v7.8h, v1.h[5]
 	WORD $0x0f422894 // smlal v20.4s, v4.4h, v2.h[4]
-	WORD $0x4f522894 // smlal2 v20.4s, v4.8h, v2.h[5]
 	WORD $0x0f4228b5 // smlal v21.4s, v5.4h, v2.h[4]
-	WORD $0x4f5228b5 // smlal2 v21.4s, v5.8h, v2.h[5]
 	WORD $0x0f4228d6 // smlal v22.4s, v6.4h, v2.h[4]
-	WORD $0x4f5228d6 // smlal2 v22.4s, v6.8h, v2.h[5]
 	WORD $0x0f4228f7 // smlal v23.4s, v7.4h, v2.h[4]
+	WORD $0x4f522894 // smlal2 v20.4s, v4.8h, v2.h[5]
+	WORD $0x4f5228b5 // smlal2 v21.4s, v5.8h, v2.h[5]
+	WORD $0x4f5228d6 // smlal2 v22.4s, v6.8h, v2.h[5]
 	WORD $0x4f5228f7 // smlal2 v23.4s, v7.8h, v2.h[5]
 	WORD $0x0f432898 // smlal v24.4s, v4.4h, v3.h[4]
-	WORD $0x4f532898 // smlal2 v24.4s, v4.8h, v3.h[5]
 	WORD $0x0f4328b9 // smlal v25.4s, v5.4h, v3.h[4]
-	WORD $0x4f5328b9 // smlal2 v25.4s, v5.8h, v3.h[5]
 	WORD $0x0f4328da // smlal v26.4s, v6.4h, v3.h[4]
-	WORD $0x4f5328da // smlal2 v26.4s, v6.8h, v3.h[5]
 	WORD $0x0f4328fb // smlal v27.4s, v7.4h, v3.h[4]
+	WORD $0x4f532898 // smlal2 v24.4s, v4.8h, v3.h[5]
+	WORD $0x4f5328b9 // smlal2 v25.4s, v5.8h, v3.h[5]
+	WORD $0x4f5328da // smlal2 v26.4s, v6.8h, v3.h[5]
 	WORD $0x4f5328fb // smlal2 v27.4s, v7.8h, v3.h[5]
 	FMOVD 96(R7), F4
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
@@ -1031,50 +1462,50 @@ loop31:
 	FMOVD 120(R7), F7
 	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
 	WORD $0x0f60288c // smlal v12.4s, v4.4h, v0.h[6]
-	WORD $0x4f70288c // smlal2 v12.4s, v4.8h, v0.h[7]
 	WORD $0x0f6028ad // smlal v13.4s, v5.4h, v0.h[6]
-	WORD $0x4f7028ad // smlal2 v13.4s, v5.8h, v0.h[7]
 	WORD $0x0f6028ce // smlal v14.4s, v6.4h, v0.h[6]
-	WORD $0x4f7028ce // smlal2 v14.4s, v6.8h, v0.h[7]
 	WORD $0x0f6028ef // smlal v15.4s, v7.4h, v0.h[6]
+	WORD $0x4f70288c // smlal2 v12.4s, v4.8h, v0.h[7]
+	WORD $0x4f7028ad // smlal2 v13.4s, v5.8h, v0.h[7]
+	WORD $0x4f7028ce // smlal2 v14.4s, v6.8h, v0.h[7]
 	WORD $0x4f7028ef // smlal2 v15.4s, v7.8h, v0.h[7]
 	WORD $0x0f612890 // smlal v16.4s, v4.4h, v1.h[6]
-	WORD $0x4f712890 // smlal2 v16.4s, v4.8h, v1.h[7]
 	WORD $0x0f6128b1 // smlal v17.4s, v5.4h, v1.h[6]
-	WORD $0x4f7128b1 // smlal2 v17.4s, v5.8h, v1.h[7]
 	WORD $0x0f6128d2 // smlal v18.4s, v6.4h, v1.h[6]
-	WORD $0x4f7128d2 // smlal2 v18.4s, v6.8h, v1.h[7]
 	WORD $0x0f6128f3 // smlal v19.4s, v7.4h, v1.h[6]
+	WORD $0x4f712890 // smlal2 v16.4s, v4.8h, v1.h[7]
+	WORD $0x4f7128b1 // smlal2 v17.4s, v5.8h, v1.h[7]
+	WORD $0x4f7128d2 // smlal2 v18.4s, v6.8h, v1.h[7]
 	WORD $0x4f7128f3 // smlal2 v19.4s, v7.8h, v1.h[7]
 	WORD $0x0f622894 // smlal v20.4s, v4.4h, v2.h[6]
-	WORD $0x4f722894 // smlal2 v20.4s, v4.8h, v2.h[7]
 	WORD $0x0f6228b5 // smlal v21.4s, v5.4h, v2.h[6]
-	WORD $0x4f7228b5 // smlal2 v21.4s, v5.8h, v2.h[7]
 	WORD $0x0f6228d6 // smlal v22.4s, v6.4h, v2.h[6]
-	WORD $0x4f7228d6 // smlal2 v22.4s, v6.8h, v2.h[7]
 	WORD $0x0f6228f7 // smlal v23.4s, v7.4h, v2.h[6]
+	WORD $0x4f722894 // smlal2 v20.4s, v4.8h, v2.h[7]
+	WORD $0x4f7228b5 // smlal2 v21.4s, v5.8h, v2.h[7]
+	WORD $0x4f7228d6 // smlal2 v22.4s, v6.8h, v2.h[7]
 	WORD $0x4f7228f7 // smlal2 v23.4s, v7.8h, v2.h[7]
 	WORD $0x0f632898 // smlal v24.4s, v4.4h, v3.h[6]
-	WORD $0x4f732898 // smlal2 v24.4s, v4.8h, v3.h[7]
 	WORD $0x0f6328b9 // smlal v25.4s, v5.4h, v3.h[6]
-	WORD $0x4f7328b9 // smlal2 v25.4s, v5.8h, v3.h[7]
 	WORD $0x0f6328da // smlal v26.4s, v6.4h, v3.h[6]
-	WORD $0x4f7328da // smlal2 v26.4s, v6.8h, v3.h[7]
 	WORD $0x0f6328fb // smlal v27.4s, v7.4h, v3.h[6]
+	WORD $0x4f732898 // smlal2 v24.4s, v4.8h, v3.h[7]
+	WORD $0x4f7328b9 // smlal2 v25.4s, v5.8h, v3.h[7]
+	WORD $0x4f7328da // smlal2 v26.4s, v6.8h, v3.h[7]
 	WORD $0x4f7328fb // smlal2 v27.4s, v7.8h, v3.h[7]
 	ADD $128, R7
 	ADD $16, R9
 	PRFM 0(R2), PLDL2KEEP
 	ADD R11<<2, R2, R2
 	CMP R10, R9
-	BLT loop31
+	BLT loop41
 
-skip30:
+skip40:
 	ADD $12, R10
 	CMP R10, R9
-	BGE skip32
+	BGE skip42
 
-loop33:
+loop43:
 	ADD R9<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R9<<0, R4, R16
@@ -1092,56 +1523,296 @@ loop33:
 	FMOVD 24(R7), F7
 	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
 	WORD $0x0f40208c // smlal v12.4s, v4.4h, v0.h[0]
-	WORD $0x4f50208c // smlal2 v12.4s, v4.8h, v0.h[1]
 	WORD $0x0f4020ad // smlal v13.4s, v5.4h, v0.h[0]
-	WORD $0x4f5020ad // smlal2 v13.4s, v5.8h, v0.h[1]
 	WORD $0x0f4020ce // smlal v14.4s, v6.4h, v0.h[0]
-	WORD $0x4f5020ce // smlal2 v14.4s, v6.8h, v0.h[1]
 	WORD $0x0f4020ef // smlal v15.4s, v7.4h, v0.h[0]
+	WORD $0x4f50208c // smlal2 v12.4s, v4.8h, v0.h[1]
+	WORD $0x4f5020ad // smlal2 v13.4s, v5.8h, v0.h[1]
+	WORD $0x4f5020ce // smlal2 v14.4s, v6.8h, v0.h[1]
 	WORD $0x4f5020ef // smlal2 v15.4s, v7.8h, v0.h[1]
 	WORD $0x0f412090 // smlal v16.4s, v4.4h, v1.h[0]
-	WORD $0x4f512090 // smlal2 v16.4s, v4.8h, v1.h[1]
 	WORD $0x0f4120b1 // smlal v17.4s, v5.4h, v1.h[0]
-	WORD $0x4f5120b1 // smlal2 v17.4s, v5.8h, v1.h[1]
 	WORD $0x0f4120d2 // smlal v18.4s, v6.4h, v1.h[0]
-	WORD $0x4f5120d2 // smlal2 v18.4s, v6.8h, v1.h[1]
 	WORD $0x0f4120f3 // smlal v19.4s, v7.4h, v1.h[0]
+	WORD $0x4f512090 // smlal2 v16.4s, v4.8h, v1.h[1]
+	WORD $0x4f5120b1 // smlal2 v17.4s, v5.8h, v1.h[1]
+	WORD $0x4f5120d2 // smlal2 v18.4s, v6.8h, v1.h[1]
 	WORD $0x4f5120f3 // smlal2 v19.4s, v7.8h, v1.h[1]
 	WORD $0x0f422094 // smlal v20.4s, v4.4h, v2.h[0]
-	WORD $0x4f522094 // smlal2 v20.4s, v4.8h, v2.h[1]
 	WORD $0x0f4220b5 // smlal v21.4s, v5.4h, v2.h[0]
-	WORD $0x4f5220b5 // smlal2 v21.4s, v5.8h, v2.h[1]
 	WORD $0x0f4220d6 // smlal v22.4s, v6.4h, v2.h[0]
-	WORD $0x4f5220d6 // smlal2 v22.4s, v6.8h, v2.h[1]
 	WORD $0x0f4220f7 // smlal v23.4s, v7.4h, v2.h[0]
+	WORD $0x4f522094 // smlal2 v20.4s, v4.8h, v2.h[1]
+	WORD $0x4f5220b5 // smlal2 v21.4s, v5.8h, v2.h[1]
+	WORD $0x4f5220d6 // smlal2 v22.4s, v6.8h, v2.h[1]
 	WORD $0x4f5220f7 // smlal2 v23.4s, v7.8h, v2.h[1]
 	WORD $0x0f432098 // smlal v24.4s, v4.4h, v3.h[0]
-	WORD $0x4f532098 // smlal2 v24.4s, v4.8h, v3.h[1]
 	WORD $0x0f4320b9 // smlal v25.4s, v5.4h, v3.h[0]
-	WORD $0x4f5320b9 // smlal2 v25.4s, v5.8h, v3.h[1]
 	WORD $0x0f4320da // smlal v26.4s, v6.4h, v3.h[0]
-	WORD $0x4f5320da // smlal2 v26.4s, v6.8h, v3.h[1]
 	WORD $0x0f4320fb // smlal v27.4s, v7.4h, v3.h[0]
+	WORD $0x4f532098 // smlal2 v24.4s, v4.8h, v3.h[1]
+	WORD $0x4f5320b9 // smlal2 v25.4s, v5.8h, v3.h[1]
+	WORD $0x4f5320da // smlal2 v26.4s, v6.8h, v3.h[1]
 	WORD $0x4f5320fb // smlal2 v27.4s, v7.8h, v3.h[1]
 	ADD $32, R7
 	ADD $4, R9
 	CMP R10, R9
-	BLT loop33
+	BLT loop43
 
-skip32:
+skip42:
 	ADD $8, R8
 	MOVD 24(R0), R16
 	CMP R16, R8
-	BLT loop29
-	B chosen21
+	BLT loop39
+	B chosen31
 
-next28:
+next38:
 	MOVD 0(R0), R8
 	CMP $2, R8
-	BNE next34
+	BNE next44
 	MOVD 16(R0), R8
 
-loop35:
+loop45:
+	MOVD 0(R8), R9
+	MOVD R9, R10
+	MOVD 160(R0), R11
+	MOVD 32(R0), R16
+	ADD R16, R10
+	SUB $12, R10
+	CMP R10, R9
+	BGE skip46
+
+loop47:
+	ADD R9<<0, R3, R16
+	FMOVQ 0(R16), F0
+	ADD R9<<0, R4, R16
+	FMOVQ 0(R16), F1
+	ADD R9<<0, R5, R16
+	FMOVQ 0(R16), F2
+	ADD R9<<0, R6, R16
+	FMOVQ 0(R16), F3
+	FMOVQ 0(R7), F4
+	FMOVQ 16(R7), F5
+	FMOVQ 32(R7), F6
+	FMOVQ 48(R7), F7
+	WORD $0x0f40208c // smlal v12.4s, v4.4h, v0.h[0]
+	WORD $0x0f4020ad // smlal v13.4s, v5.4h, v0.h[0]
+	WORD $0x0f4020ce // smlal v14.4s, v6.4h, v0.h[0]
+	WORD $0x0f4020ef // smlal v15.4s, v7.4h, v0.h[0]
+	WORD $0x4f50208c // smlal2 v12.4s, v4.8h, v0.h[1]
+	WORD $0x4f5020ad // smlal2 v13.4s, v5.8h, v0.h[1]
+	WORD $0x4f5020ce // smlal2 v14.4s, v6.8h, v0.h[1]
+	WORD $0x4f5020ef // smlal2 v15.4s, v7.8h, v0.h[1]
+	WORD $0x0f412090 // smlal v16.4s, v4.4h, v1.h[0]
+	WORD $0x0f4120b1 // smlal v17.4s, v5.4h, v1.h[0]
+	WORD $0x0f4120d2 // smlal v18.4s, v6.4h, v1.h[0]
+	WORD $0x0f4120f3 // smlal v19.4s, v7.4h, v1.h[0]
+	WORD $0x4f512090 // smlal2 v16.4s, v4.8h, v1.h[1]
+	WORD $0x4f5120b1 // smlal2 v17.4s, v5.8h, v1.h[1]
+	WORD $0x4f5120d2 // smlal2 v18.4s, v6.8h, v1.h[1]
+	WORD $0x4f5120f3 // smlal2 v19.4s, v7.8h, v1.h[1]
+	WORD $0x0f422094 // smlal v20.4s, v4.4h, v2.h[0]
+	WORD $0x0f4220b5 // smlal v21.4s, v5.4h, v2.h[0]
+	WORD $0x0f4220d6 // smlal v22.4s, v6.4h, v2.h[0]
+	WORD $0x0f4220f7 // smlal v23.4s, v7.4h, v2.h[0]
+	WORD $0x4f522094 // smlal2 v20.4s, v4.8h, v2.h[1]
+	WORD $0x4f5220b5 // smlal2 v21.4s, v5.8h, v2.h[1]
+	WORD $0x4f5220d6 // smlal2 v22.4s, v6.8h, v2.h[1]
+	WORD $0x4f5220f7 // smlal2 v23.4s, v7.8h, v2.h[1]
+	WORD $0x0f432098 // smlal v24.4s, v4.4h, v3.h[0]
+	WORD $0x0f4320b9 // smlal v25.4s, v5.4h, v3.h[0]
+	WORD $0x0f4320da // smlal v26.4s, v6.4h, v3.h[0]
+	WORD $0x0f4320fb // smlal v27.4s, v7.4h, v3.h[0]
+	WORD $0x4f532098 // smlal2 v24.4s, v4.8h, v3.h[1]
+	WORD $0x4f5320b9 // smlal2 v25.4s, v5.8h, v3.h[1]
+	WORD $0x4f5320da // smlal2 v26.4s, v6.8h, v3.h[1]
+	WORD $0x4f5320fb // smlal2 v27.4s, v7.8h, v3.h[1]
+	FMOVQ 64(R7), F4
+	FMOVQ 80(R7), F5
+	FMOVQ 96(R7), F6
+	FMOVQ 112(R7), F7
+	WORD $0x0f60208c // smlal v12.4s, v4.4h, v0.h[2]
+	WORD $0x0f6020ad // smlal v13.4s, v5.4h, v0.h[2]
+	WORD $0x0f6020ce // smlal v14.4s, v6.4h, v0.h[2]
+	WORD $0x0f6020ef // smlal v15.4s, v7.4h, v0.h[2]
+	WORD $0x4f70208c // smlal2 v12.4s, v4.8h, v0.h[3]
+	WORD $0x4f7020ad // smlal2 v13.4s, v5.8h, v0.h[3]
+	WORD $0x4f7020ce // smlal2 v14.4s, v6.8h, v0.h[3]
+	WORD $0x4f7020ef // smlal2 v15.4s, v7.8h, v0.h[3]
+	WORD $0x0f612090 // smlal v16.4s, v4.4h, v1.h[2]
+	WORD $0x0f6120b1 // smlal v17.4s, v5.4h, v1.h[2]
+	WORD $0x0f6120d2 // smlal v18.4s, v6.4h, v1.h[2]
+	WORD $0x0f6120f3 // smlal v19.4s, v7.4h, v1.h[2]
+	WORD $0x4f712090 // smlal2 v16.4s, v4.8h, v1.h[3]
+	WORD $0x4f7120b1 // smlal2 v17.4s, v5.8h, v1.h[3]
+	WORD $0x4f7120d2 // smlal2 v18.4s, v6.8h, v1.h[3]
+	WORD $0x4f7120f3 // smlal2 v19.4s, v7.8h, v1.h[3]
+	WORD $0x0f622094 // smlal v20.4s, v4.4h, v2.h[2]
+	WORD $0x0f6220b5 // smlal v21.4s, v5.4h, v2.h[2]
+	WORD $0x0f6220d6 // smlal v22.4s, v6.4h, v2.h[2]
+	WORD $0x0f6220f7 // smlal v23.4s, v7.4h, v2.h[2]
+	WORD $0x4f722094 // smlal2 v20.4s, v4.8h, v2.h[3]
+	WORD $0x4f7220b5 // smlal2 v21.4s, v5.8h, v2.h[3]
+	WORD $0x4f7220d6 // smlal2 v22.4s, v6.8h, v2.h[3]
+	WORD $0x4f7220f7 // smlal2 v23.4s, v7.8h, v2.h[3]
+	WORD $0x0f632098 // smlal v24.4s, v4.4h, v3.h[2]
+	WORD $0x0f6320b9 // smlal v25.4s, v5.4h, v3.h[2]
+	WORD $0x0f6320da // smlal v26.4s, v6.4h, v3.h[2]
+	WORD $0x0f6320fb // smlal v27.4s, v7.4h, v3.h[2]
+	WORD $0x4f732098 // smlal2 v24.4s, v4.8h, v3.h[3]
+	WORD $0x4f7320b9 // smlal2 v25.4s, v5.8h, v3.h[3]
+	WORD $0x4f7320da // smlal2 v26.4s, v6.8h, v3.h[3]
+	WORD $0x4f7320fb // smlal2 v27.4s, v7.8h, v3.h[3]
+	FMOVQ 128(R7), F4
+	FMOVQ 144(R7), F5
+	FMOVQ 160(R7), F6
+	FMOVQ 176(R7), F7
+	WORD $0x0f40288c // smlal v12.4s, v4.4h, v0.h[4]
+	WORD $0x0f4028ad // smlal v13.4s, v5.4h, v0.h[4]
+	WORD $0x0f4028ce // smlal v14.4s, v6.4h, v0.h[4]
+	WORD $0x0f4028ef // smlal v15.4s, v7.4h, v0.h[4]
+	WORD $0x4f50288c // smlal2 v12.4s, v4.8h, v0.h[5]
+	WORD $0x4f5028ad // smlal2 v13.4s, v5.8h, v0.h[5]
+	WORD $0x4f5028ce // smlal2 v14.4s, v6.8h, v0.h[5]
+	WORD $0x4f5028ef // smlal2 v15.4s, v7.8h, v0.h[5]
+	WORD $0x0f412890 // smlal v16.4s, v4.4h, v1.h[4]
+	WORD $0x0f4128b1 // smlal v17.4s, v5.4h, v1.h[4]
+	WORD $0x0f4128d2 // smlal v18.4s, v6.4h, v1.h[4]
+	WORD $0x0f4128f3 // smlal v19.4s, v7.4h, v1.h[4]
+	WORD $0x4f512890 // smlal2 v16.4s, v4.8h, v1.h[5]
+	WORD $0x4f5128b1 // smlal2 v17.4s, v5.8h, v1.h[5]
+	WORD $0x4f5128d2 // smlal2 v18.4s, v6.8h, v1.h[5]
+	WORD $0x4f5128f3 // smlal2 v19.4s, v7.8h, v1.h[5]
+	WORD $0x0f422894 // smlal v20.4s, v4.4h, v2.h[4]
+	WORD $0x0f4228b5 // smlal v21.4s, v5.4h, v2.h[4]
+	WORD $0x0f4228d6 // smlal v22.4s, v6.4h, v2.h[4]
+	WORD $0x0f4228f7 // smlal v23.4s, v7.4h, v2.h[4]
+	WORD $0x4f522894 // smlal2 v20.4s, v4.8h, v2.h[5]
+	WORD $0x4f5228b5 // smlal2 v21.4s, v5.8h, v2.h[5]
+	WORD $0x4f5228d6 // smlal2 v22.4s, v6.8h, v2.h[5]
+	WORD $0x4f5228f7 // smlal2 v23.4s, v7.8h, v2.h[5]
+	WORD $0x0f432898 // smlal v24.4s, v4.4h, v3.h[4]
+	WORD $0x0f4328b9 // smlal v25.4s, v5.4h, v3.h[4]
+	WORD $0x0f4328da // smlal v26.4s, v6.4h, v3.h[4]
+	WORD $0x0f4328fb // smlal v27.4s, v7.4h, v3.h[4]
+	WORD $0x4f532898 // smlal2 v24.4s, v4.8h, v3.h[5]
+	WORD $0x4f5328b9 // smlal2 v25.4s, v5.8h, v3.h[5]
+	WORD $0x4f5328da // smlal2 v26.4s, v6.8h, v3.h[5]
+	WORD $0x4f5328fb // smlal2 v27.4s, v7.8h, v3.h[5]
+	FMOVQ 192(R7), F4
+	FMOVQ 208(R7), F5
+	FMOVQ 224(R7), F6
+	FMOVQ 240(R7), F7
+	WORD $0x0f60288c // smlal v12.4s, v4.4h, v0.h[6]
+	WORD $0x0f6028ad // smlal v13.4s, v5.4h, v0.h[6]
+	WORD $0x0f6028ce // smlal v14.4s, v6.4h, v0.h[6]
+	WORD $0x0f6028ef // smlal v15.4s, v7.4h, v0.h[6]
+	WORD $0x4f70288c // smlal2 v12.4s, v4.8h, v0.h[7]
+	WORD $0x4f7028ad // smlal2 v13.4s, v5.8h, v0.h[7]
+	WORD $0x4f7028ce // smlal2 v14.4s, v6.8h, v0.h[7]
+	WORD $0x4f7028ef // smlal2 v15.4s, v7.8h, v0.h[7]
+	WORD $0x0f612890 // smlal v16.4s, v4.4h, v1.h[6]
+	WORD $0x0f6128b1 // smlal v17.4s, v5.4h, v1.h[6]
+	WORD $0x0f6128d2 // smlal v18.4s, v6.4h, v1.h[6]
+	WORD $0x0f6128f3 // smlal v19.4s, v7.4h, v1.h[6]
+	WORD $0x4f712890 // smlal2 v16.4s, v4.8h, v1.h[7]
+	WORD $0x4f7128b1 // smlal2 v17.4s, v5.8h, v1.h[7]
+	WORD $0x4f7128d2 // smlal2 v18.4s, v6.8h, v1.h[7]
+	WORD $0x4f7128f3 // smlal2 v19.4s, v7.8h, v1.h[7]
+	WORD $0x0f622894 // smlal v20.4s, v4.4h, v2.h[6]
+	WORD $0x0f6228b5 // smlal v21.4s, v5.4h, v2.h[6]
+	WORD $0x0f6228d6 // smlal v22.4s, v6.4h, v2.h[6]
+	WORD $0x0f6228f7 // smlal v23.4s, v7.4h, v2.h[6]
+	WORD $0x4f722894 // smlal2 v20.4s, v4.8h, v2.h[7]
+	WORD $0x4f7228b5 // smlal2 v21.4s, v5.8h, v2.h[7]
+	WORD $0x4f7228d6 // smlal2 v22.4s, v6.8h, v2.h[7]
+	WORD $0x4f7228f7 // smlal2 v23.4s, v7.8h, v2.h[7]
+	WORD $0x0f632898 // smlal v24.4s, v4.4h, v3.h[6]
+	WORD $0x0f6328b9 // smlal v25.4s, v5.4h, v3.h[6]
+	WORD $0x0f6328da // smlal v26.4s, v6.4h, v3.h[6]
+	WORD $0x0f6328fb // smlal v27.4s, v7.4h, v3.h[6]
+	WORD $0x4f732898 // smlal2 v24.4s, v4.8h, v3.h[7]
+	WORD $0x4f7328b9 // smlal2 v25.4s, v5.8h, v3.h[7]
+	WORD $0x4f7328da // smlal2 v26.4s, v6.8h, v3.h[7]
+	WORD $0x4f7328fb // smlal2 v27.4s, v7.8h, v3.h[7]
+	ADD $256, R7
+	ADD $16, R9
+	PRFM 0(R2), PLDL2KEEP
+	ADD R11<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
+	ADD R11<<2, R2, R2
+	CMP R10, R9
+	BLT loop47
+
+skip46:
+	ADD $12, R10
+	CMP R10, R9
+	BGE skip48
+
+loop49:
+	ADD R9<<0, R3, R16
+	VLD1R (R16), [V0.S4]
+	ADD R9<<0, R4, R16
+	VLD1R (R16), [V1.S4]
+	ADD R9<<0, R5, R16
+	VLD1R (R16), [V2.S4]
+	ADD R9<<0, R6, R16
+	VLD1R (R16), [V3.S4]
+	FMOVQ 0(R7), F4
+	FMOVQ 16(R7), F5
+	FMOVQ 32(R7), F6
+	FMOVQ 48(R7), F7
+	WORD $0x0f40208c // smlal v12.4s, v4.4h, v0.h[0]
+	WORD $0x0f4020ad // smlal v13.4s, v5.4h, v0.h[0]
+	WORD $0x0f4020ce // smlal v14.4s, v6.4h, v0.h[0]
+	WORD $0x0f4020ef // smlal v15.4s, v7.4h, v0.h[0]
+	WORD $0x4f50208c // smlal2 v12.4s, v4.8h, v0.h[1]
+	WORD $0x4f5020ad // smlal2 v13.4s, v5.8h, v0.h[1]
+	WORD $0x4f5020ce // smlal2 v14.4s, v6.8h, v0.h[1]
+	WORD $0x4f5020ef // smlal2 v15.4s, v7.8h, v0.h[1]
+	WORD $0x0f412090 // smlal v16.4s, v4.4h, v1.h[0]
+	WORD $0x0f4120b1 // smlal v17.4s, v5.4h, v1.h[0]
+	WORD $0x0f4120d2 // smlal v18.4s, v6.4h, v1.h[0]
+	WORD $0x0f4120f3 // smlal v19.4s, v7.4h, v1.h[0]
+	WORD $0x4f512090 // smlal2 v16.4s, v4.8h, v1.h[1]
+	WORD $0x4f5120b1 // smlal2 v17.4s, v5.8h, v1.h[1]
+	WORD $0x4f5120d2 // smlal2 v18.4s, v6.8h, v1.h[1]
+	WORD $0x4f5120f3 // smlal2 v19.4s, v7.8h, v1.h[1]
+	WORD $0x0f422094 // smlal v20.4s, v4.4h, v2.h[0]
+	WORD $0x0f4220b5 // smlal v21.4s, v5.4h, v2.h[0]
+	WORD $0x0f4220d6 // smlal v22.4s, v6.4h, v2.h[0]
+	WORD $0x0f4220f7 // smlal v23.4s, v7.4h, v2.h[0]
+	WORD $0x4f522094 // smlal2 v20.4s, v4.8h, v2.h[1]
+	WORD $0x4f5220b5 // smlal2 v21.4s, v5.8h, v2.h[1]
+	WORD $0x4f5220d6 // smlal2 v22.4s, v6.8h, v2.h[1]
+	WORD $0x4f5220f7 // smlal2 v23.4s, v7.8h, v2.h[1]
+	WORD $0x0f432098 // smlal v24.4s, v4.4h, v3.h[0]
+	WORD $0x0f4320b9 // smlal v25.4s, v5.4h, v3.h[0]
+	WORD $0x0f4320da // smlal v26.4s, v6.4h, v3.h[0]
+	WORD $0x0f4320fb // smlal v27.4s, v7.4h, v3.h[0]
+	WORD $0x4f532098 // smlal2 v24.4s, v4.8h, v3.h[1]
+	WORD $0x4f5320b9 // smlal2 v25.4s, v5.8h, v3.h[1]
+	WORD $0x4f5320da // smlal2 v26.4s, v6.8h, v3.h[1]
+	WORD $0x4f5320fb // smlal2 v27.4s, v7.8h, v3.h[1]
+	ADD $64, R7
+	ADD $4, R9
+	CMP R10, R9
+	BLT loop49
+
+skip48:
+	ADD $8, R8
+	MOVD 24(R0), R16
+	CMP R16, R8
+	BLT loop45
+	B chosen31
+
+next44:
+	MOVD 0(R0), R8
+	CMP $3, R8
+	BNE next50
+	MOVD 16(R0), R8
+
+loop51:
 	MOVD 0(R8), R9
 	FMOVQ 0(R7), F0
 	FMOVQ 16(R7), F1
@@ -1219,18 +1890,137 @@ loop35:
 	ADD $8, R8
 	MOVD 24(R0), R16
 	CMP R16, R8
-	BLT loop35
-	B chosen21
+	BLT loop51
+	B chosen31
 
-next34:
+next50:
+	MOVD 0(R0), R8
+	CMP $5, R8
+	BNE next52
+	MOVD 16(R0), R8
 
-chosen21:
+loop53:
+	MOVD 0(R8), R9
+	MOVD 0(R7), R10
+	CMP $0, R10
+	BLE skip55
+	ADD R9<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V12.S4, V12.S4
+	ADD R9<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V13.S4, V13.S4
+	ADD R9<<0, R3, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V14.S4, V14.S4
+	ADD R9<<0, R3, R16
+	FMOVQ 48(R16), F0
+	VADD V0.S4, V15.S4, V15.S4
+	ADD R9<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V16.S4, V16.S4
+	ADD R9<<0, R4, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V17.S4, V17.S4
+	ADD R9<<0, R4, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V18.S4, V18.S4
+	ADD R9<<0, R4, R16
+	FMOVQ 48(R16), F0
+	VADD V0.S4, V19.S4, V19.S4
+	ADD R9<<0, R5, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V20.S4, V20.S4
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V21.S4, V21.S4
+	ADD R9<<0, R5, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V22.S4, V22.S4
+	ADD R9<<0, R5, R16
+	FMOVQ 48(R16), F0
+	VADD V0.S4, V23.S4, V23.S4
+	ADD R9<<0, R6, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V24.S4, V24.S4
+	ADD R9<<0, R6, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V25.S4, V25.S4
+	ADD R9<<0, R6, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V26.S4, V26.S4
+	ADD R9<<0, R6, R16
+	FMOVQ 48(R16), F0
+	VADD V0.S4, V27.S4, V27.S4
+	B done54
+
+skip55:
+	ADD R9<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V12.S4, V12.S4
+	ADD R9<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V13.S4, V13.S4
+	ADD R9<<0, R3, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V14.S4, V14.S4
+	ADD R9<<0, R3, R16
+	FMOVQ 48(R16), F0
+	VSUB V0.S4, V15.S4, V15.S4
+	ADD R9<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V16.S4, V16.S4
+	ADD R9<<0, R4, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V17.S4, V17.S4
+	ADD R9<<0, R4, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V18.S4, V18.S4
+	ADD R9<<0, R4, R16
+	FMOVQ 48(R16), F0
+	VSUB V0.S4, V19.S4, V19.S4
+	ADD R9<<0, R5, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V20.S4, V20.S4
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V21.S4, V21.S4
+	ADD R9<<0, R5, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V22.S4, V22.S4
+	ADD R9<<0, R5, R16
+	FMOVQ 48(R16), F0
+	VSUB V0.S4, V23.S4, V23.S4
+	ADD R9<<0, R6, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V24.S4, V24.S4
+	ADD R9<<0, R6, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V25.S4, V25.S4
+	ADD R9<<0, R6, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V26.S4, V26.S4
+	ADD R9<<0, R6, R16
+	FMOVQ 48(R16), F0
+	VSUB V0.S4, V27.S4, V27.S4
+
+done54:
+	ADD $8, R7
+	ADD $8, R8
+	MOVD 24(R0), R16
+	CMP R16, R8
+	BLT loop53
+	B chosen31
+
+next52:
+
+chosen31:
 	B chosen3
 
-next20:
+next30:
 	MOVD 184(R0), R3
 	CMP $3, R3
-	BNE next36
+	BNE next56
 	// 3 rows of 4 vectors
 	MOVD 48(R0), R3
 	FMOVQ 0(R3), F12
@@ -1263,10 +2053,10 @@ next20:
 	MOVD 40(R0), R6
 	MOVD 0(R0), R7
 	CMP $0, R7
-	BNE next38
+	BNE next58
 	MOVD 16(R0), R7
 
-loop39:
+loop59:
 	MOVD 0(R7), R8
 	MOVD R8, R9
 	MOVD 160(R0), R10
@@ -1274,9 +2064,9 @@ loop39:
 	ADD R16, R9
 	SUB $12, R9
 	CMP R9, R8
-	BGE skip40
+	BGE skip60
 
-loop41:
+loop61:
 	ADD R8<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R8<<0, R4, R16
@@ -1354,16 +2144,18 @@ loop41:
 	ADD $256, R6
 	ADD $16, R8
 	PRFM 0(R2), PLDL2KEEP
+	ADD R10<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
 	ADD R10<<2, R2, R2
 	CMP R9, R8
-	BLT loop41
+	BLT loop61
 
-skip40:
+skip60:
 	ADD $12, R9
 	CMP R9, R8
-	BGE skip42
+	BGE skip62
 
-loop43:
+loop63:
 	ADD R8<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R8<<0, R4, R16
@@ -1393,22 +2185,22 @@ loop43:
 	ADD $64, R6
 	ADD $4, R8
 	CMP R9, R8
-	BLT loop43
+	BLT loop63
 
-skip42:
+skip62:
 	ADD $8, R7
 	MOVD 24(R0), R16
 	CMP R16, R7
-	BLT loop39
-	B chosen37
+	BLT loop59
+	B chosen57
 
-next38:
+next58:
 	MOVD 0(R0), R7
 	CMP $1, R7
-	BNE next44
+	BNE next64
 	MOVD 16(R0), R7
 
-loop45:
+loop65:
 	MOVD 0(R7), R8
 	MOVD R8, R9
 	MOVD 160(R0), R10
@@ -1416,9 +2208,9 @@ loop45:
 	ADD R16, R9
 	SUB $12, R9
 	CMP R9, R8
-	BGE skip46
+	BGE skip66
 
-loop47:
+loop67:
 	ADD R8<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R8<<0, R4, R16
@@ -1434,28 +2226,28 @@ loop47:
 	FMOVD 24(R6), F6
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x0f40206c // smlal v12.4s, v3.4h, v0.h[0]
-	WORD $0x4f50206c // smlal2 v12.4s, v3.8h, v0.h[1]
 	WORD $0x0f40208d // smlal v13.4s, v4.4h, v0.h[0]
-	WORD $0x4f50208d // smlal2 v13.4s, v4.8h, v0.h[1]
 	WORD $0x0f4020ae // smlal v14.4s, v5.4h, v0.h[0]
-	WORD $0x4f5020ae // smlal2 v14.4s, v5.8h, v0.h[1]
 	WORD $0x0f4020cf // smlal v15.4s, v6.4h, v0.h[0]
+	WORD $0x4f50206c // smlal2 v12.4s, v3.8h, v0.h[1]
+	WORD $0x4f50208d // smlal2 v13.4s, v4.8h, v0.h[1]
+	WORD $0x4f5020ae // smlal2 v14.4s, v5.8h, v0.h[1]
 	WORD $0x4f5020cf // smlal2 v15.4s, v6.8h, v0.h[1]
 	WORD $0x0f412070 // smlal v16.4s, v3.4h, v1.h[0]
-	WORD $0x4f512070 // smlal2 v16.4s, v3.8h, v1.h[1]
 	WORD $0x0f412091 // smlal v17.4s, v4.4h, v1.h[0]
-	WORD $0x4f512091 // smlal2 v17.4s, v4.8h, v1.h[1]
 	WORD $0x0f4120b2 // smlal v18.4s, v5.4h, v1.h[0]
-	WORD $0x4f5120b2 // smlal2 v18.4s, v5.8h, v1.h[1]
 	WORD $0x0f4120d3 // smlal v19.4s, v6.4h, v1.h[0]
+	WORD $0x4f512070 // smlal2 v16.4s, v3.8h, v1.h[1]
+	WORD $0x4f512091 // smlal2 v17.4s, v4.8h, v1.h[1]
+	WORD $0x4f5120b2 // smlal2 v18.4s, v5.8h, v1.h[1]
 	WORD $0x4f5120d3 // smlal2 v19.4s, v6.8h, v1.h[1]
 	WORD $0x0f422074 // smlal v20.4s, v3.4h, v2.h[0]
-	WORD $0x4f522074 // smlal2 v20.4s, v3.8h, v2.h[1]
 	WORD $0x0f422095 // smlal v21.4s, v4.4h, v2.h[0]
-	WORD $0x4f522095 // smlal2 v21.4s, v4.8h, v2.h[1]
 	WORD $0x0f4220b6 // smlal v22.4s, v5.4h, v2.h[0]
-	WORD $0x4f5220b6 // smlal2 v22.4s, v5.8h, v2.h[1]
 	WORD $0x0f4220d7 // smlal v23.4s, v6.4h, v2.h[0]
+	WORD $0x4f522074 // smlal2 v20.4s, v3.8h, v2.h[1]
+	WORD $0x4f522095 // smlal2 v21.4s, v4.8h, v2.h[1]
+	WORD $0x4f5220b6 // smlal2 v22.4s, v5.8h, v2.h[1]
 	WORD $0x4f5220d7 // smlal2 v23.4s, v6.8h, v2.h[1]
 	FMOVD 32(R6), F3
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
@@ -1466,28 +2258,28 @@ loop47:
 	FMOVD 56(R6), F6
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x0f60206c // smlal v12.4s, v3.4h, v0.h[2]
-	WORD $0x4f70206c // smlal2 v12.4s, v3.8h, v0.h[3]
 	WORD $0x0f60208d // smlal v13.4s, v4.4h, v0.h[2]
-	WORD $0x4f70208d // smlal2 v13.4s, v4.8h, v0.h[3]
 	WORD $0x0f6020ae // smlal v14.4s, v5.4h, v0.h[2]
-	WORD $0x4f7020ae // smlal2 v14.4s, v5.8h, v0.h[3]
 	WORD $0x0f6020cf // smlal v15.4s, v6.4h, v0.h[2]
+	WORD $0x4f70206c // smlal2 v12.4s, v3.8h, v0.h[3]
+	WORD $0x4f70208d // smlal2 v13.4s, v4.8h, v0.h[3]
+	WORD $0x4f7020ae // smlal2 v14.4s, v5.8h, v0.h[3]
 	WORD $0x4f7020cf // smlal2 v15.4s, v6.8h, v0.h[3]
 	WORD $0x0f612070 // smlal v16.4s, v3.4h, v1.h[2]
-	WORD $0x4f712070 // smlal2 v16.4s, v3.8h, v1.h[3]
 	WORD $0x0f612091 // smlal v17.4s, v4.4h, v1.h[2]
-	WORD $0x4f712091 // smlal2 v17.4s, v4.8h, v1.h[3]
 	WORD $0x0f6120b2 // smlal v18.4s, v5.4h, v1.h[2]
-	WORD $0x4f7120b2 // smlal2 v18.4s, v5.8h, v1.h[3]
 	WORD $0x0f6120d3 // smlal v19.4s, v6.4h, v1.h[2]
+	WORD $0x4f712070 // smlal2 v16.4s, v3.8h, v1.h[3]
+	WORD $0x4f712091 // smlal2 v17.4s, v4.8h, v1.h[3]
+	WORD $0x4f7120b2 // smlal2 v18.4s, v5.8h, v1.h[3]
 	WORD $0x4f7120d3 // smlal2 v19.4s, v6.8h, v1.h[3]
 	WORD $0x0f622074 // smlal v20.4s, v3.4h, v2.h[2]
-	WORD $0x4f722074 // smlal2 v20.4s, v3.8h, v2.h[3]
 	WORD $0x0f622095 // smlal v21.4s, v4.4h, v2.h[2]
-	WORD $0x4f722095 // smlal2 v21.4s, v4.8h, v2.h[3]
 	WORD $0x0f6220b6 // smlal v22.4s, v5.4h, v2.h[2]
-	WORD $0x4f7220b6 // smlal2 v22.4s, v5.8h, v2.h[3]
 	WORD $0x0f6220d7 // smlal v23.4s, v6.4h, v2.h[2]
+	WORD $0x4f722074 // smlal2 v20.4s, v3.8h, v2.h[3]
+	WORD $0x4f722095 // smlal2 v21.4s, v4.8h, v2.h[3]
+	WORD $0x4f7220b6 // smlal2 v22.4s, v5.8h, v2.h[3]
 	WORD $0x4f7220d7 // smlal2 v23.4s, v6.8h, v2.h[3]
 	FMOVD 64(R6), F3
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
@@ -1498,28 +2290,28 @@ loop47:
 	FMOVD 88(R6), F6
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x0f40286c // smlal v12.4s, v3.4h, v0.h[4]
-	WORD $0x4f50286c // smlal2 v12.4s, v3.8h, v0.h[5]
 	WORD $0x0f40288d // smlal v13.4s, v4.4h, v0.h[4]
-	WORD $0x4f50288d // smlal2 v13.4s, v4.8h, v0.h[5]
 	WORD $0x0f4028ae // smlal v14.4s, v5.4h, v0.h[4]
-	WORD $0x4f5028ae // smlal2 v14.4s, v5.8h, v0.h[5]
 	WORD $0x0f4028cf // smlal v15.4s, v6.4h, v0.h[4]
+	WORD $0x4f50286c // smlal2 v12.4s, v3.8h, v0.h[5]
+	WORD $0x4f50288d // smlal2 v13.4s, v4.8h, v0.h[5]
+	WORD $0x4f5028ae // smlal2 v14.4s, v5.8h, v0.h[5]
 	WORD $0x4f5028cf // smlal2 v15.4s, v6.8h, v0.h[5]
 	WORD $0x0f412870 // smlal v16.4s, v3.4h, v1.h[4]
-	WORD $0x4f512870 // smlal2 v16.4s, v3.8h, v1.h[5]
 	WORD $0x0f412891 // smlal v17.4s, v4.4h, v1.h[4]
-	WORD $0x4f512891 // smlal2 v17.4s, v4.8h, v1.h[5]
 	WORD $0x0f4128b2 // smlal v18.4s, v5.4h, v1.h[4]
-	WORD $0x4f5128b2 // smlal2 v18.4s, v5.8h, v1.h[5]
 	WORD $0x0f4128d3 // smlal v19.4s, v6.4h, v1.h[4]
+	WORD $0x4f512870 // smlal2 v16.4s, v3.8h, v1.h[5]
+	WORD $0x4f512891 // smlal2 v17.4s, v4.8h, v1.h[5]
+	WORD $0x4f5128b2 // smlal2 v18.4s, v5.8h, v1.h[5]
 	WORD $0x4f5128d3 // smlal2 v19.4s, v6.8h, v1.h[5]
 	WORD $0x0f422874 // smlal v20.4s, v3.4h, v2.h[4]
-	WORD $0x4f522874 // smlal2 v20.4s, v3.8h, v2.h[5]
 	WORD $0x0f422895 // smlal v21.4s, v4.4h, v2.h[4]
-	WORD $0x4f522895 // smlal2 v21.4s, v4.8h, v2.h[5]
 	WORD $0x0f4228b6 // smlal v22.4s, v5.4h, v2.h[4]
-	WORD $0x4f5228b6 // smlal2 v22.4s, v5.8h, v2.h[5]
 	WORD $0x0f4228d7 // smlal v23.4s, v6.4h, v2.h[4]
+	WORD $0x4f522874 // smlal2 v20.4s, v3.8h, v2.h[5]
+	WORD $0x4f522895 // smlal2 v21.4s, v4.8h, v2.h[5]
+	WORD $0x4f5228b6 // smlal2 v22.4s, v5.8h, v2.h[5]
 	WORD $0x4f5228d7 // smlal2 v23.4s, v6.8h, v2.h[5]
 	FMOVD 96(R6), F3
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
@@ -1530,42 +2322,42 @@ loop47:
 	FMOVD 120(R6), F6
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x0f60286c // smlal v12.4s, v3.4h, v0.h[6]
-	WORD $0x4f70286c // smlal2 v12.4s, v3.8h, v0.h[7]
 	WORD $0x0f60288d // smlal v13.4s, v4.4h, v0.h[6]
-	WORD $0x4f70288d // smlal2 v13.4s, v4.8h, v0.h[7]
 	WORD $0x0f6028ae // smlal v14.4s, v5.4h, v0.h[6]
-	WORD $0x4f7028ae // smlal2 v14.4s, v5.8h, v0.h[7]
 	WORD $0x0f6028cf // smlal v15.4s, v6.4h, v0.h[6]
+	WORD $0x4f70286c // smlal2 v12.4s, v3.8h, v0.h[7]
+	WORD $0x4f70288d // smlal2 v13.4s, v4.8h, v0.h[7]
+	WORD $0x4f7028ae // smlal2 v14.4s, v5.8h, v0.h[7]
 	WORD $0x4f7028cf // smlal2 v15.4s, v6.8h, v0.h[7]
 	WORD $0x0f612870 // smlal v16.4s, v3.4h, v1.h[6]
-	WORD $0x4f712870 // smlal2 v16.4s, v3.8h, v1.h[7]
 	WORD $0x0f612891 // smlal v17.4s, v4.4h, v1.h[6]
-	WORD $0x4f712891 // smlal2 v17.4s, v4.8h, v1.h[7]
 	WORD $0x0f6128b2 // smlal v18.4s, v5.4h, v1.h[6]
-	WORD $0x4f7128b2 // smlal2 v18.4s, v5.8h, v1.h[7]
 	WORD $0x0f6128d3 // smlal v19.4s, v6.4h, v1.h[6]
+	WORD $0x4f712870 // smlal2 v16.4s, v3.8h, v1.h[7]
+	WORD $0x4f712891 // smlal2 v17.4s, v4.8h, v1.h[7]
+	WORD $0x4f7128b2 // smlal2 v18.4s, v5.8h, v1.h[7]
 	WORD $0x4f7128d3 // smlal2 v19.4s, v6.8h, v1.h[7]
 	WORD $0x0f622874 // smlal v20.4s, v3.4h, v2.h[6]
-	WORD $0x4f722874 // smlal2 v20.4s, v3.8h, v2.h[7]
 	WORD $0x0f622895 // smlal v21.4s, v4.4h, v2.h[6]
-	WORD $0x4f722895 // smlal2 v21.4s, v4.8h, v2.h[7]
 	WORD $0x0f6228b6 // smlal v22.4s, v5.4h, v2.h[6]
-	WORD $0x4f7228b6 // smlal2 v22.4s, v5.8h, v2.h[7]
 	WORD $0x0f6228d7 // smlal v23.4s, v6.4h, v2.h[6]
+	WORD $0x4f722874 // smlal2 v20.4s, v3.8h, v2.h[7]
+	WORD $0x4f722895 // smlal2 v21.4s, v4.8h, v2.h[7]
+	WORD $0x4f7228b6 // smlal2 v22.4s, v5.8h, v2.h[7]
 	WORD $0x4f7228d7 // smlal2 v23.4s, v6.8h, v2.h[7]
 	ADD $128, R6
 	ADD $16, R8
 	PRFM 0(R2), PLDL2KEEP
 	ADD R10<<2, R2, R2
 	CMP R9, R8
-	BLT loop47
+	BLT loop67
 
-skip46:
+skip66:
 	ADD $12, R9
 	CMP R9, R8
-	BGE skip48
+	BGE skip68
 
-loop49:
+loop69:
 	ADD R8<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R8<<0, R4, R16
@@ -1581,48 +2373,244 @@ loop49:
 	FMOVD 24(R6), F6
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x0f40206c // smlal v12.4s, v3.4h, v0.h[0]
-	WORD $0x4f50206c // smlal2 v12.4s, v3.8h, v0.h[1]
 	WORD $0x0f40208d // smlal v13.4s, v4.4h, v0.h[0]
-	WORD $0x4f50208d // smlal2 v13.4s, v4.8h, v0.h[1]
 	WORD $0x0f4020ae // smlal v14.4s, v5.4h, v0.h[0]
-	WORD $0x4f5020ae // smlal2 v14.4s, v5.8h, v0.h[1]
 	WORD $0x0f4020cf // smlal v15.4s, v6.4h, v0.h[0]
+	WORD $0x4f50206c // smlal2 v12.4s, v3.8h, v0.h[1]
+	WORD $0x4f50208d // smlal2 v13.4s, v4.8h, v0.h[1]
+	WORD $0x4f5020ae // smlal2 v14.4s, v5.8h, v0.h[1]
 	WORD $0x4f5020cf // smlal2 v15.4s, v6.8h, v0.h[1]
 	WORD $0x0f412070 // smlal v16.4s, v3.4h, v1.h[0]
-	WORD $0x4f512070 // smlal2 v16.4s, v3.8h, v1.h[1]
 	WORD $0x0f412091 // smlal v17.4s, v4.4h, v1.h[0]
-	WORD $0x4f512091 // smlal2 v17.4s, v4.8h, v1.h[1]
 	WORD $0x0f4120b2 // smlal v18.4s, v5.4h, v1.h[0]
-	WORD $0x4f5120b2 // smlal2 v18.4s, v5.8h, v1.h[1]
 	WORD $0x0f4120d3 // smlal v19.4s, v6.4h, v1.h[0]
+	WORD $0x4f512070 // smlal2 v16.4s, v3.8h, v1.h[1]
+	WORD $0x4f512091 // smlal2 v17.4s, v4.8h, v1.h[1]
+	WORD $0x4f5120b2 // smlal2 v18.4s, v5.8h, v1.h[1]
 	WORD $0x4f5120d3 // smlal2 v19.4s, v6.8h, v1.h[1]
 	WORD $0x0f422074 // smlal v20.4s, v3.4h, v2.h[0]
-	WORD $0x4f522074 // smlal2 v20.4s, v3.8h, v2.h[1]
 	WORD $0x0f422095 // smlal v21.4s, v4.4h, v2.h[0]
-	WORD $0x4f522095 // smlal2 v21.4s, v4.8h, v2.h[1]
 	WORD $0x0f4220b6 // smlal v22.4s, v5.4h, v2.h[0]
-	WORD $0x4f5220b6 // smlal2 v22.4s, v5.8h, v2.h[1]
 	WORD $0x0f4220d7 // smlal v23.4s, v6.4h, v2.h[0]
+	WORD $0x4f522074 // smlal2 v20.4s, v3.8h, v2.h[1]
+	WORD $0x4f522095 // smlal2 v21.4s, v4.8h, v2.h[1]
+	WORD $0x4f5220b6 // smlal2 v22.4s, v5.8h, v2.h[1]
 	WORD $0x4f5220d7 // smlal2 v23.4s, v6.8h, v2.h[1]
 	ADD $32, R6
 	ADD $4, R8
 	CMP R9, R8
-	BLT loop49
+	BLT loop69
 
-skip48:
+skip68:
 	ADD $8, R7
 	MOVD 24(R0), R16
 	CMP R16, R7
-	BLT loop45
-	B chosen37
+	BLT loop65
+	B chosen57
 
-next44:
+next64:
 	MOVD 0(R0), R7
 	CMP $2, R7
-	BNE next50
+	BNE next70
 	MOVD 16(R0), R7
 
-loop51:
+loop71:
+	MOVD 0(R7), R8
+	MOVD R8, R9
+	MOVD 160(R0), R10
+	MOVD 32(R0), R16
+	ADD R16, R9
+	SUB $12, R9
+	CMP R9, R8
+	BGE skip72
+
+loop73:
+	ADD R8<<0, R3, R16
+	FMOVQ 0(R16), F0
+	ADD R8<<0, R4, R16
+	FMOVQ 0(R16), F1
+	ADD R8<<0, R5, R16
+	FMOVQ 0(R16), F2
+	FMOVQ 0(R6), F3
+	FMOVQ 16(R6), F4
+	FMOVQ 32(R6), F5
+	FMOVQ 48(R6), F6
+	WORD $0x0f40206c // smlal v12.4s, v3.4h, v0.h[0]
+	WORD $0x0f40208d // smlal v13.4s, v4.4h, v0.h[0]
+	WORD $0x0f4020ae // smlal v14.4s, v5.4h, v0.h[0]
+	WORD $0x0f4020cf // smlal v15.4s, v6.4h, v0.h[0]
+	WORD $0x4f50206c // smlal2 v12.4s, v3.8h, v0.h[1]
+	WORD $0x4f50208d // smlal2 v13.4s, v4.8h, v0.h[1]
+	WORD $0x4f5020ae // smlal2 v14.4s, v5.8h, v0.h[1]
+	WORD $0x4f5020cf // smlal2 v15.4s, v6.8h, v0.h[1]
+	WORD $0x0f412070 // smlal v16.4s, v3.4h, v1.h[0]
+	WORD $0x0f412091 // smlal v17.4s, v4.4h, v1.h[0]
+	WORD $0x0f4120b2 // smlal v18.4s, v5.4h, v1.h[0]
+	WORD $0x0f4120d3 // smlal v19.4s, v6.4h, v1.h[0]
+	WORD $0x4f512070 // smlal2 v16.4s, v3.8h, v1.h[1]
+	WORD $0x4f512091 // smlal2 v17.4s, v4.8h, v1.h[1]
+	WORD $0x4f5120b2 // smlal2 v18.4s, v5.8h, v1.h[1]
+	WORD $0x4f5120d3 // smlal2 v19.4s, v6.8h, v1.h[1]
+	WORD $0x0f422074 // smlal v20.4s, v3.4h, v2.h[0]
+	WORD $0x0f422095 // smlal v21.4s, v4.4h, v2.h[0]
+	WORD $0x0f4220b6 // smlal v22.4s, v5.4h, v2.h[0]
+	WORD $0x0f4220d7 // smlal v23.4s, v6.4h, v2.h[0]
+	WORD $0x4f522074 // smlal2 v20.4s, v3.8h, v2.h[1]
+	WORD $0x4f522095 // smlal2 v21.4s, v4.8h, v2.h[1]
+	WORD $0x4f5220b6 // smlal2 v22.4s, v5.8h, v2.h[1]
+	WORD $0x4f5220d7 // smlal2 v23.4s, v6.8h, v2.h[1]
+	FMOVQ 64(R6), F3
+	FMOVQ 80(R6), F4
+	FMOVQ 96(R6), F5
+	FMOVQ 112(R6), F6
+	WORD $0x0f60206c // smlal v12.4s, v3.4h, v0.h[2]
+	WORD $0x0f60208d // smlal v13.4s, v4.4h, v0.h[2]
+	WORD $0x0f6020ae // smlal v14.4s, v5.4h, v0.h[2]
+	WORD $0x0f6020cf // smlal v15.4s, v6.4h, v0.h[2]
+	WORD $0x4f70206c // smlal2 v12.4s, v3.8h, v0.h[3]
+	WORD $0x4f70208d // smlal2 v13.4s, v4.8h, v0.h[3]
+	WORD $0x4f7020ae // smlal2 v14.4s, v5.8h, v0.h[3]
+	WORD $0x4f7020cf // smlal2 v15.4s, v6.8h, v0.h[3]
+	WORD $0x0f612070 // smlal v16.4s, v3.4h, v1.h[2]
+	WORD $0x0f612091 // smlal v17.4s, v4.4h, v1.h[2]
+	WORD $0x0f6120b2 // smlal v18.4s, v5.4h, v1.h[2]
+	WORD $0x0f6120d3 // smlal v19.4s, v6.4h, v1.h[2]
+	WORD $0x4f712070 // smlal2 v16.4s, v3.8h, v1.h[3]
+	WORD $0x4f712091 // smlal2 v17.4s, v4.8h, v1.h[3]
+	WORD $0x4f7120b2 // smlal2 v18.4s, v5.8h, v1.h[3]
+	WORD $0x4f7120d3 // smlal2 v19.4s, v6.8h, v1.h[3]
+	WORD $0x0f622074 // smlal v20.4s, v3.4h, v2.h[2]
+	WORD $0x0f622095 // smlal v21.4s, v4.4h, v2.h[2]
+	WORD $0x0f6220b6 // smlal v22.4s, v5.4h, v2.h[2]
+	WORD $0x0f6220d7 // smlal v23.4s, v6.4h, v2.h[2]
+	WORD $0x4f722074 // smlal2 v20.4s, v3.8h, v2.h[3]
+	WORD $0x4f722095 // smlal2 v21.4s, v4.8h, v2.h[3]
+	WORD $0x4f7220b6 // smlal2 v22.4s, v5.8h, v2.h[3]
+	WORD $0x4f7220d7 // smlal2 v23.4s, v6.8h, v2.h[3]
+	FMOVQ 128(R6), F3
+	FMOVQ 144(R6), F4
+	FMOVQ 160(R6), F5
+	FMOVQ 176(R6), F6
+	WORD $0x0f40286c // smlal v12.4s, v3.4h, v0.h[4]
+	WORD $0x0f40288d // smlal v13.4s, v4.4h, v0.h[4]
+	WORD $0x0f4028ae // smlal v14.4s, v5.4h, v0.h[4]
+	WORD $0x0f4028cf // smlal v15.4s, v6.4h, v0.h[4]
+	WORD $0x4f50286c // smlal2 v12.4s, v3.8h, v0.h[5]
+	WORD $0x4f50288d // smlal2 v13.4s, v4.8h, v0.h[5]
+	WORD $0x4f5028ae // smlal2 v14.4s, v5.8h, v0.h[5]
+	WORD $0x4f5028cf // smlal2 v15.4s, v6.8h, v0.h[5]
+	WORD $0x0f412870 // smlal v16.4s, v3.4h, v1.h[4]
+	WORD $0x0f412891 // smlal v17.4s, v4.4h, v1.h[4]
+	WORD $0x0f4128b2 // smlal v18.4s, v5.4h, v1.h[4]
+	WORD $0x0f4128d3 // smlal v19.4s, v6.4h, v1.h[4]
+	WORD $0x4f512870 // smlal2 v16.4s, v3.8h, v1.h[5]
+	WORD $0x4f512891 // smlal2 v17.4s, v4.8h, v1.h[5]
+	WORD $0x4f5128b2 // smlal2 v18.4s, v5.8h, v1.h[5]
+	WORD $0x4f5128d3 // smlal2 v19.4s, v6.8h, v1.h[5]
+	WORD $0x0f422874 // smlal v20.4s, v3.4h, v2.h[4]
+	WORD $0x0f422895 // smlal v21.4s, v4.4h, v2.h[4]
+	WORD $0x0f4228b6 // smlal v22.4s, v5.4h, v2.h[4]
+	WORD $0x0f4228d7 // smlal v23.4s, v6.4h, v2.h[4]
+	WORD $0x4f522874 // smlal2 v20.4s, v3.8h, v2.h[5]
+	WORD $0x4f522895 // smlal2 v21.4s, v4.8h, v2.h[5]
+	WORD $0x4f5228b6 // smlal2 v22.4s, v5.8h, v2.h[5]
+	WORD $0x4f5228d7 // smlal2 v23.4s, v6.8h, v2.h[5]
+	FMOVQ 192(R6), F3
+	FMOVQ 208(R6), F4
+	FMOVQ 224(R6), F5
+	FMOVQ 240(R6), F6
+	WORD $0x0f60286c // smlal v12.4s, v3.4h, v0.h[6]
+	WORD $0x0f60288d // smlal v13.4s, v4.4h, v0.h[6]
+	WORD $0x0f6028ae // smlal v14.4s, v5.4h, v0.h[6]
+	WORD $0x0f6028cf // smlal v15.4s, v6.4h, v0.h[6]
+	WORD $0x4f70286c // smlal2 v12.4s, v3.8h, v0.h[7]
+	WORD $0x4f70288d // smlal2 v13.4s, v4.8h, v0.h[7]
+	WORD $0x4f7028ae // smlal2 v14.4s, v5.8h, v0.h[7]
+	WORD $0x4f7028cf // smlal2 v15.4s, v6.8h, v0.h[7]
+	WORD $0x0f612870 // smlal v16.4s, v3.4h, v1.h[6]
+	WORD $0x0f612891 // smlal v17.4s, v4.4h, v1.h[6]
+	WORD $0x0f6128b2 // smlal v18.4s, v5.4h, v1.h[6]
+	WORD $0x0f6128d3 // smlal v19.4s, v6.4h, v1.h[6]
+	WORD $0x4f712870 // smlal2 v16.4s, v3.8h, v1.h[7]
+	WORD $0x4f712891 // smlal2 v17.4s, v4.8h, v1.h[7]
+	WORD $0x4f7128b2 // smlal2 v18.4s, v5.8h, v1.h[7]
+	WORD $0x4f7128d3 // smlal2 v19.4s, v6.8h, v1.h[7]
+	WORD $0x0f622874 // smlal v20.4s, v3.4h, v2.h[6]
+	WORD $0x0f622895 // smlal v21.4s, v4.4h, v2.h[6]
+	WORD $0x0f6228b6 // smlal v22.4s, v5.4h, v2.h[6]
+	WORD $0x0f6228d7 // smlal v23.4s, v6.4h, v2.h[6]
+	WORD $0x4f722874 // smlal2 v20.4s, v3.8h, v2.h[7]
+	WORD $0x4f722895 // smlal2 v21.4s, v4.8h, v2.h[7]
+	WORD $0x4f7228b6 // smlal2 v22.4s, v5.8h, v2.h[7]
+	WORD $0x4f7228d7 // smlal2 v23.4s, v6.8h, v2.h[7]
+	ADD $256, R6
+	ADD $16, R8
+	PRFM 0(R2), PLDL2KEEP
+	ADD R10<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
+	ADD R10<<2, R2, R2
+	CMP R9, R8
+	BLT loop73
+
+skip72:
+	ADD $12, R9
+	CMP R9, R8
+	BGE skip74
+
+loop75:
+	ADD R8<<0, R3, R16
+	VLD1R (R16), [V0.S4]
+	ADD R8<<0, R4, R16
+	VLD1R (R16), [V1.S4]
+	ADD R8<<0, R5, R16
+	VLD1R (R16), [V2.S4]
+	FMOVQ 0(R6), F3
+	FMOVQ 16(R6), F4
+	FMOVQ 32(R6), F5
+	FMOVQ 48(R6), F6
+	WORD $0x0f40206c // smlal v12.4s, v3.4h, v0.h[0]
+	WORD $0x0f40208d // smlal v13.4s, v4.4h, v0.h[0]
+	WORD $0x0f4020ae // smlal v14.4s, v5.4h, v0.h[0]
+	WORD $0x0f4020cf // smlal v15.4s, v6.4h, v0.h[0]
+	WORD $0x4f50206c // smlal2 v12.4s, v3.8h, v0.h[1]
+	WORD $0x4f50208d // smlal2 v13.4s, v4.8h, v0.h[1]
+	WORD $0x4f5020ae // smlal2 v14.4s, v5.8h, v0.h[1]
+	WORD $0x4f5020cf // smlal2 v15.4s, v6.8h, v0.h[1]
+	WORD $0x0f412070 // smlal v16.4s, v3.4h, v1.h[0]
+	WORD $0x0f412091 // smlal v17.4s, v4.4h, v1.h[0]
+	WORD $0x0f4120b2 // smlal v18.4s, v5.4h, v1.h[0]
+	WORD $0x0f4120d3 // smlal v19.4s, v6.4h, v1.h[0]
+	WORD $0x4f512070 // smlal2 v16.4s, v3.8h, v1.h[1]
+	WORD $0x4f512091 // smlal2 v17.4s, v4.8h, v1.h[1]
+	WORD $0x4f5120b2 // smlal2 v18.4s, v5.8h, v1.h[1]
+	WORD $0x4f5120d3 // smlal2 v19.4s, v6.8h, v1.h[1]
+	WORD $0x0f422074 // smlal v20.4s, v3.4h, v2.h[0]
+	WORD $0x0f422095 // smlal v21.4s, v4.4h, v2.h[0]
+	WORD $0x0f4220b6 // smlal v22.4s, v5.4h, v2.h[0]
+	WORD $0x0f4220d7 // smlal v23.4s, v6.4h, v2.h[0]
+	WORD $0x4f522074 // smlal2 v20.4s, v3.8h, v2.h[1]
+	WORD $0x4f522095 // smlal2 v21.4s, v4.8h, v2.h[1]
+	WORD $0x4f5220b6 // smlal2 v22.4s, v5.8h, v2.h[1]
+	WORD $0x4f5220d7 // smlal2 v23.4s, v6.8h, v2.h[1]
+	ADD $64, R6
+	ADD $4, R8
+	CMP R9, R8
+	BLT loop75
+
+skip74:
+	ADD $8, R7
+	MOVD 24(R0), R16
+	CMP R16, R7
+	BLT loop71
+	B chosen57
+
+next70:
+	MOVD 0(R0), R7
+	CMP $3, R7
+	BNE next76
+	MOVD 16(R0), R7
+
+loop77:
 	MOVD 0(R7), R8
 	FMOVQ 0(R6), F0
 	FMOVQ 16(R6), F1
@@ -1683,18 +2671,113 @@ loop51:
 	ADD $8, R7
 	MOVD 24(R0), R16
 	CMP R16, R7
-	BLT loop51
-	B chosen37
+	BLT loop77
+	B chosen57
 
-next50:
+next76:
+	MOVD 0(R0), R7
+	CMP $5, R7
+	BNE next78
+	MOVD 16(R0), R7
 
-chosen37:
+loop79:
+	MOVD 0(R7), R8
+	MOVD 0(R6), R9
+	CMP $0, R9
+	BLE skip81
+	ADD R8<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V12.S4, V12.S4
+	ADD R8<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V13.S4, V13.S4
+	ADD R8<<0, R3, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V14.S4, V14.S4
+	ADD R8<<0, R3, R16
+	FMOVQ 48(R16), F0
+	VADD V0.S4, V15.S4, V15.S4
+	ADD R8<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V16.S4, V16.S4
+	ADD R8<<0, R4, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V17.S4, V17.S4
+	ADD R8<<0, R4, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V18.S4, V18.S4
+	ADD R8<<0, R4, R16
+	FMOVQ 48(R16), F0
+	VADD V0.S4, V19.S4, V19.S4
+	ADD R8<<0, R5, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V20.S4, V20.S4
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V21.S4, V21.S4
+	ADD R8<<0, R5, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V22.S4, V22.S4
+	ADD R8<<0, R5, R16
+	FMOVQ 48(R16), F0
+	VADD V0.S4, V23.S4, V23.S4
+	B done80
+
+skip81:
+	ADD R8<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V12.S4, V12.S4
+	ADD R8<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V13.S4, V13.S4
+	ADD R8<<0, R3, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V14.S4, V14.S4
+	ADD R8<<0, R3, R16
+	FMOVQ 48(R16), F0
+	VSUB V0.S4, V15.S4, V15.S4
+	ADD R8<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V16.S4, V16.S4
+	ADD R8<<0, R4, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V17.S4, V17.S4
+	ADD R8<<0, R4, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V18.S4, V18.S4
+	ADD R8<<0, R4, R16
+	FMOVQ 48(R16), F0
+	VSUB V0.S4, V19.S4, V19.S4
+	ADD R8<<0, R5, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V20.S4, V20.S4
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V21.S4, V21.S4
+	ADD R8<<0, R5, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V22.S4, V22.S4
+	ADD R8<<0, R5, R16
+	FMOVQ 48(R16), F0
+	VSUB V0.S4, V23.S4, V23.S4
+
+done80:
+	ADD $8, R6
+	ADD $8, R7
+	MOVD 24(R0), R16
+	CMP R16, R7
+	BLT loop79
+	B chosen57
+
+next78:
+
+chosen57:
 	B chosen3
 
-next36:
+next56:
 	MOVD 184(R0), R3
 	CMP $2, R3
-	BNE next52
+	BNE next82
 	// 2 rows of 4 vectors
 	MOVD 48(R0), R3
 	FMOVQ 0(R3), F12
@@ -1718,10 +2801,10 @@ next36:
 	MOVD 40(R0), R5
 	MOVD 0(R0), R6
 	CMP $0, R6
-	BNE next54
+	BNE next84
 	MOVD 16(R0), R6
 
-loop55:
+loop85:
 	MOVD 0(R6), R7
 	MOVD R7, R8
 	MOVD 160(R0), R9
@@ -1729,9 +2812,9 @@ loop55:
 	ADD R16, R8
 	SUB $12, R8
 	CMP R8, R7
-	BGE skip56
+	BGE skip86
 
-loop57:
+loop87:
 	ADD R7<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R7<<0, R4, R16
@@ -1790,16 +2873,18 @@ loop57:
 	ADD $256, R5
 	ADD $16, R7
 	PRFM 0(R2), PLDL2KEEP
+	ADD R9<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
 	ADD R9<<2, R2, R2
 	CMP R8, R7
-	BLT loop57
+	BLT loop87
 
-skip56:
+skip86:
 	ADD $12, R8
 	CMP R8, R7
-	BGE skip58
+	BGE skip88
 
-loop59:
+loop89:
 	ADD R7<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R7<<0, R4, R16
@@ -1822,22 +2907,22 @@ loop59:
 	ADD $64, R5
 	ADD $4, R7
 	CMP R8, R7
-	BLT loop59
+	BLT loop89
 
-skip58:
+skip88:
 	ADD $8, R6
 	MOVD 24(R0), R16
 	CMP R16, R6
-	BLT loop55
-	B chosen53
+	BLT loop85
+	B chosen83
 
-next54:
+next84:
 	MOVD 0(R0), R6
 	CMP $1, R6
-	BNE next60
+	BNE next90
 	MOVD 16(R0), R6
 
-loop61:
+loop91:
 	MOVD 0(R6), R7
 	MOVD R7, R8
 	MOVD 160(R0), R9
@@ -1845,9 +2930,9 @@ loop61:
 	ADD R16, R8
 	SUB $12, R8
 	CMP R8, R7
-	BGE skip62
+	BGE skip92
 
-loop63:
+loop93:
 	ADD R7<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R7<<0, R4, R16
@@ -1861,20 +2946,20 @@ loop63:
 	FMOVD 24(R5), F5
 	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
 	WORD $0x0f40204c // smlal v12.4s, v2.4h, v0.h[0]
-	WORD $0x4f50204c // smlal2 v12.4s, v2.8h, v0.h[1]
 	WORD $0x0f40206d // smlal v13.4s, v3.4h, v0.h[0]
-	WORD $0x4f50206d // smlal2 v13.4s, v3.8h, v0.h[1]
 	WORD $0x0f40208e // smlal v14.4s, v4.4h, v0.h[0]
-	WORD $0x4f50208e // smlal2 v14.4s, v4.8h, v0.h[1]
 	WORD $0x0f4020af // smlal v15.4s, v5.4h, v0.h[0]
+	WORD $0x4f50204c // smlal2 v12.4s, v2.8h, v0.h[1]
+	WORD $0x4f50206d // smlal2 v13.4s, v3.8h, v0.h[1]
+	WORD $0x4f50208e // smlal2 v14.4s, v4.8h, v0.h[1]
 	WORD $0x4f5020af // smlal2 v15.4s, v5.8h, v0.h[1]
 	WORD $0x0f412050 // smlal v16.4s, v2.4h, v1.h[0]
-	WORD $0x4f512050 // smlal2 v16.4s, v2.8h, v1.h[1]
 	WORD $0x0f412071 // smlal v17.4s, v3.4h, v1.h[0]
-	WORD $0x4f512071 // smlal2 v17.4s, v3.8h, v1.h[1]
 	WORD $0x0f412092 // smlal v18.4s, v4.4h, v1.h[0]
-	WORD $0x4f512092 // smlal2 v18.4s, v4.8h, v1.h[1]
 	WORD $0x0f4120b3 // smlal v19.4s, v5.4h, v1.h[0]
+	WORD $0x4f512050 // smlal2 v16.4s, v2.8h, v1.h[1]
+	WORD $0x4f512071 // smlal2 v17.4s, v3.8h, v1.h[1]
+	WORD $0x4f512092 // smlal2 v18.4s, v4.8h, v1.h[1]
 	WORD $0x4f5120b3 // smlal2 v19.4s, v5.8h, v1.h[1]
 	FMOVD 32(R5), F2
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
@@ -1885,20 +2970,20 @@ loop63:
 	FMOVD 56(R5), F5
 	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
 	WORD $0x0f60204c // smlal v12.4s, v2.4h, v0.h[2]
-	WORD $0x4f70204c // smlal2 v12.4s, v2.8h, v0.h[3]
 	WORD $0x0f60206d // smlal v13.4s, v3.4h, v0.h[2]
-	WORD $0x4f70206d // smlal2 v13.4s, v3.8h, v0.h[3]
 	WORD $0x0f60208e // smlal v14.4s, v4.4h, v0.h[2]
-	WORD $0x4f70208e // smlal2 v14.4s, v4.8h, v0.h[3]
 	WORD $0x0f6020af // smlal v15.4s, v5.4h, v0.h[2]
+	WORD $0x4f70204c // smlal2 v12.4s, v2.8h, v0.h[3]
+	WORD $0x4f70206d // smlal2 v13.4s, v3.8h, v0.h[3]
+	WORD $0x4f70208e // smlal2 v14.4s, v4.8h, v0.h[3]
 	WORD $0x4f7020af // smlal2 v15.4s, v5.8h, v0.h[3]
 	WORD $0x0f612050 // smlal v16.4s, v2.4h, v1.h[2]
-	WORD $0x4f712050 // smlal2 v16.4s, v2.8h, v1.h[3]
 	WORD $0x0f612071 // smlal v17.4s, v3.4h, v1.h[2]
-	WORD $0x4f712071 // smlal2 v17.4s, v3.8h, v1.h[3]
 	WORD $0x0f612092 // smlal v18.4s, v4.4h, v1.h[2]
-	WORD $0x4f712092 // smlal2 v18.4s, v4.8h, v1.h[3]
 	WORD $0x0f6120b3 // smlal v19.4s, v5.4h, v1.h[2]
+	WORD $0x4f712050 // smlal2 v16.4s, v2.8h, v1.h[3]
+	WORD $0x4f712071 // smlal2 v17.4s, v3.8h, v1.h[3]
+	WORD $0x4f712092 // smlal2 v18.4s, v4.8h, v1.h[3]
 	WORD $0x4f7120b3 // smlal2 v19.4s, v5.8h, v1.h[3]
 	FMOVD 64(R5), F2
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
@@ -1909,20 +2994,20 @@ loop63:
 	FMOVD 88(R5), F5
 	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
 	WORD $0x0f40284c // smlal v12.4s, v2.4h, v0.h[4]
-	WORD $0x4f50284c // smlal2 v12.4s, v2.8h, v0.h[5]
 	WORD $0x0f40286d // smlal v13.4s, v3.4h, v0.h[4]
-	WORD $0x4f50286d // smlal2 v13.4s, v3.8h, v0.h[5]
 	WORD $0x0f40288e // smlal v14.4s, v4.4h, v0.h[4]
-	WORD $0x4f50288e // smlal2 v14.4s, v4.8h, v0.h[5]
 	WORD $0x0f4028af // smlal v15.4s, v5.4h, v0.h[4]
+	WORD $0x4f50284c // smlal2 v12.4s, v2.8h, v0.h[5]
+	WORD $0x4f50286d // smlal2 v13.4s, v3.8h, v0.h[5]
+	WORD $0x4f50288e // smlal2 v14.4s, v4.8h, v0.h[5]
 	WORD $0x4f5028af // smlal2 v15.4s, v5.8h, v0.h[5]
 	WORD $0x0f412850 // smlal v16.4s, v2.4h, v1.h[4]
-	WORD $0x4f512850 // smlal2 v16.4s, v2.8h, v1.h[5]
 	WORD $0x0f412871 // smlal v17.4s, v3.4h, v1.h[4]
-	WORD $0x4f512871 // smlal2 v17.4s, v3.8h, v1.h[5]
 	WORD $0x0f412892 // smlal v18.4s, v4.4h, v1.h[4]
-	WORD $0x4f512892 // smlal2 v18.4s, v4.8h, v1.h[5]
 	WORD $0x0f4128b3 // smlal v19.4s, v5.4h, v1.h[4]
+	WORD $0x4f512850 // smlal2 v16.4s, v2.8h, v1.h[5]
+	WORD $0x4f512871 // smlal2 v17.4s, v3.8h, v1.h[5]
+	WORD $0x4f512892 // smlal2 v18.4s, v4.8h, v1.h[5]
 	WORD $0x4f5128b3 // smlal2 v19.4s, v5.8h, v1.h[5]
 	FMOVD 96(R5), F2
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
@@ -1933,34 +3018,34 @@ loop63:
 	FMOVD 120(R5), F5
 	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
 	WORD $0x0f60284c // smlal v12.4s, v2.4h, v0.h[6]
-	WORD $0x4f70284c // smlal2 v12.4s, v2.8h, v0.h[7]
 	WORD $0x0f60286d // smlal v13.4s, v3.4h, v0.h[6]
-	WORD $0x4f70286d // smlal2 v13.4s, v3.8h, v0.h[7]
 	WORD $0x0f60288e // smlal v14.4s, v4.4h, v0.h[6]
-	WORD $0x4f70288e // smlal2 v14.4s, v4.8h, v0.h[7]
 	WORD $0x0f6028af // smlal v15.4s, v5.4h, v0.h[6]
+	WORD $0x4f70284c // smlal2 v12.4s, v2.8h, v0.h[7]
+	WORD $0x4f70286d // smlal2 v13.4s, v3.8h, v0.h[7]
+	WORD $0x4f70288e // smlal2 v14.4s, v4.8h, v0.h[7]
 	WORD $0x4f7028af // smlal2 v15.4s, v5.8h, v0.h[7]
 	WORD $0x0f612850 // smlal v16.4s, v2.4h, v1.h[6]
-	WORD $0x4f712850 // smlal2 v16.4s, v2.8h, v1.h[7]
 	WORD $0x0f612871 // smlal v17.4s, v3.4h, v1.h[6]
-	WORD $0x4f712871 // smlal2 v17.4s, v3.8h, v1.h[7]
 	WORD $0x0f612892 // smlal v18.4s, v4.4h, v1.h[6]
-	WORD $0x4f712892 // smlal2 v18.4s, v4.8h, v1.h[7]
 	WORD $0x0f6128b3 // smlal v19.4s, v5.4h, v1.h[6]
+	WORD $0x4f712850 // smlal2 v16.4s, v2.8h, v1.h[7]
+	WORD $0x4f712871 // smlal2 v17.4s, v3.8h, v1.h[7]
+	WORD $0x4f712892 // smlal2 v18.4s, v4.8h, v1.h[7]
 	WORD $0x4f7128b3 // smlal2 v19.4s, v5.8h, v1.h[7]
 	ADD $128, R5
 	ADD $16, R7
 	PRFM 0(R2), PLDL2KEEP
 	ADD R9<<2, R2, R2
 	CMP R8, R7
-	BLT loop63
+	BLT loop93
 
-skip62:
+skip92:
 	ADD $12, R8
 	CMP R8, R7
-	BGE skip64
+	BGE skip94
 
-loop65:
+loop95:
 	ADD R7<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R7<<0, R4, R16
@@ -1974,40 +3059,192 @@ loop65:
 	FMOVD 24(R5), F5
 	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
 	WORD $0x0f40204c // smlal v12.4s, v2.4h, v0.h[0]
-	WORD $0x4f50204c // smlal2 v12.4s, v2.8h, v0.h[1]
 	WORD $0x0f40206d // smlal v13.4s, v3.4h, v0.h[0]
-	WORD $0x4f50206d // smlal2 v13.4s, v3.8h, v0.h[1]
 	WORD $0x0f40208e // smlal v14.4s, v4.4h, v0.h[0]
-	WORD $0x4f50208e // smlal2 v14.4s, v4.8h, v0.h[1]
 	WORD $0x0f4020af // smlal v15.4s, v5.4h, v0.h[0]
+	WORD $0x4f50204c // smlal2 v12.4s, v2.8h, v0.h[1]
+	WORD $0x4f50206d // smlal2 v13.4s, v3.8h, v0.h[1]
+	WORD $0x4f50208e // smlal2 v14.4s, v4.8h, v0.h[1]
 	WORD $0x4f5020af // smlal2 v15.4s, v5.8h, v0.h[1]
 	WORD $0x0f412050 // smlal v16.4s, v2.4h, v1.h[0]
-	WORD $0x4f512050 // smlal2 v16.4s, v2.8h, v1.h[1]
 	WORD $0x0f412071 // smlal v17.4s, v3.4h, v1.h[0]
-	WORD $0x4f512071 // smlal2 v17.4s, v3.8h, v1.h[1]
 	WORD $0x0f412092 // smlal v18.4s, v4.4h, v1.h[0]
-	WORD $0x4f512092 // smlal2 v18.4s, v4.8h, v1.h[1]
 	WORD $0x0f4120b3 // smlal v19.4s, v5.4h, v1.h[0]
+	WORD $0x4f512050 // smlal2 v16.4s, v2.8h, v1.h[1]
+	WORD $0x4f512071 // smlal2 v17.4s, v3.8h, v1.h[1]
+	WORD $0x4f512092 // smlal2 v18.4s, v4.8h, v1.h[1]
 	WORD $0x4f5120b3 // smlal2 v19.4s, v5.8h, v1.h[1]
 	ADD $32, R5
 	ADD $4, R7
 	CMP R8, R7
-	BLT loop65
+	BLT loop95
 
-skip64:
+skip94:
 	ADD $8, R6
 	MOVD 24(R0), R16
 	CMP R16, R6
-	BLT loop61
-	B chosen53
+	BLT loop91
+	B chosen83
 
-next60:
+next90:
 	MOVD 0(R0), R6
 	CMP $2, R6
-	BNE next66
+	BNE next96
 	MOVD 16(R0), R6
 
-loop67:
+loop97:
+	MOVD 0(R6), R7
+	MOVD R7, R8
+	MOVD 160(R0), R9
+	MOVD 32(R0), R16
+	ADD R16, R8
+	SUB $12, R8
+	CMP R8, R7
+	BGE skip98
+
+loop99:
+	ADD R7<<0, R3, R16
+	FMOVQ 0(R16), F0
+	ADD R7<<0, R4, R16
+	FMOVQ 0(R16), F1
+	FMOVQ 0(R5), F2
+	FMOVQ 16(R5), F3
+	FMOVQ 32(R5), F4
+	FMOVQ 48(R5), F5
+	WORD $0x0f40204c // smlal v12.4s, v2.4h, v0.h[0]
+	WORD $0x0f40206d // smlal v13.4s, v3.4h, v0.h[0]
+	WORD $0x0f40208e // smlal v14.4s, v4.4h, v0.h[0]
+	WORD $0x0f4020af // smlal v15.4s, v5.4h, v0.h[0]
+	WORD $0x4f50204c // smlal2 v12.4s, v2.8h, v0.h[1]
+	WORD $0x4f50206d // smlal2 v13.4s, v3.8h, v0.h[1]
+	WORD $0x4f50208e // smlal2 v14.4s, v4.8h, v0.h[1]
+	WORD $0x4f5020af // smlal2 v15.4s, v5.8h, v0.h[1]
+	WORD $0x0f412050 // smlal v16.4s, v2.4h, v1.h[0]
+	WORD $0x0f412071 // smlal v17.4s, v3.4h, v1.h[0]
+	WORD $0x0f412092 // smlal v18.4s, v4.4h, v1.h[0]
+	WORD $0x0f4120b3 // smlal v19.4s, v5.4h, v1.h[0]
+	WORD $0x4f512050 // smlal2 v16.4s, v2.8h, v1.h[1]
+	WORD $0x4f512071 // smlal2 v17.4s, v3.8h, v1.h[1]
+	WORD $0x4f512092 // smlal2 v18.4s, v4.8h, v1.h[1]
+	WORD $0x4f5120b3 // smlal2 v19.4s, v5.8h, v1.h[1]
+	FMOVQ 64(R5), F2
+	FMOVQ 80(R5), F3
+	FMOVQ 96(R5), F4
+	FMOVQ 112(R5), F5
+	WORD $0x0f60204c // smlal v12.4s, v2.4h, v0.h[2]
+	WORD $0x0f60206d // smlal v13.4s, v3.4h, v0.h[2]
+	WORD $0x0f60208e // smlal v14.4s, v4.4h, v0.h[2]
+	WORD $0x0f6020af // smlal v15.4s, v5.4h, v0.h[2]
+	WORD $0x4f70204c // smlal2 v12.4s, v2.8h, v0.h[3]
+	WORD $0x4f70206d // smlal2 v13.4s, v3.8h, v0.h[3]
+	WORD $0x4f70208e // smlal2 v14.4s, v4.8h, v0.h[3]
+	WORD $0x4f7020af // smlal2 v15.4s, v5.8h, v0.h[3]
+	WORD $0x0f612050 // smlal v16.4s, v2.4h, v1.h[2]
+	WORD $0x0f612071 // smlal v17.4s, v3.4h, v1.h[2]
+	WORD $0x0f612092 // smlal v18.4s, v4.4h, v1.h[2]
+	WORD $0x0f6120b3 // smlal v19.4s, v5.4h, v1.h[2]
+	WORD $0x4f712050 // smlal2 v16.4s, v2.8h, v1.h[3]
+	WORD $0x4f712071 // smlal2 v17.4s, v3.8h, v1.h[3]
+	WORD $0x4f712092 // smlal2 v18.4s, v4.8h, v1.h[3]
+	WORD $0x4f7120b3 // smlal2 v19.4s, v5.8h, v1.h[3]
+	FMOVQ 128(R5), F2
+	FMOVQ 144(R5), F3
+	FMOVQ 160(R5), F4
+	FMOVQ 176(R5), F5
+	WORD $0x0f40284c // smlal v12.4s, v2.4h, v0.h[4]
+	WORD $0x0f40286d // smlal v13.4s, v3.4h, v0.h[4]
+	WORD $0x0f40288e // smlal v14.4s, v4.4h, v0.h[4]
+	WORD $0x0f4028af // smlal v15.4s, v5.4h, v0.h[4]
+	WORD $0x4f50284c // smlal2 v12.4s, v2.8h, v0.h[5]
+	WORD $0x4f50286d // smlal2 v13.4s, v3.8h, v0.h[5]
+	WORD $0x4f50288e // smlal2 v14.4s, v4.8h, v0.h[5]
+	WORD $0x4f5028af // smlal2 v15.4s, v5.8h, v0.h[5]
+	WORD $0x0f412850 // smlal v16.4s, v2.4h, v1.h[4]
+	WORD $0x0f412871 // smlal v17.4s, v3.4h, v1.h[4]
+	WORD $0x0f412892 // smlal v18.4s, v4.4h, v1.h[4]
+	WORD $0x0f4128b3 // smlal v19.4s, v5.4h, v1.h[4]
+	WORD $0x4f512850 // smlal2 v16.4s, v2.8h, v1.h[5]
+	WORD $0x4f512871 // smlal2 v17.4s, v3.8h, v1.h[5]
+	WORD $0x4f512892 // smlal2 v18.4s, v4.8h, v1.h[5]
+	WORD $0x4f5128b3 // smlal2 v19.4s, v5.8h, v1.h[5]
+	FMOVQ 192(R5), F2
+	FMOVQ 208(R5), F3
+	FMOVQ 224(R5), F4
+	FMOVQ 240(R5), F5
+	WORD $0x0f60284c // smlal v12.4s, v2.4h, v0.h[6]
+	WORD $0x0f60286d // smlal v13.4s, v3.4h, v0.h[6]
+	WORD $0x0f60288e // smlal v14.4s, v4.4h, v0.h[6]
+	WORD $0x0f6028af // smlal v15.4s, v5.4h, v0.h[6]
+	WORD $0x4f70284c // smlal2 v12.4s, v2.8h, v0.h[7]
+	WORD $0x4f70286d // smlal2 v13.4s, v3.8h, v0.h[7]
+	WORD $0x4f70288e // smlal2 v14.4s, v4.8h, v0.h[7]
+	WORD $0x4f7028af // smlal2 v15.4s, v5.8h, v0.h[7]
+	WORD $0x0f612850 // smlal v16.4s, v2.4h, v1.h[6]
+	WORD $0x0f612871 // smlal v17.4s, v3.4h, v1.h[6]
+	WORD $0x0f612892 // smlal v18.4s, v4.4h, v1.h[6]
+	WORD $0x0f6128b3 // smlal v19.4s, v5.4h, v1.h[6]
+	WORD $0x4f712850 // smlal2 v16.4s, v2.8h, v1.h[7]
+	WORD $0x4f712871 // smlal2 v17.4s, v3.8h, v1.h[7]
+	WORD $0x4f712892 // smlal2 v18.4s, v4.8h, v1.h[7]
+	WORD $0x4f7128b3 // smlal2 v19.4s, v5.8h, v1.h[7]
+	ADD $256, R5
+	ADD $16, R7
+	PRFM 0(R2), PLDL2KEEP
+	ADD R9<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
+	ADD R9<<2, R2, R2
+	CMP R8, R7
+	BLT loop99
+
+skip98:
+	ADD $12, R8
+	CMP R8, R7
+	BGE skip100
+
+loop101:
+	ADD R7<<0, R3, R16
+	VLD1R (R16), [V0.S4]
+	ADD R7<<0, R4, R16
+	VLD1R (R16), [V1.S4]
+	FMOVQ 0(R5), F2
+	FMOVQ 16(R5), F3
+	FMOVQ 32(R5), F4
+	FMOVQ 48(R5), F5
+	WORD $0x0f40204c // smlal v12.4s, v2.4h, v0.h[0]
+	WORD $0x0f40206d // smlal v13.4s, v3.4h, v0.h[0]
+	WORD $0x0f40208e // smlal v14.4s, v4.4h, v0.h[0]
+	WORD $0x0f4020af // smlal v15.4s, v5.4h, v0.h[0]
+	WORD $0x4f50204c // smlal2 v12.4s, v2.8h, v0.h[1]
+	WORD $0x4f50206d // smlal2 v13.4s, v3.8h, v0.h[1]
+	WORD $0x4f50208e // smlal2 v14.4s, v4.8h, v0.h[1]
+	WORD $0x4f5020af // smlal2 v15.4s, v5.8h, v0.h[1]
+	WORD $0x0f412050 // smlal v16.4s, v2.4h, v1.h[0]
+	WORD $0x0f412071 // smlal v17.4s, v3.4h, v1.h[0]
+	WORD $0x0f412092 // smlal v18.4s, v4.4h, v1.h[0]
+	WORD $0x0f4120b3 // smlal v19.4s, v5.4h, v1.h[0]
+	WORD $0x4f512050 // smlal2 v16.4s, v2.8h, v1.h[1]
+	WORD $0x4f512071 // smlal2 v17.4s, v3.8h, v1.h[1]
+	WORD $0x4f512092 // smlal2 v18.4s, v4.8h, v1.h[1]
+	WORD $0x4f5120b3 // smlal2 v19.4s, v5.8h, v1.h[1]
+	ADD $64, R5
+	ADD $4, R7
+	CMP R8, R7
+	BLT loop101
+
+skip100:
+	ADD $8, R6
+	MOVD 24(R0), R16
+	CMP R16, R6
+	BLT loop97
+	B chosen83
+
+next96:
+	MOVD 0(R0), R6
+	CMP $3, R6
+	BNE next102
+	MOVD 16(R0), R6
+
+loop103:
 	MOVD 0(R6), R7
 	FMOVQ 0(R5), F0
 	FMOVQ 16(R5), F1
@@ -2051,18 +3288,89 @@ loop67:
 	ADD $8, R6
 	MOVD 24(R0), R16
 	CMP R16, R6
-	BLT loop67
-	B chosen53
+	BLT loop103
+	B chosen83
 
-next66:
+next102:
+	MOVD 0(R0), R6
+	CMP $5, R6
+	BNE next104
+	MOVD 16(R0), R6
 
-chosen53:
+loop105:
+	MOVD 0(R6), R7
+	MOVD 0(R5), R8
+	CMP $0, R8
+	BLE skip107
+	ADD R7<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V12.S4, V12.S4
+	ADD R7<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V13.S4, V13.S4
+	ADD R7<<0, R3, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V14.S4, V14.S4
+	ADD R7<<0, R3, R16
+	FMOVQ 48(R16), F0
+	VADD V0.S4, V15.S4, V15.S4
+	ADD R7<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V16.S4, V16.S4
+	ADD R7<<0, R4, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V17.S4, V17.S4
+	ADD R7<<0, R4, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V18.S4, V18.S4
+	ADD R7<<0, R4, R16
+	FMOVQ 48(R16), F0
+	VADD V0.S4, V19.S4, V19.S4
+	B done106
+
+skip107:
+	ADD R7<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V12.S4, V12.S4
+	ADD R7<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V13.S4, V13.S4
+	ADD R7<<0, R3, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V14.S4, V14.S4
+	ADD R7<<0, R3, R16
+	FMOVQ 48(R16), F0
+	VSUB V0.S4, V15.S4, V15.S4
+	ADD R7<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V16.S4, V16.S4
+	ADD R7<<0, R4, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V17.S4, V17.S4
+	ADD R7<<0, R4, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V18.S4, V18.S4
+	ADD R7<<0, R4, R16
+	FMOVQ 48(R16), F0
+	VSUB V0.S4, V19.S4, V19.S4
+
+done106:
+	ADD $8, R5
+	ADD $8, R6
+	MOVD 24(R0), R16
+	CMP R16, R6
+	BLT loop105
+	B chosen83
+
+next104:
+
+chosen83:
 	B chosen3
 
-next52:
+next82:
 	MOVD 184(R0), R3
 	CMP $1, R3
-	BNE next68
+	BNE next108
 	// 1 rows of 4 vectors
 	MOVD 48(R0), R3
 	FMOVQ 0(R3), F12
@@ -2077,10 +3385,10 @@ next52:
 	MOVD 40(R0), R4
 	MOVD 0(R0), R5
 	CMP $0, R5
-	BNE next70
+	BNE next110
 	MOVD 16(R0), R5
 
-loop71:
+loop111:
 	MOVD 0(R5), R6
 	MOVD R6, R7
 	MOVD 160(R0), R8
@@ -2088,9 +3396,9 @@ loop71:
 	ADD R16, R7
 	SUB $12, R7
 	CMP R7, R6
-	BGE skip72
+	BGE skip112
 
-loop73:
+loop113:
 	ADD R6<<0, R3, R16
 	FMOVQ 0(R16), F0
 	FMOVQ 0(R26), F1
@@ -2130,16 +3438,18 @@ loop73:
 	ADD $256, R4
 	ADD $16, R6
 	PRFM 0(R2), PLDL2KEEP
+	ADD R8<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
 	ADD R8<<2, R2, R2
 	CMP R7, R6
-	BLT loop73
+	BLT loop113
 
-skip72:
+skip112:
 	ADD $12, R7
 	CMP R7, R6
-	BGE skip74
+	BGE skip114
 
-loop75:
+loop115:
 	ADD R6<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	FMOVQ 0(R26), F1
@@ -2155,22 +3465,22 @@ loop75:
 	ADD $64, R4
 	ADD $4, R6
 	CMP R7, R6
-	BLT loop75
+	BLT loop115
 
-skip74:
+skip114:
 	ADD $8, R5
 	MOVD 24(R0), R16
 	CMP R16, R5
-	BLT loop71
-	B chosen69
+	BLT loop111
+	B chosen109
 
-next70:
+next110:
 	MOVD 0(R0), R5
 	CMP $1, R5
-	BNE next76
+	BNE next116
 	MOVD 16(R0), R5
 
-loop77:
+loop117:
 	MOVD 0(R5), R6
 	MOVD R6, R7
 	MOVD 160(R0), R8
@@ -2178,9 +3488,9 @@ loop77:
 	ADD R16, R7
 	SUB $12, R7
 	CMP R7, R6
-	BGE skip78
+	BGE skip118
 
-loop79:
+loop119:
 	ADD R6<<0, R3, R16
 	FMOVQ 0(R16), F0
 	FMOVD 0(R4), F1
@@ -2192,12 +3502,12 @@ loop79:
 	FMOVD 24(R4), F4
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x0f40202c // smlal v12.4s, v1.4h, v0.h[0]
-	WORD $0x4f50202c // smlal2 v12.4s, v1.8h, v0.h[1]
 	WORD $0x0f40204d // smlal v13.4s, v2.4h, v0.h[0]
-	WORD $0x4f50204d // smlal2 v13.4s, v2.8h, v0.h[1]
 	WORD $0x0f40206e // smlal v14.4s, v3.4h, v0.h[0]
-	WORD $0x4f50206e // smlal2 v14.4s, v3.8h, v0.h[1]
 	WORD $0x0f40208f // smlal v15.4s, v4.4h, v0.h[0]
+	WORD $0x4f50202c // smlal2 v12.4s, v1.8h, v0.h[1]
+	WORD $0x4f50204d // smlal2 v13.4s, v2.8h, v0.h[1]
+	WORD $0x4f50206e // smlal2 v14.4s, v3.8h, v0.h[1]
 	WORD $0x4f50208f // smlal2 v15.4s, v4.8h, v0.h[1]
 	FMOVD 32(R4), F1
 	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
@@ -2208,12 +3518,12 @@ loop79:
 	FMOVD 56(R4), F4
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x0f60202c // smlal v12.4s, v1.4h, v0.h[2]
-	WORD $0x4f70202c // smlal2 v12.4s, v1.8h, v0.h[3]
 	WORD $0x0f60204d // smlal v13.4s, v2.4h, v0.h[2]
-	WORD $0x4f70204d // smlal2 v13.4s, v2.8h, v0.h[3]
 	WORD $0x0f60206e // smlal v14.4s, v3.4h, v0.h[2]
-	WORD $0x4f70206e // smlal2 v14.4s, v3.8h, v0.h[3]
 	WORD $0x0f60208f // smlal v15.4s, v4.4h, v0.h[2]
+	WORD $0x4f70202c // smlal2 v12.4s, v1.8h, v0.h[3]
+	WORD $0x4f70204d // smlal2 v13.4s, v2.8h, v0.h[3]
+	WORD $0x4f70206e // smlal2 v14.4s, v3.8h, v0.h[3]
 	WORD $0x4f70208f // smlal2 v15.4s, v4.8h, v0.h[3]
 	FMOVD 64(R4), F1
 	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
@@ -2224,12 +3534,12 @@ loop79:
 	FMOVD 88(R4), F4
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x0f40282c // smlal v12.4s, v1.4h, v0.h[4]
-	WORD $0x4f50282c // smlal2 v12.4s, v1.8h, v0.h[5]
 	WORD $0x0f40284d // smlal v13.4s, v2.4h, v0.h[4]
-	WORD $0x4f50284d // smlal2 v13.4s, v2.8h, v0.h[5]
 	WORD $0x0f40286e // smlal v14.4s, v3.4h, v0.h[4]
-	WORD $0x4f50286e // smlal2 v14.4s, v3.8h, v0.h[5]
 	WORD $0x0f40288f // smlal v15.4s, v4.4h, v0.h[4]
+	WORD $0x4f50282c // smlal2 v12.4s, v1.8h, v0.h[5]
+	WORD $0x4f50284d // smlal2 v13.4s, v2.8h, v0.h[5]
+	WORD $0x4f50286e // smlal2 v14.4s, v3.8h, v0.h[5]
 	WORD $0x4f50288f // smlal2 v15.4s, v4.8h, v0.h[5]
 	FMOVD 96(R4), F1
 	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
@@ -2240,26 +3550,26 @@ loop79:
 	FMOVD 120(R4), F4
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x0f60282c // smlal v12.4s, v1.4h, v0.h[6]
-	WORD $0x4f70282c // smlal2 v12.4s, v1.8h, v0.h[7]
 	WORD $0x0f60284d // smlal v13.4s, v2.4h, v0.h[6]
-	WORD $0x4f70284d // smlal2 v13.4s, v2.8h, v0.h[7]
 	WORD $0x0f60286e // smlal v14.4s, v3.4h, v0.h[6]
-	WORD $0x4f70286e // smlal2 v14.4s, v3.8h, v0.h[7]
 	WORD $0x0f60288f // smlal v15.4s, v4.4h, v0.h[6]
+	WORD $0x4f70282c // smlal2 v12.4s, v1.8h, v0.h[7]
+	WORD $0x4f70284d // smlal2 v13.4s, v2.8h, v0.h[7]
+	WORD $0x4f70286e // smlal2 v14.4s, v3.8h, v0.h[7]
 	WORD $0x4f70288f // smlal2 v15.4s, v4.8h, v0.h[7]
 	ADD $128, R4
 	ADD $16, R6
 	PRFM 0(R2), PLDL2KEEP
 	ADD R8<<2, R2, R2
 	CMP R7, R6
-	BLT loop79
+	BLT loop119
 
-skip78:
+skip118:
 	ADD $12, R7
 	CMP R7, R6
-	BGE skip80
+	BGE skip120
 
-loop81:
+loop121:
 	ADD R6<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	FMOVD 0(R4), F1
@@ -2271,32 +3581,140 @@ loop81:
 	FMOVD 24(R4), F4
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x0f40202c // smlal v12.4s, v1.4h, v0.h[0]
-	WORD $0x4f50202c // smlal2 v12.4s, v1.8h, v0.h[1]
 	WORD $0x0f40204d // smlal v13.4s, v2.4h, v0.h[0]
-	WORD $0x4f50204d // smlal2 v13.4s, v2.8h, v0.h[1]
 	WORD $0x0f40206e // smlal v14.4s, v3.4h, v0.h[0]
-	WORD $0x4f50206e // smlal2 v14.4s, v3.8h, v0.h[1]
 	WORD $0x0f40208f // smlal v15.4s, v4.4h, v0.h[0]
+	WORD $0x4f50202c // smlal2 v12.4s, v1.8h, v0.h[1]
+	WORD $0x4f50204d // smlal2 v13.4s, v2.8h, v0.h[1]
+	WORD $0x4f50206e // smlal2 v14.4s, v3.8h, v0.h[1]
 	WORD $0x4f50208f // smlal2 v15.4s, v4.8h, v0.h[1]
 	ADD $32, R4
 	ADD $4, R6
 	CMP R7, R6
-	BLT loop81
+	BLT loop121
 
-skip80:
+skip120:
 	ADD $8, R5
 	MOVD 24(R0), R16
 	CMP R16, R5
-	BLT loop77
-	B chosen69
+	BLT loop117
+	B chosen109
 
-next76:
+next116:
 	MOVD 0(R0), R5
 	CMP $2, R5
-	BNE next82
+	BNE next122
 	MOVD 16(R0), R5
 
-loop83:
+loop123:
+	MOVD 0(R5), R6
+	MOVD R6, R7
+	MOVD 160(R0), R8
+	MOVD 32(R0), R16
+	ADD R16, R7
+	SUB $12, R7
+	CMP R7, R6
+	BGE skip124
+
+loop125:
+	ADD R6<<0, R3, R16
+	FMOVQ 0(R16), F0
+	FMOVQ 0(R4), F1
+	FMOVQ 16(R4), F2
+	FMOVQ 32(R4), F3
+	FMOVQ 48(R4), F4
+	WORD $0x0f40202c // smlal v12.4s, v1.4h, v0.h[0]
+	WORD $0x0f40204d // smlal v13.4s, v2.4h, v0.h[0]
+	WORD $0x0f40206e // smlal v14.4s, v3.4h, v0.h[0]
+	WORD $0x0f40208f // smlal v15.4s, v4.4h, v0.h[0]
+	WORD $0x4f50202c // smlal2 v12.4s, v1.8h, v0.h[1]
+	WORD $0x4f50204d // smlal2 v13.4s, v2.8h, v0.h[1]
+	WORD $0x4f50206e // smlal2 v14.4s, v3.8h, v0.h[1]
+	WORD $0x4f50208f // smlal2 v15.4s, v4.8h, v0.h[1]
+	FMOVQ 64(R4), F1
+	FMOVQ 80(R4), F2
+	FMOVQ 96(R4), F3
+	FMOVQ 112(R4), F4
+	WORD $0x0f60202c // smlal v12.4s, v1.4h, v0.h[2]
+	WORD $0x0f60204d // smlal v13.4s, v2.4h, v0.h[2]
+	WORD $0x0f60206e // smlal v14.4s, v3.4h, v0.h[2]
+	WORD $0x0f60208f // smlal v15.4s, v4.4h, v0.h[2]
+	WORD $0x4f70202c // smlal2 v12.4s, v1.8h, v0.h[3]
+	WORD $0x4f70204d // smlal2 v13.4s, v2.8h, v0.h[3]
+	WORD $0x4f70206e // smlal2 v14.4s, v3.8h, v0.h[3]
+	WORD $0x4f70208f // smlal2 v15.4s, v4.8h, v0.h[3]
+	FMOVQ 128(R4), F1
+	FMOVQ 144(R4), F2
+	FMOVQ 160(R4), F3
+	FMOVQ 176(R4), F4
+	WORD $0x0f40282c // smlal v12.4s, v1.4h, v0.h[4]
+	WORD $0x0f40284d // smlal v13.4s, v2.4h, v0.h[4]
+	WORD $0x0f40286e // smlal v14.4s, v3.4h, v0.h[4]
+	WORD $0x0f40288f // smlal v15.4s, v4.4h, v0.h[4]
+	WORD $0x4f50282c // smlal2 v12.4s, v1.8h, v0.h[5]
+	WORD $0x4f50284d // smlal2 v13.4s, v2.8h, v0.h[5]
+	WORD $0x4f50286e // smlal2 v14.4s, v3.8h, v0.h[5]
+	WORD $0x4f50288f // smlal2 v15.4s, v4.8h, v0.h[5]
+	FMOVQ 192(R4), F1
+	FMOVQ 208(R4), F2
+	FMOVQ 224(R4), F3
+	FMOVQ 240(R4), F4
+	WORD $0x0f60282c // smlal v12.4s, v1.4h, v0.h[6]
+	WORD $0x0f60284d // smlal v13.4s, v2.4h, v0.h[6]
+	WORD $0x0f60286e // smlal v14.4s, v3.4h, v0.h[6]
+	WORD $0x0f60288f // smlal v15.4s, v4.4h, v0.h[6]
+	WORD $0x4f70282c // smlal2 v12.4s, v1.8h, v0.h[7]
+	WORD $0x4f70284d // smlal2 v13.4s, v2.8h, v0.h[7]
+	WORD $0x4f70286e // smlal2 v14.4s, v3.8h, v0.h[7]
+	WORD $0x4f70288f // smlal2 v15.4s, v4.8h, v0.h[7]
+	ADD $256, R4
+	ADD $16, R6
+	PRFM 0(R2), PLDL2KEEP
+	ADD R8<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
+	ADD R8<<2, R2, R2
+	CMP R7, R6
+	BLT loop125
+
+skip124:
+	ADD $12, R7
+	CMP R7, R6
+	BGE skip126
+
+loop127:
+	ADD R6<<0, R3, R16
+	VLD1R (R16), [V0.S4]
+	FMOVQ 0(R4), F1
+	FMOVQ 16(R4), F2
+	FMOVQ 32(R4), F3
+	FMOVQ 48(R4), F4
+	WORD $0x0f40202c // smlal v12.4s, v1.4h, v0.h[0]
+	WORD $0x0f40204d // smlal v13.4s, v2.4h, v0.h[0]
+	WORD $0x0f40206e // smlal v14.4s, v3.4h, v0.h[0]
+	WORD $0x0f40208f // smlal v15.4s, v4.4h, v0.h[0]
+	WORD $0x4f50202c // smlal2 v12.4s, v1.8h, v0.h[1]
+	WORD $0x4f50204d // smlal2 v13.4s, v2.8h, v0.h[1]
+	WORD $0x4f50206e // smlal2 v14.4s, v3.8h, v0.h[1]
+	WORD $0x4f50208f // smlal2 v15.4s, v4.8h, v0.h[1]
+	ADD $64, R4
+	ADD $4, R6
+	CMP R7, R6
+	BLT loop127
+
+skip126:
+	ADD $8, R5
+	MOVD 24(R0), R16
+	CMP R16, R5
+	BLT loop123
+	B chosen109
+
+next122:
+	MOVD 0(R0), R5
+	CMP $3, R5
+	BNE next128
+	MOVD 16(R0), R5
+
+loop129:
 	MOVD 0(R5), R6
 	FMOVQ 0(R4), F0
 	FMOVQ 16(R4), F1
@@ -2323,21 +3741,99 @@ loop83:
 	ADD $8, R5
 	MOVD 24(R0), R16
 	CMP R16, R5
-	BLT loop83
-	B chosen69
+	BLT loop129
+	B chosen109
 
-next82:
+next128:
+	MOVD 0(R0), R5
+	CMP $5, R5
+	BNE next130
+	MOVD 16(R0), R5
 
-chosen69:
+loop131:
+	MOVD 0(R5), R6
+	MOVD 0(R4), R7
+	CMP $0, R7
+	BLE skip133
+	ADD R6<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V12.S4, V12.S4
+	ADD R6<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V13.S4, V13.S4
+	ADD R6<<0, R3, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V14.S4, V14.S4
+	ADD R6<<0, R3, R16
+	FMOVQ 48(R16), F0
+	VADD V0.S4, V15.S4, V15.S4
+	B done132
+
+skip133:
+	ADD R6<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V12.S4, V12.S4
+	ADD R6<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V13.S4, V13.S4
+	ADD R6<<0, R3, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V14.S4, V14.S4
+	ADD R6<<0, R3, R16
+	FMOVQ 48(R16), F0
+	VSUB V0.S4, V15.S4, V15.S4
+
+done132:
+	ADD $8, R4
+	ADD $8, R5
+	MOVD 24(R0), R16
+	CMP R16, R5
+	BLT loop131
+	B chosen109
+
+next130:
+
+chosen109:
 	B chosen3
 
-next68:
+next108:
 
 chosen3:
-	MOVD 56(R0), R3
-	MOVD 64(R0), R4
-	FMOVQ 0(R3), F0
-	FMOVQ 0(R4), F1
+	MOVD 104(R0), R3
+	CMP $3, R3
+	BEQ skip134
+	MOVD 0(R0), R4
+	CMP $5, R4
+	BNE next136
+	WORD $0x4f3e058c // sshr v12.4s, v12.4s, #2
+	WORD $0x4f3e05ad // sshr v13.4s, v13.4s, #2
+	WORD $0x4f3e05ce // sshr v14.4s, v14.4s, #2
+	WORD $0x4f3e05ef // sshr v15.4s, v15.4s, #2
+	WORD $0x4f3e0610 // sshr v16.4s, v16.4s, #2
+	WORD $0x4f3e0631 // sshr v17.4s, v17.4s, #2
+	WORD $0x4f3e0652 // sshr v18.4s, v18.4s, #2
+	WORD $0x4f3e0673 // sshr v19.4s, v19.4s, #2
+	WORD $0x4f3e0694 // sshr v20.4s, v20.4s, #2
+	WORD $0x4f3e06b5 // sshr v21.4s, v21.4s, #2
+	WORD $0x4f3e06d6 // sshr v22.4s, v22.4s, #2
+	WORD $0x4f3e06f7 // sshr v23.4s, v23.4s, #2
+	WORD $0x4f3e0718 // sshr v24.4s, v24.4s, #2
+	WORD $0x4f3e0739 // sshr v25.4s, v25.4s, #2
+	WORD $0x4f3e075a // sshr v26.4s, v26.4s, #2
+	WORD $0x4f3e077b // sshr v27.4s, v27.4s, #2
+	WORD $0x4f3e079c // sshr v28.4s, v28.4s, #2
+	WORD $0x4f3e07bd // sshr v29.4s, v29.4s, #2
+	WORD $0x4f3e07de // sshr v30.4s, v30.4s, #2
+	WORD $0x4f3e07ff // sshr v31.4s, v31.4s, #2
+	B chosen135
+
+next136:
+
+chosen135:
+	MOVD 56(R0), R4
+	MOVD 64(R0), R5
+	FMOVQ 0(R4), F0
+	FMOVQ 0(R5), F1
 	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	VMOV V1.B16, V2.B16
 	VFMLA V0.S4, V12.S4, V2.S4
@@ -2358,8 +3854,8 @@ chosen3:
 	VMOV V1.B16, V2.B16
 	VFMLA V0.S4, V28.S4, V2.S4
 	VMOV V2.B16, V28.B16
-	FMOVQ 16(R3), F0
-	FMOVQ 16(R4), F1
+	FMOVQ 16(R4), F0
+	FMOVQ 16(R5), F1
 	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
 	VMOV V1.B16, V2.B16
 	VFMLA V0.S4, V13.S4, V2.S4
@@ -2380,8 +3876,8 @@ chosen3:
 	VMOV V1.B16, V2.B16
 	VFMLA V0.S4, V29.S4, V2.S4
 	VMOV V2.B16, V29.B16
-	FMOVQ 32(R3), F0
-	FMOVQ 32(R4), F1
+	FMOVQ 32(R4), F0
+	FMOVQ 32(R5), F1
 	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
 	VMOV V1.B16, V2.B16
 	VFMLA V0.S4, V14.S4, V2.S4
@@ -2402,8 +3898,8 @@ chosen3:
 	VMOV V1.B16, V2.B16
 	VFMLA V0.S4, V30.S4, V2.S4
 	VMOV V2.B16, V30.B16
-	FMOVQ 48(R3), F0
-	FMOVQ 48(R4), F1
+	FMOVQ 48(R4), F0
+	FMOVQ 48(R5), F1
 	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
 	VMOV V1.B16, V2.B16
 	VFMLA V0.S4, V15.S4, V2.S4
@@ -2424,587 +3920,587 @@ chosen3:
 	VMOV V1.B16, V2.B16
 	VFMLA V0.S4, V31.S4, V2.S4
 	VMOV V2.B16, V31.B16
-	MOVD 112(R0), R3
-	CMP $1, R3
-	BNE next85
+	MOVD 112(R0), R4
+	CMP $1, R4
+	BNE next138
 	ADD $144, R0, R16
 	VLD1R (R16), [V0.S4]
-	MOVD 96(R0), R3
-	MOVD 184(R0), R4
-	MOVD 80(R0), R5
-	CMP $4, R5
-	BNE skip87
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	MOVD 96(R0), R4
+	MOVD 184(R0), R5
+	MOVD 80(R0), R6
+	CMP $4, R6
+	BNE skip140
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V12.S4
-	FMOVS 4(R6), F1
+	FMOVS 4(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V13.S4
-	FMOVS 8(R6), F1
+	FMOVS 8(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V14.S4
-	FMOVS 12(R6), F1
+	FMOVS 12(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V15.S4
-	CMP $1, R4
-	BLE rows88
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $1, R5
+	BLE rows141
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V16.S4
-	FMOVS 4(R6), F1
+	FMOVS 4(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V17.S4
-	FMOVS 8(R6), F1
+	FMOVS 8(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V18.S4
-	FMOVS 12(R6), F1
+	FMOVS 12(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V19.S4
-	CMP $2, R4
-	BLE rows88
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $2, R5
+	BLE rows141
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V20.S4
-	FMOVS 4(R6), F1
+	FMOVS 4(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V21.S4
-	FMOVS 8(R6), F1
+	FMOVS 8(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V22.S4
-	FMOVS 12(R6), F1
+	FMOVS 12(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V23.S4
-	CMP $3, R4
-	BLE rows88
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $3, R5
+	BLE rows141
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V24.S4
-	FMOVS 4(R6), F1
+	FMOVS 4(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V25.S4
-	FMOVS 8(R6), F1
+	FMOVS 8(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V26.S4
-	FMOVS 12(R6), F1
+	FMOVS 12(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V27.S4
-	CMP $4, R4
-	BLE rows88
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $4, R5
+	BLE rows141
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V28.S4
-	FMOVS 4(R6), F1
+	FMOVS 4(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V29.S4
-	FMOVS 8(R6), F1
+	FMOVS 8(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V30.S4
-	FMOVS 12(R6), F1
+	FMOVS 12(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V31.S4
 
-rows88:
-	B done86
+rows141:
+	B done139
 
-skip87:
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+skip140:
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V12.S4
-	FMOVS 4(R6), F1
+	FMOVS 4(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V13.S4
-	FMOVS 8(R6), F1
+	FMOVS 8(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V14.S4
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $12, R6, R16
+	ADD $12, R7, R16
 	VLD1.P 1(R16), V1.B[0]
-	CMP $1, R5
-	BLE moved90
+	CMP $1, R6
+	BLE moved143
 	VLD1.P 1(R16), V1.B[1]
-	CMP $2, R5
-	BLE moved90
+	CMP $2, R6
+	BLE moved143
 	VLD1.P 1(R16), V1.B[2]
-	CMP $3, R5
-	BLE moved90
+	CMP $3, R6
+	BLE moved143
 	VLD1.P 1(R16), V1.B[3]
 
-moved90:
+moved143:
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V15.S4
-	CMP $1, R4
-	BLE rows89
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $1, R5
+	BLE rows142
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V16.S4
-	FMOVS 4(R6), F1
+	FMOVS 4(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V17.S4
-	FMOVS 8(R6), F1
+	FMOVS 8(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V18.S4
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $12, R6, R16
+	ADD $12, R7, R16
 	VLD1.P 1(R16), V1.B[0]
-	CMP $1, R5
-	BLE moved91
+	CMP $1, R6
+	BLE moved144
 	VLD1.P 1(R16), V1.B[1]
-	CMP $2, R5
-	BLE moved91
+	CMP $2, R6
+	BLE moved144
 	VLD1.P 1(R16), V1.B[2]
-	CMP $3, R5
-	BLE moved91
+	CMP $3, R6
+	BLE moved144
 	VLD1.P 1(R16), V1.B[3]
 
-moved91:
+moved144:
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V19.S4
-	CMP $2, R4
-	BLE rows89
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $2, R5
+	BLE rows142
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V20.S4
-	FMOVS 4(R6), F1
+	FMOVS 4(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V21.S4
-	FMOVS 8(R6), F1
+	FMOVS 8(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V22.S4
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $12, R6, R16
+	ADD $12, R7, R16
 	VLD1.P 1(R16), V1.B[0]
-	CMP $1, R5
-	BLE moved92
+	CMP $1, R6
+	BLE moved145
 	VLD1.P 1(R16), V1.B[1]
-	CMP $2, R5
-	BLE moved92
+	CMP $2, R6
+	BLE moved145
 	VLD1.P 1(R16), V1.B[2]
-	CMP $3, R5
-	BLE moved92
+	CMP $3, R6
+	BLE moved145
 	VLD1.P 1(R16), V1.B[3]
 
-moved92:
+moved145:
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V23.S4
-	CMP $3, R4
-	BLE rows89
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $3, R5
+	BLE rows142
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V24.S4
-	FMOVS 4(R6), F1
+	FMOVS 4(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V25.S4
-	FMOVS 8(R6), F1
+	FMOVS 8(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V26.S4
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $12, R6, R16
+	ADD $12, R7, R16
 	VLD1.P 1(R16), V1.B[0]
-	CMP $1, R5
-	BLE moved93
+	CMP $1, R6
+	BLE moved146
 	VLD1.P 1(R16), V1.B[1]
-	CMP $2, R5
-	BLE moved93
+	CMP $2, R6
+	BLE moved146
 	VLD1.P 1(R16), V1.B[2]
-	CMP $3, R5
-	BLE moved93
+	CMP $3, R6
+	BLE moved146
 	VLD1.P 1(R16), V1.B[3]
 
-moved93:
+moved146:
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V27.S4
-	CMP $4, R4
-	BLE rows89
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $4, R5
+	BLE rows142
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V28.S4
-	FMOVS 4(R6), F1
+	FMOVS 4(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V29.S4
-	FMOVS 8(R6), F1
+	FMOVS 8(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V30.S4
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $12, R6, R16
+	ADD $12, R7, R16
 	VLD1.P 1(R16), V1.B[0]
-	CMP $1, R5
-	BLE moved94
+	CMP $1, R6
+	BLE moved147
 	VLD1.P 1(R16), V1.B[1]
-	CMP $2, R5
-	BLE moved94
+	CMP $2, R6
+	BLE moved147
 	VLD1.P 1(R16), V1.B[2]
-	CMP $3, R5
-	BLE moved94
+	CMP $3, R6
+	BLE moved147
 	VLD1.P 1(R16), V1.B[3]
 
-moved94:
+moved147:
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V31.S4
 
-rows89:
+rows142:
 
-done86:
-	B chosen84
+done139:
+	B chosen137
 
-next85:
-	MOVD 112(R0), R3
-	CMP $2, R3
-	BNE next95
+next138:
+	MOVD 112(R0), R4
+	CMP $2, R4
+	BNE next148
 	ADD $144, R0, R16
 	VLD1R (R16), [V0.S4]
-	MOVD 96(R0), R3
-	MOVD 184(R0), R4
-	MOVD 80(R0), R5
-	CMP $4, R5
-	BNE skip97
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	MOVD 96(R0), R4
+	MOVD 184(R0), R5
+	MOVD 80(R0), R6
+	CMP $4, R6
+	BNE skip150
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V12.S4
-	FMOVQ 16(R6), F2
+	FMOVQ 16(R7), F2
 	VFMLA V2.S4, V0.S4, V13.S4
-	FMOVQ 32(R6), F2
+	FMOVQ 32(R7), F2
 	VFMLA V2.S4, V0.S4, V14.S4
-	FMOVQ 48(R6), F2
+	FMOVQ 48(R7), F2
 	VFMLA V2.S4, V0.S4, V15.S4
-	CMP $1, R4
-	BLE rows98
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $1, R5
+	BLE rows151
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V16.S4
-	FMOVQ 16(R6), F2
+	FMOVQ 16(R7), F2
 	VFMLA V2.S4, V0.S4, V17.S4
-	FMOVQ 32(R6), F2
+	FMOVQ 32(R7), F2
 	VFMLA V2.S4, V0.S4, V18.S4
-	FMOVQ 48(R6), F2
+	FMOVQ 48(R7), F2
 	VFMLA V2.S4, V0.S4, V19.S4
-	CMP $2, R4
-	BLE rows98
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $2, R5
+	BLE rows151
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V20.S4
-	FMOVQ 16(R6), F2
+	FMOVQ 16(R7), F2
 	VFMLA V2.S4, V0.S4, V21.S4
-	FMOVQ 32(R6), F2
+	FMOVQ 32(R7), F2
 	VFMLA V2.S4, V0.S4, V22.S4
-	FMOVQ 48(R6), F2
+	FMOVQ 48(R7), F2
 	VFMLA V2.S4, V0.S4, V23.S4
-	CMP $3, R4
-	BLE rows98
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $3, R5
+	BLE rows151
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V24.S4
-	FMOVQ 16(R6), F2
+	FMOVQ 16(R7), F2
 	VFMLA V2.S4, V0.S4, V25.S4
-	FMOVQ 32(R6), F2
+	FMOVQ 32(R7), F2
 	VFMLA V2.S4, V0.S4, V26.S4
-	FMOVQ 48(R6), F2
+	FMOVQ 48(R7), F2
 	VFMLA V2.S4, V0.S4, V27.S4
-	CMP $4, R4
-	BLE rows98
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $4, R5
+	BLE rows151
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V28.S4
-	FMOVQ 16(R6), F2
+	FMOVQ 16(R7), F2
 	VFMLA V2.S4, V0.S4, V29.S4
-	FMOVQ 32(R6), F2
+	FMOVQ 32(R7), F2
 	VFMLA V2.S4, V0.S4, V30.S4
-	FMOVQ 48(R6), F2
+	FMOVQ 48(R7), F2
 	VFMLA V2.S4, V0.S4, V31.S4
 
-rows98:
-	B done96
+rows151:
+	B done149
 
-skip97:
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+skip150:
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V12.S4
-	FMOVQ 16(R6), F2
+	FMOVQ 16(R7), F2
 	VFMLA V2.S4, V0.S4, V13.S4
-	FMOVQ 32(R6), F2
+	FMOVQ 32(R7), F2
 	VFMLA V2.S4, V0.S4, V14.S4
-	SUB $0, R5, R7
+	SUB $0, R6, R8
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $48, R6, R16
-	CMP $4, R7
-	BLT skip101
+	ADD $48, R7, R16
+	CMP $4, R8
+	BLT skip154
 	FMOVQ (R16), F1
-	B moved100
+	B moved153
 
-skip101:
-	CMP $0, R7
-	BLE moved100
+skip154:
+	CMP $0, R8
+	BLE moved153
 	VLD1.P 4(R16), V1.S[0]
-	CMP $1, R7
-	BLE moved100
+	CMP $1, R8
+	BLE moved153
 	VLD1.P 4(R16), V1.S[1]
-	CMP $2, R7
-	BLE moved100
+	CMP $2, R8
+	BLE moved153
 	VLD1.P 4(R16), V1.S[2]
 
-moved100:
+moved153:
 	VFMLA V1.S4, V0.S4, V15.S4
-	CMP $1, R4
-	BLE rows99
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $1, R5
+	BLE rows152
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V16.S4
-	FMOVQ 16(R6), F2
+	FMOVQ 16(R7), F2
 	VFMLA V2.S4, V0.S4, V17.S4
-	FMOVQ 32(R6), F2
+	FMOVQ 32(R7), F2
 	VFMLA V2.S4, V0.S4, V18.S4
-	SUB $0, R5, R7
+	SUB $0, R6, R8
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $48, R6, R16
-	CMP $4, R7
-	BLT skip103
+	ADD $48, R7, R16
+	CMP $4, R8
+	BLT skip156
 	FMOVQ (R16), F1
-	B moved102
+	B moved155
 
-skip103:
-	CMP $0, R7
-	BLE moved102
+skip156:
+	CMP $0, R8
+	BLE moved155
 	VLD1.P 4(R16), V1.S[0]
-	CMP $1, R7
-	BLE moved102
+	CMP $1, R8
+	BLE moved155
 	VLD1.P 4(R16), V1.S[1]
-	CMP $2, R7
-	BLE moved102
+	CMP $2, R8
+	BLE moved155
 	VLD1.P 4(R16), V1.S[2]
 
-moved102:
+moved155:
 	VFMLA V1.S4, V0.S4, V19.S4
-	CMP $2, R4
-	BLE rows99
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $2, R5
+	BLE rows152
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V20.S4
-	FMOVQ 16(R6), F2
+	FMOVQ 16(R7), F2
 	VFMLA V2.S4, V0.S4, V21.S4
-	FMOVQ 32(R6), F2
+	FMOVQ 32(R7), F2
 	VFMLA V2.S4, V0.S4, V22.S4
-	SUB $0, R5, R7
+	SUB $0, R6, R8
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $48, R6, R16
-	CMP $4, R7
-	BLT skip105
+	ADD $48, R7, R16
+	CMP $4, R8
+	BLT skip158
 	FMOVQ (R16), F1
-	B moved104
+	B moved157
 
-skip105:
-	CMP $0, R7
-	BLE moved104
+skip158:
+	CMP $0, R8
+	BLE moved157
 	VLD1.P 4(R16), V1.S[0]
-	CMP $1, R7
-	BLE moved104
+	CMP $1, R8
+	BLE moved157
 	VLD1.P 4(R16), V1.S[1]
-	CMP $2, R7
-	BLE moved104
+	CMP $2, R8
+	BLE moved157
 	VLD1.P 4(R16), V1.S[2]
 
-moved104:
+moved157:
 	VFMLA V1.S4, V0.S4, V23.S4
-	CMP $3, R4
-	BLE rows99
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $3, R5
+	BLE rows152
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V24.S4
-	FMOVQ 16(R6), F2
+	FMOVQ 16(R7), F2
 	VFMLA V2.S4, V0.S4, V25.S4
-	FMOVQ 32(R6), F2
+	FMOVQ 32(R7), F2
 	VFMLA V2.S4, V0.S4, V26.S4
-	SUB $0, R5, R7
+	SUB $0, R6, R8
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $48, R6, R16
-	CMP $4, R7
-	BLT skip107
+	ADD $48, R7, R16
+	CMP $4, R8
+	BLT skip160
 	FMOVQ (R16), F1
-	B moved106
+	B moved159
 
-skip107:
-	CMP $0, R7
-	BLE moved106
+skip160:
+	CMP $0, R8
+	BLE moved159
 	VLD1.P 4(R16), V1.S[0]
-	CMP $1, R7
-	BLE moved106
+	CMP $1, R8
+	BLE moved159
 	VLD1.P 4(R16), V1.S[1]
-	CMP $2, R7
-	BLE moved106
+	CMP $2, R8
+	BLE moved159
 	VLD1.P 4(R16), V1.S[2]
 
-moved106:
+moved159:
 	VFMLA V1.S4, V0.S4, V27.S4
-	CMP $4, R4
-	BLE rows99
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $4, R5
+	BLE rows152
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V28.S4
-	FMOVQ 16(R6), F2
+	FMOVQ 16(R7), F2
 	VFMLA V2.S4, V0.S4, V29.S4
-	FMOVQ 32(R6), F2
+	FMOVQ 32(R7), F2
 	VFMLA V2.S4, V0.S4, V30.S4
-	SUB $0, R5, R7
+	SUB $0, R6, R8
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $48, R6, R16
-	CMP $4, R7
-	BLT skip109
+	ADD $48, R7, R16
+	CMP $4, R8
+	BLT skip162
 	FMOVQ (R16), F1
-	B moved108
+	B moved161
 
-skip109:
-	CMP $0, R7
-	BLE moved108
+skip162:
+	CMP $0, R8
+	BLE moved161
 	VLD1.P 4(R16), V1.S[0]
-	CMP $1, R7
-	BLE moved108
+	CMP $1, R8
+	BLE moved161
 	VLD1.P 4(R16), V1.S[1]
-	CMP $2, R7
-	BLE moved108
+	CMP $2, R8
+	BLE moved161
 	VLD1.P 4(R16), V1.S[2]
 
-moved108:
+moved161:
 	VFMLA V1.S4, V0.S4, V31.S4
 
-rows99:
+rows152:
 
-done96:
-	B chosen84
+done149:
+	B chosen137
 
-next95:
+next148:
 
-chosen84:
-	MOVD 120(R0), R3
-	CMP $1, R3
-	BNE next111
+chosen137:
+	MOVD 120(R0), R4
+	CMP $1, R4
+	BNE next164
 	ADD $136, R0, R16
 	VLD1R (R16), [V0.S4]
 	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
@@ -3027,14 +4523,14 @@ chosen84:
 	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
 	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
 	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
-	B chosen110
+	B chosen163
 
-next111:
+next164:
 
-chosen110:
-	MOVD 128(R0), R3
-	CMP $1, R3
-	BNE next113
+chosen163:
+	MOVD 128(R0), R4
+	CMP $1, R4
+	BNE next166
 	ADD $140, R0, R16
 	VLD1R (R16), [V0.S4]
 	WORD $0x4eacf40c // fmin v12.4s, v0.4s, v12.4s
@@ -3057,14 +4553,15 @@ chosen110:
 	WORD $0x4ebdf41d // fmin v29.4s, v0.4s, v29.4s
 	WORD $0x4ebef41e // fmin v30.4s, v0.4s, v30.4s
 	WORD $0x4ebff41f // fmin v31.4s, v0.4s, v31.4s
-	B chosen112
+	B chosen165
 
-next113:
+next166:
 
-chosen112:
-	MOVD 104(R0), R3
+chosen165:
+
+skip134:
 	CMP $1, R3
-	BNE next115
+	BNE skip168
 	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
 	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
 	WORD $0x4e21a9ce // fcvtns v14.4s, v14.4s
@@ -3085,419 +4582,413 @@ chosen112:
 	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
 	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
 	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	MOVD 88(R0), R3
-	MOVD 184(R0), R4
-	MOVD 80(R0), R5
-	CMP $4, R5
-	BNE skip117
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+	MOVD 88(R0), R4
+	MOVD 184(R0), R5
+	MOVD 80(R0), R6
+	CMP $4, R6
+	BNE skip170
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e61498c // sqxtn v12.4h, v12.4s
 	WORD $0x4e6149ac // sqxtn2 v12.8h, v13.4s
 	WORD $0x0e6149ce // sqxtn v14.4h, v14.4s
 	WORD $0x4e6149ee // sqxtn2 v14.8h, v15.4s
 	WORD $0x2e21298c // sqxtun v12.8b, v12.8h
 	WORD $0x6e2129cc // sqxtun2 v12.16b, v14.8h
-	FMOVQ F12, 0(R6)
-	CMP $1, R4
-	BLE rows118
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+	FMOVQ F12, 0(R7)
+	CMP $1, R5
+	BLE rows171
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614a10 // sqxtn v16.4h, v16.4s
 	WORD $0x4e614a30 // sqxtn2 v16.8h, v17.4s
 	WORD $0x0e614a52 // sqxtn v18.4h, v18.4s
 	WORD $0x4e614a72 // sqxtn2 v18.8h, v19.4s
 	WORD $0x2e212a10 // sqxtun v16.8b, v16.8h
 	WORD $0x6e212a50 // sqxtun2 v16.16b, v18.8h
-	FMOVQ F16, 0(R6)
-	CMP $2, R4
-	BLE rows118
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+	FMOVQ F16, 0(R7)
+	CMP $2, R5
+	BLE rows171
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
 	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
 	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
 	WORD $0x4e614af6 // sqxtn2 v22.8h, v23.4s
 	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
 	WORD $0x6e212ad4 // sqxtun2 v20.16b, v22.8h
-	FMOVQ F20, 0(R6)
-	CMP $3, R4
-	BLE rows118
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+	FMOVQ F20, 0(R7)
+	CMP $3, R5
+	BLE rows171
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
 	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
 	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
 	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
 	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
 	WORD $0x6e212b58 // sqxtun2 v24.16b, v26.8h
-	FMOVQ F24, 0(R6)
-	CMP $4, R4
-	BLE rows118
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+	FMOVQ F24, 0(R7)
+	CMP $4, R5
+	BLE rows171
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
 	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
 	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
 	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
 	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
 	WORD $0x6e212bdc // sqxtun2 v28.16b, v30.8h
-	FMOVQ F28, 0(R6)
+	FMOVQ F28, 0(R7)
 
-rows118:
-	B done116
+rows171:
+	B done169
 
-skip117:
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+skip170:
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e61498c // sqxtn v12.4h, v12.4s
 	WORD $0x4e6149ac // sqxtn2 v12.8h, v13.4s
 	WORD $0x0e6149ce // sqxtn v14.4h, v14.4s
 	WORD $0x2e21298c // sqxtun v12.8b, v12.8h
 	WORD $0x6e2129cc // sqxtun2 v12.16b, v14.8h
-	FMOVD F12, 0(R6)
-	ADD $8, R6, R16
+	FMOVD F12, 0(R7)
+	ADD $8, R7, R16
 	VST1 V12.S[2], (R16)
 	WORD $0x0e6149ef // sqxtn v15.4h, v15.4s
 	WORD $0x2e2129ef // sqxtun v15.8b, v15.8h
-	ADD $12, R6, R16
+	ADD $12, R7, R16
 	VST1.P V15.B[0], 1(R16)
-	CMP $1, R5
-	BLE moved120
+	CMP $1, R6
+	BLE moved173
 	VST1.P V15.B[1], 1(R16)
-	CMP $2, R5
-	BLE moved120
+	CMP $2, R6
+	BLE moved173
 	VST1.P V15.B[2], 1(R16)
-	CMP $3, R5
-	BLE moved120
+	CMP $3, R6
+	BLE moved173
 	VST1.P V15.B[3], 1(R16)
 
-moved120:
-	CMP $1, R4
-	BLE rows119
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+moved173:
+	CMP $1, R5
+	BLE rows172
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614a10 // sqxtn v16.4h, v16.4s
 	WORD $0x4e614a30 // sqxtn2 v16.8h, v17.4s
 	WORD $0x0e614a52 // sqxtn v18.4h, v18.4s
 	WORD $0x2e212a10 // sqxtun v16.8b, v16.8h
 	WORD $0x6e212a50 // sqxtun2 v16.16b, v18.8h
-	FMOVD F16, 0(R6)
-	ADD $8, R6, R16
+	FMOVD F16, 0(R7)
+	ADD $8, R7, R16
 	VST1 V16.S[2], (R16)
 	WORD $0x0e614a73 // sqxtn v19.4h, v19.4s
 	WORD $0x2e212a73 // sqxtun v19.8b, v19.8h
-	ADD $12, R6, R16
+	ADD $12, R7, R16
 	VST1.P V19.B[0], 1(R16)
-	CMP $1, R5
-	BLE moved121
+	CMP $1, R6
+	BLE moved174
 	VST1.P V19.B[1], 1(R16)
-	CMP $2, R5
-	BLE moved121
+	CMP $2, R6
+	BLE moved174
 	VST1.P V19.B[2], 1(R16)
-	CMP $3, R5
-	BLE moved121
+	CMP $3, R6
+	BLE moved174
 	VST1.P V19.B[3], 1(R16)
 
-moved121:
-	CMP $2, R4
-	BLE rows119
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+moved174:
+	CMP $2, R5
+	BLE rows172
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
 	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
 	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
 	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
 	WORD $0x6e212ad4 // sqxtun2 v20.16b, v22.8h
-	FMOVD F20, 0(R6)
-	ADD $8, R6, R16
+	FMOVD F20, 0(R7)
+	ADD $8, R7, R16
 	VST1 V20.S[2], (R16)
 	WORD $0x0e614af7 // sqxtn v23.4h, v23.4s
 	WORD $0x2e212af7 // sqxtun v23.8b, v23.8h
-	ADD $12, R6, R16
+	ADD $12, R7, R16
 	VST1.P V23.B[0], 1(R16)
-	CMP $1, R5
-	BLE moved122
+	CMP $1, R6
+	BLE moved175
 	VST1.P V23.B[1], 1(R16)
-	CMP $2, R5
-	BLE moved122
+	CMP $2, R6
+	BLE moved175
 	VST1.P V23.B[2], 1(R16)
-	CMP $3, R5
-	BLE moved122
+	CMP $3, R6
+	BLE moved175
 	VST1.P V23.B[3], 1(R16)
 
-moved122:
-	CMP $3, R4
-	BLE rows119
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+moved175:
+	CMP $3, R5
+	BLE rows172
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
 	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
 	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
 	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
 	WORD $0x6e212b58 // sqxtun2 v24.16b, v26.8h
-	FMOVD F24, 0(R6)
-	ADD $8, R6, R16
+	FMOVD F24, 0(R7)
+	ADD $8, R7, R16
 	VST1 V24.S[2], (R16)
 	WORD $0x0e614b7b // sqxtn v27.4h, v27.4s
 	WORD $0x2e212b7b // sqxtun v27.8b, v27.8h
-	ADD $12, R6, R16
+	ADD $12, R7, R16
 	VST1.P V27.B[0], 1(R16)
-	CMP $1, R5
-	BLE moved123
+	CMP $1, R6
+	BLE moved176
 	VST1.P V27.B[1], 1(R16)
-	CMP $2, R5
-	BLE moved123
+	CMP $2, R6
+	BLE moved176
 	VST1.P V27.B[2], 1(R16)
-	CMP $3, R5
-	BLE moved123
+	CMP $3, R6
+	BLE moved176
 	VST1.P V27.B[3], 1(R16)
 
-moved123:
-	CMP $4, R4
-	BLE rows119
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+moved176:
+	CMP $4, R5
+	BLE rows172
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
 	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
 	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
 	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
 	WORD $0x6e212bdc // sqxtun2 v28.16b, v30.8h
-	FMOVD F28, 0(R6)
-	ADD $8, R6, R16
+	FMOVD F28, 0(R7)
+	ADD $8, R7, R16
 	VST1 V28.S[2], (R16)
 	WORD $0x0e614bff // sqxtn v31.4h, v31.4s
 	WORD $0x2e212bff // sqxtun v31.8b, v31.8h
-	ADD $12, R6, R16
+	ADD $12, R7, R16
 	VST1.P V31.B[0], 1(R16)
-	CMP $1, R5
-	BLE moved124
+	CMP $1, R6
+	BLE moved177
 	VST1.P V31.B[1], 1(R16)
-	CMP $2, R5
-	BLE moved124
+	CMP $2, R6
+	BLE moved177
 	VST1.P V31.B[2], 1(R16)
-	CMP $3, R5
-	BLE moved124
+	CMP $3, R6
+	BLE moved177
 	VST1.P V31.B[3], 1(R16)
 
-moved124:
+moved177:
 
-rows119:
+rows172:
 
-done116:
-	B chosen114
+done169:
+	B done167
 
-next115:
-	MOVD 104(R0), R3
-	CMP $2, R3
-	BNE next125
-	MOVD 88(R0), R3
-	MOVD 184(R0), R4
-	MOVD 80(R0), R5
+skip168:
+	MOVD 88(R0), R4
+	MOVD 184(R0), R5
+	MOVD 80(R0), R6
+	CMP $4, R6
+	BNE skip179
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F12, 0(R7)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 32(R7)
+	FMOVQ F15, 48(R7)
+	CMP $1, R5
+	BLE rows180
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F16, 0(R7)
+	FMOVQ F17, 16(R7)
+	FMOVQ F18, 32(R7)
+	FMOVQ F19, 48(R7)
+	CMP $2, R5
+	BLE rows180
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F20, 0(R7)
+	FMOVQ F21, 16(R7)
+	FMOVQ F22, 32(R7)
+	FMOVQ F23, 48(R7)
+	CMP $3, R5
+	BLE rows180
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F24, 0(R7)
+	FMOVQ F25, 16(R7)
+	FMOVQ F26, 32(R7)
+	FMOVQ F27, 48(R7)
 	CMP $4, R5
-	BNE skip127
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F12, 0(R6)
-	FMOVQ F13, 16(R6)
-	FMOVQ F14, 32(R6)
-	FMOVQ F15, 48(R6)
-	CMP $1, R4
-	BLE rows128
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F16, 0(R6)
-	FMOVQ F17, 16(R6)
-	FMOVQ F18, 32(R6)
-	FMOVQ F19, 48(R6)
-	CMP $2, R4
-	BLE rows128
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F20, 0(R6)
-	FMOVQ F21, 16(R6)
-	FMOVQ F22, 32(R6)
-	FMOVQ F23, 48(R6)
-	CMP $3, R4
-	BLE rows128
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F24, 0(R6)
-	FMOVQ F25, 16(R6)
-	FMOVQ F26, 32(R6)
-	FMOVQ F27, 48(R6)
-	CMP $4, R4
-	BLE rows128
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F28, 0(R6)
-	FMOVQ F29, 16(R6)
-	FMOVQ F30, 32(R6)
-	FMOVQ F31, 48(R6)
+	BLE rows180
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F28, 0(R7)
+	FMOVQ F29, 16(R7)
+	FMOVQ F30, 32(R7)
+	FMOVQ F31, 48(R7)
 
-rows128:
-	B done126
+rows180:
+	B done178
 
-skip127:
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F12, 0(R6)
-	FMOVQ F13, 16(R6)
-	FMOVQ F14, 32(R6)
-	SUB $0, R5, R7
-	ADD $48, R6, R16
-	CMP $4, R7
-	BLT skip131
+skip179:
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F12, 0(R7)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 32(R7)
+	SUB $0, R6, R8
+	ADD $48, R7, R16
+	CMP $4, R8
+	BLT skip183
 	FMOVQ F15, (R16)
-	B moved130
+	B moved182
 
-skip131:
-	CMP $0, R7
-	BLE moved130
+skip183:
+	CMP $0, R8
+	BLE moved182
 	VST1.P V15.S[0], 4(R16)
-	CMP $1, R7
-	BLE moved130
+	CMP $1, R8
+	BLE moved182
 	VST1.P V15.S[1], 4(R16)
-	CMP $2, R7
-	BLE moved130
+	CMP $2, R8
+	BLE moved182
 	VST1.P V15.S[2], 4(R16)
 
-moved130:
-	CMP $1, R4
-	BLE rows129
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F16, 0(R6)
-	FMOVQ F17, 16(R6)
-	FMOVQ F18, 32(R6)
-	SUB $0, R5, R7
-	ADD $48, R6, R16
-	CMP $4, R7
-	BLT skip133
+moved182:
+	CMP $1, R5
+	BLE rows181
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F16, 0(R7)
+	FMOVQ F17, 16(R7)
+	FMOVQ F18, 32(R7)
+	SUB $0, R6, R8
+	ADD $48, R7, R16
+	CMP $4, R8
+	BLT skip185
 	FMOVQ F19, (R16)
-	B moved132
+	B moved184
 
-skip133:
-	CMP $0, R7
-	BLE moved132
+skip185:
+	CMP $0, R8
+	BLE moved184
 	VST1.P V19.S[0], 4(R16)
-	CMP $1, R7
-	BLE moved132
+	CMP $1, R8
+	BLE moved184
 	VST1.P V19.S[1], 4(R16)
-	CMP $2, R7
-	BLE moved132
+	CMP $2, R8
+	BLE moved184
 	VST1.P V19.S[2], 4(R16)
 
-moved132:
-	CMP $2, R4
-	BLE rows129
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F20, 0(R6)
-	FMOVQ F21, 16(R6)
-	FMOVQ F22, 32(R6)
-	SUB $0, R5, R7
-	ADD $48, R6, R16
-	CMP $4, R7
-	BLT skip135
+moved184:
+	CMP $2, R5
+	BLE rows181
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F20, 0(R7)
+	FMOVQ F21, 16(R7)
+	FMOVQ F22, 32(R7)
+	SUB $0, R6, R8
+	ADD $48, R7, R16
+	CMP $4, R8
+	BLT skip187
 	FMOVQ F23, (R16)
-	B moved134
+	B moved186
 
-skip135:
-	CMP $0, R7
-	BLE moved134
+skip187:
+	CMP $0, R8
+	BLE moved186
 	VST1.P V23.S[0], 4(R16)
-	CMP $1, R7
-	BLE moved134
+	CMP $1, R8
+	BLE moved186
 	VST1.P V23.S[1], 4(R16)
-	CMP $2, R7
-	BLE moved134
+	CMP $2, R8
+	BLE moved186
 	VST1.P V23.S[2], 4(R16)
 
-moved134:
-	CMP $3, R4
-	BLE rows129
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F24, 0(R6)
-	FMOVQ F25, 16(R6)
-	FMOVQ F26, 32(R6)
-	SUB $0, R5, R7
-	ADD $48, R6, R16
-	CMP $4, R7
-	BLT skip137
+moved186:
+	CMP $3, R5
+	BLE rows181
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F24, 0(R7)
+	FMOVQ F25, 16(R7)
+	FMOVQ F26, 32(R7)
+	SUB $0, R6, R8
+	ADD $48, R7, R16
+	CMP $4, R8
+	BLT skip189
 	FMOVQ F27, (R16)
-	B moved136
+	B moved188
 
-skip137:
-	CMP $0, R7
-	BLE moved136
+skip189:
+	CMP $0, R8
+	BLE moved188
 	VST1.P V27.S[0], 4(R16)
-	CMP $1, R7
-	BLE moved136
+	CMP $1, R8
+	BLE moved188
 	VST1.P V27.S[1], 4(R16)
-	CMP $2, R7
-	BLE moved136
+	CMP $2, R8
+	BLE moved188
 	VST1.P V27.S[2], 4(R16)
 
-moved136:
-	CMP $4, R4
-	BLE rows129
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F28, 0(R6)
-	FMOVQ F29, 16(R6)
-	FMOVQ F30, 32(R6)
-	SUB $0, R5, R7
-	ADD $48, R6, R16
-	CMP $4, R7
-	BLT skip139
+moved188:
+	CMP $4, R5
+	BLE rows181
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F28, 0(R7)
+	FMOVQ F29, 16(R7)
+	FMOVQ F30, 32(R7)
+	SUB $0, R6, R8
+	ADD $48, R7, R16
+	CMP $4, R8
+	BLT skip191
 	FMOVQ F31, (R16)
-	B moved138
+	B moved190
 
-skip139:
-	CMP $0, R7
-	BLE moved138
+skip191:
+	CMP $0, R8
+	BLE moved190
 	VST1.P V31.S[0], 4(R16)
-	CMP $1, R7
-	BLE moved138
+	CMP $1, R8
+	BLE moved190
 	VST1.P V31.S[1], 4(R16)
-	CMP $2, R7
-	BLE moved138
+	CMP $2, R8
+	BLE moved190
 	VST1.P V31.S[2], 4(R16)
 
-moved138:
+moved190:
 
-rows129:
+rows181:
 
-done126:
-	B chosen114
+done178:
 
-next125:
-
-chosen114:
-	MOVD 184(R0), R3
-	ADD R3<<3, R1, R1
+done167:
+	MOVD 184(R0), R4
+	ADD R4<<3, R1, R1
 	MOVD 176(R0), R16
 	CMP R16, R1
 	BLT loop2
@@ -3507,12 +4998,12 @@ chosen114:
 next1:
 	MOVD 72(R0), R3
 	CMP $3, R3
-	BNE next140
+	BNE next192
 
-loop141:
+loop193:
 	MOVD 184(R0), R3
 	CMP $5, R3
-	BNE next143
+	BNE next195
 	// 5 rows of 3 vectors
 	MOVD 48(R0), R3
 	FMOVQ 0(R3), F17
@@ -3558,10 +5049,10 @@ loop141:
 	MOVD 40(R0), R8
 	MOVD 0(R0), R9
 	CMP $0, R9
-	BNE next145
+	BNE next197
 	MOVD 16(R0), R9
 
-loop146:
+loop198:
 	MOVD 0(R9), R10
 	MOVD R10, R11
 	MOVD 160(R0), R12
@@ -3569,9 +5060,9 @@ loop146:
 	ADD R16, R11
 	SUB $12, R11
 	CMP R11, R10
-	BGE skip147
+	BGE skip199
 
-loop148:
+loop200:
 	ADD R10<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R10<<0, R4, R16
@@ -3663,16 +5154,18 @@ loop148:
 	ADD $192, R8
 	ADD $16, R10
 	PRFM 0(R2), PLDL2KEEP
+	ADD R12<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
 	ADD R12<<2, R2, R2
 	CMP R11, R10
-	BLT loop148
+	BLT loop200
 
-skip147:
+skip199:
 	ADD $12, R11
 	CMP R11, R10
-	BGE skip149
+	BGE skip201
 
-loop150:
+loop202:
 	ADD R10<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R10<<0, R4, R16
@@ -3710,22 +5203,22 @@ loop150:
 	ADD $48, R8
 	ADD $4, R10
 	CMP R11, R10
-	BLT loop150
+	BLT loop202
 
-skip149:
+skip201:
 	ADD $8, R9
 	MOVD 24(R0), R16
 	CMP R16, R9
-	BLT loop146
-	B chosen144
+	BLT loop198
+	B chosen196
 
-next145:
+next197:
 	MOVD 0(R0), R9
 	CMP $1, R9
-	BNE next151
+	BNE next203
 	MOVD 16(R0), R9
 
-loop152:
+loop204:
 	MOVD 0(R9), R10
 	MOVD R10, R11
 	MOVD 160(R0), R12
@@ -3733,9 +5226,9 @@ loop152:
 	ADD R16, R11
 	SUB $12, R11
 	CMP R11, R10
-	BGE skip153
+	BGE skip205
 
-loop154:
+loop206:
 	ADD R10<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R10<<0, R4, R16
@@ -3753,34 +5246,34 @@ loop154:
 	FMOVD 16(R8), F7
 	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
 	WORD $0x0f4020b1 // smlal v17.4s, v5.4h, v0.h[0]
-	WORD $0x4f5020b1 // smlal2 v17.4s, v5.8h, v0.h[1]
 	WORD $0x0f4020d2 // smlal v18.4s, v6.4h, v0.h[0]
-	WORD $0x4f5020d2 // smlal2 v18.4s, v6.8h, v0.h[1]
 	WORD $0x0f4020f3 // smlal v19.4s, v7.4h, v0.h[0]
+	WORD $0x4f5020b1 // smlal2 v17.4s, v5.8h, v0.h[1]
+	WORD $0x4f5020d2 // smlal2 v18.4s, v6.8h, v0.h[1]
 	WORD $0x4f5020f3 // smlal2 v19.4s, v7.8h, v0.h[1]
 	WORD $0x0f4120b4 // smlal v20.4s, v5.4h, v1.h[0]
-	WORD $0x4f5120b4 // smlal2 v20.4s, v5.8h, v1.h[1]
 	WORD $0x0f4120d5 // smlal v21.4s, v6.4h, v1.h[0]
-	WORD $0x4f5120d5 // smlal2 v21.4s, v6.8h, v1.h[1]
 	WORD $0x0f4120f6 // smlal v22.4s, v7.4h, v1.h[0]
+	WORD $0x4f5120b4 // smlal2 v20.4s, v5.8h, v1.h[1]
+	WORD $0x4f5120d5 // smlal2 v21.4s, v6.8h, v1.h[1]
 	WORD $0x4f5120f6 // smlal2 v22.4s, v7.8h, v1.h[1]
 	WORD $0x0f4220b7 // smlal v23.4s, v5.4h, v2.h[0]
-	WORD $0x4f5220b7 // smlal2 v23.4s, v5.8h, v2.h[1]
 	WORD $0x0f4220d8 // smlal v24.4s, v6.4h, v2.h[0]
-	WORD $0x4f5220d8 // smlal2 v24.4s, v6.8h, v2.h[1]
 	WORD $0x0f4220f9 // smlal v25.4s, v7.4h, v2.h[0]
+	WORD $0x4f5220b7 // smlal2 v23.4s, v5.8h, v2.h[1]
+	WORD $0x4f5220d8 // smlal2 v24.4s, v6.8h, v2.h[1]
 	WORD $0x4f5220f9 // smlal2 v25.4s, v7.8h, v2.h[1]
 	WORD $0x0f4320ba // smlal v26.4s, v5.4h, v3.h[0]
-	WORD $0x4f5320ba // smlal2 v26.4s, v5.8h, v3.h[1]
 	WORD $0x0f4320db // smlal v27.4s, v6.4h, v3.h[0]
-	WORD $0x4f5320db // smlal2 v27.4s, v6.8h, v3.h[1]
 	WORD $0x0f4320fc // smlal v28.4s, v7.4h, v3.h[0]
+	WORD $0x4f5320ba // smlal2 v26.4s, v5.8h, v3.h[1]
+	WORD $0x4f5320db // smlal2 v27.4s, v6.8h, v3.h[1]
 	WORD $0x4f5320fc // smlal2 v28.4s, v7.8h, v3.h[1]
 	WORD $0x0f4420bd // smlal v29.4s, v5.4h, v4.h[0]
-	WORD $0x4f5420bd // smlal2 v29.4s, v5.8h, v4.h[1]
 	WORD $0x0f4420de // smlal v30.4s, v6.4h, v4.h[0]
-	WORD $0x4f5420de // smlal2 v30.4s, v6.8h, v4.h[1]
 	WORD $0x0f4420ff // smlal v31.4s, v7.4h, v4.h[0]
+	WORD $0x4f5420bd // smlal2 v29.4s, v5.8h, v4.h[1]
+	WORD $0x4f5420de // smlal2 v30.4s, v6.8h, v4.h[1]
 	WORD $0x4f5420ff // smlal2 v31.4s, v7.8h, v4.h[1]
 	FMOVD 24(R8), F5
 	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
@@ -3789,34 +5282,34 @@ loop154:
 	FMOVD 40(R8), F7
 	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
 	WORD $0x0f6020b1 // smlal v17.4s, v5.4h, v0.h[2]
-	WORD $0x4f7020b1 // smlal2 v17.4s, v5.8h, v0.h[3]
 	WORD $0x0f6020d2 // smlal v18.4s, v6.4h, v0.h[2]
-	WORD $0x4f7020d2 // smlal2 v18.4s, v6.8h, v0.h[3]
 	WORD $0x0f6020f3 // smlal v19.4s, v7.4h, v0.h[2]
+	WORD $0x4f7020b1 // smlal2 v17.4s, v5.8h, v0.h[3]
+	WORD $0x4f7020d2 // smlal2 v18.4s, v6.8h, v0.h[3]
 	WORD $0x4f7020f3 // smlal2 v19.4s, v7.8h, v0.h[3]
 	WORD $0x0f6120b4 // smlal v20.4s, v5.4h, v1.h[2]
-	WORD $0x4f7120b4 // smlal2 v20.4s, v5.8h, v1.h[3]
 	WORD $0x0f6120d5 // smlal v21.4s, v6.4h, v1.h[2]
-	WORD $0x4f7120d5 // smlal2 v21.4s, v6.8h, v1.h[3]
 	WORD $0x0f6120f6 // smlal v22.4s, v7.4h, v1.h[2]
+	WORD $0x4f7120b4 // smlal2 v20.4s, v5.8h, v1.h[3]
+	WORD $0x4f7120d5 // smlal2 v21.4s, v6.8h, v1.h[3]
 	WORD $0x4f7120f6 // smlal2 v22.4s, v7.8h, v1.h[3]
 	WORD $0x0f6220b7 // smlal v23.4s, v5.4h, v2.h[2]
-	WORD $0x4f7220b7 // smlal2 v23.4s, v5.8h, v2.h[3]
 	WORD $0x0f6220d8 // smlal v24.4s, v6.4h, v2.h[2]
-	WORD $0x4f7220d8 // smlal2 v24.4s, v6.8h, v2.h[3]
 	WORD $0x0f6220f9 // smlal v25.4s, v7.4h, v2.h[2]
+	WORD $0x4f7220b7 // smlal2 v23.4s, v5.8h, v2.h[3]
+	WORD $0x4f7220d8 // smlal2 v24.4s, v6.8h, v2.h[3]
 	WORD $0x4f7220f9 // smlal2 v25.4s, v7.8h, v2.h[3]
 	WORD $0x0f6320ba // smlal v26.4s, v5.4h, v3.h[2]
-	WORD $0x4f7320ba // smlal2 v26.4s, v5.8h, v3.h[3]
 	WORD $0x0f6320db // smlal v27.4s, v6.4h, v3.h[2]
-	WORD $0x4f7320db // smlal2 v27.4s, v6.8h, v3.h[3]
 	WORD $0x0f6320fc // smlal v28.4s, v7.4h, v3.h[2]
+	WORD $0x4f7320ba // smlal2 v26.4s, v5.8h, v3.h[3]
+	WORD $0x4f7320db // smlal2 v27.4s, v6.8h, v3.h[3]
 	WORD $0x4f7320fc // smlal2 v28.4s, v7.8h, v3.h[3]
 	WORD $0x0f6420bd // smlal v29.4s, v5.4h, v4.h[2]
-	WORD $0x4f7420bd // smlal2 v29.4s, v5.8h, v4.h[3]
 	WORD $0x0f6420de // smlal v30.4s, v6.4h, v4.h[2]
-	WORD $0x4f7420de // smlal2 v30.4s, v6.8h, v4.h[3]
 	WORD $0x0f6420ff // smlal v31.4s, v7.4h, v4.h[2]
+	WORD $0x4f7420bd // smlal2 v29.4s, v5.8h, v4.h[3]
+	WORD $0x4f7420de // smlal2 v30.4s, v6.8h, v4.h[3]
 	WORD $0x4f7420ff // smlal2 v31.4s, v7.8h, v4.h[3]
 	FMOVD 48(R8), F5
 	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
@@ -3825,34 +5318,34 @@ loop154:
 	FMOVD 64(R8), F7
 	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
 	WORD $0x0f4028b1 // smlal v17.4s, v5.4h, v0.h[4]
-	WORD $0x4f5028b1 // smlal2 v17.4s, v5.8h, v0.h[5]
 	WORD $0x0f4028d2 // smlal v18.4s, v6.4h, v0.h[4]
-	WORD $0x4f5028d2 // smlal2 v18.4s, v6.8h, v0.h[5]
 	WORD $0x0f4028f3 // smlal v19.4s, v7.4h, v0.h[4]
+	WORD $0x4f5028b1 // smlal2 v17.4s, v5.8h, v0.h[5]
+	WORD $0x4f5028d2 // smlal2 v18.4s, v6.8h, v0.h[5]
 	WORD $0x4f5028f3 // smlal2 v19.4s, v7.8h, v0.h[5]
 	WORD $0x0f4128b4 // smlal v20.4s, v5.4h, v1.h[4]
-	WORD $0x4f5128b4 // smlal2 v20.4s, v5.8h, v1.h[5]
 	WORD $0x0f4128d5 // smlal v21.4s, v6.4h, v1.h[4]
-	WORD $0x4f5128d5 // smlal2 v21.4s, v6.8h, v1.h[5]
 	WORD $0x0f4128f6 // smlal v22.4s, v7.4h, v1.h[4]
+	WORD $0x4f5128b4 // smlal2 v20.4s, v5.8h, v1.h[5]
+	WORD $0x4f5128d5 // smlal2 v21.4s, v6.8h, v1.h[5]
 	WORD $0x4f5128f6 // smlal2 v22.4s, v7.8h, v1.h[5]
 	WORD $0x0f4228b7 // smlal v23.4s, v5.4h, v2.h[4]
-	WORD $0x4f5228b7 // smlal2 v23.4s, v5.8h, v2.h[5]
 	WORD $0x0f4228d8 // smlal v24.4s, v6.4h, v2.h[4]
-	WORD $0x4f5228d8 // smlal2 v24.4s, v6.8h, v2.h[5]
 	WORD $0x0f4228f9 // smlal v25.4s, v7.4h, v2.h[4]
+	WORD $0x4f5228b7 // smlal2 v23.4s, v5.8h, v2.h[5]
+	WORD $0x4f5228d8 // smlal2 v24.4s, v6.8h, v2.h[5]
 	WORD $0x4f5228f9 // smlal2 v25.4s, v7.8h, v2.h[5]
 	WORD $0x0f4328ba // smlal v26.4s, v5.4h, v3.h[4]
-	WORD $0x4f5328ba // smlal2 v26.4s, v5.8h, v3.h[5]
 	WORD $0x0f4328db // smlal v27.4s, v6.4h, v3.h[4]
-	WORD $0x4f5328db // smlal2 v27.4s, v6.8h, v3.h[5]
 	WORD $0x0f4328fc // smlal v28.4s, v7.4h, v3.h[4]
+	WORD $0x4f5328ba // smlal2 v26.4s, v5.8h, v3.h[5]
+	WORD $0x4f5328db // smlal2 v27.4s, v6.8h, v3.h[5]
 	WORD $0x4f5328fc // smlal2 v28.4s, v7.8h, v3.h[5]
 	WORD $0x0f4428bd // smlal v29.4s, v5.4h, v4.h[4]
-	WORD $0x4f5428bd // smlal2 v29.4s, v5.8h, v4.h[5]
 	WORD $0x0f4428de // smlal v30.4s, v6.4h, v4.h[4]
-	WORD $0x4f5428de // smlal2 v30.4s, v6.8h, v4.h[5]
 	WORD $0x0f4428ff // smlal v31.4s, v7.4h, v4.h[4]
+	WORD $0x4f5428bd // smlal2 v29.4s, v5.8h, v4.h[5]
+	WORD $0x4f5428de // smlal2 v30.4s, v6.8h, v4.h[5]
 	WORD $0x4f5428ff // smlal2 v31.4s, v7.8h, v4.h[5]
 	FMOVD 72(R8), F5
 	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
@@ -3861,48 +5354,48 @@ loop154:
 	FMOVD 88(R8), F7
 	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
 	WORD $0x0f6028b1 // smlal v17.4s, v5.4h, v0.h[6]
-	WORD $0x4f7028b1 // smlal2 v17.4s, v5.8h, v0.h[7]
 	WORD $0x0f6028d2 // smlal v18.4s, v6.4h, v0.h[6]
-	WORD $0x4f7028d2 // smlal2 v18.4s, v6.8h, v0.h[7]
 	WORD $0x0f6028f3 // smlal v19.4s, v7.4h, v0.h[6]
+	WORD $0x4f7028b1 // smlal2 v17.4s, v5.8h, v0.h[7]
+	WORD $0x4f7028d2 // smlal2 v18.4s, v6.8h, v0.h[7]
 	WORD $0x4f7028f3 // smlal2 v19.4s, v7.8h, v0.h[7]
 	WORD $0x0f6128b4 // smlal v20.4s, v5.4h, v1.h[6]
-	WORD $0x4f7128b4 // smlal2 v20.4s, v5.8h, v1.h[7]
 	WORD $0x0f6128d5 // smlal v21.4s, v6.4h, v1.h[6]
-	WORD $0x4f7128d5 // smlal2 v21.4s, v6.8h, v1.h[7]
 	WORD $0x0f6128f6 // smlal v22.4s, v7.4h, v1.h[6]
+	WORD $0x4f7128b4 // smlal2 v20.4s, v5.8h, v1.h[7]
+	WORD $0x4f7128d5 // smlal2 v21.4s, v6.8h, v1.h[7]
 	WORD $0x4f7128f6 // smlal2 v22.4s, v7.8h, v1.h[7]
 	WORD $0x0f6228b7 // smlal v23.4s, v5.4h, v2.h[6]
-	WORD $0x4f7228b7 // smlal2 v23.4s, v5.8h, v2.h[7]
 	WORD $0x0f6228d8 // smlal v24.4s, v6.4h, v2.h[6]
-	WORD $0x4f7228d8 // smlal2 v24.4s, v6.8h, v2.h[7]
 	WORD $0x0f6228f9 // smlal v25.4s, v7.4h, v2.h[6]
+	WORD $0x4f7228b7 // smlal2 v23.4s, v5.8h, v2.h[7]
+	WORD $0x4f7228d8 // smlal2 v24.4s, v6.8h, v2.h[7]
 	WORD $0x4f7228f9 // smlal2 v25.4s, v7.8h, v2.h[7]
 	WORD $0x0f6328ba // smlal v26.4s, v5.4h, v3.h[6]
-	WORD $0x4f7328ba // smlal2 v26.4s, v5.8h, v3.h[7]
 	WORD $0x0f6328db // smlal v27.4s, v6.4h, v3.h[6]
-	WORD $0x4f7328db // smlal2 v27.4s, v6.8h, v3.h[7]
 	WORD $0x0f6328fc // smlal v28.4s, v7.4h, v3.h[6]
+	WORD $0x4f7328ba // smlal2 v26.4s, v5.8h, v3.h[7]
+	WORD $0x4f7328db // smlal2 v27.4s, v6.8h, v3.h[7]
 	WORD $0x4f7328fc // smlal2 v28.4s, v7.8h, v3.h[7]
 	WORD $0x0f6428bd // smlal v29.4s, v5.4h, v4.h[6]
-	WORD $0x4f7428bd // smlal2 v29.4s, v5.8h, v4.h[7]
 	WORD $0x0f6428de // smlal v30.4s, v6.4h, v4.h[6]
-	WORD $0x4f7428de // smlal2 v30.4s, v6.8h, v4.h[7]
 	WORD $0x0f6428ff // smlal v31.4s, v7.4h, v4.h[6]
+	WORD $0x4f7428bd // smlal2 v29.4s, v5.8h, v4.h[7]
+	WORD $0x4f7428de // smlal2 v30.4s, v6.8h, v4.h[7]
 	WORD $0x4f7428ff // smlal2 v31.4s, v7.8h, v4.h[7]
 	ADD $96, R8
 	ADD $16, R10
 	PRFM 0(R2), PLDL2KEEP
 	ADD R12<<2, R2, R2
 	CMP R11, R10
-	BLT loop154
+	BLT loop206
 
-skip153:
+skip205:
 	ADD $12, R11
 	CMP R11, R10
-	BGE skip155
+	BGE skip207
 
-loop156:
+loop208:
 	ADD R10<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R10<<0, R4, R16
@@ -3920,54 +5413,283 @@ loop156:
 	FMOVD 16(R8), F7
 	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
 	WORD $0x0f4020b1 // smlal v17.4s, v5.4h, v0.h[0]
-	WORD $0x4f5020b1 // smlal2 v17.4s, v5.8h, v0.h[1]
 	WORD $0x0f4020d2 // smlal v18.4s, v6.4h, v0.h[0]
-	WORD $0x4f5020d2 // smlal2 v18.4s, v6.8h, v0.h[1]
 	WORD $0x0f4020f3 // smlal v19.4s, v7.4h, v0.h[0]
+	WORD $0x4f5020b1 // smlal2 v17.4s, v5.8h, v0.h[1]
+	WORD $0x4f5020d2 // smlal2 v18.4s, v6.8h, v0.h[1]
 	WORD $0x4f5020f3 // smlal2 v19.4s, v7.8h, v0.h[1]
 	WORD $0x0f4120b4 // smlal v20.4s, v5.4h, v1.h[0]
-	WORD $0x4f5120b4 // smlal2 v20.4s, v5.8h, v1.h[1]
 	WORD $0x0f4120d5 // smlal v21.4s, v6.4h, v1.h[0]
-	WORD $0x4f5120d5 // smlal2 v21.4s, v6.8h, v1.h[1]
 	WORD $0x0f4120f6 // smlal v22.4s, v7.4h, v1.h[0]
+	WORD $0x4f5120b4 // smlal2 v20.4s, v5.8h, v1.h[1]
+	WORD $0x4f5120d5 // smlal2 v21.4s, v6.8h, v1.h[1]
 	WORD $0x4f5120f6 // smlal2 v22.4s, v7.8h, v1.h[1]
 	WORD $0x0f4220b7 // smlal v23.4s, v5.4h, v2.h[0]
-	WORD $0x4f5220b7 // smlal2 v23.4s, v5.8h, v2.h[1]
 	WORD $0x0f4220d8 // smlal v24.4s, v6.4h, v2.h[0]
-	WORD $0x4f5220d8 // smlal2 v24.4s, v6.8h, v2.h[1]
 	WORD $0x0f4220f9 // smlal v25.4s, v7.4h, v2.h[0]
+	WORD $0x4f5220b7 // smlal2 v23.4s, v5.8h, v2.h[1]
+	WORD $0x4f5220d8 // smlal2 v24.4s, v6.8h, v2.h[1]
 	WORD $0x4f5220f9 // smlal2 v25.4s, v7.8h, v2.h[1]
 	WORD $0x0f4320ba // smlal v26.4s, v5.4h, v3.h[0]
-	WORD $0x4f5320ba // smlal2 v26.4s, v5.8h, v3.h[1]
 	WORD $0x0f4320db // smlal v27.4s, v6.4h, v3.h[0]
-	WORD $0x4f5320db // smlal2 v27.4s, v6.8h, v3.h[1]
 	WORD $0x0f4320fc // smlal v28.4s, v7.4h, v3.h[0]
+	WORD $0x4f5320ba // smlal2 v26.4s, v5.8h, v3.h[1]
+	WORD $0x4f5320db // smlal2 v27.4s, v6.8h, v3.h[1]
 	WORD $0x4f5320fc // smlal2 v28.4s, v7.8h, v3.h[1]
 	WORD $0x0f4420bd // smlal v29.4s, v5.4h, v4.h[0]
-	WORD $0x4f5420bd // smlal2 v29.4s, v5.8h, v4.h[1]
 	WORD $0x0f4420de // smlal v30.4s, v6.4h, v4.h[0]
-	WORD $0x4f5420de // smlal2 v30.4s, v6.8h, v4.h[1]
 	WORD $0x0f4420ff // smlal v31.4s, v7.4h, v4.h[0]
+	WORD $0x4f5420bd // smlal2 v29.4s, v5.8h, v4.h[1]
+	WORD $0x4f5420de // smlal2 v30.4s, v6.8h, v4.h[1]
 	WORD $0x4f5420ff // smlal2 v31.4s, v7.8h, v4.h[1]
 	ADD $24, R8
 	ADD $4, R10
 	CMP R11, R10
-	BLT loop156
+	BLT loop208
 
-skip155:
+skip207:
 	ADD $8, R9
 	MOVD 24(R0), R16
 	CMP R16, R9
-	BLT loop152
-	B chosen144
+	BLT loop204
+	B chosen196
 
-next151:
+next203:
 	MOVD 0(R0), R9
 	CMP $2, R9
-	BNE next157
+	BNE next209
 	MOVD 16(R0), R9
 
-loop158:
+loop210:
+	MOVD 0(R9), R10
+	MOVD R10, R11
+	MOVD 160(R0), R12
+	MOVD 32(R0), R16
+	ADD R16, R11
+	SUB $12, R11
+	CMP R11, R10
+	BGE skip211
+
+loop212:
+	ADD R10<<0, R3, R16
+	FMOVQ 0(R16), F0
+	ADD R10<<0, R4, R16
+	FMOVQ 0(R16), F1
+	ADD R10<<0, R5, R16
+	FMOVQ 0(R16), F2
+	ADD R10<<0, R6, R16
+	FMOVQ 0(R16), F3
+	ADD R10<<0, R7, R16
+	FMOVQ 0(R16), F4
+	FMOVQ 0(R8), F5
+	FMOVQ 16(R8), F6
+	FMOVQ 32(R8), F7
+	WORD $0x0f4020b1 // smlal v17.4s, v5.4h, v0.h[0]
+	WORD $0x0f4020d2 // smlal v18.4s, v6.4h, v0.h[0]
+	WORD $0x0f4020f3 // smlal v19.4s, v7.4h, v0.h[0]
+	WORD $0x4f5020b1 // smlal2 v17.4s, v5.8h, v0.h[1]
+	WORD $0x4f5020d2 // smlal2 v18.4s, v6.8h, v0.h[1]
+	WORD $0x4f5020f3 // smlal2 v19.4s, v7.8h, v0.h[1]
+	WORD $0x0f4120b4 // smlal v20.4s, v5.4h, v1.h[0]
+	WORD $0x0f4120d5 // smlal v21.4s, v6.4h, v1.h[0]
+	WORD $0x0f4120f6 // smlal v22.4s, v7.4h, v1.h[0]
+	WORD $0x4f5120b4 // smlal2 v20.4s, v5.8h, v1.h[1]
+	WORD $0x4f5120d5 // smlal2 v21.4s, v6.8h, v1.h[1]
+	WORD $0x4f5120f6 // smlal2 v22.4s, v7.8h, v1.h[1]
+	WORD $0x0f4220b7 // smlal v23.4s, v5.4h, v2.h[0]
+	WORD $0x0f4220d8 // smlal v24.4s, v6.4h, v2.h[0]
+	WORD $0x0f4220f9 // smlal v25.4s, v7.4h, v2.h[0]
+	WORD $0x4f5220b7 // smlal2 v23.4s, v5.8h, v2.h[1]
+	WORD $0x4f5220d8 // smlal2 v24.4s, v6.8h, v2.h[1]
+	WORD $0x4f5220f9 // smlal2 v25.4s, v7.8h, v2.h[1]
+	WORD $0x0f4320ba // smlal v26.4s, v5.4h, v3.h[0]
+	WORD $0x0f4320db // smlal v27.4s, v6.4h, v3.h[0]
+	WORD $0x0f4320fc // smlal v28.4s, v7.4h, v3.h[0]
+	WORD $0x4f5320ba // smlal2 v26.4s, v5.8h, v3.h[1]
+	WORD $0x4f5320db // smlal2 v27.4s, v6.8h, v3.h[1]
+	WORD $0x4f5320fc // smlal2 v28.4s, v7.8h, v3.h[1]
+	WORD $0x0f4420bd // smlal v29.4s, v5.4h, v4.h[0]
+	WORD $0x0f4420de // smlal v30.4s, v6.4h, v4.h[0]
+	WORD $0x0f4420ff // smlal v31.4s, v7.4h, v4.h[0]
+	WORD $0x4f5420bd // smlal2 v29.4s, v5.8h, v4.h[1]
+	WORD $0x4f5420de // smlal2 v30.4s, v6.8h, v4.h[1]
+	WORD $0x4f5420ff // smlal2 v31.4s, v7.8h, v4.h[1]
+	FMOVQ 48(R8), F5
+	FMOVQ 64(R8), F6
+	FMOVQ 80(R8), F7
+	WORD $0x0f6020b1 // smlal v17.4s, v5.4h, v0.h[2]
+	WORD $0x0f6020d2 // smlal v18.4s, v6.4h, v0.h[2]
+	WORD $0x0f6020f3 // smlal v19.4s, v7.4h, v0.h[2]
+	WORD $0x4f7020b1 // smlal2 v17.4s, v5.8h, v0.h[3]
+	WORD $0x4f7020d2 // smlal2 v18.4s, v6.8h, v0.h[3]
+	WORD $0x4f7020f3 // smlal2 v19.4s, v7.8h, v0.h[3]
+	WORD $0x0f6120b4 // smlal v20.4s, v5.4h, v1.h[2]
+	WORD $0x0f6120d5 // smlal v21.4s, v6.4h, v1.h[2]
+	WORD $0x0f6120f6 // smlal v22.4s, v7.4h, v1.h[2]
+	WORD $0x4f7120b4 // smlal2 v20.4s, v5.8h, v1.h[3]
+	WORD $0x4f7120d5 // smlal2 v21.4s, v6.8h, v1.h[3]
+	WORD $0x4f7120f6 // smlal2 v22.4s, v7.8h, v1.h[3]
+	WORD $0x0f6220b7 // smlal v23.4s, v5.4h, v2.h[2]
+	WORD $0x0f6220d8 // smlal v24.4s, v6.4h, v2.h[2]
+	WORD $0x0f6220f9 // smlal v25.4s, v7.4h, v2.h[2]
+	WORD $0x4f7220b7 // smlal2 v23.4s, v5.8h, v2.h[3]
+	WORD $0x4f7220d8 // smlal2 v24.4s, v6.8h, v2.h[3]
+	WORD $0x4f7220f9 // smlal2 v25.4s, v7.8h, v2.h[3]
+	WORD $0x0f6320ba // smlal v26.4s, v5.4h, v3.h[2]
+	WORD $0x0f6320db // smlal v27.4s, v6.4h, v3.h[2]
+	WORD $0x0f6320fc // smlal v28.4s, v7.4h, v3.h[2]
+	WORD $0x4f7320ba // smlal2 v26.4s, v5.8h, v3.h[3]
+	WORD $0x4f7320db // smlal2 v27.4s, v6.8h, v3.h[3]
+	WORD $0x4f7320fc // smlal2 v28.4s, v7.8h, v3.h[3]
+	WORD $0x0f6420bd // smlal v29.4s, v5.4h, v4.h[2]
+	WORD $0x0f6420de // smlal v30.4s, v6.4h, v4.h[2]
+	WORD $0x0f6420ff // smlal v31.4s, v7.4h, v4.h[2]
+	WORD $0x4f7420bd // smlal2 v29.4s, v5.8h, v4.h[3]
+	WORD $0x4f7420de // smlal2 v30.4s, v6.8h, v4.h[3]
+	WORD $0x4f7420ff // smlal2 v31.4s, v7.8h, v4.h[3]
+	FMOVQ 96(R8), F5
+	FMOVQ 112(R8), F6
+	FMOVQ 128(R8), F7
+	WORD $0x0f4028b1 // smlal v17.4s, v5.4h, v0.h[4]
+	WORD $0x0f4028d2 // smlal v18.4s, v6.4h, v0.h[4]
+	WORD $0x0f4028f3 // smlal v19.4s, v7.4h, v0.h[4]
+	WORD $0x4f5028b1 // smlal2 v17.4s, v5.8h, v0.h[5]
+	WORD $0x4f5028d2 // smlal2 v18.4s, v6.8h, v0.h[5]
+	WORD $0x4f5028f3 // smlal2 v19.4s, v7.8h, v0.h[5]
+	WORD $0x0f4128b4 // smlal v20.4s, v5.4h, v1.h[4]
+	WORD $0x0f4128d5 // smlal v21.4s, v6.4h, v1.h[4]
+	WORD $0x0f4128f6 // smlal v22.4s, v7.4h, v1.h[4]
+	WORD $0x4f5128b4 // smlal2 v20.4s, v5.8h, v1.h[5]
+	WORD $0x4f5128d5 // smlal2 v21.4s, v6.8h, v1.h[5]
+	WORD $0x4f5128f6 // smlal2 v22.4s, v7.8h, v1.h[5]
+	WORD $0x0f4228b7 // smlal v23.4s, v5.4h, v2.h[4]
+	WORD $0x0f4228d8 // smlal v24.4s, v6.4h, v2.h[4]
+	WORD $0x0f4228f9 // smlal v25.4s, v7.4h, v2.h[4]
+	WORD $0x4f5228b7 // smlal2 v23.4s, v5.8h, v2.h[5]
+	WORD $0x4f5228d8 // smlal2 v24.4s, v6.8h, v2.h[5]
+	WORD $0x4f5228f9 // smlal2 v25.4s, v7.8h, v2.h[5]
+	WORD $0x0f4328ba // smlal v26.4s, v5.4h, v3.h[4]
+	WORD $0x0f4328db // smlal v27.4s, v6.4h, v3.h[4]
+	WORD $0x0f4328fc // smlal v28.4s, v7.4h, v3.h[4]
+	WORD $0x4f5328ba // smlal2 v26.4s, v5.8h, v3.h[5]
+	WORD $0x4f5328db // smlal2 v27.4s, v6.8h, v3.h[5]
+	WORD $0x4f5328fc // smlal2 v28.4s, v7.8h, v3.h[5]
+	WORD $0x0f4428bd // smlal v29.4s, v5.4h, v4.h[4]
+	WORD $0x0f4428de // smlal v30.4s, v6.4h, v4.h[4]
+	WORD $0x0f4428ff // smlal v31.4s, v7.4h, v4.h[4]
+	WORD $0x4f5428bd // smlal2 v29.4s, v5.8h, v4.h[5]
+	WORD $0x4f5428de // smlal2 v30.4s, v6.8h, v4.h[5]
+	WORD $0x4f5428ff // smlal2 v31.4s, v7.8h, v4.h[5]
+	FMOVQ 144(R8), F5
+	FMOVQ 160(R8), F6
+	FMOVQ 176(R8), F7
+	WORD $0x0f6028b1 // smlal v17.4s, v5.4h, v0.h[6]
+	WORD $0x0f6028d2 // smlal v18.4s, v6.4h, v0.h[6]
+	WORD $0x0f6028f3 // smlal v19.4s, v7.4h, v0.h[6]
+	WORD $0x4f7028b1 // smlal2 v17.4s, v5.8h, v0.h[7]
+	WORD $0x4f7028d2 // smlal2 v18.4s, v6.8h, v0.h[7]
+	WORD $0x4f7028f3 // smlal2 v19.4s, v7.8h, v0.h[7]
+	WORD $0x0f6128b4 // smlal v20.4s, v5.4h, v1.h[6]
+	WORD $0x0f6128d5 // smlal v21.4s, v6.4h, v1.h[6]
+	WORD $0x0f6128f6 // smlal v22.4s, v7.4h, v1.h[6]
+	WORD $0x4f7128b4 // smlal2 v20.4s, v5.8h, v1.h[7]
+	WORD $0x4f7128d5 // smlal2 v21.4s, v6.8h, v1.h[7]
+	WORD $0x4f7128f6 // smlal2 v22.4s, v7.8h, v1.h[7]
+	WORD $0x0f6228b7 // smlal v23.4s, v5.4h, v2.h[6]
+	WORD $0x0f6228d8 // smlal v24.4s, v6.4h, v2.h[6]
+	WORD $0x0f6228f9 // smlal v25.4s, v7.4h, v2.h[6]
+	WORD $0x4f7228b7 // smlal2 v23.4s, v5.8h, v2.h[7]
+	WORD $0x4f7228d8 // smlal2 v24.4s, v6.8h, v2.h[7]
+	WORD $0x4f7228f9 // smlal2 v25.4s, v7.8h, v2.h[7]
+	WORD $0x0f6328ba // smlal v26.4s, v5.4h, v3.h[6]
+	WORD $0x0f6328db // smlal v27.4s, v6.4h, v3.h[6]
+	WORD $0x0f6328fc // smlal v28.4s, v7.4h, v3.h[6]
+	WORD $0x4f7328ba // smlal2 v26.4s, v5.8h, v3.h[7]
+	WORD $0x4f7328db // smlal2 v27.4s, v6.8h, v3.h[7]
+	WORD $0x4f7328fc // smlal2 v28.4s, v7.8h, v3.h[7]
+	WORD $0x0f6428bd // smlal v29.4s, v5.4h, v4.h[6]
+	WORD $0x0f6428de // smlal v30.4s, v6.4h, v4.h[6]
+	WORD $0x0f6428ff // smlal v31.4s, v7.4h, v4.h[6]
+	WORD $0x4f7428bd // smlal2 v29.4s, v5.8h, v4.h[7]
+	WORD $0x4f7428de // smlal2 v30.4s, v6.8h, v4.h[7]
+	WORD $0x4f7428ff // smlal2 v31.4s, v7.8h, v4.h[7]
+	ADD $192, R8
+	ADD $16, R10
+	PRFM 0(R2), PLDL2KEEP
+	ADD R12<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
+	ADD R12<<2, R2, R2
+	CMP R11, R10
+	BLT loop212
+
+skip211:
+	ADD $12, R11
+	CMP R11, R10
+	BGE skip213
+
+loop214:
+	ADD R10<<0, R3, R16
+	VLD1R (R16), [V0.S4]
+	ADD R10<<0, R4, R16
+	VLD1R (R16), [V1.S4]
+	ADD R10<<0, R5, R16
+	VLD1R (R16), [V2.S4]
+	ADD R10<<0, R6, R16
+	VLD1R (R16), [V3.S4]
+	ADD R10<<0, R7, R16
+	VLD1R (R16), [V4.S4]
+	FMOVQ 0(R8), F5
+	FMOVQ 16(R8), F6
+	FMOVQ 32(R8), F7
+	WORD $0x0f4020b1 // smlal v17.4s, v5.4h, v0.h[0]
+	WORD $0x0f4020d2 // smlal v18.4s, v6.4h, v0.h[0]
+	WORD $0x0f4020f3 // smlal v19.4s, v7.4h, v0.h[0]
+	WORD $0x4f5020b1 // smlal2 v17.4s, v5.8h, v0.h[1]
+	WORD $0x4f5020d2 // smlal2 v18.4s, v6.8h, v0.h[1]
+	WORD $0x4f5020f3 // smlal2 v19.4s, v7.8h, v0.h[1]
+	WORD $0x0f4120b4 // smlal v20.4s, v5.4h, v1.h[0]
+	WORD $0x0f4120d5 // smlal v21.4s, v6.4h, v1.h[0]
+	WORD $0x0f4120f6 // smlal v22.4s, v7.4h, v1.h[0]
+	WORD $0x4f5120b4 // smlal2 v20.4s, v5.8h, v1.h[1]
+	WORD $0x4f5120d5 // smlal2 v21.4s, v6.8h, v1.h[1]
+	WORD $0x4f5120f6 // smlal2 v22.4s, v7.8h, v1.h[1]
+	WORD $0x0f4220b7 // smlal v23.4s, v5.4h, v2.h[0]
+	WORD $0x0f4220d8 // smlal v24.4s, v6.4h, v2.h[0]
+	WORD $0x0f4220f9 // smlal v25.4s, v7.4h, v2.h[0]
+	WORD $0x4f5220b7 // smlal2 v23.4s, v5.8h, v2.h[1]
+	WORD $0x4f5220d8 // smlal2 v24.4s, v6.8h, v2.h[1]
+	WORD $0x4f5220f9 // smlal2 v25.4s, v7.8h, v2.h[1]
+	WORD $0x0f4320ba // smlal v26.4s, v5.4h, v3.h[0]
+	WORD $0x0f4320db // smlal v27.4s, v6.4h, v3.h[0]
+	WORD $0x0f4320fc // smlal v28.4s, v7.4h, v3.h[0]
+	WORD $0x4f5320ba // smlal2 v26.4s, v5.8h, v3.h[1]
+	WORD $0x4f5320db // smlal2 v27.4s, v6.8h, v3.h[1]
+	WORD $0x4f5320fc // smlal2 v28.4s, v7.8h, v3.h[1]
+	WORD $0x0f4420bd // smlal v29.4s, v5.4h, v4.h[0]
+	WORD $0x0f4420de // smlal v30.4s, v6.4h, v4.h[0]
+	WORD $0x0f4420ff // smlal v31.4s, v7.4h, v4.h[0]
+	WORD $0x4f5420bd // smlal2 v29.4s, v5.8h, v4.h[1]
+	WORD $0x4f5420de // smlal2 v30.4s, v6.8h, v4.h[1]
+	WORD $0x4f5420ff // smlal2 v31.4s, v7.8h, v4.h[1]
+	ADD $48, R8
+	ADD $4, R10
+	CMP R11, R10
+	BLT loop214
+
+skip213:
+	ADD $8, R9
+	MOVD 24(R0), R16
+	CMP R16, R9
+	BLT loop210
+	B chosen196
+
+next209:
+	MOVD 0(R0), R9
+	CMP $3, R9
+	BNE next215
+	MOVD 16(R0), R9
+
+loop216:
 	MOVD 0(R9), R10
 	FMOVQ 0(R8), F0
 	FMOVQ 16(R8), F1
@@ -4041,18 +5763,131 @@ loop158:
 	ADD $8, R9
 	MOVD 24(R0), R16
 	CMP R16, R9
-	BLT loop158
-	B chosen144
+	BLT loop216
+	B chosen196
 
-next157:
+next215:
+	MOVD 0(R0), R9
+	CMP $5, R9
+	BNE next217
+	MOVD 16(R0), R9
 
-chosen144:
-	B chosen142
+loop218:
+	MOVD 0(R9), R10
+	MOVD 0(R8), R11
+	CMP $0, R11
+	BLE skip220
+	ADD R10<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V17.S4, V17.S4
+	ADD R10<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V18.S4, V18.S4
+	ADD R10<<0, R3, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V19.S4, V19.S4
+	ADD R10<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V20.S4, V20.S4
+	ADD R10<<0, R4, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V21.S4, V21.S4
+	ADD R10<<0, R4, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V22.S4, V22.S4
+	ADD R10<<0, R5, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V23.S4, V23.S4
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V24.S4, V24.S4
+	ADD R10<<0, R5, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V25.S4, V25.S4
+	ADD R10<<0, R6, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V26.S4, V26.S4
+	ADD R10<<0, R6, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V27.S4, V27.S4
+	ADD R10<<0, R6, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V28.S4, V28.S4
+	ADD R10<<0, R7, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V29.S4, V29.S4
+	ADD R10<<0, R7, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V30.S4, V30.S4
+	ADD R10<<0, R7, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V31.S4, V31.S4
+	B done219
 
-next143:
+skip220:
+	ADD R10<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V17.S4, V17.S4
+	ADD R10<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V18.S4, V18.S4
+	ADD R10<<0, R3, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V19.S4, V19.S4
+	ADD R10<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V20.S4, V20.S4
+	ADD R10<<0, R4, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V21.S4, V21.S4
+	ADD R10<<0, R4, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V22.S4, V22.S4
+	ADD R10<<0, R5, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V23.S4, V23.S4
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V24.S4, V24.S4
+	ADD R10<<0, R5, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V25.S4, V25.S4
+	ADD R10<<0, R6, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V26.S4, V26.S4
+	ADD R10<<0, R6, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V27.S4, V27.S4
+	ADD R10<<0, R6, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V28.S4, V28.S4
+	ADD R10<<0, R7, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V29.S4, V29.S4
+	ADD R10<<0, R7, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V30.S4, V30.S4
+	ADD R10<<0, R7, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V31.S4, V31.S4
+
+done219:
+	ADD $8, R8
+	ADD $8, R9
+	MOVD 24(R0), R16
+	CMP R16, R9
+	BLT loop218
+	B chosen196
+
+next217:
+
+chosen196:
+	B chosen194
+
+next195:
 	MOVD 184(R0), R3
 	CMP $4, R3
-	BNE next159
+	BNE next221
 	// 4 rows of 3 vectors
 	MOVD 48(R0), R3
 	FMOVQ 0(R3), F17
@@ -4090,10 +5925,10 @@ next143:
 	MOVD 40(R0), R7
 	MOVD 0(R0), R8
 	CMP $0, R8
-	BNE next161
+	BNE next223
 	MOVD 16(R0), R8
 
-loop162:
+loop224:
 	MOVD 0(R8), R9
 	MOVD R9, R10
 	MOVD 160(R0), R11
@@ -4101,9 +5936,9 @@ loop162:
 	ADD R16, R10
 	SUB $12, R10
 	CMP R10, R9
-	BGE skip163
+	BGE skip225
 
-loop164:
+loop226:
 	ADD R9<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R9<<0, R4, R16
@@ -4180,16 +6015,18 @@ loop164:
 	ADD $192, R7
 	ADD $16, R9
 	PRFM 0(R2), PLDL2KEEP
+	ADD R11<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
 	ADD R11<<2, R2, R2
 	CMP R10, R9
-	BLT loop164
+	BLT loop226
 
-skip163:
+skip225:
 	ADD $12, R10
 	CMP R10, R9
-	BGE skip165
+	BGE skip227
 
-loop166:
+loop228:
 	ADD R9<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R9<<0, R4, R16
@@ -4221,22 +6058,22 @@ loop166:
 	ADD $48, R7
 	ADD $4, R9
 	CMP R10, R9
-	BLT loop166
+	BLT loop228
 
-skip165:
+skip227:
 	ADD $8, R8
 	MOVD 24(R0), R16
 	CMP R16, R8
-	BLT loop162
-	B chosen160
+	BLT loop224
+	B chosen222
 
-next161:
+next223:
 	MOVD 0(R0), R8
 	CMP $1, R8
-	BNE next167
+	BNE next229
 	MOVD 16(R0), R8
 
-loop168:
+loop230:
 	MOVD 0(R8), R9
 	MOVD R9, R10
 	MOVD 160(R0), R11
@@ -4244,9 +6081,9 @@ loop168:
 	ADD R16, R10
 	SUB $12, R10
 	CMP R10, R9
-	BGE skip169
+	BGE skip231
 
-loop170:
+loop232:
 	ADD R9<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R9<<0, R4, R16
@@ -4262,28 +6099,28 @@ loop170:
 	FMOVD 16(R7), F6
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x0f402091 // smlal v17.4s, v4.4h, v0.h[0]
-	WORD $0x4f502091 // smlal2 v17.4s, v4.8h, v0.h[1]
 	WORD $0x0f4020b2 // smlal v18.4s, v5.4h, v0.h[0]
-	WORD $0x4f5020b2 // smlal2 v18.4s, v5.8h, v0.h[1]
 	WORD $0x0f4020d3 // smlal v19.4s, v6.4h, v0.h[0]
+	WORD $0x4f502091 // smlal2 v17.4s, v4.8h, v0.h[1]
+	WORD $0x4f5020b2 // smlal2 v18.4s, v5.8h, v0.h[1]
 	WORD $0x4f5020d3 // smlal2 v19.4s, v6.8h, v0.h[1]
 	WORD $0x0f412094 // smlal v20.4s, v4.4h, v1.h[0]
-	WORD $0x4f512094 // smlal2 v20.4s, v4.8h, v1.h[1]
 	WORD $0x0f4120b5 // smlal v21.4s, v5.4h, v1.h[0]
-	WORD $0x4f5120b5 // smlal2 v21.4s, v5.8h, v1.h[1]
 	WORD $0x0f4120d6 // smlal v22.4s, v6.4h, v1.h[0]
+	WORD $0x4f512094 // smlal2 v20.4s, v4.8h, v1.h[1]
+	WORD $0x4f5120b5 // smlal2 v21.4s, v5.8h, v1.h[1]
 	WORD $0x4f5120d6 // smlal2 v22.4s, v6.8h, v1.h[1]
 	WORD $0x0f422097 // smlal v23.4s, v4.4h, v2.h[0]
-	WORD $0x4f522097 // smlal2 v23.4s, v4.8h, v2.h[1]
 	WORD $0x0f4220b8 // smlal v24.4s, v5.4h, v2.h[0]
-	WORD $0x4f5220b8 // smlal2 v24.4s, v5.8h, v2.h[1]
 	WORD $0x0f4220d9 // smlal v25.4s, v6.4h, v2.h[0]
+	WORD $0x4f522097 // smlal2 v23.4s, v4.8h, v2.h[1]
+	WORD $0x4f5220b8 // smlal2 v24.4s, v5.8h, v2.h[1]
 	WORD $0x4f5220d9 // smlal2 v25.4s, v6.8h, v2.h[1]
 	WORD $0x0f43209a // smlal v26.4s, v4.4h, v3.h[0]
-	WORD $0x4f53209a // smlal2 v26.4s, v4.8h, v3.h[1]
 	WORD $0x0f4320bb // smlal v27.4s, v5.4h, v3.h[0]
-	WORD $0x4f5320bb // smlal2 v27.4s, v5.8h, v3.h[1]
 	WORD $0x0f4320dc // smlal v28.4s, v6.4h, v3.h[0]
+	WORD $0x4f53209a // smlal2 v26.4s, v4.8h, v3.h[1]
+	WORD $0x4f5320bb // smlal2 v27.4s, v5.8h, v3.h[1]
 	WORD $0x4f5320dc // smlal2 v28.4s, v6.8h, v3.h[1]
 	FMOVD 24(R7), F4
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
@@ -4292,28 +6129,28 @@ loop170:
 	FMOVD 40(R7), F6
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x0f602091 // smlal v17.4s, v4.4h, v0.h[2]
-	WORD $0x4f702091 // smlal2 v17.4s, v4.8h, v0.h[3]
 	WORD $0x0f6020b2 // smlal v18.4s, v5.4h, v0.h[2]
-	WORD $0x4f7020b2 // smlal2 v18.4s, v5.8h, v0.h[3]
 	WORD $0x0f6020d3 // smlal v19.4s, v6.4h, v0.h[2]
+	WORD $0x4f702091 // smlal2 v17.4s, v4.8h, v0.h[3]
+	WORD $0x4f7020b2 // smlal2 v18.4s, v5.8h, v0.h[3]
 	WORD $0x4f7020d3 // smlal2 v19.4s, v6.8h, v0.h[3]
 	WORD $0x0f612094 // smlal v20.4s, v4.4h, v1.h[2]
-	WORD $0x4f712094 // smlal2 v20.4s, v4.8h, v1.h[3]
 	WORD $0x0f6120b5 // smlal v21.4s, v5.4h, v1.h[2]
-	WORD $0x4f7120b5 // smlal2 v21.4s, v5.8h, v1.h[3]
 	WORD $0x0f6120d6 // smlal v22.4s, v6.4h, v1.h[2]
+	WORD $0x4f712094 // smlal2 v20.4s, v4.8h, v1.h[3]
+	WORD $0x4f7120b5 // smlal2 v21.4s, v5.8h, v1.h[3]
 	WORD $0x4f7120d6 // smlal2 v22.4s, v6.8h, v1.h[3]
 	WORD $0x0f622097 // smlal v23.4s, v4.4h, v2.h[2]
-	WORD $0x4f722097 // smlal2 v23.4s, v4.8h, v2.h[3]
 	WORD $0x0f6220b8 // smlal v24.4s, v5.4h, v2.h[2]
-	WORD $0x4f7220b8 // smlal2 v24.4s, v5.8h, v2.h[3]
 	WORD $0x0f6220d9 // smlal v25.4s, v6.4h, v2.h[2]
+	WORD $0x4f722097 // smlal2 v23.4s, v4.8h, v2.h[3]
+	WORD $0x4f7220b8 // smlal2 v24.4s, v5.8h, v2.h[3]
 	WORD $0x4f7220d9 // smlal2 v25.4s, v6.8h, v2.h[3]
 	WORD $0x0f63209a // smlal v26.4s, v4.4h, v3.h[2]
-	WORD $0x4f73209a // smlal2 v26.4s, v4.8h, v3.h[3]
 	WORD $0x0f6320bb // smlal v27.4s, v5.4h, v3.h[2]
-	WORD $0x4f7320bb // smlal2 v27.4s, v5.8h, v3.h[3]
 	WORD $0x0f6320dc // smlal v28.4s, v6.4h, v3.h[2]
+	WORD $0x4f73209a // smlal2 v26.4s, v4.8h, v3.h[3]
+	WORD $0x4f7320bb // smlal2 v27.4s, v5.8h, v3.h[3]
 	WORD $0x4f7320dc // smlal2 v28.4s, v6.8h, v3.h[3]
 	FMOVD 48(R7), F4
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
@@ -4322,28 +6159,28 @@ loop170:
 	FMOVD 64(R7), F6
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x0f402891 // smlal v17.4s, v4.4h, v0.h[4]
-	WORD $0x4f502891 // smlal2 v17.4s, v4.8h, v0.h[5]
 	WORD $0x0f4028b2 // smlal v18.4s, v5.4h, v0.h[4]
-	WORD $0x4f5028b2 // smlal2 v18.4s, v5.8h, v0.h[5]
 	WORD $0x0f4028d3 // smlal v19.4s, v6.4h, v0.h[4]
+	WORD $0x4f502891 // smlal2 v17.4s, v4.8h, v0.h[5]
+	WORD $0x4f5028b2 // smlal2 v18.4s, v5.8h, v0.h[5]
 	WORD $0x4f5028d3 // smlal2 v19.4s, v6.8h, v0.h[5]
 	WORD $0x0f412894 // smlal v20.4s, v4.4h, v1.h[4]
-	WORD $0x4f512894 // smlal2 v20.4s, v4.8h, v1.h[5]
 	WORD $0x0f4128b5 // smlal v21.4s, v5.4h, v1.h[4]
-	WORD $0x4f5128b5 // smlal2 v21.4s, v5.8h, v1.h[5]
 	WORD $0x0f4128d6 // smlal v22.4s, v6.4h, v1.h[4]
+	WORD $0x4f512894 // smlal2 v20.4s, v4.8h, v1.h[5]
+	WORD $0x4f5128b5 // smlal2 v21.4s, v5.8h, v1.h[5]
 	WORD $0x4f5128d6 // smlal2 v22.4s, v6.8h, v1.h[5]
 	WORD $0x0f422897 // smlal v23.4s, v4.4h, v2.h[4]
-	WORD $0x4f522897 // smlal2 v23.4s, v4.8h, v2.h[5]
 	WORD $0x0f4228b8 // smlal v24.4s, v5.4h, v2.h[4]
-	WORD $0x4f5228b8 // smlal2 v24.4s, v5.8h, v2.h[5]
 	WORD $0x0f4228d9 // smlal v25.4s, v6.4h, v2.h[4]
+	WORD $0x4f522897 // smlal2 v23.4s, v4.8h, v2.h[5]
+	WORD $0x4f5228b8 // smlal2 v24.4s, v5.8h, v2.h[5]
 	WORD $0x4f5228d9 // smlal2 v25.4s, v6.8h, v2.h[5]
 	WORD $0x0f43289a // smlal v26.4s, v4.4h, v3.h[4]
-	WORD $0x4f53289a // smlal2 v26.4s, v4.8h, v3.h[5]
 	WORD $0x0f4328bb // smlal v27.4s, v5.4h, v3.h[4]
-	WORD $0x4f5328bb // smlal2 v27.4s, v5.8h, v3.h[5]
 	WORD $0x0f4328dc // smlal v28.4s, v6.4h, v3.h[4]
+	WORD $0x4f53289a // smlal2 v26.4s, v4.8h, v3.h[5]
+	WORD $0x4f5328bb // smlal2 v27.4s, v5.8h, v3.h[5]
 	WORD $0x4f5328dc // smlal2 v28.4s, v6.8h, v3.h[5]
 	FMOVD 72(R7), F4
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
@@ -4352,42 +6189,42 @@ loop170:
 	FMOVD 88(R7), F6
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x0f602891 // smlal v17.4s, v4.4h, v0.h[6]
-	WORD $0x4f702891 // smlal2 v17.4s, v4.8h, v0.h[7]
 	WORD $0x0f6028b2 // smlal v18.4s, v5.4h, v0.h[6]
-	WORD $0x4f7028b2 // smlal2 v18.4s, v5.8h, v0.h[7]
 	WORD $0x0f6028d3 // smlal v19.4s, v6.4h, v0.h[6]
+	WORD $0x4f702891 // smlal2 v17.4s, v4.8h, v0.h[7]
+	WORD $0x4f7028b2 // smlal2 v18.4s, v5.8h, v0.h[7]
 	WORD $0x4f7028d3 // smlal2 v19.4s, v6.8h, v0.h[7]
 	WORD $0x0f612894 // smlal v20.4s, v4.4h, v1.h[6]
-	WORD $0x4f712894 // smlal2 v20.4s, v4.8h, v1.h[7]
 	WORD $0x0f6128b5 // smlal v21.4s, v5.4h, v1.h[6]
-	WORD $0x4f7128b5 // smlal2 v21.4s, v5.8h, v1.h[7]
 	WORD $0x0f6128d6 // smlal v22.4s, v6.4h, v1.h[6]
+	WORD $0x4f712894 // smlal2 v20.4s, v4.8h, v1.h[7]
+	WORD $0x4f7128b5 // smlal2 v21.4s, v5.8h, v1.h[7]
 	WORD $0x4f7128d6 // smlal2 v22.4s, v6.8h, v1.h[7]
 	WORD $0x0f622897 // smlal v23.4s, v4.4h, v2.h[6]
-	WORD $0x4f722897 // smlal2 v23.4s, v4.8h, v2.h[7]
 	WORD $0x0f6228b8 // smlal v24.4s, v5.4h, v2.h[6]
-	WORD $0x4f7228b8 // smlal2 v24.4s, v5.8h, v2.h[7]
 	WORD $0x0f6228d9 // smlal v25.4s, v6.4h, v2.h[6]
+	WORD $0x4f722897 // smlal2 v23.4s, v4.8h, v2.h[7]
+	WORD $0x4f7228b8 // smlal2 v24.4s, v5.8h, v2.h[7]
 	WORD $0x4f7228d9 // smlal2 v25.4s, v6.8h, v2.h[7]
 	WORD $0x0f63289a // smlal v26.4s, v4.4h, v3.h[6]
-	WORD $0x4f73289a // smlal2 v26.4s, v4.8h, v3.h[7]
 	WORD $0x0f6328bb // smlal v27.4s, v5.4h, v3.h[6]
-	WORD $0x4f7328bb // smlal2 v27.4s, v5.8h, v3.h[7]
 	WORD $0x0f6328dc // smlal v28.4s, v6.4h, v3.h[6]
+	WORD $0x4f73289a // smlal2 v26.4s, v4.8h, v3.h[7]
+	WORD $0x4f7328bb // smlal2 v27.4s, v5.8h, v3.h[7]
 	WORD $0x4f7328dc // smlal2 v28.4s, v6.8h, v3.h[7]
 	ADD $96, R7
 	ADD $16, R9
 	PRFM 0(R2), PLDL2KEEP
 	ADD R11<<2, R2, R2
 	CMP R10, R9
-	BLT loop170
+	BLT loop232
 
-skip169:
+skip231:
 	ADD $12, R10
 	CMP R10, R9
-	BGE skip171
+	BGE skip233
 
-loop172:
+loop234:
 	ADD R9<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R9<<0, R4, R16
@@ -4403,48 +6240,243 @@ loop172:
 	FMOVD 16(R7), F6
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x0f402091 // smlal v17.4s, v4.4h, v0.h[0]
-	WORD $0x4f502091 // smlal2 v17.4s, v4.8h, v0.h[1]
 	WORD $0x0f4020b2 // smlal v18.4s, v5.4h, v0.h[0]
-	WORD $0x4f5020b2 // smlal2 v18.4s, v5.8h, v0.h[1]
 	WORD $0x0f4020d3 // smlal v19.4s, v6.4h, v0.h[0]
+	WORD $0x4f502091 // smlal2 v17.4s, v4.8h, v0.h[1]
+	WORD $0x4f5020b2 // smlal2 v18.4s, v5.8h, v0.h[1]
 	WORD $0x4f5020d3 // smlal2 v19.4s, v6.8h, v0.h[1]
 	WORD $0x0f412094 // smlal v20.4s, v4.4h, v1.h[0]
-	WORD $0x4f512094 // smlal2 v20.4s, v4.8h, v1.h[1]
 	WORD $0x0f4120b5 // smlal v21.4s, v5.4h, v1.h[0]
-	WORD $0x4f5120b5 // smlal2 v21.4s, v5.8h, v1.h[1]
 	WORD $0x0f4120d6 // smlal v22.4s, v6.4h, v1.h[0]
+	WORD $0x4f512094 // smlal2 v20.4s, v4.8h, v1.h[1]
+	WORD $0x4f5120b5 // smlal2 v21.4s, v5.8h, v1.h[1]
 	WORD $0x4f5120d6 // smlal2 v22.4s, v6.8h, v1.h[1]
 	WORD $0x0f422097 // smlal v23.4s, v4.4h, v2.h[0]
-	WORD $0x4f522097 // smlal2 v23.4s, v4.8h, v2.h[1]
 	WORD $0x0f4220b8 // smlal v24.4s, v5.4h, v2.h[0]
-	WORD $0x4f5220b8 // smlal2 v24.4s, v5.8h, v2.h[1]
 	WORD $0x0f4220d9 // smlal v25.4s, v6.4h, v2.h[0]
+	WORD $0x4f522097 // smlal2 v23.4s, v4.8h, v2.h[1]
+	WORD $0x4f5220b8 // smlal2 v24.4s, v5.8h, v2.h[1]
 	WORD $0x4f5220d9 // smlal2 v25.4s, v6.8h, v2.h[1]
 	WORD $0x0f43209a // smlal v26.4s, v4.4h, v3.h[0]
-	WORD $0x4f53209a // smlal2 v26.4s, v4.8h, v3.h[1]
 	WORD $0x0f4320bb // smlal v27.4s, v5.4h, v3.h[0]
-	WORD $0x4f5320bb // smlal2 v27.4s, v5.8h, v3.h[1]
 	WORD $0x0f4320dc // smlal v28.4s, v6.4h, v3.h[0]
+	WORD $0x4f53209a // smlal2 v26.4s, v4.8h, v3.h[1]
+	WORD $0x4f5320bb // smlal2 v27.4s, v5.8h, v3.h[1]
 	WORD $0x4f5320dc // smlal2 v28.4s, v6.8h, v3.h[1]
 	ADD $24, R7
 	ADD $4, R9
 	CMP R10, R9
-	BLT loop172
+	BLT loop234
 
-skip171:
+skip233:
 	ADD $8, R8
 	MOVD 24(R0), R16
 	CMP R16, R8
-	BLT loop168
-	B chosen160
+	BLT loop230
+	B chosen222
 
-next167:
+next229:
 	MOVD 0(R0), R8
 	CMP $2, R8
-	BNE next173
+	BNE next235
 	MOVD 16(R0), R8
 
-loop174:
+loop236:
+	MOVD 0(R8), R9
+	MOVD R9, R10
+	MOVD 160(R0), R11
+	MOVD 32(R0), R16
+	ADD R16, R10
+	SUB $12, R10
+	CMP R10, R9
+	BGE skip237
+
+loop238:
+	ADD R9<<0, R3, R16
+	FMOVQ 0(R16), F0
+	ADD R9<<0, R4, R16
+	FMOVQ 0(R16), F1
+	ADD R9<<0, R5, R16
+	FMOVQ 0(R16), F2
+	ADD R9<<0, R6, R16
+	FMOVQ 0(R16), F3
+	FMOVQ 0(R7), F4
+	FMOVQ 16(R7), F5
+	FMOVQ 32(R7), F6
+	WORD $0x0f402091 // smlal v17.4s, v4.4h, v0.h[0]
+	WORD $0x0f4020b2 // smlal v18.4s, v5.4h, v0.h[0]
+	WORD $0x0f4020d3 // smlal v19.4s, v6.4h, v0.h[0]
+	WORD $0x4f502091 // smlal2 v17.4s, v4.8h, v0.h[1]
+	WORD $0x4f5020b2 // smlal2 v18.4s, v5.8h, v0.h[1]
+	WORD $0x4f5020d3 // smlal2 v19.4s, v6.8h, v0.h[1]
+	WORD $0x0f412094 // smlal v20.4s, v4.4h, v1.h[0]
+	WORD $0x0f4120b5 // smlal v21.4s, v5.4h, v1.h[0]
+	WORD $0x0f4120d6 // smlal v22.4s, v6.4h, v1.h[0]
+	WORD $0x4f512094 // smlal2 v20.4s, v4.8h, v1.h[1]
+	WORD $0x4f5120b5 // smlal2 v21.4s, v5.8h, v1.h[1]
+	WORD $0x4f5120d6 // smlal2 v22.4s, v6.8h, v1.h[1]
+	WORD $0x0f422097 // smlal v23.4s, v4.4h, v2.h[0]
+	WORD $0x0f4220b8 // smlal v24.4s, v5.4h, v2.h[0]
+	WORD $0x0f4220d9 // smlal v25.4s, v6.4h, v2.h[0]
+	WORD $0x4f522097 // smlal2 v23.4s, v4.8h, v2.h[1]
+	WORD $0x4f5220b8 // smlal2 v24.4s, v5.8h, v2.h[1]
+	WORD $0x4f5220d9 // smlal2 v25.4s, v6.8h, v2.h[1]
+	WORD $0x0f43209a // smlal v26.4s, v4.4h, v3.h[0]
+	WORD $0x0f4320bb // smlal v27.4s, v5.4h, v3.h[0]
+	WORD $0x0f4320dc // smlal v28.4s, v6.4h, v3.h[0]
+	WORD $0x4f53209a // smlal2 v26.4s, v4.8h, v3.h[1]
+	WORD $0x4f5320bb // smlal2 v27.4s, v5.8h, v3.h[1]
+	WORD $0x4f5320dc // smlal2 v28.4s, v6.8h, v3.h[1]
+	FMOVQ 48(R7), F4
+	FMOVQ 64(R7), F5
+	FMOVQ 80(R7), F6
+	WORD $0x0f602091 // smlal v17.4s, v4.4h, v0.h[2]
+	WORD $0x0f6020b2 // smlal v18.4s, v5.4h, v0.h[2]
+	WORD $0x0f6020d3 // smlal v19.4s, v6.4h, v0.h[2]
+	WORD $0x4f702091 // smlal2 v17.4s, v4.8h, v0.h[3]
+	WORD $0x4f7020b2 // smlal2 v18.4s, v5.8h, v0.h[3]
+	WORD $0x4f7020d3 // smlal2 v19.4s, v6.8h, v0.h[3]
+	WORD $0x0f612094 // smlal v20.4s, v4.4h, v1.h[2]
+	WORD $0x0f6120b5 // smlal v21.4s, v5.4h, v1.h[2]
+	WORD $0x0f6120d6 // smlal v22.4s, v6.4h, v1.h[2]
+	WORD $0x4f712094 // smlal2 v20.4s, v4.8h, v1.h[3]
+	WORD $0x4f7120b5 // smlal2 v21.4s, v5.8h, v1.h[3]
+	WORD $0x4f7120d6 // smlal2 v22.4s, v6.8h, v1.h[3]
+	WORD $0x0f622097 // smlal v23.4s, v4.4h, v2.h[2]
+	WORD $0x0f6220b8 // smlal v24.4s, v5.4h, v2.h[2]
+	WORD $0x0f6220d9 // smlal v25.4s, v6.4h, v2.h[2]
+	WORD $0x4f722097 // smlal2 v23.4s, v4.8h, v2.h[3]
+	WORD $0x4f7220b8 // smlal2 v24.4s, v5.8h, v2.h[3]
+	WORD $0x4f7220d9 // smlal2 v25.4s, v6.8h, v2.h[3]
+	WORD $0x0f63209a // smlal v26.4s, v4.4h, v3.h[2]
+	WORD $0x0f6320bb // smlal v27.4s, v5.4h, v3.h[2]
+	WORD $0x0f6320dc // smlal v28.4s, v6.4h, v3.h[2]
+	WORD $0x4f73209a // smlal2 v26.4s, v4.8h, v3.h[3]
+	WORD $0x4f7320bb // smlal2 v27.4s, v5.8h, v3.h[3]
+	WORD $0x4f7320dc // smlal2 v28.4s, v6.8h, v3.h[3]
+	FMOVQ 96(R7), F4
+	FMOVQ 112(R7), F5
+	FMOVQ 128(R7), F6
+	WORD $0x0f402891 // smlal v17.4s, v4.4h, v0.h[4]
+	WORD $0x0f4028b2 // smlal v18.4s, v5.4h, v0.h[4]
+	WORD $0x0f4028d3 // smlal v19.4s, v6.4h, v0.h[4]
+	WORD $0x4f502891 // smlal2 v17.4s, v4.8h, v0.h[5]
+	WORD $0x4f5028b2 // smlal2 v18.4s, v5.8h, v0.h[5]
+	WORD $0x4f5028d3 // smlal2 v19.4s, v6.8h, v0.h[5]
+	WORD $0x0f412894 // smlal v20.4s, v4.4h, v1.h[4]
+	WORD $0x0f4128b5 // smlal v21.4s, v5.4h, v1.h[4]
+	WORD $0x0f4128d6 // smlal v22.4s, v6.4h, v1.h[4]
+	WORD $0x4f512894 // smlal2 v20.4s, v4.8h, v1.h[5]
+	WORD $0x4f5128b5 // smlal2 v21.4s, v5.8h, v1.h[5]
+	WORD $0x4f5128d6 // smlal2 v22.4s, v6.8h, v1.h[5]
+	WORD $0x0f422897 // smlal v23.4s, v4.4h, v2.h[4]
+	WORD $0x0f4228b8 // smlal v24.4s, v5.4h, v2.h[4]
+	WORD $0x0f4228d9 // smlal v25.4s, v6.4h, v2.h[4]
+	WORD $0x4f522897 // smlal2 v23.4s, v4.8h, v2.h[5]
+	WORD $0x4f5228b8 // smlal2 v24.4s, v5.8h, v2.h[5]
+	WORD $0x4f5228d9 // smlal2 v25.4s, v6.8h, v2.h[5]
+	WORD $0x0f43289a // smlal v26.4s, v4.4h, v3.h[4]
+	WORD $0x0f4328bb // smlal v27.4s, v5.4h, v3.h[4]
+	WORD $0x0f4328dc // smlal v28.4s, v6.4h, v3.h[4]
+	WORD $0x4f53289a // smlal2 v26.4s, v4.8h, v3.h[5]
+	WORD $0x4f5328bb // smlal2 v27.4s, v5.8h, v3.h[5]
+	WORD $0x4f5328dc // smlal2 v28.4s, v6.8h, v3.h[5]
+	FMOVQ 144(R7), F4
+	FMOVQ 160(R7), F5
+	FMOVQ 176(R7), F6
+	WORD $0x0f602891 // smlal v17.4s, v4.4h, v0.h[6]
+	WORD $0x0f6028b2 // smlal v18.4s, v5.4h, v0.h[6]
+	WORD $0x0f6028d3 // smlal v19.4s, v6.4h, v0.h[6]
+	WORD $0x4f702891 // smlal2 v17.4s, v4.8h, v0.h[7]
+	WORD $0x4f7028b2 // smlal2 v18.4s, v5.8h, v0.h[7]
+	WORD $0x4f7028d3 // smlal2 v19.4s, v6.8h, v0.h[7]
+	WORD $0x0f612894 // smlal v20.4s, v4.4h, v1.h[6]
+	WORD $0x0f6128b5 // smlal v21.4s, v5.4h, v1.h[6]
+	WORD $0x0f6128d6 // smlal v22.4s, v6.4h, v1.h[6]
+	WORD $0x4f712894 // smlal2 v20.4s, v4.8h, v1.h[7]
+	WORD $0x4f7128b5 // smlal2 v21.4s, v5.8h, v1.h[7]
+	WORD $0x4f7128d6 // smlal2 v22.4s, v6.8h, v1.h[7]
+	WORD $0x0f622897 // smlal v23.4s, v4.4h, v2.h[6]
+	WORD $0x0f6228b8 // smlal v24.4s, v5.4h, v2.h[6]
+	WORD $0x0f6228d9 // smlal v25.4s, v6.4h, v2.h[6]
+	WORD $0x4f722897 // smlal2 v23.4s, v4.8h, v2.h[7]
+	WORD $0x4f7228b8 // smlal2 v24.4s, v5.8h, v2.h[7]
+	WORD $0x4f7228d9 // smlal2 v25.4s, v6.8h, v2.h[7]
+	WORD $0x0f63289a // smlal v26.4s, v4.4h, v3.h[6]
+	WORD $0x0f6328bb // smlal v27.4s, v5.4h, v3.h[6]
+	WORD $0x0f6328dc // smlal v28.4s, v6.4h, v3.h[6]
+	WORD $0x4f73289a // smlal2 v26.4s, v4.8h, v3.h[7]
+	WORD $0x4f7328bb // smlal2 v27.4s, v5.8h, v3.h[7]
+	WORD $0x4f7328dc // smlal2 v28.4s, v6.8h, v3.h[7]
+	ADD $192, R7
+	ADD $16, R9
+	PRFM 0(R2), PLDL2KEEP
+	ADD R11<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
+	ADD R11<<2, R2, R2
+	CMP R10, R9
+	BLT loop238
+
+skip237:
+	ADD $12, R10
+	CMP R10, R9
+	BGE skip239
+
+loop240:
+	ADD R9<<0, R3, R16
+	VLD1R (R16), [V0.S4]
+	ADD R9<<0, R4, R16
+	VLD1R (R16), [V1.S4]
+	ADD R9<<0, R5, R16
+	VLD1R (R16), [V2.S4]
+	ADD R9<<0, R6, R16
+	VLD1R (R16), [V3.S4]
+	FMOVQ 0(R7), F4
+	FMOVQ 16(R7), F5
+	FMOVQ 32(R7), F6
+	WORD $0x0f402091 // smlal v17.4s, v4.4h, v0.h[0]
+	WORD $0x0f4020b2 // smlal v18.4s, v5.4h, v0.h[0]
+	WORD $0x0f4020d3 // smlal v19.4s, v6.4h, v0.h[0]
+	WORD $0x4f502091 // smlal2 v17.4s, v4.8h, v0.h[1]
+	WORD $0x4f5020b2 // smlal2 v18.4s, v5.8h, v0.h[1]
+	WORD $0x4f5020d3 // smlal2 v19.4s, v6.8h, v0.h[1]
+	WORD $0x0f412094 // smlal v20.4s, v4.4h, v1.h[0]
+	WORD $0x0f4120b5 // smlal v21.4s, v5.4h, v1.h[0]
+	WORD $0x0f4120d6 // smlal v22.4s, v6.4h, v1.h[0]
+	WORD $0x4f512094 // smlal2 v20.4s, v4.8h, v1.h[1]
+	WORD $0x4f5120b5 // smlal2 v21.4s, v5.8h, v1.h[1]
+	WORD $0x4f5120d6 // smlal2 v22.4s, v6.8h, v1.h[1]
+	WORD $0x0f422097 // smlal v23.4s, v4.4h, v2.h[0]
+	WORD $0x0f4220b8 // smlal v24.4s, v5.4h, v2.h[0]
+	WORD $0x0f4220d9 // smlal v25.4s, v6.4h, v2.h[0]
+	WORD $0x4f522097 // smlal2 v23.4s, v4.8h, v2.h[1]
+	WORD $0x4f5220b8 // smlal2 v24.4s, v5.8h, v2.h[1]
+	WORD $0x4f5220d9 // smlal2 v25.4s, v6.8h, v2.h[1]
+	WORD $0x0f43209a // smlal v26.4s, v4.4h, v3.h[0]
+	WORD $0x0f4320bb // smlal v27.4s, v5.4h, v3.h[0]
+	WORD $0x0f4320dc // smlal v28.4s, v6.4h, v3.h[0]
+	WORD $0x4f53209a // smlal2 v26.4s, v4.8h, v3.h[1]
+	WORD $0x4f5320bb // smlal2 v27.4s, v5.8h, v3.h[1]
+	WORD $0x4f5320dc // smlal2 v28.4s, v6.8h, v3.h[1]
+	ADD $48, R7
+	ADD $4, R9
+	CMP R10, R9
+	BLT loop240
+
+skip239:
+	ADD $8, R8
+	MOVD 24(R0), R16
+	CMP R16, R8
+	BLT loop236
+	B chosen222
+
+next235:
+	MOVD 0(R0), R8
+	CMP $3, R8
+	BNE next241
+	MOVD 16(R0), R8
+
+loop242:
 	MOVD 0(R8), R9
 	FMOVQ 0(R7), F0
 	FMOVQ 16(R7), F1
@@ -4505,18 +6537,113 @@ loop174:
 	ADD $8, R8
 	MOVD 24(R0), R16
 	CMP R16, R8
-	BLT loop174
-	B chosen160
+	BLT loop242
+	B chosen222
 
-next173:
+next241:
+	MOVD 0(R0), R8
+	CMP $5, R8
+	BNE next243
+	MOVD 16(R0), R8
 
-chosen160:
-	B chosen142
+loop244:
+	MOVD 0(R8), R9
+	MOVD 0(R7), R10
+	CMP $0, R10
+	BLE skip246
+	ADD R9<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V17.S4, V17.S4
+	ADD R9<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V18.S4, V18.S4
+	ADD R9<<0, R3, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V19.S4, V19.S4
+	ADD R9<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V20.S4, V20.S4
+	ADD R9<<0, R4, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V21.S4, V21.S4
+	ADD R9<<0, R4, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V22.S4, V22.S4
+	ADD R9<<0, R5, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V23.S4, V23.S4
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V24.S4, V24.S4
+	ADD R9<<0, R5, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V25.S4, V25.S4
+	ADD R9<<0, R6, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V26.S4, V26.S4
+	ADD R9<<0, R6, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V27.S4, V27.S4
+	ADD R9<<0, R6, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V28.S4, V28.S4
+	B done245
 
-next159:
+skip246:
+	ADD R9<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V17.S4, V17.S4
+	ADD R9<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V18.S4, V18.S4
+	ADD R9<<0, R3, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V19.S4, V19.S4
+	ADD R9<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V20.S4, V20.S4
+	ADD R9<<0, R4, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V21.S4, V21.S4
+	ADD R9<<0, R4, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V22.S4, V22.S4
+	ADD R9<<0, R5, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V23.S4, V23.S4
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V24.S4, V24.S4
+	ADD R9<<0, R5, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V25.S4, V25.S4
+	ADD R9<<0, R6, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V26.S4, V26.S4
+	ADD R9<<0, R6, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V27.S4, V27.S4
+	ADD R9<<0, R6, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V28.S4, V28.S4
+
+done245:
+	ADD $8, R7
+	ADD $8, R8
+	MOVD 24(R0), R16
+	CMP R16, R8
+	BLT loop244
+	B chosen222
+
+next243:
+
+chosen222:
+	B chosen194
+
+next221:
 	MOVD 184(R0), R3
 	CMP $3, R3
-	BNE next175
+	BNE next247
 	// 3 rows of 3 vectors
 	MOVD 48(R0), R3
 	FMOVQ 0(R3), F17
@@ -4546,10 +6673,10 @@ next159:
 	MOVD 40(R0), R6
 	MOVD 0(R0), R7
 	CMP $0, R7
-	BNE next177
+	BNE next249
 	MOVD 16(R0), R7
 
-loop178:
+loop250:
 	MOVD 0(R7), R8
 	MOVD R8, R9
 	MOVD 160(R0), R10
@@ -4557,9 +6684,9 @@ loop178:
 	ADD R16, R9
 	SUB $12, R9
 	CMP R9, R8
-	BGE skip179
+	BGE skip251
 
-loop180:
+loop252:
 	ADD R8<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R8<<0, R4, R16
@@ -4621,16 +6748,18 @@ loop180:
 	ADD $192, R6
 	ADD $16, R8
 	PRFM 0(R2), PLDL2KEEP
+	ADD R10<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
 	ADD R10<<2, R2, R2
 	CMP R9, R8
-	BLT loop180
+	BLT loop252
 
-skip179:
+skip251:
 	ADD $12, R9
 	CMP R9, R8
-	BGE skip181
+	BGE skip253
 
-loop182:
+loop254:
 	ADD R8<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R8<<0, R4, R16
@@ -4656,22 +6785,22 @@ loop182:
 	ADD $48, R6
 	ADD $4, R8
 	CMP R9, R8
-	BLT loop182
+	BLT loop254
 
-skip181:
+skip253:
 	ADD $8, R7
 	MOVD 24(R0), R16
 	CMP R16, R7
-	BLT loop178
-	B chosen176
+	BLT loop250
+	B chosen248
 
-next177:
+next249:
 	MOVD 0(R0), R7
 	CMP $1, R7
-	BNE next183
+	BNE next255
 	MOVD 16(R0), R7
 
-loop184:
+loop256:
 	MOVD 0(R7), R8
 	MOVD R8, R9
 	MOVD 160(R0), R10
@@ -4679,9 +6808,9 @@ loop184:
 	ADD R16, R9
 	SUB $12, R9
 	CMP R9, R8
-	BGE skip185
+	BGE skip257
 
-loop186:
+loop258:
 	ADD R8<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R8<<0, R4, R16
@@ -4695,22 +6824,22 @@ loop186:
 	FMOVD 16(R6), F5
 	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
 	WORD $0x0f402071 // smlal v17.4s, v3.4h, v0.h[0]
-	WORD $0x4f502071 // smlal2 v17.4s, v3.8h, v0.h[1]
 	WORD $0x0f402092 // smlal v18.4s, v4.4h, v0.h[0]
-	WORD $0x4f502092 // smlal2 v18.4s, v4.8h, v0.h[1]
 	WORD $0x0f4020b3 // smlal v19.4s, v5.4h, v0.h[0]
+	WORD $0x4f502071 // smlal2 v17.4s, v3.8h, v0.h[1]
+	WORD $0x4f502092 // smlal2 v18.4s, v4.8h, v0.h[1]
 	WORD $0x4f5020b3 // smlal2 v19.4s, v5.8h, v0.h[1]
 	WORD $0x0f412074 // smlal v20.4s, v3.4h, v1.h[0]
-	WORD $0x4f512074 // smlal2 v20.4s, v3.8h, v1.h[1]
 	WORD $0x0f412095 // smlal v21.4s, v4.4h, v1.h[0]
-	WORD $0x4f512095 // smlal2 v21.4s, v4.8h, v1.h[1]
 	WORD $0x0f4120b6 // smlal v22.4s, v5.4h, v1.h[0]
+	WORD $0x4f512074 // smlal2 v20.4s, v3.8h, v1.h[1]
+	WORD $0x4f512095 // smlal2 v21.4s, v4.8h, v1.h[1]
 	WORD $0x4f5120b6 // smlal2 v22.4s, v5.8h, v1.h[1]
 	WORD $0x0f422077 // smlal v23.4s, v3.4h, v2.h[0]
-	WORD $0x4f522077 // smlal2 v23.4s, v3.8h, v2.h[1]
 	WORD $0x0f422098 // smlal v24.4s, v4.4h, v2.h[0]
-	WORD $0x4f522098 // smlal2 v24.4s, v4.8h, v2.h[1]
 	WORD $0x0f4220b9 // smlal v25.4s, v5.4h, v2.h[0]
+	WORD $0x4f522077 // smlal2 v23.4s, v3.8h, v2.h[1]
+	WORD $0x4f522098 // smlal2 v24.4s, v4.8h, v2.h[1]
 	WORD $0x4f5220b9 // smlal2 v25.4s, v5.8h, v2.h[1]
 	FMOVD 24(R6), F3
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
@@ -4719,22 +6848,22 @@ loop186:
 	FMOVD 40(R6), F5
 	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
 	WORD $0x0f602071 // smlal v17.4s, v3.4h, v0.h[2]
-	WORD $0x4f702071 // smlal2 v17.4s, v3.8h, v0.h[3]
 	WORD $0x0f602092 // smlal v18.4s, v4.4h, v0.h[2]
-	WORD $0x4f702092 // smlal2 v18.4s, v4.8h, v0.h[3]
 	WORD $0x0f6020b3 // smlal v19.4s, v5.4h, v0.h[2]
+	WORD $0x4f702071 // smlal2 v17.4s, v3.8h, v0.h[3]
+	WORD $0x4f702092 // smlal2 v18.4s, v4.8h, v0.h[3]
 	WORD $0x4f7020b3 // smlal2 v19.4s, v5.8h, v0.h[3]
 	WORD $0x0f612074 // smlal v20.4s, v3.4h, v1.h[2]
-	WORD $0x4f712074 // smlal2 v20.4s, v3.8h, v1.h[3]
 	WORD $0x0f612095 // smlal v21.4s, v4.4h, v1.h[2]
-	WORD $0x4f712095 // smlal2 v21.4s, v4.8h, v1.h[3]
 	WORD $0x0f6120b6 // smlal v22.4s, v5.4h, v1.h[2]
+	WORD $0x4f712074 // smlal2 v20.4s, v3.8h, v1.h[3]
+	WORD $0x4f712095 // smlal2 v21.4s, v4.8h, v1.h[3]
 	WORD $0x4f7120b6 // smlal2 v22.4s, v5.8h, v1.h[3]
 	WORD $0x0f622077 // smlal v23.4s, v3.4h, v2.h[2]
-	WORD $0x4f722077 // smlal2 v23.4s, v3.8h, v2.h[3]
 	WORD $0x0f622098 // smlal v24.4s, v4.4h, v2.h[2]
-	WORD $0x4f722098 // smlal2 v24.4s, v4.8h, v2.h[3]
 	WORD $0x0f6220b9 // smlal v25.4s, v5.4h, v2.h[2]
+	WORD $0x4f722077 // smlal2 v23.4s, v3.8h, v2.h[3]
+	WORD $0x4f722098 // smlal2 v24.4s, v4.8h, v2.h[3]
 	WORD $0x4f7220b9 // smlal2 v25.4s, v5.8h, v2.h[3]
 	FMOVD 48(R6), F3
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
@@ -4743,22 +6872,22 @@ loop186:
 	FMOVD 64(R6), F5
 	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
 	WORD $0x0f402871 // smlal v17.4s, v3.4h, v0.h[4]
-	WORD $0x4f502871 // smlal2 v17.4s, v3.8h, v0.h[5]
 	WORD $0x0f402892 // smlal v18.4s, v4.4h, v0.h[4]
-	WORD $0x4f502892 // smlal2 v18.4s, v4.8h, v0.h[5]
 	WORD $0x0f4028b3 // smlal v19.4s, v5.4h, v0.h[4]
+	WORD $0x4f502871 // smlal2 v17.4s, v3.8h, v0.h[5]
+	WORD $0x4f502892 // smlal2 v18.4s, v4.8h, v0.h[5]
 	WORD $0x4f5028b3 // smlal2 v19.4s, v5.8h, v0.h[5]
 	WORD $0x0f412874 // smlal v20.4s, v3.4h, v1.h[4]
-	WORD $0x4f512874 // smlal2 v20.4s, v3.8h, v1.h[5]
 	WORD $0x0f412895 // smlal v21.4s, v4.4h, v1.h[4]
-	WORD $0x4f512895 // smlal2 v21.4s, v4.8h, v1.h[5]
 	WORD $0x0f4128b6 // smlal v22.4s, v5.4h, v1.h[4]
+	WORD $0x4f512874 // smlal2 v20.4s, v3.8h, v1.h[5]
+	WORD $0x4f512895 // smlal2 v21.4s, v4.8h, v1.h[5]
 	WORD $0x4f5128b6 // smlal2 v22.4s, v5.8h, v1.h[5]
 	WORD $0x0f422877 // smlal v23.4s, v3.4h, v2.h[4]
-	WORD $0x4f522877 // smlal2 v23.4s, v3.8h, v2.h[5]
 	WORD $0x0f422898 // smlal v24.4s, v4.4h, v2.h[4]
-	WORD $0x4f522898 // smlal2 v24.4s, v4.8h, v2.h[5]
 	WORD $0x0f4228b9 // smlal v25.4s, v5.4h, v2.h[4]
+	WORD $0x4f522877 // smlal2 v23.4s, v3.8h, v2.h[5]
+	WORD $0x4f522898 // smlal2 v24.4s, v4.8h, v2.h[5]
 	WORD $0x4f5228b9 // smlal2 v25.4s, v5.8h, v2.h[5]
 	FMOVD 72(R6), F3
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
@@ -4767,36 +6896,36 @@ loop186:
 	FMOVD 88(R6), F5
 	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
 	WORD $0x0f602871 // smlal v17.4s, v3.4h, v0.h[6]
-	WORD $0x4f702871 // smlal2 v17.4s, v3.8h, v0.h[7]
 	WORD $0x0f602892 // smlal v18.4s, v4.4h, v0.h[6]
-	WORD $0x4f702892 // smlal2 v18.4s, v4.8h, v0.h[7]
 	WORD $0x0f6028b3 // smlal v19.4s, v5.4h, v0.h[6]
+	WORD $0x4f702871 // smlal2 v17.4s, v3.8h, v0.h[7]
+	WORD $0x4f702892 // smlal2 v18.4s, v4.8h, v0.h[7]
 	WORD $0x4f7028b3 // smlal2 v19.4s, v5.8h, v0.h[7]
 	WORD $0x0f612874 // smlal v20.4s, v3.4h, v1.h[6]
-	WORD $0x4f712874 // smlal2 v20.4s, v3.8h, v1.h[7]
 	WORD $0x0f612895 // smlal v21.4s, v4.4h, v1.h[6]
-	WORD $0x4f712895 // smlal2 v21.4s, v4.8h, v1.h[7]
 	WORD $0x0f6128b6 // smlal v22.4s, v5.4h, v1.h[6]
+	WORD $0x4f712874 // smlal2 v20.4s, v3.8h, v1.h[7]
+	WORD $0x4f712895 // smlal2 v21.4s, v4.8h, v1.h[7]
 	WORD $0x4f7128b6 // smlal2 v22.4s, v5.8h, v1.h[7]
 	WORD $0x0f622877 // smlal v23.4s, v3.4h, v2.h[6]
-	WORD $0x4f722877 // smlal2 v23.4s, v3.8h, v2.h[7]
 	WORD $0x0f622898 // smlal v24.4s, v4.4h, v2.h[6]
-	WORD $0x4f722898 // smlal2 v24.4s, v4.8h, v2.h[7]
 	WORD $0x0f6228b9 // smlal v25.4s, v5.4h, v2.h[6]
+	WORD $0x4f722877 // smlal2 v23.4s, v3.8h, v2.h[7]
+	WORD $0x4f722898 // smlal2 v24.4s, v4.8h, v2.h[7]
 	WORD $0x4f7228b9 // smlal2 v25.4s, v5.8h, v2.h[7]
 	ADD $96, R6
 	ADD $16, R8
 	PRFM 0(R2), PLDL2KEEP
 	ADD R10<<2, R2, R2
 	CMP R9, R8
-	BLT loop186
+	BLT loop258
 
-skip185:
+skip257:
 	ADD $12, R9
 	CMP R9, R8
-	BGE skip187
+	BGE skip259
 
-loop188:
+loop260:
 	ADD R8<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R8<<0, R4, R16
@@ -4810,42 +6939,203 @@ loop188:
 	FMOVD 16(R6), F5
 	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
 	WORD $0x0f402071 // smlal v17.4s, v3.4h, v0.h[0]
-	WORD $0x4f502071 // smlal2 v17.4s, v3.8h, v0.h[1]
 	WORD $0x0f402092 // smlal v18.4s, v4.4h, v0.h[0]
-	WORD $0x4f502092 // smlal2 v18.4s, v4.8h, v0.h[1]
 	WORD $0x0f4020b3 // smlal v19.4s, v5.4h, v0.h[0]
+	WORD $0x4f502071 // smlal2 v17.4s, v3.8h, v0.h[1]
+	WORD $0x4f502092 // smlal2 v18.4s, v4.8h, v0.h[1]
 	WORD $0x4f5020b3 // smlal2 v19.4s, v5.8h, v0.h[1]
 	WORD $0x0f412074 // smlal v20.4s, v3.4h, v1.h[0]
-	WORD $0x4f512074 // smlal2 v20.4s, v3.8h, v1.h[1]
 	WORD $0x0f412095 // smlal v21.4s, v4.4h, v1.h[0]
-	WORD $0x4f512095 // smlal2 v21.4s, v4.8h, v1.h[1]
 	WORD $0x0f4120b6 // smlal v22.4s, v5.4h, v1.h[0]
+	WORD $0x4f512074 // smlal2 v20.4s, v3.8h, v1.h[1]
+	WORD $0x4f512095 // smlal2 v21.4s, v4.8h, v1.h[1]
 	WORD $0x4f5120b6 // smlal2 v22.4s, v5.8h, v1.h[1]
 	WORD $0x0f422077 // smlal v23.4s, v3.4h, v2.h[0]
-	WORD $0x4f522077 // smlal2 v23.4s, v3.8h, v2.h[1]
 	WORD $0x0f422098 // smlal v24.4s, v4.4h, v2.h[0]
-	WORD $0x4f522098 // smlal2 v24.4s, v4.8h, v2.h[1]
 	WORD $0x0f4220b9 // smlal v25.4s, v5.4h, v2.h[0]
+	WORD $0x4f522077 // smlal2 v23.4s, v3.8h, v2.h[1]
+	WORD $0x4f522098 // smlal2 v24.4s, v4.8h, v2.h[1]
 	WORD $0x4f5220b9 // smlal2 v25.4s, v5.8h, v2.h[1]
 	ADD $24, R6
 	ADD $4, R8
 	CMP R9, R8
-	BLT loop188
+	BLT loop260
 
-skip187:
+skip259:
 	ADD $8, R7
 	MOVD 24(R0), R16
 	CMP R16, R7
-	BLT loop184
-	B chosen176
+	BLT loop256
+	B chosen248
 
-next183:
+next255:
 	MOVD 0(R0), R7
 	CMP $2, R7
-	BNE next189
+	BNE next261
 	MOVD 16(R0), R7
 
-loop190:
+loop262:
+	MOVD 0(R7), R8
+	MOVD R8, R9
+	MOVD 160(R0), R10
+	MOVD 32(R0), R16
+	ADD R16, R9
+	SUB $12, R9
+	CMP R9, R8
+	BGE skip263
+
+loop264:
+	ADD R8<<0, R3, R16
+	FMOVQ 0(R16), F0
+	ADD R8<<0, R4, R16
+	FMOVQ 0(R16), F1
+	ADD R8<<0, R5, R16
+	FMOVQ 0(R16), F2
+	FMOVQ 0(R6), F3
+	FMOVQ 16(R6), F4
+	FMOVQ 32(R6), F5
+	WORD $0x0f402071 // smlal v17.4s, v3.4h, v0.h[0]
+	WORD $0x0f402092 // smlal v18.4s, v4.4h, v0.h[0]
+	WORD $0x0f4020b3 // smlal v19.4s, v5.4h, v0.h[0]
+	WORD $0x4f502071 // smlal2 v17.4s, v3.8h, v0.h[1]
+	WORD $0x4f502092 // smlal2 v18.4s, v4.8h, v0.h[1]
+	WORD $0x4f5020b3 // smlal2 v19.4s, v5.8h, v0.h[1]
+	WORD $0x0f412074 // smlal v20.4s, v3.4h, v1.h[0]
+	WORD $0x0f412095 // smlal v21.4s, v4.4h, v1.h[0]
+	WORD $0x0f4120b6 // smlal v22.4s, v5.4h, v1.h[0]
+	WORD $0x4f512074 // smlal2 v20.4s, v3.8h, v1.h[1]
+	WORD $0x4f512095 // smlal2 v21.4s, v4.8h, v1.h[1]
+	WORD $0x4f5120b6 // smlal2 v22.4s, v5.8h, v1.h[1]
+	WORD $0x0f422077 // smlal v23.4s, v3.4h, v2.h[0]
+	WORD $0x0f422098 // smlal v24.4s, v4.4h, v2.h[0]
+	WORD $0x0f4220b9 // smlal v25.4s, v5.4h, v2.h[0]
+	WORD $0x4f522077 // smlal2 v23.4s, v3.8h, v2.h[1]
+	WORD $0x4f522098 // smlal2 v24.4s, v4.8h, v2.h[1]
+	WORD $0x4f5220b9 // smlal2 v25.4s, v5.8h, v2.h[1]
+	FMOVQ 48(R6), F3
+	FMOVQ 64(R6), F4
+	FMOVQ 80(R6), F5
+	WORD $0x0f602071 // smlal v17.4s, v3.4h, v0.h[2]
+	WORD $0x0f602092 // smlal v18.4s, v4.4h, v0.h[2]
+	WORD $0x0f6020b3 // smlal v19.4s, v5.4h, v0.h[2]
+	WORD $0x4f702071 // smlal2 v17.4s, v3.8h, v0.h[3]
+	WORD $0x4f702092 // smlal2 v18.4s, v4.8h, v0.h[3]
+	WORD $0x4f7020b3 // smlal2 v19.4s, v5.8h, v0.h[3]
+	WORD $0x0f612074 // smlal v20.4s, v3.4h, v1.h[2]
+	WORD $0x0f612095 // smlal v21.4s, v4.4h, v1.h[2]
+	WORD $0x0f6120b6 // smlal v22.4s, v5.4h, v1.h[2]
+	WORD $0x4f712074 // smlal2 v20.4s, v3.8h, v1.h[3]
+	WORD $0x4f712095 // smlal2 v21.4s, v4.8h, v1.h[3]
+	WORD $0x4f7120b6 // smlal2 v22.4s, v5.8h, v1.h[3]
+	WORD $0x0f622077 // smlal v23.4s, v3.4h, v2.h[2]
+	WORD $0x0f622098 // smlal v24.4s, v4.4h, v2.h[2]
+	WORD $0x0f6220b9 // smlal v25.4s, v5.4h, v2.h[2]
+	WORD $0x4f722077 // smlal2 v23.4s, v3.8h, v2.h[3]
+	WORD $0x4f722098 // smlal2 v24.4s, v4.8h, v2.h[3]
+	WORD $0x4f7220b9 // smlal2 v25.4s, v5.8h, v2.h[3]
+	FMOVQ 96(R6), F3
+	FMOVQ 112(R6), F4
+	FMOVQ 128(R6), F5
+	WORD $0x0f402871 // smlal v17.4s, v3.4h, v0.h[4]
+	WORD $0x0f402892 // smlal v18.4s, v4.4h, v0.h[4]
+	WORD $0x0f4028b3 // smlal v19.4s, v5.4h, v0.h[4]
+	WORD $0x4f502871 // smlal2 v17.4s, v3.8h, v0.h[5]
+	WORD $0x4f502892 // smlal2 v18.4s, v4.8h, v0.h[5]
+	WORD $0x4f5028b3 // smlal2 v19.4s, v5.8h, v0.h[5]
+	WORD $0x0f412874 // smlal v20.4s, v3.4h, v1.h[4]
+	WORD $0x0f412895 // smlal v21.4s, v4.4h, v1.h[4]
+	WORD $0x0f4128b6 // smlal v22.4s, v5.4h, v1.h[4]
+	WORD $0x4f512874 // smlal2 v20.4s, v3.8h, v1.h[5]
+	WORD $0x4f512895 // smlal2 v21.4s, v4.8h, v1.h[5]
+	WORD $0x4f5128b6 // smlal2 v22.4s, v5.8h, v1.h[5]
+	WORD $0x0f422877 // smlal v23.4s, v3.4h, v2.h[4]
+	WORD $0x0f422898 // smlal v24.4s, v4.4h, v2.h[4]
+	WORD $0x0f4228b9 // smlal v25.4s, v5.4h, v2.h[4]
+	WORD $0x4f522877 // smlal2 v23.4s, v3.8h, v2.h[5]
+	WORD $0x4f522898 // smlal2 v24.4s, v4.8h, v2.h[5]
+	WORD $0x4f5228b9 // smlal2 v25.4s, v5.8h, v2.h[5]
+	FMOVQ 144(R6), F3
+	FMOVQ 160(R6), F4
+	FMOVQ 176(R6), F5
+	WORD $0x0f602871 // smlal v17.4s, v3.4h, v0.h[6]
+	WORD $0x0f602892 // smlal v18.4s, v4.4h, v0.h[6]
+	WORD $0x0f6028b3 // smlal v19.4s, v5.4h, v0.h[6]
+	WORD $0x4f702871 // smlal2 v17.4s, v3.8h, v0.h[7]
+	WORD $0x4f702892 // smlal2 v18.4s, v4.8h, v0.h[7]
+	WORD $0x4f7028b3 // smlal2 v19.4s, v5.8h, v0.h[7]
+	WORD $0x0f612874 // smlal v20.4s, v3.4h, v1.h[6]
+	WORD $0x0f612895 // smlal v21.4s, v4.4h, v1.h[6]
+	WORD $0x0f6128b6 // smlal v22.4s, v5.4h, v1.h[6]
+	WORD $0x4f712874 // smlal2 v20.4s, v3.8h, v1.h[7]
+	WORD $0x4f712895 // smlal2 v21.4s, v4.8h, v1.h[7]
+	WORD $0x4f7128b6 // smlal2 v22.4s, v5.8h, v1.h[7]
+	WORD $0x0f622877 // smlal v23.4s, v3.4h, v2.h[6]
+	WORD $0x0f622898 // smlal v24.4s, v4.4h, v2.h[6]
+	WORD $0x0f6228b9 // smlal v25.4s, v5.4h, v2.h[6]
+	WORD $0x4f722877 // smlal2 v23.4s, v3.8h, v2.h[7]
+	WORD $0x4f722898 // smlal2 v24.4s, v4.8h, v2.h[7]
+	WORD $0x4f7228b9 // smlal2 v25.4s, v5.8h, v2.h[7]
+	ADD $192, R6
+	ADD $16, R8
+	PRFM 0(R2), PLDL2KEEP
+	ADD R10<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
+	ADD R10<<2, R2, R2
+	CMP R9, R8
+	BLT loop264
+
+skip263:
+	ADD $12, R9
+	CMP R9, R8
+	BGE skip265
+
+loop266:
+	ADD R8<<0, R3, R16
+	VLD1R (R16), [V0.S4]
+	ADD R8<<0, R4, R16
+	VLD1R (R16), [V1.S4]
+	ADD R8<<0, R5, R16
+	VLD1R (R16), [V2.S4]
+	FMOVQ 0(R6), F3
+	FMOVQ 16(R6), F4
+	FMOVQ 32(R6), F5
+	WORD $0x0f402071 // smlal v17.4s, v3.4h, v0.h[0]
+	WORD $0x0f402092 // smlal v18.4s, v4.4h, v0.h[0]
+	WORD $0x0f4020b3 // smlal v19.4s, v5.4h, v0.h[0]
+	WORD $0x4f502071 // smlal2 v17.4s, v3.8h, v0.h[1]
+	WORD $0x4f502092 // smlal2 v18.4s, v4.8h, v0.h[1]
+	WORD $0x4f5020b3 // smlal2 v19.4s, v5.8h, v0.h[1]
+	WORD $0x0f412074 // smlal v20.4s, v3.4h, v1.h[0]
+	WORD $0x0f412095 // smlal v21.4s, v4.4h, v1.h[0]
+	WORD $0x0f4120b6 // smlal v22.4s, v5.4h, v1.h[0]
+	WORD $0x4f512074 // smlal2 v20.4s, v3.8h, v1.h[1]
+	WORD $0x4f512095 // smlal2 v21.4s, v4.8h, v1.h[1]
+	WORD $0x4f5120b6 // smlal2 v22.4s, v5.8h, v1.h[1]
+	WORD $0x0f422077 // smlal v23.4s, v3.4h, v2.h[0]
+	WORD $0x0f422098 // smlal v24.4s, v4.4h, v2.h[0]
+	WORD $0x0f4220b9 // smlal v25.4s, v5.4h, v2.h[0]
+	WORD $0x4f522077 // smlal2 v23.4s, v3.8h, v2.h[1]
+	WORD $0x4f522098 // smlal2 v24.4s, v4.8h, v2.h[1]
+	WORD $0x4f5220b9 // smlal2 v25.4s, v5.8h, v2.h[1]
+	ADD $48, R6
+	ADD $4, R8
+	CMP R9, R8
+	BLT loop266
+
+skip265:
+	ADD $8, R7
+	MOVD 24(R0), R16
+	CMP R16, R7
+	BLT loop262
+	B chosen248
+
+next261:
+	MOVD 0(R0), R7
+	CMP $3, R7
+	BNE next267
+	MOVD 16(R0), R7
+
+loop268:
 	MOVD 0(R7), R8
 	FMOVQ 0(R6), F0
 	FMOVQ 16(R6), F1
@@ -4893,18 +7183,95 @@ loop190:
 	ADD $8, R7
 	MOVD 24(R0), R16
 	CMP R16, R7
-	BLT loop190
-	B chosen176
+	BLT loop268
+	B chosen248
 
-next189:
+next267:
+	MOVD 0(R0), R7
+	CMP $5, R7
+	BNE next269
+	MOVD 16(R0), R7
 
-chosen176:
-	B chosen142
+loop270:
+	MOVD 0(R7), R8
+	MOVD 0(R6), R9
+	CMP $0, R9
+	BLE skip272
+	ADD R8<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V17.S4, V17.S4
+	ADD R8<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V18.S4, V18.S4
+	ADD R8<<0, R3, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V19.S4, V19.S4
+	ADD R8<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V20.S4, V20.S4
+	ADD R8<<0, R4, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V21.S4, V21.S4
+	ADD R8<<0, R4, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V22.S4, V22.S4
+	ADD R8<<0, R5, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V23.S4, V23.S4
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V24.S4, V24.S4
+	ADD R8<<0, R5, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V25.S4, V25.S4
+	B done271
 
-next175:
+skip272:
+	ADD R8<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V17.S4, V17.S4
+	ADD R8<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V18.S4, V18.S4
+	ADD R8<<0, R3, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V19.S4, V19.S4
+	ADD R8<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V20.S4, V20.S4
+	ADD R8<<0, R4, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V21.S4, V21.S4
+	ADD R8<<0, R4, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V22.S4, V22.S4
+	ADD R8<<0, R5, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V23.S4, V23.S4
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V24.S4, V24.S4
+	ADD R8<<0, R5, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V25.S4, V25.S4
+
+done271:
+	ADD $8, R6
+	ADD $8, R7
+	MOVD 24(R0), R16
+	CMP R16, R7
+	BLT loop270
+	B chosen248
+
+next269:
+
+chosen248:
+	B chosen194
+
+next247:
 	MOVD 184(R0), R3
 	CMP $2, R3
-	BNE next191
+	BNE next273
 	// 2 rows of 3 vectors
 	MOVD 48(R0), R3
 	FMOVQ 0(R3), F17
@@ -4926,10 +7293,10 @@ next175:
 	MOVD 40(R0), R5
 	MOVD 0(R0), R6
 	CMP $0, R6
-	BNE next193
+	BNE next275
 	MOVD 16(R0), R6
 
-loop194:
+loop276:
 	MOVD 0(R6), R7
 	MOVD R7, R8
 	MOVD 160(R0), R9
@@ -4937,9 +7304,9 @@ loop194:
 	ADD R16, R8
 	SUB $12, R8
 	CMP R8, R7
-	BGE skip195
+	BGE skip277
 
-loop196:
+loop278:
 	ADD R7<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R7<<0, R4, R16
@@ -4986,16 +7353,18 @@ loop196:
 	ADD $192, R5
 	ADD $16, R7
 	PRFM 0(R2), PLDL2KEEP
+	ADD R9<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
 	ADD R9<<2, R2, R2
 	CMP R8, R7
-	BLT loop196
+	BLT loop278
 
-skip195:
+skip277:
 	ADD $12, R8
 	CMP R8, R7
-	BGE skip197
+	BGE skip279
 
-loop198:
+loop280:
 	ADD R7<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R7<<0, R4, R16
@@ -5015,22 +7384,22 @@ loop198:
 	ADD $48, R5
 	ADD $4, R7
 	CMP R8, R7
-	BLT loop198
+	BLT loop280
 
-skip197:
+skip279:
 	ADD $8, R6
 	MOVD 24(R0), R16
 	CMP R16, R6
-	BLT loop194
-	B chosen192
+	BLT loop276
+	B chosen274
 
-next193:
+next275:
 	MOVD 0(R0), R6
 	CMP $1, R6
-	BNE next199
+	BNE next281
 	MOVD 16(R0), R6
 
-loop200:
+loop282:
 	MOVD 0(R6), R7
 	MOVD R7, R8
 	MOVD 160(R0), R9
@@ -5038,9 +7407,9 @@ loop200:
 	ADD R16, R8
 	SUB $12, R8
 	CMP R8, R7
-	BGE skip201
+	BGE skip283
 
-loop202:
+loop284:
 	ADD R7<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R7<<0, R4, R16
@@ -5052,16 +7421,16 @@ loop202:
 	FMOVD 16(R5), F4
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x0f402051 // smlal v17.4s, v2.4h, v0.h[0]
-	WORD $0x4f502051 // smlal2 v17.4s, v2.8h, v0.h[1]
 	WORD $0x0f402072 // smlal v18.4s, v3.4h, v0.h[0]
-	WORD $0x4f502072 // smlal2 v18.4s, v3.8h, v0.h[1]
 	WORD $0x0f402093 // smlal v19.4s, v4.4h, v0.h[0]
+	WORD $0x4f502051 // smlal2 v17.4s, v2.8h, v0.h[1]
+	WORD $0x4f502072 // smlal2 v18.4s, v3.8h, v0.h[1]
 	WORD $0x4f502093 // smlal2 v19.4s, v4.8h, v0.h[1]
 	WORD $0x0f412054 // smlal v20.4s, v2.4h, v1.h[0]
-	WORD $0x4f512054 // smlal2 v20.4s, v2.8h, v1.h[1]
 	WORD $0x0f412075 // smlal v21.4s, v3.4h, v1.h[0]
-	WORD $0x4f512075 // smlal2 v21.4s, v3.8h, v1.h[1]
 	WORD $0x0f412096 // smlal v22.4s, v4.4h, v1.h[0]
+	WORD $0x4f512054 // smlal2 v20.4s, v2.8h, v1.h[1]
+	WORD $0x4f512075 // smlal2 v21.4s, v3.8h, v1.h[1]
 	WORD $0x4f512096 // smlal2 v22.4s, v4.8h, v1.h[1]
 	FMOVD 24(R5), F2
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
@@ -5070,16 +7439,16 @@ loop202:
 	FMOVD 40(R5), F4
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x0f602051 // smlal v17.4s, v2.4h, v0.h[2]
-	WORD $0x4f702051 // smlal2 v17.4s, v2.8h, v0.h[3]
 	WORD $0x0f602072 // smlal v18.4s, v3.4h, v0.h[2]
-	WORD $0x4f702072 // smlal2 v18.4s, v3.8h, v0.h[3]
 	WORD $0x0f602093 // smlal v19.4s, v4.4h, v0.h[2]
+	WORD $0x4f702051 // smlal2 v17.4s, v2.8h, v0.h[3]
+	WORD $0x4f702072 // smlal2 v18.4s, v3.8h, v0.h[3]
 	WORD $0x4f702093 // smlal2 v19.4s, v4.8h, v0.h[3]
 	WORD $0x0f612054 // smlal v20.4s, v2.4h, v1.h[2]
-	WORD $0x4f712054 // smlal2 v20.4s, v2.8h, v1.h[3]
 	WORD $0x0f612075 // smlal v21.4s, v3.4h, v1.h[2]
-	WORD $0x4f712075 // smlal2 v21.4s, v3.8h, v1.h[3]
 	WORD $0x0f612096 // smlal v22.4s, v4.4h, v1.h[2]
+	WORD $0x4f712054 // smlal2 v20.4s, v2.8h, v1.h[3]
+	WORD $0x4f712075 // smlal2 v21.4s, v3.8h, v1.h[3]
 	WORD $0x4f712096 // smlal2 v22.4s, v4.8h, v1.h[3]
 	FMOVD 48(R5), F2
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
@@ -5088,16 +7457,16 @@ loop202:
 	FMOVD 64(R5), F4
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x0f402851 // smlal v17.4s, v2.4h, v0.h[4]
-	WORD $0x4f502851 // smlal2 v17.4s, v2.8h, v0.h[5]
 	WORD $0x0f402872 // smlal v18.4s, v3.4h, v0.h[4]
-	WORD $0x4f502872 // smlal2 v18.4s, v3.8h, v0.h[5]
 	WORD $0x0f402893 // smlal v19.4s, v4.4h, v0.h[4]
+	WORD $0x4f502851 // smlal2 v17.4s, v2.8h, v0.h[5]
+	WORD $0x4f502872 // smlal2 v18.4s, v3.8h, v0.h[5]
 	WORD $0x4f502893 // smlal2 v19.4s, v4.8h, v0.h[5]
 	WORD $0x0f412854 // smlal v20.4s, v2.4h, v1.h[4]
-	WORD $0x4f512854 // smlal2 v20.4s, v2.8h, v1.h[5]
 	WORD $0x0f412875 // smlal v21.4s, v3.4h, v1.h[4]
-	WORD $0x4f512875 // smlal2 v21.4s, v3.8h, v1.h[5]
 	WORD $0x0f412896 // smlal v22.4s, v4.4h, v1.h[4]
+	WORD $0x4f512854 // smlal2 v20.4s, v2.8h, v1.h[5]
+	WORD $0x4f512875 // smlal2 v21.4s, v3.8h, v1.h[5]
 	WORD $0x4f512896 // smlal2 v22.4s, v4.8h, v1.h[5]
 	FMOVD 72(R5), F2
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
@@ -5106,30 +7475,30 @@ loop202:
 	FMOVD 88(R5), F4
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x0f602851 // smlal v17.4s, v2.4h, v0.h[6]
-	WORD $0x4f702851 // smlal2 v17.4s, v2.8h, v0.h[7]
 	WORD $0x0f602872 // smlal v18.4s, v3.4h, v0.h[6]
-	WORD $0x4f702872 // smlal2 v18.4s, v3.8h, v0.h[7]
 	WORD $0x0f602893 // smlal v19.4s, v4.4h, v0.h[6]
+	WORD $0x4f702851 // smlal2 v17.4s, v2.8h, v0.h[7]
+	WORD $0x4f702872 // smlal2 v18.4s, v3.8h, v0.h[7]
 	WORD $0x4f702893 // smlal2 v19.4s, v4.8h, v0.h[7]
 	WORD $0x0f612854 // smlal v20.4s, v2.4h, v1.h[6]
-	WORD $0x4f712854 // smlal2 v20.4s, v2.8h, v1.h[7]
 	WORD $0x0f612875 // smlal v21.4s, v3.4h, v1.h[6]
-	WORD $0x4f712875 // smlal2 v21.4s, v3.8h, v1.h[7]
 	WORD $0x0f612896 // smlal v22.4s, v4.4h, v1.h[6]
+	WORD $0x4f712854 // smlal2 v20.4s, v2.8h, v1.h[7]
+	WORD $0x4f712875 // smlal2 v21.4s, v3.8h, v1.h[7]
 	WORD $0x4f712896 // smlal2 v22.4s, v4.8h, v1.h[7]
 	ADD $96, R5
 	ADD $16, R7
 	PRFM 0(R2), PLDL2KEEP
 	ADD R9<<2, R2, R2
 	CMP R8, R7
-	BLT loop202
+	BLT loop284
 
-skip201:
+skip283:
 	ADD $12, R8
 	CMP R8, R7
-	BGE skip203
+	BGE skip285
 
-loop204:
+loop286:
 	ADD R7<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R7<<0, R4, R16
@@ -5141,36 +7510,163 @@ loop204:
 	FMOVD 16(R5), F4
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x0f402051 // smlal v17.4s, v2.4h, v0.h[0]
-	WORD $0x4f502051 // smlal2 v17.4s, v2.8h, v0.h[1]
 	WORD $0x0f402072 // smlal v18.4s, v3.4h, v0.h[0]
-	WORD $0x4f502072 // smlal2 v18.4s, v3.8h, v0.h[1]
 	WORD $0x0f402093 // smlal v19.4s, v4.4h, v0.h[0]
+	WORD $0x4f502051 // smlal2 v17.4s, v2.8h, v0.h[1]
+	WORD $0x4f502072 // smlal2 v18.4s, v3.8h, v0.h[1]
 	WORD $0x4f502093 // smlal2 v19.4s, v4.8h, v0.h[1]
 	WORD $0x0f412054 // smlal v20.4s, v2.4h, v1.h[0]
-	WORD $0x4f512054 // smlal2 v20.4s, v2.8h, v1.h[1]
 	WORD $0x0f412075 // smlal v21.4s, v3.4h, v1.h[0]
-	WORD $0x4f512075 // smlal2 v21.4s, v3.8h, v1.h[1]
 	WORD $0x0f412096 // smlal v22.4s, v4.4h, v1.h[0]
+	WORD $0x4f512054 // smlal2 v20.4s, v2.8h, v1.h[1]
+	WORD $0x4f512075 // smlal2 v21.4s, v3.8h, v1.h[1]
 	WORD $0x4f512096 // smlal2 v22.4s, v4.8h, v1.h[1]
 	ADD $24, R5
 	ADD $4, R7
 	CMP R8, R7
-	BLT loop204
+	BLT loop286
 
-skip203:
+skip285:
 	ADD $8, R6
 	MOVD 24(R0), R16
 	CMP R16, R6
-	BLT loop200
-	B chosen192
+	BLT loop282
+	B chosen274
 
-next199:
+next281:
 	MOVD 0(R0), R6
 	CMP $2, R6
-	BNE next205
+	BNE next287
 	MOVD 16(R0), R6
 
-loop206:
+loop288:
+	MOVD 0(R6), R7
+	MOVD R7, R8
+	MOVD 160(R0), R9
+	MOVD 32(R0), R16
+	ADD R16, R8
+	SUB $12, R8
+	CMP R8, R7
+	BGE skip289
+
+loop290:
+	ADD R7<<0, R3, R16
+	FMOVQ 0(R16), F0
+	ADD R7<<0, R4, R16
+	FMOVQ 0(R16), F1
+	FMOVQ 0(R5), F2
+	FMOVQ 16(R5), F3
+	FMOVQ 32(R5), F4
+	WORD $0x0f402051 // smlal v17.4s, v2.4h, v0.h[0]
+	WORD $0x0f402072 // smlal v18.4s, v3.4h, v0.h[0]
+	WORD $0x0f402093 // smlal v19.4s, v4.4h, v0.h[0]
+	WORD $0x4f502051 // smlal2 v17.4s, v2.8h, v0.h[1]
+	WORD $0x4f502072 // smlal2 v18.4s, v3.8h, v0.h[1]
+	WORD $0x4f502093 // smlal2 v19.4s, v4.8h, v0.h[1]
+	WORD $0x0f412054 // smlal v20.4s, v2.4h, v1.h[0]
+	WORD $0x0f412075 // smlal v21.4s, v3.4h, v1.h[0]
+	WORD $0x0f412096 // smlal v22.4s, v4.4h, v1.h[0]
+	WORD $0x4f512054 // smlal2 v20.4s, v2.8h, v1.h[1]
+	WORD $0x4f512075 // smlal2 v21.4s, v3.8h, v1.h[1]
+	WORD $0x4f512096 // smlal2 v22.4s, v4.8h, v1.h[1]
+	FMOVQ 48(R5), F2
+	FMOVQ 64(R5), F3
+	FMOVQ 80(R5), F4
+	WORD $0x0f602051 // smlal v17.4s, v2.4h, v0.h[2]
+	WORD $0x0f602072 // smlal v18.4s, v3.4h, v0.h[2]
+	WORD $0x0f602093 // smlal v19.4s, v4.4h, v0.h[2]
+	WORD $0x4f702051 // smlal2 v17.4s, v2.8h, v0.h[3]
+	WORD $0x4f702072 // smlal2 v18.4s, v3.8h, v0.h[3]
+	WORD $0x4f702093 // smlal2 v19.4s, v4.8h, v0.h[3]
+	WORD $0x0f612054 // smlal v20.4s, v2.4h, v1.h[2]
+	WORD $0x0f612075 // smlal v21.4s, v3.4h, v1.h[2]
+	WORD $0x0f612096 // smlal v22.4s, v4.4h, v1.h[2]
+	WORD $0x4f712054 // smlal2 v20.4s, v2.8h, v1.h[3]
+	WORD $0x4f712075 // smlal2 v21.4s, v3.8h, v1.h[3]
+	WORD $0x4f712096 // smlal2 v22.4s, v4.8h, v1.h[3]
+	FMOVQ 96(R5), F2
+	FMOVQ 112(R5), F3
+	FMOVQ 128(R5), F4
+	WORD $0x0f402851 // smlal v17.4s, v2.4h, v0.h[4]
+	WORD $0x0f402872 // smlal v18.4s, v3.4h, v0.h[4]
+	WORD $0x0f402893 // smlal v19.4s, v4.4h, v0.h[4]
+	WORD $0x4f502851 // smlal2 v17.4s, v2.8h, v0.h[5]
+	WORD $0x4f502872 // smlal2 v18.4s, v3.8h, v0.h[5]
+	WORD $0x4f502893 // smlal2 v19.4s, v4.8h, v0.h[5]
+	WORD $0x0f412854 // smlal v20.4s, v2.4h, v1.h[4]
+	WORD $0x0f412875 // smlal v21.4s, v3.4h, v1.h[4]
+	WORD $0x0f412896 // smlal v22.4s, v4.4h, v1.h[4]
+	WORD $0x4f512854 // smlal2 v20.4s, v2.8h, v1.h[5]
+	WORD $0x4f512875 // smlal2 v21.4s, v3.8h, v1.h[5]
+	WORD $0x4f512896 // smlal2 v22.4s, v4.8h, v1.h[5]
+	FMOVQ 144(R5), F2
+	FMOVQ 160(R5), F3
+	FMOVQ 176(R5), F4
+	WORD $0x0f602851 // smlal v17.4s, v2.4h, v0.h[6]
+	WORD $0x0f602872 // smlal v18.4s, v3.4h, v0.h[6]
+	WORD $0x0f602893 // smlal v19.4s, v4.4h, v0.h[6]
+	WORD $0x4f702851 // smlal2 v17.4s, v2.8h, v0.h[7]
+	WORD $0x4f702872 // smlal2 v18.4s, v3.8h, v0.h[7]
+	WORD $0x4f702893 // smlal2 v19.4s, v4.8h, v0.h[7]
+	WORD $0x0f612854 // smlal v20.4s, v2.4h, v1.h[6]
+	WORD $0x0f612875 // smlal v21.4s, v3.4h, v1.h[6]
+	WORD $0x0f612896 // smlal v22.4s, v4.4h, v1.h[6]
+	WORD $0x4f712854 // smlal2 v20.4s, v2.8h, v1.h[7]
+	WORD $0x4f712875 // smlal2 v21.4s, v3.8h, v1.h[7]
+	WORD $0x4f712896 // smlal2 v22.4s, v4.8h, v1.h[7]
+	ADD $192, R5
+	ADD $16, R7
+	PRFM 0(R2), PLDL2KEEP
+	ADD R9<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
+	ADD R9<<2, R2, R2
+	CMP R8, R7
+	BLT loop290
+
+skip289:
+	ADD $12, R8
+	CMP R8, R7
+	BGE skip291
+
+loop292:
+	ADD R7<<0, R3, R16
+	VLD1R (R16), [V0.S4]
+	ADD R7<<0, R4, R16
+	VLD1R (R16), [V1.S4]
+	FMOVQ 0(R5), F2
+	FMOVQ 16(R5), F3
+	FMOVQ 32(R5), F4
+	WORD $0x0f402051 // smlal v17.4s, v2.4h, v0.h[0]
+	WORD $0x0f402072 // smlal v18.4s, v3.4h, v0.h[0]
+	WORD $0x0f402093 // smlal v19.4s, v4.4h, v0.h[0]
+	WORD $0x4f502051 // smlal2 v17.4s, v2.8h, v0.h[1]
+	WORD $0x4f502072 // smlal2 v18.4s, v3.8h, v0.h[1]
+	WORD $0x4f502093 // smlal2 v19.4s, v4.8h, v0.h[1]
+	WORD $0x0f412054 // smlal v20.4s, v2.4h, v1.h[0]
+	WORD $0x0f412075 // smlal v21.4s, v3.4h, v1.h[0]
+	WORD $0x0f412096 // smlal v22.4s, v4.4h, v1.h[0]
+	WORD $0x4f512054 // smlal2 v20.4s, v2.8h, v1.h[1]
+	WORD $0x4f512075 // smlal2 v21.4s, v3.8h, v1.h[1]
+	WORD $0x4f512096 // smlal2 v22.4s, v4.8h, v1.h[1]
+	ADD $48, R5
+	ADD $4, R7
+	CMP R8, R7
+	BLT loop292
+
+skip291:
+	ADD $8, R6
+	MOVD 24(R0), R16
+	CMP R16, R6
+	BLT loop288
+	B chosen274
+
+next287:
+	MOVD 0(R0), R6
+	CMP $3, R6
+	BNE next293
+	MOVD 16(R0), R6
+
+loop294:
 	MOVD 0(R6), R7
 	FMOVQ 0(R5), F0
 	FMOVQ 16(R5), F1
@@ -5205,18 +7701,77 @@ loop206:
 	ADD $8, R6
 	MOVD 24(R0), R16
 	CMP R16, R6
-	BLT loop206
-	B chosen192
+	BLT loop294
+	B chosen274
 
-next205:
+next293:
+	MOVD 0(R0), R6
+	CMP $5, R6
+	BNE next295
+	MOVD 16(R0), R6
 
-chosen192:
-	B chosen142
+loop296:
+	MOVD 0(R6), R7
+	MOVD 0(R5), R8
+	CMP $0, R8
+	BLE skip298
+	ADD R7<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V17.S4, V17.S4
+	ADD R7<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V18.S4, V18.S4
+	ADD R7<<0, R3, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V19.S4, V19.S4
+	ADD R7<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V20.S4, V20.S4
+	ADD R7<<0, R4, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V21.S4, V21.S4
+	ADD R7<<0, R4, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V22.S4, V22.S4
+	B done297
 
-next191:
+skip298:
+	ADD R7<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V17.S4, V17.S4
+	ADD R7<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V18.S4, V18.S4
+	ADD R7<<0, R3, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V19.S4, V19.S4
+	ADD R7<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V20.S4, V20.S4
+	ADD R7<<0, R4, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V21.S4, V21.S4
+	ADD R7<<0, R4, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V22.S4, V22.S4
+
+done297:
+	ADD $8, R5
+	ADD $8, R6
+	MOVD 24(R0), R16
+	CMP R16, R6
+	BLT loop296
+	B chosen274
+
+next295:
+
+chosen274:
+	B chosen194
+
+next273:
 	MOVD 184(R0), R3
 	CMP $1, R3
-	BNE next207
+	BNE next299
 	// 1 rows of 3 vectors
 	MOVD 48(R0), R3
 	FMOVQ 0(R3), F17
@@ -5230,10 +7785,10 @@ next191:
 	MOVD 40(R0), R4
 	MOVD 0(R0), R5
 	CMP $0, R5
-	BNE next209
+	BNE next301
 	MOVD 16(R0), R5
 
-loop210:
+loop302:
 	MOVD 0(R5), R6
 	MOVD R6, R7
 	MOVD 160(R0), R8
@@ -5241,9 +7796,9 @@ loop210:
 	ADD R16, R7
 	SUB $12, R7
 	CMP R7, R6
-	BGE skip211
+	BGE skip303
 
-loop212:
+loop304:
 	ADD R6<<0, R3, R16
 	FMOVQ 0(R16), F0
 	FMOVQ 0(R26), F1
@@ -5275,16 +7830,18 @@ loop212:
 	ADD $192, R4
 	ADD $16, R6
 	PRFM 0(R2), PLDL2KEEP
+	ADD R8<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
 	ADD R8<<2, R2, R2
 	CMP R7, R6
-	BLT loop212
+	BLT loop304
 
-skip211:
+skip303:
 	ADD $12, R7
 	CMP R7, R6
-	BGE skip213
+	BGE skip305
 
-loop214:
+loop306:
 	ADD R6<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	FMOVQ 0(R26), F1
@@ -5298,22 +7855,22 @@ loop214:
 	ADD $48, R4
 	ADD $4, R6
 	CMP R7, R6
-	BLT loop214
+	BLT loop306
 
-skip213:
+skip305:
 	ADD $8, R5
 	MOVD 24(R0), R16
 	CMP R16, R5
-	BLT loop210
-	B chosen208
+	BLT loop302
+	B chosen300
 
-next209:
+next301:
 	MOVD 0(R0), R5
 	CMP $1, R5
-	BNE next215
+	BNE next307
 	MOVD 16(R0), R5
 
-loop216:
+loop308:
 	MOVD 0(R5), R6
 	MOVD R6, R7
 	MOVD 160(R0), R8
@@ -5321,9 +7878,9 @@ loop216:
 	ADD R16, R7
 	SUB $12, R7
 	CMP R7, R6
-	BGE skip217
+	BGE skip309
 
-loop218:
+loop310:
 	ADD R6<<0, R3, R16
 	FMOVQ 0(R16), F0
 	FMOVD 0(R4), F1
@@ -5333,10 +7890,10 @@ loop218:
 	FMOVD 16(R4), F3
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f402031 // smlal v17.4s, v1.4h, v0.h[0]
-	WORD $0x4f502031 // smlal2 v17.4s, v1.8h, v0.h[1]
 	WORD $0x0f402052 // smlal v18.4s, v2.4h, v0.h[0]
-	WORD $0x4f502052 // smlal2 v18.4s, v2.8h, v0.h[1]
 	WORD $0x0f402073 // smlal v19.4s, v3.4h, v0.h[0]
+	WORD $0x4f502031 // smlal2 v17.4s, v1.8h, v0.h[1]
+	WORD $0x4f502052 // smlal2 v18.4s, v2.8h, v0.h[1]
 	WORD $0x4f502073 // smlal2 v19.4s, v3.8h, v0.h[1]
 	FMOVD 24(R4), F1
 	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
@@ -5345,10 +7902,10 @@ loop218:
 	FMOVD 40(R4), F3
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f602031 // smlal v17.4s, v1.4h, v0.h[2]
-	WORD $0x4f702031 // smlal2 v17.4s, v1.8h, v0.h[3]
 	WORD $0x0f602052 // smlal v18.4s, v2.4h, v0.h[2]
-	WORD $0x4f702052 // smlal2 v18.4s, v2.8h, v0.h[3]
 	WORD $0x0f602073 // smlal v19.4s, v3.4h, v0.h[2]
+	WORD $0x4f702031 // smlal2 v17.4s, v1.8h, v0.h[3]
+	WORD $0x4f702052 // smlal2 v18.4s, v2.8h, v0.h[3]
 	WORD $0x4f702073 // smlal2 v19.4s, v3.8h, v0.h[3]
 	FMOVD 48(R4), F1
 	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
@@ -5357,10 +7914,10 @@ loop218:
 	FMOVD 64(R4), F3
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f402831 // smlal v17.4s, v1.4h, v0.h[4]
-	WORD $0x4f502831 // smlal2 v17.4s, v1.8h, v0.h[5]
 	WORD $0x0f402852 // smlal v18.4s, v2.4h, v0.h[4]
-	WORD $0x4f502852 // smlal2 v18.4s, v2.8h, v0.h[5]
 	WORD $0x0f402873 // smlal v19.4s, v3.4h, v0.h[4]
+	WORD $0x4f502831 // smlal2 v17.4s, v1.8h, v0.h[5]
+	WORD $0x4f502852 // smlal2 v18.4s, v2.8h, v0.h[5]
 	WORD $0x4f502873 // smlal2 v19.4s, v3.8h, v0.h[5]
 	FMOVD 72(R4), F1
 	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
@@ -5369,24 +7926,24 @@ loop218:
 	FMOVD 88(R4), F3
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f602831 // smlal v17.4s, v1.4h, v0.h[6]
-	WORD $0x4f702831 // smlal2 v17.4s, v1.8h, v0.h[7]
 	WORD $0x0f602852 // smlal v18.4s, v2.4h, v0.h[6]
-	WORD $0x4f702852 // smlal2 v18.4s, v2.8h, v0.h[7]
 	WORD $0x0f602873 // smlal v19.4s, v3.4h, v0.h[6]
+	WORD $0x4f702831 // smlal2 v17.4s, v1.8h, v0.h[7]
+	WORD $0x4f702852 // smlal2 v18.4s, v2.8h, v0.h[7]
 	WORD $0x4f702873 // smlal2 v19.4s, v3.8h, v0.h[7]
 	ADD $96, R4
 	ADD $16, R6
 	PRFM 0(R2), PLDL2KEEP
 	ADD R8<<2, R2, R2
 	CMP R7, R6
-	BLT loop218
+	BLT loop310
 
-skip217:
+skip309:
 	ADD $12, R7
 	CMP R7, R6
-	BGE skip219
+	BGE skip311
 
-loop220:
+loop312:
 	ADD R6<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	FMOVD 0(R4), F1
@@ -5396,30 +7953,123 @@ loop220:
 	FMOVD 16(R4), F3
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f402031 // smlal v17.4s, v1.4h, v0.h[0]
-	WORD $0x4f502031 // smlal2 v17.4s, v1.8h, v0.h[1]
 	WORD $0x0f402052 // smlal v18.4s, v2.4h, v0.h[0]
-	WORD $0x4f502052 // smlal2 v18.4s, v2.8h, v0.h[1]
 	WORD $0x0f402073 // smlal v19.4s, v3.4h, v0.h[0]
+	WORD $0x4f502031 // smlal2 v17.4s, v1.8h, v0.h[1]
+	WORD $0x4f502052 // smlal2 v18.4s, v2.8h, v0.h[1]
 	WORD $0x4f502073 // smlal2 v19.4s, v3.8h, v0.h[1]
 	ADD $24, R4
 	ADD $4, R6
 	CMP R7, R6
-	BLT loop220
+	BLT loop312
 
-skip219:
+skip311:
 	ADD $8, R5
 	MOVD 24(R0), R16
 	CMP R16, R5
-	BLT loop216
-	B chosen208
+	BLT loop308
+	B chosen300
 
-next215:
+next307:
 	MOVD 0(R0), R5
 	CMP $2, R5
-	BNE next221
+	BNE next313
 	MOVD 16(R0), R5
 
-loop222:
+loop314:
+	MOVD 0(R5), R6
+	MOVD R6, R7
+	MOVD 160(R0), R8
+	MOVD 32(R0), R16
+	ADD R16, R7
+	SUB $12, R7
+	CMP R7, R6
+	BGE skip315
+
+loop316:
+	ADD R6<<0, R3, R16
+	FMOVQ 0(R16), F0
+	FMOVQ 0(R4), F1
+	FMOVQ 16(R4), F2
+	FMOVQ 32(R4), F3
+	WORD $0x0f402031 // smlal v17.4s, v1.4h, v0.h[0]
+	WORD $0x0f402052 // smlal v18.4s, v2.4h, v0.h[0]
+	WORD $0x0f402073 // smlal v19.4s, v3.4h, v0.h[0]
+	WORD $0x4f502031 // smlal2 v17.4s, v1.8h, v0.h[1]
+	WORD $0x4f502052 // smlal2 v18.4s, v2.8h, v0.h[1]
+	WORD $0x4f502073 // smlal2 v19.4s, v3.8h, v0.h[1]
+	FMOVQ 48(R4), F1
+	FMOVQ 64(R4), F2
+	FMOVQ 80(R4), F3
+	WORD $0x0f602031 // smlal v17.4s, v1.4h, v0.h[2]
+	WORD $0x0f602052 // smlal v18.4s, v2.4h, v0.h[2]
+	WORD $0x0f602073 // smlal v19.4s, v3.4h, v0.h[2]
+	WORD $0x4f702031 // smlal2 v17.4s, v1.8h, v0.h[3]
+	WORD $0x4f702052 // smlal2 v18.4s, v2.8h, v0.h[3]
+	WORD $0x4f702073 // smlal2 v19.4s, v3.8h, v0.h[3]
+	FMOVQ 96(R4), F1
+	FMOVQ 112(R4), F2
+	FMOVQ 128(R4), F3
+	WORD $0x0f402831 // smlal v17.4s, v1.4h, v0.h[4]
+	WORD $0x0f402852 // smlal v18.4s, v2.4h, v0.h[4]
+	WORD $0x0f402873 // smlal v19.4s, v3.4h, v0.h[4]
+	WORD $0x4f502831 // smlal2 v17.4s, v1.8h, v0.h[5]
+	WORD $0x4f502852 // smlal2 v18.4s, v2.8h, v0.h[5]
+	WORD $0x4f502873 // smlal2 v19.4s, v3.8h, v0.h[5]
+	FMOVQ 144(R4), F1
+	FMOVQ 160(R4), F2
+	FMOVQ 176(R4), F3
+	WORD $0x0f602831 // smlal v17.4s, v1.4h, v0.h[6]
+	WORD $0x0f602852 // smlal v18.4s, v2.4h, v0.h[6]
+	WORD $0x0f602873 // smlal v19.4s, v3.4h, v0.h[6]
+	WORD $0x4f702831 // smlal2 v17.4s, v1.8h, v0.h[7]
+	WORD $0x4f702852 // smlal2 v18.4s, v2.8h, v0.h[7]
+	WORD $0x4f702873 // smlal2 v19.4s, v3.8h, v0.h[7]
+	ADD $192, R4
+	ADD $16, R6
+	PRFM 0(R2), PLDL2KEEP
+	ADD R8<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
+	ADD R8<<2, R2, R2
+	CMP R7, R6
+	BLT loop316
+
+skip315:
+	ADD $12, R7
+	CMP R7, R6
+	BGE skip317
+
+loop318:
+	ADD R6<<0, R3, R16
+	VLD1R (R16), [V0.S4]
+	FMOVQ 0(R4), F1
+	FMOVQ 16(R4), F2
+	FMOVQ 32(R4), F3
+	WORD $0x0f402031 // smlal v17.4s, v1.4h, v0.h[0]
+	WORD $0x0f402052 // smlal v18.4s, v2.4h, v0.h[0]
+	WORD $0x0f402073 // smlal v19.4s, v3.4h, v0.h[0]
+	WORD $0x4f502031 // smlal2 v17.4s, v1.8h, v0.h[1]
+	WORD $0x4f502052 // smlal2 v18.4s, v2.8h, v0.h[1]
+	WORD $0x4f502073 // smlal2 v19.4s, v3.8h, v0.h[1]
+	ADD $48, R4
+	ADD $4, R6
+	CMP R7, R6
+	BLT loop318
+
+skip317:
+	ADD $8, R5
+	MOVD 24(R0), R16
+	CMP R16, R5
+	BLT loop314
+	B chosen300
+
+next313:
+	MOVD 0(R0), R5
+	CMP $3, R5
+	BNE next319
+	MOVD 16(R0), R5
+
+loop320:
 	MOVD 0(R5), R6
 	FMOVQ 0(R4), F0
 	FMOVQ 16(R4), F1
@@ -5441,21 +8091,88 @@ loop222:
 	ADD $8, R5
 	MOVD 24(R0), R16
 	CMP R16, R5
-	BLT loop222
-	B chosen208
+	BLT loop320
+	B chosen300
 
-next221:
+next319:
+	MOVD 0(R0), R5
+	CMP $5, R5
+	BNE next321
+	MOVD 16(R0), R5
 
-chosen208:
-	B chosen142
+loop322:
+	MOVD 0(R5), R6
+	MOVD 0(R4), R7
+	CMP $0, R7
+	BLE skip324
+	ADD R6<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V17.S4, V17.S4
+	ADD R6<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V18.S4, V18.S4
+	ADD R6<<0, R3, R16
+	FMOVQ 32(R16), F0
+	VADD V0.S4, V19.S4, V19.S4
+	B done323
 
-next207:
+skip324:
+	ADD R6<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V17.S4, V17.S4
+	ADD R6<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V18.S4, V18.S4
+	ADD R6<<0, R3, R16
+	FMOVQ 32(R16), F0
+	VSUB V0.S4, V19.S4, V19.S4
 
-chosen142:
-	MOVD 56(R0), R3
-	MOVD 64(R0), R4
-	FMOVQ 0(R3), F0
-	FMOVQ 0(R4), F1
+done323:
+	ADD $8, R4
+	ADD $8, R5
+	MOVD 24(R0), R16
+	CMP R16, R5
+	BLT loop322
+	B chosen300
+
+next321:
+
+chosen300:
+	B chosen194
+
+next299:
+
+chosen194:
+	MOVD 104(R0), R3
+	CMP $3, R3
+	BEQ skip325
+	MOVD 0(R0), R4
+	CMP $5, R4
+	BNE next327
+	WORD $0x4f3e0631 // sshr v17.4s, v17.4s, #2
+	WORD $0x4f3e0652 // sshr v18.4s, v18.4s, #2
+	WORD $0x4f3e0673 // sshr v19.4s, v19.4s, #2
+	WORD $0x4f3e0694 // sshr v20.4s, v20.4s, #2
+	WORD $0x4f3e06b5 // sshr v21.4s, v21.4s, #2
+	WORD $0x4f3e06d6 // sshr v22.4s, v22.4s, #2
+	WORD $0x4f3e06f7 // sshr v23.4s, v23.4s, #2
+	WORD $0x4f3e0718 // sshr v24.4s, v24.4s, #2
+	WORD $0x4f3e0739 // sshr v25.4s, v25.4s, #2
+	WORD $0x4f3e075a // sshr v26.4s, v26.4s, #2
+	WORD $0x4f3e077b // sshr v27.4s, v27.4s, #2
+	WORD $0x4f3e079c // sshr v28.4s, v28.4s, #2
+	WORD $0x4f3e07bd // sshr v29.4s, v29.4s, #2
+	WORD $0x4f3e07de // sshr v30.4s, v30.4s, #2
+	WORD $0x4f3e07ff // sshr v31.4s, v31.4s, #2
+	B chosen326
+
+next327:
+
+chosen326:
+	MOVD 56(R0), R4
+	MOVD 64(R0), R5
+	FMOVQ 0(R4), F0
+	FMOVQ 0(R5), F1
 	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
 	VMOV V1.B16, V2.B16
 	VFMLA V0.S4, V17.S4, V2.S4
@@ -5476,8 +8193,8 @@ chosen142:
 	VMOV V1.B16, V2.B16
 	VFMLA V0.S4, V29.S4, V2.S4
 	VMOV V2.B16, V29.B16
-	FMOVQ 16(R3), F0
-	FMOVQ 16(R4), F1
+	FMOVQ 16(R4), F0
+	FMOVQ 16(R5), F1
 	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
 	VMOV V1.B16, V2.B16
 	VFMLA V0.S4, V18.S4, V2.S4
@@ -5498,8 +8215,8 @@ chosen142:
 	VMOV V1.B16, V2.B16
 	VFMLA V0.S4, V30.S4, V2.S4
 	VMOV V2.B16, V30.B16
-	FMOVQ 32(R3), F0
-	FMOVQ 32(R4), F1
+	FMOVQ 32(R4), F0
+	FMOVQ 32(R5), F1
 	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
 	VMOV V1.B16, V2.B16
 	VFMLA V0.S4, V19.S4, V2.S4
@@ -5520,517 +8237,517 @@ chosen142:
 	VMOV V1.B16, V2.B16
 	VFMLA V0.S4, V31.S4, V2.S4
 	VMOV V2.B16, V31.B16
-	MOVD 112(R0), R3
-	CMP $1, R3
-	BNE next224
+	MOVD 112(R0), R4
+	CMP $1, R4
+	BNE next329
 	ADD $144, R0, R16
 	VLD1R (R16), [V0.S4]
-	MOVD 96(R0), R3
-	MOVD 184(R0), R4
-	MOVD 80(R0), R5
-	CMP $4, R5
-	BNE skip226
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	MOVD 96(R0), R4
+	MOVD 184(R0), R5
+	MOVD 80(R0), R6
+	CMP $4, R6
+	BNE skip331
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V17.S4
-	FMOVS 4(R6), F1
+	FMOVS 4(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V18.S4
-	FMOVS 8(R6), F1
+	FMOVS 8(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V19.S4
-	CMP $1, R4
-	BLE rows227
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $1, R5
+	BLE rows332
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V20.S4
-	FMOVS 4(R6), F1
+	FMOVS 4(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V21.S4
-	FMOVS 8(R6), F1
+	FMOVS 8(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V22.S4
-	CMP $2, R4
-	BLE rows227
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $2, R5
+	BLE rows332
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V23.S4
-	FMOVS 4(R6), F1
+	FMOVS 4(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V24.S4
-	FMOVS 8(R6), F1
+	FMOVS 8(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V25.S4
-	CMP $3, R4
-	BLE rows227
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $3, R5
+	BLE rows332
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V26.S4
-	FMOVS 4(R6), F1
+	FMOVS 4(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V27.S4
-	FMOVS 8(R6), F1
+	FMOVS 8(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V28.S4
-	CMP $4, R4
-	BLE rows227
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $4, R5
+	BLE rows332
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V29.S4
-	FMOVS 4(R6), F1
+	FMOVS 4(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V30.S4
-	FMOVS 8(R6), F1
+	FMOVS 8(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V31.S4
 
-rows227:
-	B done225
+rows332:
+	B done330
 
-skip226:
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+skip331:
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V17.S4
-	FMOVS 4(R6), F1
+	FMOVS 4(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V18.S4
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $8, R6, R16
+	ADD $8, R7, R16
 	VLD1.P 1(R16), V1.B[0]
-	CMP $1, R5
-	BLE moved229
+	CMP $1, R6
+	BLE moved334
 	VLD1.P 1(R16), V1.B[1]
-	CMP $2, R5
-	BLE moved229
+	CMP $2, R6
+	BLE moved334
 	VLD1.P 1(R16), V1.B[2]
-	CMP $3, R5
-	BLE moved229
+	CMP $3, R6
+	BLE moved334
 	VLD1.P 1(R16), V1.B[3]
 
-moved229:
+moved334:
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V19.S4
-	CMP $1, R4
-	BLE rows228
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $1, R5
+	BLE rows333
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V20.S4
-	FMOVS 4(R6), F1
+	FMOVS 4(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V21.S4
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $8, R6, R16
+	ADD $8, R7, R16
 	VLD1.P 1(R16), V1.B[0]
-	CMP $1, R5
-	BLE moved230
+	CMP $1, R6
+	BLE moved335
 	VLD1.P 1(R16), V1.B[1]
-	CMP $2, R5
-	BLE moved230
+	CMP $2, R6
+	BLE moved335
 	VLD1.P 1(R16), V1.B[2]
-	CMP $3, R5
-	BLE moved230
+	CMP $3, R6
+	BLE moved335
 	VLD1.P 1(R16), V1.B[3]
 
-moved230:
+moved335:
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V22.S4
-	CMP $2, R4
-	BLE rows228
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $2, R5
+	BLE rows333
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V23.S4
-	FMOVS 4(R6), F1
+	FMOVS 4(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V24.S4
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $8, R6, R16
+	ADD $8, R7, R16
 	VLD1.P 1(R16), V1.B[0]
-	CMP $1, R5
-	BLE moved231
+	CMP $1, R6
+	BLE moved336
 	VLD1.P 1(R16), V1.B[1]
-	CMP $2, R5
-	BLE moved231
+	CMP $2, R6
+	BLE moved336
 	VLD1.P 1(R16), V1.B[2]
-	CMP $3, R5
-	BLE moved231
+	CMP $3, R6
+	BLE moved336
 	VLD1.P 1(R16), V1.B[3]
 
-moved231:
+moved336:
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V25.S4
-	CMP $3, R4
-	BLE rows228
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $3, R5
+	BLE rows333
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V26.S4
-	FMOVS 4(R6), F1
+	FMOVS 4(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V27.S4
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $8, R6, R16
+	ADD $8, R7, R16
 	VLD1.P 1(R16), V1.B[0]
-	CMP $1, R5
-	BLE moved232
+	CMP $1, R6
+	BLE moved337
 	VLD1.P 1(R16), V1.B[1]
-	CMP $2, R5
-	BLE moved232
+	CMP $2, R6
+	BLE moved337
 	VLD1.P 1(R16), V1.B[2]
-	CMP $3, R5
-	BLE moved232
+	CMP $3, R6
+	BLE moved337
 	VLD1.P 1(R16), V1.B[3]
 
-moved232:
+moved337:
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V28.S4
-	CMP $4, R4
-	BLE rows228
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $4, R5
+	BLE rows333
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V29.S4
-	FMOVS 4(R6), F1
+	FMOVS 4(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V30.S4
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $8, R6, R16
+	ADD $8, R7, R16
 	VLD1.P 1(R16), V1.B[0]
-	CMP $1, R5
-	BLE moved233
+	CMP $1, R6
+	BLE moved338
 	VLD1.P 1(R16), V1.B[1]
-	CMP $2, R5
-	BLE moved233
+	CMP $2, R6
+	BLE moved338
 	VLD1.P 1(R16), V1.B[2]
-	CMP $3, R5
-	BLE moved233
+	CMP $3, R6
+	BLE moved338
 	VLD1.P 1(R16), V1.B[3]
 
-moved233:
+moved338:
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V31.S4
 
-rows228:
+rows333:
 
-done225:
-	B chosen223
+done330:
+	B chosen328
 
-next224:
-	MOVD 112(R0), R3
-	CMP $2, R3
-	BNE next234
+next329:
+	MOVD 112(R0), R4
+	CMP $2, R4
+	BNE next339
 	ADD $144, R0, R16
 	VLD1R (R16), [V0.S4]
-	MOVD 96(R0), R3
-	MOVD 184(R0), R4
-	MOVD 80(R0), R5
-	CMP $4, R5
-	BNE skip236
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	MOVD 96(R0), R4
+	MOVD 184(R0), R5
+	MOVD 80(R0), R6
+	CMP $4, R6
+	BNE skip341
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V17.S4
-	FMOVQ 16(R6), F2
+	FMOVQ 16(R7), F2
 	VFMLA V2.S4, V0.S4, V18.S4
-	FMOVQ 32(R6), F2
+	FMOVQ 32(R7), F2
 	VFMLA V2.S4, V0.S4, V19.S4
-	CMP $1, R4
-	BLE rows237
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $1, R5
+	BLE rows342
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V20.S4
-	FMOVQ 16(R6), F2
+	FMOVQ 16(R7), F2
 	VFMLA V2.S4, V0.S4, V21.S4
-	FMOVQ 32(R6), F2
+	FMOVQ 32(R7), F2
 	VFMLA V2.S4, V0.S4, V22.S4
-	CMP $2, R4
-	BLE rows237
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $2, R5
+	BLE rows342
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V23.S4
-	FMOVQ 16(R6), F2
+	FMOVQ 16(R7), F2
 	VFMLA V2.S4, V0.S4, V24.S4
-	FMOVQ 32(R6), F2
+	FMOVQ 32(R7), F2
 	VFMLA V2.S4, V0.S4, V25.S4
-	CMP $3, R4
-	BLE rows237
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $3, R5
+	BLE rows342
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V26.S4
-	FMOVQ 16(R6), F2
+	FMOVQ 16(R7), F2
 	VFMLA V2.S4, V0.S4, V27.S4
-	FMOVQ 32(R6), F2
+	FMOVQ 32(R7), F2
 	VFMLA V2.S4, V0.S4, V28.S4
-	CMP $4, R4
-	BLE rows237
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $4, R5
+	BLE rows342
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V29.S4
-	FMOVQ 16(R6), F2
+	FMOVQ 16(R7), F2
 	VFMLA V2.S4, V0.S4, V30.S4
-	FMOVQ 32(R6), F2
+	FMOVQ 32(R7), F2
 	VFMLA V2.S4, V0.S4, V31.S4
 
-rows237:
-	B done235
+rows342:
+	B done340
 
-skip236:
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+skip341:
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V17.S4
-	FMOVQ 16(R6), F2
+	FMOVQ 16(R7), F2
 	VFMLA V2.S4, V0.S4, V18.S4
-	SUB $0, R5, R7
+	SUB $0, R6, R8
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $32, R6, R16
-	CMP $4, R7
-	BLT skip240
+	ADD $32, R7, R16
+	CMP $4, R8
+	BLT skip345
 	FMOVQ (R16), F1
-	B moved239
+	B moved344
 
-skip240:
-	CMP $0, R7
-	BLE moved239
+skip345:
+	CMP $0, R8
+	BLE moved344
 	VLD1.P 4(R16), V1.S[0]
-	CMP $1, R7
-	BLE moved239
+	CMP $1, R8
+	BLE moved344
 	VLD1.P 4(R16), V1.S[1]
-	CMP $2, R7
-	BLE moved239
+	CMP $2, R8
+	BLE moved344
 	VLD1.P 4(R16), V1.S[2]
 
-moved239:
+moved344:
 	VFMLA V1.S4, V0.S4, V19.S4
-	CMP $1, R4
-	BLE rows238
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $1, R5
+	BLE rows343
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V20.S4
-	FMOVQ 16(R6), F2
+	FMOVQ 16(R7), F2
 	VFMLA V2.S4, V0.S4, V21.S4
-	SUB $0, R5, R7
+	SUB $0, R6, R8
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $32, R6, R16
-	CMP $4, R7
-	BLT skip242
+	ADD $32, R7, R16
+	CMP $4, R8
+	BLT skip347
 	FMOVQ (R16), F1
-	B moved241
+	B moved346
 
-skip242:
-	CMP $0, R7
-	BLE moved241
+skip347:
+	CMP $0, R8
+	BLE moved346
 	VLD1.P 4(R16), V1.S[0]
-	CMP $1, R7
-	BLE moved241
+	CMP $1, R8
+	BLE moved346
 	VLD1.P 4(R16), V1.S[1]
-	CMP $2, R7
-	BLE moved241
+	CMP $2, R8
+	BLE moved346
 	VLD1.P 4(R16), V1.S[2]
 
-moved241:
+moved346:
 	VFMLA V1.S4, V0.S4, V22.S4
-	CMP $2, R4
-	BLE rows238
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $2, R5
+	BLE rows343
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V23.S4
-	FMOVQ 16(R6), F2
+	FMOVQ 16(R7), F2
 	VFMLA V2.S4, V0.S4, V24.S4
-	SUB $0, R5, R7
+	SUB $0, R6, R8
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $32, R6, R16
-	CMP $4, R7
-	BLT skip244
+	ADD $32, R7, R16
+	CMP $4, R8
+	BLT skip349
 	FMOVQ (R16), F1
-	B moved243
+	B moved348
 
-skip244:
-	CMP $0, R7
-	BLE moved243
+skip349:
+	CMP $0, R8
+	BLE moved348
 	VLD1.P 4(R16), V1.S[0]
-	CMP $1, R7
-	BLE moved243
+	CMP $1, R8
+	BLE moved348
 	VLD1.P 4(R16), V1.S[1]
-	CMP $2, R7
-	BLE moved243
+	CMP $2, R8
+	BLE moved348
 	VLD1.P 4(R16), V1.S[2]
 
-moved243:
+moved348:
 	VFMLA V1.S4, V0.S4, V25.S4
-	CMP $3, R4
-	BLE rows238
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $3, R5
+	BLE rows343
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V26.S4
-	FMOVQ 16(R6), F2
+	FMOVQ 16(R7), F2
 	VFMLA V2.S4, V0.S4, V27.S4
-	SUB $0, R5, R7
+	SUB $0, R6, R8
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $32, R6, R16
-	CMP $4, R7
-	BLT skip246
+	ADD $32, R7, R16
+	CMP $4, R8
+	BLT skip351
 	FMOVQ (R16), F1
-	B moved245
+	B moved350
 
-skip246:
-	CMP $0, R7
-	BLE moved245
+skip351:
+	CMP $0, R8
+	BLE moved350
 	VLD1.P 4(R16), V1.S[0]
-	CMP $1, R7
-	BLE moved245
+	CMP $1, R8
+	BLE moved350
 	VLD1.P 4(R16), V1.S[1]
-	CMP $2, R7
-	BLE moved245
+	CMP $2, R8
+	BLE moved350
 	VLD1.P 4(R16), V1.S[2]
 
-moved245:
+moved350:
 	VFMLA V1.S4, V0.S4, V28.S4
-	CMP $4, R4
-	BLE rows238
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $4, R5
+	BLE rows343
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V29.S4
-	FMOVQ 16(R6), F2
+	FMOVQ 16(R7), F2
 	VFMLA V2.S4, V0.S4, V30.S4
-	SUB $0, R5, R7
+	SUB $0, R6, R8
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $32, R6, R16
-	CMP $4, R7
-	BLT skip248
+	ADD $32, R7, R16
+	CMP $4, R8
+	BLT skip353
 	FMOVQ (R16), F1
-	B moved247
+	B moved352
 
-skip248:
-	CMP $0, R7
-	BLE moved247
+skip353:
+	CMP $0, R8
+	BLE moved352
 	VLD1.P 4(R16), V1.S[0]
-	CMP $1, R7
-	BLE moved247
+	CMP $1, R8
+	BLE moved352
 	VLD1.P 4(R16), V1.S[1]
-	CMP $2, R7
-	BLE moved247
+	CMP $2, R8
+	BLE moved352
 	VLD1.P 4(R16), V1.S[2]
 
-moved247:
+moved352:
 	VFMLA V1.S4, V0.S4, V31.S4
 
-rows238:
+rows343:
 
-done235:
-	B chosen223
+done340:
+	B chosen328
 
-next234:
+next339:
 
-chosen223:
-	MOVD 120(R0), R3
-	CMP $1, R3
-	BNE next250
+chosen328:
+	MOVD 120(R0), R4
+	CMP $1, R4
+	BNE next355
 	ADD $136, R0, R16
 	VLD1R (R16), [V0.S4]
 	WORD $0x4e31f411 // fmax v17.4s, v0.4s, v17.4s
@@ -6048,14 +8765,14 @@ chosen223:
 	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
 	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
 	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
-	B chosen249
+	B chosen354
 
-next250:
+next355:
 
-chosen249:
-	MOVD 128(R0), R3
-	CMP $1, R3
-	BNE next252
+chosen354:
+	MOVD 128(R0), R4
+	CMP $1, R4
+	BNE next357
 	ADD $140, R0, R16
 	VLD1R (R16), [V0.S4]
 	WORD $0x4eb1f411 // fmin v17.4s, v0.4s, v17.4s
@@ -6073,14 +8790,15 @@ chosen249:
 	WORD $0x4ebdf41d // fmin v29.4s, v0.4s, v29.4s
 	WORD $0x4ebef41e // fmin v30.4s, v0.4s, v30.4s
 	WORD $0x4ebff41f // fmin v31.4s, v0.4s, v31.4s
-	B chosen251
+	B chosen356
 
-next252:
+next357:
 
-chosen251:
-	MOVD 104(R0), R3
+chosen356:
+
+skip325:
 	CMP $1, R3
-	BNE next254
+	BNE skip359
 	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
 	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
 	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
@@ -6096,409 +8814,403 @@ chosen251:
 	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
 	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
 	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	MOVD 88(R0), R3
-	MOVD 184(R0), R4
-	MOVD 80(R0), R5
-	CMP $4, R5
-	BNE skip256
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+	MOVD 88(R0), R4
+	MOVD 184(R0), R5
+	MOVD 80(R0), R6
+	CMP $4, R6
+	BNE skip361
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614a31 // sqxtn v17.4h, v17.4s
 	WORD $0x4e614a51 // sqxtn2 v17.8h, v18.4s
 	WORD $0x0e614a73 // sqxtn v19.4h, v19.4s
 	WORD $0x2e212a31 // sqxtun v17.8b, v17.8h
 	WORD $0x6e212a71 // sqxtun2 v17.16b, v19.8h
-	FMOVD F17, 0(R6)
-	ADD $8, R6, R16
+	FMOVD F17, 0(R7)
+	ADD $8, R7, R16
 	VST1 V17.S[2], (R16)
-	CMP $1, R4
-	BLE rows257
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+	CMP $1, R5
+	BLE rows362
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
 	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
 	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
 	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
 	WORD $0x6e212ad4 // sqxtun2 v20.16b, v22.8h
-	FMOVD F20, 0(R6)
-	ADD $8, R6, R16
+	FMOVD F20, 0(R7)
+	ADD $8, R7, R16
 	VST1 V20.S[2], (R16)
-	CMP $2, R4
-	BLE rows257
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+	CMP $2, R5
+	BLE rows362
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614af7 // sqxtn v23.4h, v23.4s
 	WORD $0x4e614b17 // sqxtn2 v23.8h, v24.4s
 	WORD $0x0e614b39 // sqxtn v25.4h, v25.4s
 	WORD $0x2e212af7 // sqxtun v23.8b, v23.8h
 	WORD $0x6e212b37 // sqxtun2 v23.16b, v25.8h
-	FMOVD F23, 0(R6)
-	ADD $8, R6, R16
+	FMOVD F23, 0(R7)
+	ADD $8, R7, R16
 	VST1 V23.S[2], (R16)
-	CMP $3, R4
-	BLE rows257
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+	CMP $3, R5
+	BLE rows362
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
 	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
 	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
 	WORD $0x2e212b5a // sqxtun v26.8b, v26.8h
 	WORD $0x6e212b9a // sqxtun2 v26.16b, v28.8h
-	FMOVD F26, 0(R6)
-	ADD $8, R6, R16
+	FMOVD F26, 0(R7)
+	ADD $8, R7, R16
 	VST1 V26.S[2], (R16)
-	CMP $4, R4
-	BLE rows257
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+	CMP $4, R5
+	BLE rows362
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614bbd // sqxtn v29.4h, v29.4s
 	WORD $0x4e614bdd // sqxtn2 v29.8h, v30.4s
 	WORD $0x0e614bff // sqxtn v31.4h, v31.4s
 	WORD $0x2e212bbd // sqxtun v29.8b, v29.8h
 	WORD $0x6e212bfd // sqxtun2 v29.16b, v31.8h
-	FMOVD F29, 0(R6)
-	ADD $8, R6, R16
+	FMOVD F29, 0(R7)
+	ADD $8, R7, R16
 	VST1 V29.S[2], (R16)
 
-rows257:
-	B done255
+rows362:
+	B done360
 
-skip256:
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+skip361:
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614a31 // sqxtn v17.4h, v17.4s
 	WORD $0x4e614a51 // sqxtn2 v17.8h, v18.4s
 	WORD $0x2e212a31 // sqxtun v17.8b, v17.8h
-	FMOVD F17, 0(R6)
+	FMOVD F17, 0(R7)
 	WORD $0x0e614a73 // sqxtn v19.4h, v19.4s
 	WORD $0x2e212a73 // sqxtun v19.8b, v19.8h
-	ADD $8, R6, R16
+	ADD $8, R7, R16
 	VST1.P V19.B[0], 1(R16)
-	CMP $1, R5
-	BLE moved259
+	CMP $1, R6
+	BLE moved364
 	VST1.P V19.B[1], 1(R16)
-	CMP $2, R5
-	BLE moved259
+	CMP $2, R6
+	BLE moved364
 	VST1.P V19.B[2], 1(R16)
-	CMP $3, R5
-	BLE moved259
+	CMP $3, R6
+	BLE moved364
 	VST1.P V19.B[3], 1(R16)
 
-moved259:
-	CMP $1, R4
-	BLE rows258
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+moved364:
+	CMP $1, R5
+	BLE rows363
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
 	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
 	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
-	FMOVD F20, 0(R6)
+	FMOVD F20, 0(R7)
 	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
 	WORD $0x2e212ad6 // sqxtun v22.8b, v22.8h
-	ADD $8, R6, R16
+	ADD $8, R7, R16
 	VST1.P V22.B[0], 1(R16)
-	CMP $1, R5
-	BLE moved260
+	CMP $1, R6
+	BLE moved365
 	VST1.P V22.B[1], 1(R16)
-	CMP $2, R5
-	BLE moved260
+	CMP $2, R6
+	BLE moved365
 	VST1.P V22.B[2], 1(R16)
-	CMP $3, R5
-	BLE moved260
+	CMP $3, R6
+	BLE moved365
 	VST1.P V22.B[3], 1(R16)
 
-moved260:
-	CMP $2, R4
-	BLE rows258
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+moved365:
+	CMP $2, R5
+	BLE rows363
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614af7 // sqxtn v23.4h, v23.4s
 	WORD $0x4e614b17 // sqxtn2 v23.8h, v24.4s
 	WORD $0x2e212af7 // sqxtun v23.8b, v23.8h
-	FMOVD F23, 0(R6)
+	FMOVD F23, 0(R7)
 	WORD $0x0e614b39 // sqxtn v25.4h, v25.4s
 	WORD $0x2e212b39 // sqxtun v25.8b, v25.8h
-	ADD $8, R6, R16
+	ADD $8, R7, R16
 	VST1.P V25.B[0], 1(R16)
-	CMP $1, R5
-	BLE moved261
+	CMP $1, R6
+	BLE moved366
 	VST1.P V25.B[1], 1(R16)
-	CMP $2, R5
-	BLE moved261
+	CMP $2, R6
+	BLE moved366
 	VST1.P V25.B[2], 1(R16)
-	CMP $3, R5
-	BLE moved261
+	CMP $3, R6
+	BLE moved366
 	VST1.P V25.B[3], 1(R16)
 
-moved261:
-	CMP $3, R4
-	BLE rows258
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+moved366:
+	CMP $3, R5
+	BLE rows363
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
 	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
 	WORD $0x2e212b5a // sqxtun v26.8b, v26.8h
-	FMOVD F26, 0(R6)
+	FMOVD F26, 0(R7)
 	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
 	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
-	ADD $8, R6, R16
+	ADD $8, R7, R16
 	VST1.P V28.B[0], 1(R16)
-	CMP $1, R5
-	BLE moved262
+	CMP $1, R6
+	BLE moved367
 	VST1.P V28.B[1], 1(R16)
-	CMP $2, R5
-	BLE moved262
+	CMP $2, R6
+	BLE moved367
 	VST1.P V28.B[2], 1(R16)
-	CMP $3, R5
-	BLE moved262
+	CMP $3, R6
+	BLE moved367
 	VST1.P V28.B[3], 1(R16)
 
-moved262:
-	CMP $4, R4
-	BLE rows258
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+moved367:
+	CMP $4, R5
+	BLE rows363
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614bbd // sqxtn v29.4h, v29.4s
 	WORD $0x4e614bdd // sqxtn2 v29.8h, v30.4s
 	WORD $0x2e212bbd // sqxtun v29.8b, v29.8h
-	FMOVD F29, 0(R6)
+	FMOVD F29, 0(R7)
 	WORD $0x0e614bff // sqxtn v31.4h, v31.4s
 	WORD $0x2e212bff // sqxtun v31.8b, v31.8h
-	ADD $8, R6, R16
+	ADD $8, R7, R16
 	VST1.P V31.B[0], 1(R16)
-	CMP $1, R5
-	BLE moved263
+	CMP $1, R6
+	BLE moved368
 	VST1.P V31.B[1], 1(R16)
-	CMP $2, R5
-	BLE moved263
+	CMP $2, R6
+	BLE moved368
 	VST1.P V31.B[2], 1(R16)
-	CMP $3, R5
-	BLE moved263
+	CMP $3, R6
+	BLE moved368
 	VST1.P V31.B[3], 1(R16)
 
-moved263:
+moved368:
 
-rows258:
+rows363:
 
-done255:
-	B chosen253
+done360:
+	B done358
 
-next254:
-	MOVD 104(R0), R3
-	CMP $2, R3
-	BNE next264
-	MOVD 88(R0), R3
-	MOVD 184(R0), R4
-	MOVD 80(R0), R5
+skip359:
+	MOVD 88(R0), R4
+	MOVD 184(R0), R5
+	MOVD 80(R0), R6
+	CMP $4, R6
+	BNE skip370
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F17, 0(R7)
+	FMOVQ F18, 16(R7)
+	FMOVQ F19, 32(R7)
+	CMP $1, R5
+	BLE rows371
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F20, 0(R7)
+	FMOVQ F21, 16(R7)
+	FMOVQ F22, 32(R7)
+	CMP $2, R5
+	BLE rows371
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F23, 0(R7)
+	FMOVQ F24, 16(R7)
+	FMOVQ F25, 32(R7)
+	CMP $3, R5
+	BLE rows371
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F26, 0(R7)
+	FMOVQ F27, 16(R7)
+	FMOVQ F28, 32(R7)
 	CMP $4, R5
-	BNE skip266
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F17, 0(R6)
-	FMOVQ F18, 16(R6)
-	FMOVQ F19, 32(R6)
-	CMP $1, R4
-	BLE rows267
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F20, 0(R6)
-	FMOVQ F21, 16(R6)
-	FMOVQ F22, 32(R6)
-	CMP $2, R4
-	BLE rows267
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F23, 0(R6)
-	FMOVQ F24, 16(R6)
-	FMOVQ F25, 32(R6)
-	CMP $3, R4
-	BLE rows267
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F26, 0(R6)
-	FMOVQ F27, 16(R6)
-	FMOVQ F28, 32(R6)
-	CMP $4, R4
-	BLE rows267
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F29, 0(R6)
-	FMOVQ F30, 16(R6)
-	FMOVQ F31, 32(R6)
+	BLE rows371
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F29, 0(R7)
+	FMOVQ F30, 16(R7)
+	FMOVQ F31, 32(R7)
 
-rows267:
-	B done265
+rows371:
+	B done369
 
-skip266:
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F17, 0(R6)
-	FMOVQ F18, 16(R6)
-	SUB $0, R5, R7
-	ADD $32, R6, R16
-	CMP $4, R7
-	BLT skip270
+skip370:
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F17, 0(R7)
+	FMOVQ F18, 16(R7)
+	SUB $0, R6, R8
+	ADD $32, R7, R16
+	CMP $4, R8
+	BLT skip374
 	FMOVQ F19, (R16)
-	B moved269
+	B moved373
 
-skip270:
-	CMP $0, R7
-	BLE moved269
+skip374:
+	CMP $0, R8
+	BLE moved373
 	VST1.P V19.S[0], 4(R16)
-	CMP $1, R7
-	BLE moved269
+	CMP $1, R8
+	BLE moved373
 	VST1.P V19.S[1], 4(R16)
-	CMP $2, R7
-	BLE moved269
+	CMP $2, R8
+	BLE moved373
 	VST1.P V19.S[2], 4(R16)
 
-moved269:
-	CMP $1, R4
-	BLE rows268
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F20, 0(R6)
-	FMOVQ F21, 16(R6)
-	SUB $0, R5, R7
-	ADD $32, R6, R16
-	CMP $4, R7
-	BLT skip272
+moved373:
+	CMP $1, R5
+	BLE rows372
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F20, 0(R7)
+	FMOVQ F21, 16(R7)
+	SUB $0, R6, R8
+	ADD $32, R7, R16
+	CMP $4, R8
+	BLT skip376
 	FMOVQ F22, (R16)
-	B moved271
+	B moved375
 
-skip272:
-	CMP $0, R7
-	BLE moved271
+skip376:
+	CMP $0, R8
+	BLE moved375
 	VST1.P V22.S[0], 4(R16)
-	CMP $1, R7
-	BLE moved271
+	CMP $1, R8
+	BLE moved375
 	VST1.P V22.S[1], 4(R16)
-	CMP $2, R7
-	BLE moved271
+	CMP $2, R8
+	BLE moved375
 	VST1.P V22.S[2], 4(R16)
 
-moved271:
-	CMP $2, R4
-	BLE rows268
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F23, 0(R6)
-	FMOVQ F24, 16(R6)
-	SUB $0, R5, R7
-	ADD $32, R6, R16
-	CMP $4, R7
-	BLT skip274
+moved375:
+	CMP $2, R5
+	BLE rows372
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F23, 0(R7)
+	FMOVQ F24, 16(R7)
+	SUB $0, R6, R8
+	ADD $32, R7, R16
+	CMP $4, R8
+	BLT skip378
 	FMOVQ F25, (R16)
-	B moved273
+	B moved377
 
-skip274:
-	CMP $0, R7
-	BLE moved273
+skip378:
+	CMP $0, R8
+	BLE moved377
 	VST1.P V25.S[0], 4(R16)
-	CMP $1, R7
-	BLE moved273
+	CMP $1, R8
+	BLE moved377
 	VST1.P V25.S[1], 4(R16)
-	CMP $2, R7
-	BLE moved273
+	CMP $2, R8
+	BLE moved377
 	VST1.P V25.S[2], 4(R16)
 
-moved273:
-	CMP $3, R4
-	BLE rows268
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F26, 0(R6)
-	FMOVQ F27, 16(R6)
-	SUB $0, R5, R7
-	ADD $32, R6, R16
-	CMP $4, R7
-	BLT skip276
+moved377:
+	CMP $3, R5
+	BLE rows372
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F26, 0(R7)
+	FMOVQ F27, 16(R7)
+	SUB $0, R6, R8
+	ADD $32, R7, R16
+	CMP $4, R8
+	BLT skip380
 	FMOVQ F28, (R16)
-	B moved275
+	B moved379
 
-skip276:
-	CMP $0, R7
-	BLE moved275
+skip380:
+	CMP $0, R8
+	BLE moved379
 	VST1.P V28.S[0], 4(R16)
-	CMP $1, R7
-	BLE moved275
+	CMP $1, R8
+	BLE moved379
 	VST1.P V28.S[1], 4(R16)
-	CMP $2, R7
-	BLE moved275
+	CMP $2, R8
+	BLE moved379
 	VST1.P V28.S[2], 4(R16)
 
-moved275:
-	CMP $4, R4
-	BLE rows268
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F29, 0(R6)
-	FMOVQ F30, 16(R6)
-	SUB $0, R5, R7
-	ADD $32, R6, R16
-	CMP $4, R7
-	BLT skip278
+moved379:
+	CMP $4, R5
+	BLE rows372
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F29, 0(R7)
+	FMOVQ F30, 16(R7)
+	SUB $0, R6, R8
+	ADD $32, R7, R16
+	CMP $4, R8
+	BLT skip382
 	FMOVQ F31, (R16)
-	B moved277
+	B moved381
 
-skip278:
-	CMP $0, R7
-	BLE moved277
+skip382:
+	CMP $0, R8
+	BLE moved381
 	VST1.P V31.S[0], 4(R16)
-	CMP $1, R7
-	BLE moved277
+	CMP $1, R8
+	BLE moved381
 	VST1.P V31.S[1], 4(R16)
-	CMP $2, R7
-	BLE moved277
+	CMP $2, R8
+	BLE moved381
 	VST1.P V31.S[2], 4(R16)
 
-moved277:
+moved381:
 
-rows268:
+rows372:
 
-done265:
-	B chosen253
+done369:
 
-next264:
-
-chosen253:
-	MOVD 184(R0), R3
-	ADD R3<<3, R1, R1
+done358:
+	MOVD 184(R0), R4
+	ADD R4<<3, R1, R1
 	MOVD 176(R0), R16
 	CMP R16, R1
-	BLT loop141
+	BLT loop193
 	MOVD R2, 152(R0)
 	RET
 
-next140:
+next192:
 	MOVD 72(R0), R3
 	CMP $2, R3
-	BNE next279
+	BNE next383
 
-loop280:
+loop384:
 	MOVD 184(R0), R3
 	CMP $5, R3
-	BNE next282
+	BNE next386
 	// 5 rows of 2 vectors
 	MOVD 48(R0), R3
 	FMOVQ 0(R3), F22
@@ -6539,10 +9251,10 @@ loop280:
 	MOVD 40(R0), R8
 	MOVD 0(R0), R9
 	CMP $0, R9
-	BNE next284
+	BNE next388
 	MOVD 16(R0), R9
 
-loop285:
+loop389:
 	MOVD 0(R9), R10
 	MOVD R10, R11
 	MOVD 160(R0), R12
@@ -6550,9 +9262,9 @@ loop285:
 	ADD R16, R11
 	SUB $12, R11
 	CMP R11, R10
-	BGE skip286
+	BGE skip390
 
-loop287:
+loop391:
 	ADD R10<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R10<<0, R4, R16
@@ -6620,16 +9332,18 @@ loop287:
 	ADD $128, R8
 	ADD $16, R10
 	PRFM 0(R2), PLDL2KEEP
+	ADD R12<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
 	ADD R12<<2, R2, R2
 	CMP R11, R10
-	BLT loop287
+	BLT loop391
 
-skip286:
+skip390:
 	ADD $12, R11
 	CMP R11, R10
-	BGE skip288
+	BGE skip392
 
-loop289:
+loop393:
 	ADD R10<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R10<<0, R4, R16
@@ -6661,22 +9375,22 @@ loop289:
 	ADD $32, R8
 	ADD $4, R10
 	CMP R11, R10
-	BLT loop289
+	BLT loop393
 
-skip288:
+skip392:
 	ADD $8, R9
 	MOVD 24(R0), R16
 	CMP R16, R9
-	BLT loop285
-	B chosen283
+	BLT loop389
+	B chosen387
 
-next284:
+next388:
 	MOVD 0(R0), R9
 	CMP $1, R9
-	BNE next290
+	BNE next394
 	MOVD 16(R0), R9
 
-loop291:
+loop395:
 	MOVD 0(R9), R10
 	MOVD R10, R11
 	MOVD 160(R0), R12
@@ -6684,9 +9398,9 @@ loop291:
 	ADD R16, R11
 	SUB $12, R11
 	CMP R11, R10
-	BGE skip292
+	BGE skip396
 
-loop293:
+loop397:
 	ADD R10<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R10<<0, R4, R16
@@ -6702,110 +9416,110 @@ loop293:
 	FMOVD 8(R8), F6
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x0f4020b6 // smlal v22.4s, v5.4h, v0.h[0]
-	WORD $0x4f5020b6 // smlal2 v22.4s, v5.8h, v0.h[1]
 	WORD $0x0f4020d7 // smlal v23.4s, v6.4h, v0.h[0]
+	WORD $0x4f5020b6 // smlal2 v22.4s, v5.8h, v0.h[1]
 	WORD $0x4f5020d7 // smlal2 v23.4s, v6.8h, v0.h[1]
 	WORD $0x0f4120b8 // smlal v24.4s, v5.4h, v1.h[0]
-	WORD $0x4f5120b8 // smlal2 v24.4s, v5.8h, v1.h[1]
 	WORD $0x0f4120d9 // smlal v25.4s, v6.4h, v1.h[0]
+	WORD $0x4f5120b8 // smlal2 v24.4s, v5.8h, v1.h[1]
 	WORD $0x4f5120d9 // smlal2 v25.4s, v6.8h, v1.h[1]
 	WORD $0x0f4220ba // smlal v26.4s, v5.4h, v2.h[0]
-	WORD $0x4f5220ba // smlal2 v26.4s, v5.8h, v2.h[1]
 	WORD $0x0f4220db // smlal v27.4s, v6.4h, v2.h[0]
+	WORD $0x4f5220ba // smlal2 v26.4s, v5.8h, v2.h[1]
 	WORD $0x4f5220db // smlal2 v27.4s, v6.8h, v2.h[1]
 	WORD $0x0f4320bc // smlal v28.4s, v5.4h, v3.h[0]
-	WORD $0x4f5320bc // smlal2 v28.4s, v5.8h, v3.h[1]
 	WORD $0x0f4320dd // smlal v29.4s, v6.4h, v3.h[0]
+	WORD $0x4f5320bc // smlal2 v28.4s, v5.8h, v3.h[1]
 	WORD $0x4f5320dd // smlal2 v29.4s, v6.8h, v3.h[1]
 	WORD $0x0f4420be // smlal v30.4s, v5.4h, v4.h[0]
-	WORD $0x4f5420be // smlal2 v30.4s, v5.8h, v4.h[1]
 	WORD $0x0f4420df // smlal v31.4s, v6.4h, v4.h[0]
+	WORD $0x4f5420be // smlal2 v30.4s, v5.8h, v4.h[1]
 	WORD $0x4f5420df // smlal2 v31.4s, v6.8h, v4.h[1]
 	FMOVD 16(R8), F5
 	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
 	FMOVD 24(R8), F6
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x0f6020b6 // smlal v22.4s, v5.4h, v0.h[2]
-	WORD $0x4f7020b6 // smlal2 v22.4s, v5.8h, v0.h[3]
 	WORD $0x0f6020d7 // smlal v23.4s, v6.4h, v0.h[2]
+	WORD $0x4f7020b6 // smlal2 v22.4s, v5.8h, v0.h[3]
 	WORD $0x4f7020d7 // smlal2 v23.4s, v6.8h, v0.h[3]
 	WORD $0x0f6120b8 // smlal v24.4s, v5.4h, v1.h[2]
-	WORD $0x4f7120b8 // smlal2 v24.4s, v5.8h, v1.h[3]
 	WORD $0x0f6120d9 // smlal v25.4s, v6.4h, v1.h[2]
+	WORD $0x4f7120b8 // smlal2 v24.4s, v5.8h, v1.h[3]
 	WORD $0x4f7120d9 // smlal2 v25.4s, v6.8h, v1.h[3]
 	WORD $0x0f6220ba // smlal v26.4s, v5.4h, v2.h[2]
-	WORD $0x4f7220ba // smlal2 v26.4s, v5.8h, v2.h[3]
 	WORD $0x0f6220db // smlal v27.4s, v6.4h, v2.h[2]
+	WORD $0x4f7220ba // smlal2 v26.4s, v5.8h, v2.h[3]
 	WORD $0x4f7220db // smlal2 v27.4s, v6.8h, v2.h[3]
 	WORD $0x0f6320bc // smlal v28.4s, v5.4h, v3.h[2]
-	WORD $0x4f7320bc // smlal2 v28.4s, v5.8h, v3.h[3]
 	WORD $0x0f6320dd // smlal v29.4s, v6.4h, v3.h[2]
+	WORD $0x4f7320bc // smlal2 v28.4s, v5.8h, v3.h[3]
 	WORD $0x4f7320dd // smlal2 v29.4s, v6.8h, v3.h[3]
 	WORD $0x0f6420be // smlal v30.4s, v5.4h, v4.h[2]
-	WORD $0x4f7420be // smlal2 v30.4s, v5.8h, v4.h[3]
 	WORD $0x0f6420df // smlal v31.4s, v6.4h, v4.h[2]
+	WORD $0x4f7420be // smlal2 v30.4s, v5.8h, v4.h[3]
 	WORD $0x4f7420df // smlal2 v31.4s, v6.8h, v4.h[3]
 	FMOVD 32(R8), F5
 	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
 	FMOVD 40(R8), F6
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x0f4028b6 // smlal v22.4s, v5.4h, v0.h[4]
-	WORD $0x4f5028b6 // smlal2 v22.4s, v5.8h, v0.h[5]
 	WORD $0x0f4028d7 // smlal v23.4s, v6.4h, v0.h[4]
+	WORD $0x4f5028b6 // smlal2 v22.4s, v5.8h, v0.h[5]
 	WORD $0x4f5028d7 // smlal2 v23.4s, v6.8h, v0.h[5]
 	WORD $0x0f4128b8 // smlal v24.4s, v5.4h, v1.h[4]
-	WORD $0x4f5128b8 // smlal2 v24.4s, v5.8h, v1.h[5]
 	WORD $0x0f4128d9 // smlal v25.4s, v6.4h, v1.h[4]
+	WORD $0x4f5128b8 // smlal2 v24.4s, v5.8h, v1.h[5]
 	WORD $0x4f5128d9 // smlal2 v25.4s, v6.8h, v1.h[5]
 	WORD $0x0f4228ba // smlal v26.4s, v5.4h, v2.h[4]
-	WORD $0x4f5228ba // smlal2 v26.4s, v5.8h, v2.h[5]
 	WORD $0x0f4228db // smlal v27.4s, v6.4h, v2.h[4]
+	WORD $0x4f5228ba // smlal2 v26.4s, v5.8h, v2.h[5]
 	WORD $0x4f5228db // smlal2 v27.4s, v6.8h, v2.h[5]
 	WORD $0x0f4328bc // smlal v28.4s, v5.4h, v3.h[4]
-	WORD $0x4f5328bc // smlal2 v28.4s, v5.8h, v3.h[5]
 	WORD $0x0f4328dd // smlal v29.4s, v6.4h, v3.h[4]
+	WORD $0x4f5328bc // smlal2 v28.4s, v5.8h, v3.h[5]
 	WORD $0x4f5328dd // smlal2 v29.4s, v6.8h, v3.h[5]
 	WORD $0x0f4428be // smlal v30.4s, v5.4h, v4.h[4]
-	WORD $0x4f5428be // smlal2 v30.4s, v5.8h, v4.h[5]
 	WORD $0x0f4428df // smlal v31.4s, v6.4h, v4.h[4]
+	WORD $0x4f5428be // smlal2 v30.4s, v5.8h, v4.h[5]
 	WORD $0x4f5428df // smlal2 v31.4s, v6.8h, v4.h[5]
 	FMOVD 48(R8), F5
 	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
 	FMOVD 56(R8), F6
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x0f6028b6 // smlal v22.4s, v5.4h, v0.h[6]
-	WORD $0x4f7028b6 // smlal2 v22.4s, v5.8h, v0.h[7]
 	WORD $0x0f6028d7 // smlal v23.4s, v6.4h, v0.h[6]
+	WORD $0x4f7028b6 // smlal2 v22.4s, v5.8h, v0.h[7]
 	WORD $0x4f7028d7 // smlal2 v23.4s, v6.8h, v0.h[7]
 	WORD $0x0f6128b8 // smlal v24.4s, v5.4h, v1.h[6]
-	WORD $0x4f7128b8 // smlal2 v24.4s, v5.8h, v1.h[7]
 	WORD $0x0f6128d9 // smlal v25.4s, v6.4h, v1.h[6]
+	WORD $0x4f7128b8 // smlal2 v24.4s, v5.8h, v1.h[7]
 	WORD $0x4f7128d9 // smlal2 v25.4s, v6.8h, v1.h[7]
 	WORD $0x0f6228ba // smlal v26.4s, v5.4h, v2.h[6]
-	WORD $0x4f7228ba // smlal2 v26.4s, v5.8h, v2.h[7]
 	WORD $0x0f6228db // smlal v27.4s, v6.4h, v2.h[6]
+	WORD $0x4f7228ba // smlal2 v26.4s, v5.8h, v2.h[7]
 	WORD $0x4f7228db // smlal2 v27.4s, v6.8h, v2.h[7]
 	WORD $0x0f6328bc // smlal v28.4s, v5.4h, v3.h[6]
-	WORD $0x4f7328bc // smlal2 v28.4s, v5.8h, v3.h[7]
 	WORD $0x0f6328dd // smlal v29.4s, v6.4h, v3.h[6]
+	WORD $0x4f7328bc // smlal2 v28.4s, v5.8h, v3.h[7]
 	WORD $0x4f7328dd // smlal2 v29.4s, v6.8h, v3.h[7]
 	WORD $0x0f6428be // smlal v30.4s, v5.4h, v4.h[6]
-	WORD $0x4f7428be // smlal2 v30.4s, v5.8h, v4.h[7]
 	WORD $0x0f6428df // smlal v31.4s, v6.4h, v4.h[6]
+	WORD $0x4f7428be // smlal2 v30.4s, v5.8h, v4.h[7]
 	WORD $0x4f7428df // smlal2 v31.4s, v6.8h, v4.h[7]
 	ADD $64, R8
 	ADD $16, R10
 	PRFM 0(R2), PLDL2KEEP
 	ADD R12<<2, R2, R2
 	CMP R11, R10
-	BLT loop293
+	BLT loop397
 
-skip292:
+skip396:
 	ADD $12, R11
 	CMP R11, R10
-	BGE skip294
+	BGE skip398
 
-loop295:
+loop399:
 	ADD R10<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R10<<0, R4, R16
@@ -6821,44 +9535,218 @@ loop295:
 	FMOVD 8(R8), F6
 	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x0f4020b6 // smlal v22.4s, v5.4h, v0.h[0]
-	WORD $0x4f5020b6 // smlal2 v22.4s, v5.8h, v0.h[1]
 	WORD $0x0f4020d7 // smlal v23.4s, v6.4h, v0.h[0]
+	WORD $0x4f5020b6 // smlal2 v22.4s, v5.8h, v0.h[1]
 	WORD $0x4f5020d7 // smlal2 v23.4s, v6.8h, v0.h[1]
 	WORD $0x0f4120b8 // smlal v24.4s, v5.4h, v1.h[0]
-	WORD $0x4f5120b8 // smlal2 v24.4s, v5.8h, v1.h[1]
 	WORD $0x0f4120d9 // smlal v25.4s, v6.4h, v1.h[0]
+	WORD $0x4f5120b8 // smlal2 v24.4s, v5.8h, v1.h[1]
 	WORD $0x4f5120d9 // smlal2 v25.4s, v6.8h, v1.h[1]
 	WORD $0x0f4220ba // smlal v26.4s, v5.4h, v2.h[0]
-	WORD $0x4f5220ba // smlal2 v26.4s, v5.8h, v2.h[1]
 	WORD $0x0f4220db // smlal v27.4s, v6.4h, v2.h[0]
+	WORD $0x4f5220ba // smlal2 v26.4s, v5.8h, v2.h[1]
 	WORD $0x4f5220db // smlal2 v27.4s, v6.8h, v2.h[1]
 	WORD $0x0f4320bc // smlal v28.4s, v5.4h, v3.h[0]
-	WORD $0x4f5320bc // smlal2 v28.4s, v5.8h, v3.h[1]
 	WORD $0x0f4320dd // smlal v29.4s, v6.4h, v3.h[0]
+	WORD $0x4f5320bc // smlal2 v28.4s, v5.8h, v3.h[1]
 	WORD $0x4f5320dd // smlal2 v29.4s, v6.8h, v3.h[1]
 	WORD $0x0f4420be // smlal v30.4s, v5.4h, v4.h[0]
-	WORD $0x4f5420be // smlal2 v30.4s, v5.8h, v4.h[1]
 	WORD $0x0f4420df // smlal v31.4s, v6.4h, v4.h[0]
+	WORD $0x4f5420be // smlal2 v30.4s, v5.8h, v4.h[1]
 	WORD $0x4f5420df // smlal2 v31.4s, v6.8h, v4.h[1]
 	ADD $16, R8
 	ADD $4, R10
 	CMP R11, R10
-	BLT loop295
+	BLT loop399
 
-skip294:
+skip398:
 	ADD $8, R9
 	MOVD 24(R0), R16
 	CMP R16, R9
-	BLT loop291
-	B chosen283
+	BLT loop395
+	B chosen387
 
-next290:
+next394:
 	MOVD 0(R0), R9
 	CMP $2, R9
-	BNE next296
+	BNE next400
 	MOVD 16(R0), R9
 
-loop297:
+loop401:
+	MOVD 0(R9), R10
+	MOVD R10, R11
+	MOVD 160(R0), R12
+	MOVD 32(R0), R16
+	ADD R16, R11
+	SUB $12, R11
+	CMP R11, R10
+	BGE skip402
+
+loop403:
+	ADD R10<<0, R3, R16
+	FMOVQ 0(R16), F0
+	ADD R10<<0, R4, R16
+	FMOVQ 0(R16), F1
+	ADD R10<<0, R5, R16
+	FMOVQ 0(R16), F2
+	ADD R10<<0, R6, R16
+	FMOVQ 0(R16), F3
+	ADD R10<<0, R7, R16
+	FMOVQ 0(R16), F4
+	FMOVQ 0(R8), F5
+	FMOVQ 16(R8), F6
+	WORD $0x0f4020b6 // smlal v22.4s, v5.4h, v0.h[0]
+	WORD $0x0f4020d7 // smlal v23.4s, v6.4h, v0.h[0]
+	WORD $0x4f5020b6 // smlal2 v22.4s, v5.8h, v0.h[1]
+	WORD $0x4f5020d7 // smlal2 v23.4s, v6.8h, v0.h[1]
+	WORD $0x0f4120b8 // smlal v24.4s, v5.4h, v1.h[0]
+	WORD $0x0f4120d9 // smlal v25.4s, v6.4h, v1.h[0]
+	WORD $0x4f5120b8 // smlal2 v24.4s, v5.8h, v1.h[1]
+	WORD $0x4f5120d9 // smlal2 v25.4s, v6.8h, v1.h[1]
+	WORD $0x0f4220ba // smlal v26.4s, v5.4h, v2.h[0]
+	WORD $0x0f4220db // smlal v27.4s, v6.4h, v2.h[0]
+	WORD $0x4f5220ba // smlal2 v26.4s, v5.8h, v2.h[1]
+	WORD $0x4f5220db // smlal2 v27.4s, v6.8h, v2.h[1]
+	WORD $0x0f4320bc // smlal v28.4s, v5.4h, v3.h[0]
+	WORD $0x0f4320dd // smlal v29.4s, v6.4h, v3.h[0]
+	WORD $0x4f5320bc // smlal2 v28.4s, v5.8h, v3.h[1]
+	WORD $0x4f5320dd // smlal2 v29.4s, v6.8h, v3.h[1]
+	WORD $0x0f4420be // smlal v30.4s, v5.4h, v4.h[0]
+	WORD $0x0f4420df // smlal v31.4s, v6.4h, v4.h[0]
+	WORD $0x4f5420be // smlal2 v30.4s, v5.8h, v4.h[1]
+	WORD $0x4f5420df // smlal2 v31.4s, v6.8h, v4.h[1]
+	FMOVQ 32(R8), F5
+	FMOVQ 48(R8), F6
+	WORD $0x0f6020b6 // smlal v22.4s, v5.4h, v0.h[2]
+	WORD $0x0f6020d7 // smlal v23.4s, v6.4h, v0.h[2]
+	WORD $0x4f7020b6 // smlal2 v22.4s, v5.8h, v0.h[3]
+	WORD $0x4f7020d7 // smlal2 v23.4s, v6.8h, v0.h[3]
+	WORD $0x0f6120b8 // smlal v24.4s, v5.4h, v1.h[2]
+	WORD $0x0f6120d9 // smlal v25.4s, v6.4h, v1.h[2]
+	WORD $0x4f7120b8 // smlal2 v24.4s, v5.8h, v1.h[3]
+	WORD $0x4f7120d9 // smlal2 v25.4s, v6.8h, v1.h[3]
+	WORD $0x0f6220ba // smlal v26.4s, v5.4h, v2.h[2]
+	WORD $0x0f6220db // smlal v27.4s, v6.4h, v2.h[2]
+	WORD $0x4f7220ba // smlal2 v26.4s, v5.8h, v2.h[3]
+	WORD $0x4f7220db // smlal2 v27.4s, v6.8h, v2.h[3]
+	WORD $0x0f6320bc // smlal v28.4s, v5.4h, v3.h[2]
+	WORD $0x0f6320dd // smlal v29.4s, v6.4h, v3.h[2]
+	WORD $0x4f7320bc // smlal2 v28.4s, v5.8h, v3.h[3]
+	WORD $0x4f7320dd // smlal2 v29.4s, v6.8h, v3.h[3]
+	WORD $0x0f6420be // smlal v30.4s, v5.4h, v4.h[2]
+	WORD $0x0f6420df // smlal v31.4s, v6.4h, v4.h[2]
+	WORD $0x4f7420be // smlal2 v30.4s, v5.8h, v4.h[3]
+	WORD $0x4f7420df // smlal2 v31.4s, v6.8h, v4.h[3]
+	FMOVQ 64(R8), F5
+	FMOVQ 80(R8), F6
+	WORD $0x0f4028b6 // smlal v22.4s, v5.4h, v0.h[4]
+	WORD $0x0f4028d7 // smlal v23.4s, v6.4h, v0.h[4]
+	WORD $0x4f5028b6 // smlal2 v22.4s, v5.8h, v0.h[5]
+	WORD $0x4f5028d7 // smlal2 v23.4s, v6.8h, v0.h[5]
+	WORD $0x0f4128b8 // smlal v24.4s, v5.4h, v1.h[4]
+	WORD $0x0f4128d9 // smlal v25.4s, v6.4h, v1.h[4]
+	WORD $0x4f5128b8 // smlal2 v24.4s, v5.8h, v1.h[5]
+	WORD $0x4f5128d9 // smlal2 v25.4s, v6.8h, v1.h[5]
+	WORD $0x0f4228ba // smlal v26.4s, v5.4h, v2.h[4]
+	WORD $0x0f4228db // smlal v27.4s, v6.4h, v2.h[4]
+	WORD $0x4f5228ba // smlal2 v26.4s, v5.8h, v2.h[5]
+	WORD $0x4f5228db // smlal2 v27.4s, v6.8h, v2.h[5]
+	WORD $0x0f4328bc // smlal v28.4s, v5.4h, v3.h[4]
+	WORD $0x0f4328dd // smlal v29.4s, v6.4h, v3.h[4]
+	WORD $0x4f5328bc // smlal2 v28.4s, v5.8h, v3.h[5]
+	WORD $0x4f5328dd // smlal2 v29.4s, v6.8h, v3.h[5]
+	WORD $0x0f4428be // smlal v30.4s, v5.4h, v4.h[4]
+	WORD $0x0f4428df // smlal v31.4s, v6.4h, v4.h[4]
+	WORD $0x4f5428be // smlal2 v30.4s, v5.8h, v4.h[5]
+	WORD $0x4f5428df // smlal2 v31.4s, v6.8h, v4.h[5]
+	FMOVQ 96(R8), F5
+	FMOVQ 112(R8), F6
+	WORD $0x0f6028b6 // smlal v22.4s, v5.4h, v0.h[6]
+	WORD $0x0f6028d7 // smlal v23.4s, v6.4h, v0.h[6]
+	WORD $0x4f7028b6 // smlal2 v22.4s, v5.8h, v0.h[7]
+	WORD $0x4f7028d7 // smlal2 v23.4s, v6.8h, v0.h[7]
+	WORD $0x0f6128b8 // smlal v24.4s, v5.4h, v1.h[6]
+	WORD $0x0f6128d9 // smlal v25.4s, v6.4h, v1.h[6]
+	WORD $0x4f7128b8 // smlal2 v24.4s, v5.8h, v1.h[7]
+	WORD $0x4f7128d9 // smlal2 v25.4s, v6.8h, v1.h[7]
+	WORD $0x0f6228ba // smlal v26.4s, v5.4h, v2.h[6]
+	WORD $0x0f6228db // smlal v27.4s, v6.4h, v2.h[6]
+	WORD $0x4f7228ba // smlal2 v26.4s, v5.8h, v2.h[7]
+	WORD $0x4f7228db // smlal2 v27.4s, v6.8h, v2.h[7]
+	WORD $0x0f6328bc // smlal v28.4s, v5.4h, v3.h[6]
+	WORD $0x0f6328dd // smlal v29.4s, v6.4h, v3.h[6]
+	WORD $0x4f7328bc // smlal2 v28.4s, v5.8h, v3.h[7]
+	WORD $0x4f7328dd // smlal2 v29.4s, v6.8h, v3.h[7]
+	WORD $0x0f6428be // smlal v30.4s, v5.4h, v4.h[6]
+	WORD $0x0f6428df // smlal v31.4s, v6.4h, v4.h[6]
+	WORD $0x4f7428be // smlal2 v30.4s, v5.8h, v4.h[7]
+	WORD $0x4f7428df // smlal2 v31.4s, v6.8h, v4.h[7]
+	ADD $128, R8
+	ADD $16, R10
+	PRFM 0(R2), PLDL2KEEP
+	ADD R12<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
+	ADD R12<<2, R2, R2
+	CMP R11, R10
+	BLT loop403
+
+skip402:
+	ADD $12, R11
+	CMP R11, R10
+	BGE skip404
+
+loop405:
+	ADD R10<<0, R3, R16
+	VLD1R (R16), [V0.S4]
+	ADD R10<<0, R4, R16
+	VLD1R (R16), [V1.S4]
+	ADD R10<<0, R5, R16
+	VLD1R (R16), [V2.S4]
+	ADD R10<<0, R6, R16
+	VLD1R (R16), [V3.S4]
+	ADD R10<<0, R7, R16
+	VLD1R (R16), [V4.S4]
+	FMOVQ 0(R8), F5
+	FMOVQ 16(R8), F6
+	WORD $0x0f4020b6 // smlal v22.4s, v5.4h, v0.h[0]
+	WORD $0x0f4020d7 // smlal v23.4s, v6.4h, v0.h[0]
+	WORD $0x4f5020b6 // smlal2 v22.4s, v5.8h, v0.h[1]
+	WORD $0x4f5020d7 // smlal2 v23.4s, v6.8h, v0.h[1]
+	WORD $0x0f4120b8 // smlal v24.4s, v5.4h, v1.h[0]
+	WORD $0x0f4120d9 // smlal v25.4s, v6.4h, v1.h[0]
+	WORD $0x4f5120b8 // smlal2 v24.4s, v5.8h, v1.h[1]
+	WORD $0x4f5120d9 // smlal2 v25.4s, v6.8h, v1.h[1]
+	WORD $0x0f4220ba // smlal v26.4s, v5.4h, v2.h[0]
+	WORD $0x0f4220db // smlal v27.4s, v6.4h, v2.h[0]
+	WORD $0x4f5220ba // smlal2 v26.4s, v5.8h, v2.h[1]
+	WORD $0x4f5220db // smlal2 v27.4s, v6.8h, v2.h[1]
+	WORD $0x0f4320bc // smlal v28.4s, v5.4h, v3.h[0]
+	WORD $0x0f4320dd // smlal v29.4s, v6.4h, v3.h[0]
+	WORD $0x4f5320bc // smlal2 v28.4s, v5.8h, v3.h[1]
+	WORD $0x4f5320dd // smlal2 v29.4s, v6.8h, v3.h[1]
+	WORD $0x0f4420be // smlal v30.4s, v5.4h, v4.h[0]
+	WORD $0x0f4420df // smlal v31.4s, v6.4h, v4.h[0]
+	WORD $0x4f5420be // smlal2 v30.4s, v5.8h, v4.h[1]
+	WORD $0x4f5420df // smlal2 v31.4s, v6.8h, v4.h[1]
+	ADD $32, R8
+	ADD $4, R10
+	CMP R11, R10
+	BLT loop405
+
+skip404:
+	ADD $8, R9
+	MOVD 24(R0), R16
+	CMP R16, R9
+	BLT loop401
+	B chosen387
+
+next400:
+	MOVD 0(R0), R9
+	CMP $3, R9
+	BNE next406
+	MOVD 16(R0), R9
+
+loop407:
 	MOVD 0(R9), R10
 	FMOVQ 0(R8), F0
 	FMOVQ 16(R8), F1
@@ -6911,18 +9799,101 @@ loop297:
 	ADD $8, R9
 	MOVD 24(R0), R16
 	CMP R16, R9
-	BLT loop297
-	B chosen283
+	BLT loop407
+	B chosen387
 
-next296:
+next406:
+	MOVD 0(R0), R9
+	CMP $5, R9
+	BNE next408
+	MOVD 16(R0), R9
 
-chosen283:
-	B chosen281
+loop409:
+	MOVD 0(R9), R10
+	MOVD 0(R8), R11
+	CMP $0, R11
+	BLE skip411
+	ADD R10<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V22.S4, V22.S4
+	ADD R10<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V23.S4, V23.S4
+	ADD R10<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V24.S4, V24.S4
+	ADD R10<<0, R4, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V25.S4, V25.S4
+	ADD R10<<0, R5, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V26.S4, V26.S4
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V27.S4, V27.S4
+	ADD R10<<0, R6, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V28.S4, V28.S4
+	ADD R10<<0, R6, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V29.S4, V29.S4
+	ADD R10<<0, R7, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V30.S4, V30.S4
+	ADD R10<<0, R7, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V31.S4, V31.S4
+	B done410
 
-next282:
+skip411:
+	ADD R10<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V22.S4, V22.S4
+	ADD R10<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V23.S4, V23.S4
+	ADD R10<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V24.S4, V24.S4
+	ADD R10<<0, R4, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V25.S4, V25.S4
+	ADD R10<<0, R5, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V26.S4, V26.S4
+	ADD R10<<0, R5, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V27.S4, V27.S4
+	ADD R10<<0, R6, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V28.S4, V28.S4
+	ADD R10<<0, R6, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V29.S4, V29.S4
+	ADD R10<<0, R7, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V30.S4, V30.S4
+	ADD R10<<0, R7, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V31.S4, V31.S4
+
+done410:
+	ADD $8, R8
+	ADD $8, R9
+	MOVD 24(R0), R16
+	CMP R16, R9
+	BLT loop409
+	B chosen387
+
+next408:
+
+chosen387:
+	B chosen385
+
+next386:
 	MOVD 184(R0), R3
 	CMP $4, R3
-	BNE next298
+	BNE next412
 	// 4 rows of 2 vectors
 	MOVD 48(R0), R3
 	FMOVQ 0(R3), F22
@@ -6956,10 +9927,10 @@ next282:
 	MOVD 40(R0), R7
 	MOVD 0(R0), R8
 	CMP $0, R8
-	BNE next300
+	BNE next414
 	MOVD 16(R0), R8
 
-loop301:
+loop415:
 	MOVD 0(R8), R9
 	MOVD R9, R10
 	MOVD 160(R0), R11
@@ -6967,9 +9938,9 @@ loop301:
 	ADD R16, R10
 	SUB $12, R10
 	CMP R10, R9
-	BGE skip302
+	BGE skip416
 
-loop303:
+loop417:
 	ADD R9<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R9<<0, R4, R16
@@ -7026,16 +9997,18 @@ loop303:
 	ADD $128, R7
 	ADD $16, R9
 	PRFM 0(R2), PLDL2KEEP
+	ADD R11<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
 	ADD R11<<2, R2, R2
 	CMP R10, R9
-	BLT loop303
+	BLT loop417
 
-skip302:
+skip416:
 	ADD $12, R10
 	CMP R10, R9
-	BGE skip304
+	BGE skip418
 
-loop305:
+loop419:
 	ADD R9<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R9<<0, R4, R16
@@ -7062,22 +10035,22 @@ loop305:
 	ADD $32, R7
 	ADD $4, R9
 	CMP R10, R9
-	BLT loop305
+	BLT loop419
 
-skip304:
+skip418:
 	ADD $8, R8
 	MOVD 24(R0), R16
 	CMP R16, R8
-	BLT loop301
-	B chosen299
+	BLT loop415
+	B chosen413
 
-next300:
+next414:
 	MOVD 0(R0), R8
 	CMP $1, R8
-	BNE next306
+	BNE next420
 	MOVD 16(R0), R8
 
-loop307:
+loop421:
 	MOVD 0(R8), R9
 	MOVD R9, R10
 	MOVD 160(R0), R11
@@ -7085,9 +10058,9 @@ loop307:
 	ADD R16, R10
 	SUB $12, R10
 	CMP R10, R9
-	BGE skip308
+	BGE skip422
 
-loop309:
+loop423:
 	ADD R9<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R9<<0, R4, R16
@@ -7101,94 +10074,94 @@ loop309:
 	FMOVD 8(R7), F5
 	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
 	WORD $0x0f402096 // smlal v22.4s, v4.4h, v0.h[0]
-	WORD $0x4f502096 // smlal2 v22.4s, v4.8h, v0.h[1]
 	WORD $0x0f4020b7 // smlal v23.4s, v5.4h, v0.h[0]
+	WORD $0x4f502096 // smlal2 v22.4s, v4.8h, v0.h[1]
 	WORD $0x4f5020b7 // smlal2 v23.4s, v5.8h, v0.h[1]
 	WORD $0x0f412098 // smlal v24.4s, v4.4h, v1.h[0]
-	WORD $0x4f512098 // smlal2 v24.4s, v4.8h, v1.h[1]
 	WORD $0x0f4120b9 // smlal v25.4s, v5.4h, v1.h[0]
+	WORD $0x4f512098 // smlal2 v24.4s, v4.8h, v1.h[1]
 	WORD $0x4f5120b9 // smlal2 v25.4s, v5.8h, v1.h[1]
 	WORD $0x0f42209a // smlal v26.4s, v4.4h, v2.h[0]
-	WORD $0x4f52209a // smlal2 v26.4s, v4.8h, v2.h[1]
 	WORD $0x0f4220bb // smlal v27.4s, v5.4h, v2.h[0]
+	WORD $0x4f52209a // smlal2 v26.4s, v4.8h, v2.h[1]
 	WORD $0x4f5220bb // smlal2 v27.4s, v5.8h, v2.h[1]
 	WORD $0x0f43209c // smlal v28.4s, v4.4h, v3.h[0]
-	WORD $0x4f53209c // smlal2 v28.4s, v4.8h, v3.h[1]
 	WORD $0x0f4320bd // smlal v29.4s, v5.4h, v3.h[0]
+	WORD $0x4f53209c // smlal2 v28.4s, v4.8h, v3.h[1]
 	WORD $0x4f5320bd // smlal2 v29.4s, v5.8h, v3.h[1]
 	FMOVD 16(R7), F4
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	FMOVD 24(R7), F5
 	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
 	WORD $0x0f602096 // smlal v22.4s, v4.4h, v0.h[2]
-	WORD $0x4f702096 // smlal2 v22.4s, v4.8h, v0.h[3]
 	WORD $0x0f6020b7 // smlal v23.4s, v5.4h, v0.h[2]
+	WORD $0x4f702096 // smlal2 v22.4s, v4.8h, v0.h[3]
 	WORD $0x4f7020b7 // smlal2 v23.4s, v5.8h, v0.h[3]
 	WORD $0x0f612098 // smlal v24.4s, v4.4h, v1.h[2]
-	WORD $0x4f712098 // smlal2 v24.4s, v4.8h, v1.h[3]
 	WORD $0x0f6120b9 // smlal v25.4s, v5.4h, v1.h[2]
+	WORD $0x4f712098 // smlal2 v24.4s, v4.8h, v1.h[3]
 	WORD $0x4f7120b9 // smlal2 v25.4s, v5.8h, v1.h[3]
 	WORD $0x0f62209a // smlal v26.4s, v4.4h, v2.h[2]
-	WORD $0x4f72209a // smlal2 v26.4s, v4.8h, v2.h[3]
 	WORD $0x0f6220bb // smlal v27.4s, v5.4h, v2.h[2]
+	WORD $0x4f72209a // smlal2 v26.4s, v4.8h, v2.h[3]
 	WORD $0x4f7220bb // smlal2 v27.4s, v5.8h, v2.h[3]
 	WORD $0x0f63209c // smlal v28.4s, v4.4h, v3.h[2]
-	WORD $0x4f73209c // smlal2 v28.4s, v4.8h, v3.h[3]
 	WORD $0x0f6320bd // smlal v29.4s, v5.4h, v3.h[2]
+	WORD $0x4f73209c // smlal2 v28.4s, v4.8h, v3.h[3]
 	WORD $0x4f7320bd // smlal2 v29.4s, v5.8h, v3.h[3]
 	FMOVD 32(R7), F4
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	FMOVD 40(R7), F5
 	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
 	WORD $0x0f402896 // smlal v22.4s, v4.4h, v0.h[4]
-	WORD $0x4f502896 // smlal2 v22.4s, v4.8h, v0.h[5]
 	WORD $0x0f4028b7 // smlal v23.4s, v5.4h, v0.h[4]
+	WORD $0x4f502896 // smlal2 v22.4s, v4.8h, v0.h[5]
 	WORD $0x4f5028b7 // smlal2 v23.4s, v5.8h, v0.h[5]
 	WORD $0x0f412898 // smlal v24.4s, v4.4h, v1.h[4]
-	WORD $0x4f512898 // smlal2 v24.4s, v4.8h, v1.h[5]
 	WORD $0x0f4128b9 // smlal v25.4s, v5.4h, v1.h[4]
+	WORD $0x4f512898 // smlal2 v24.4s, v4.8h, v1.h[5]
 	WORD $0x4f5128b9 // smlal2 v25.4s, v5.8h, v1.h[5]
 	WORD $0x0f42289a // smlal v26.4s, v4.4h, v2.h[4]
-	WORD $0x4f52289a // smlal2 v26.4s, v4.8h, v2.h[5]
 	WORD $0x0f4228bb // smlal v27.4s, v5.4h, v2.h[4]
+	WORD $0x4f52289a // smlal2 v26.4s, v4.8h, v2.h[5]
 	WORD $0x4f5228bb // smlal2 v27.4s, v5.8h, v2.h[5]
 	WORD $0x0f43289c // smlal v28.4s, v4.4h, v3.h[4]
-	WORD $0x4f53289c // smlal2 v28.4s, v4.8h, v3.h[5]
 	WORD $0x0f4328bd // smlal v29.4s, v5.4h, v3.h[4]
+	WORD $0x4f53289c // smlal2 v28.4s, v4.8h, v3.h[5]
 	WORD $0x4f5328bd // smlal2 v29.4s, v5.8h, v3.h[5]
 	FMOVD 48(R7), F4
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	FMOVD 56(R7), F5
 	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
 	WORD $0x0f602896 // smlal v22.4s, v4.4h, v0.h[6]
-	WORD $0x4f702896 // smlal2 v22.4s, v4.8h, v0.h[7]
 	WORD $0x0f6028b7 // smlal v23.4s, v5.4h, v0.h[6]
+	WORD $0x4f702896 // smlal2 v22.4s, v4.8h, v0.h[7]
 	WORD $0x4f7028b7 // smlal2 v23.4s, v5.8h, v0.h[7]
 	WORD $0x0f612898 // smlal v24.4s, v4.4h, v1.h[6]
-	WORD $0x4f712898 // smlal2 v24.4s, v4.8h, v1.h[7]
 	WORD $0x0f6128b9 // smlal v25.4s, v5.4h, v1.h[6]
+	WORD $0x4f712898 // smlal2 v24.4s, v4.8h, v1.h[7]
 	WORD $0x4f7128b9 // smlal2 v25.4s, v5.8h, v1.h[7]
 	WORD $0x0f62289a // smlal v26.4s, v4.4h, v2.h[6]
-	WORD $0x4f72289a // smlal2 v26.4s, v4.8h, v2.h[7]
 	WORD $0x0f6228bb // smlal v27.4s, v5.4h, v2.h[6]
+	WORD $0x4f72289a // smlal2 v26.4s, v4.8h, v2.h[7]
 	WORD $0x4f7228bb // smlal2 v27.4s, v5.8h, v2.h[7]
 	WORD $0x0f63289c // smlal v28.4s, v4.4h, v3.h[6]
-	WORD $0x4f73289c // smlal2 v28.4s, v4.8h, v3.h[7]
 	WORD $0x0f6328bd // smlal v29.4s, v5.4h, v3.h[6]
+	WORD $0x4f73289c // smlal2 v28.4s, v4.8h, v3.h[7]
 	WORD $0x4f7328bd // smlal2 v29.4s, v5.8h, v3.h[7]
 	ADD $64, R7
 	ADD $16, R9
 	PRFM 0(R2), PLDL2KEEP
 	ADD R11<<2, R2, R2
 	CMP R10, R9
-	BLT loop309
+	BLT loop423
 
-skip308:
+skip422:
 	ADD $12, R10
 	CMP R10, R9
-	BGE skip310
+	BGE skip424
 
-loop311:
+loop425:
 	ADD R9<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R9<<0, R4, R16
@@ -7202,40 +10175,190 @@ loop311:
 	FMOVD 8(R7), F5
 	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
 	WORD $0x0f402096 // smlal v22.4s, v4.4h, v0.h[0]
-	WORD $0x4f502096 // smlal2 v22.4s, v4.8h, v0.h[1]
 	WORD $0x0f4020b7 // smlal v23.4s, v5.4h, v0.h[0]
+	WORD $0x4f502096 // smlal2 v22.4s, v4.8h, v0.h[1]
 	WORD $0x4f5020b7 // smlal2 v23.4s, v5.8h, v0.h[1]
 	WORD $0x0f412098 // smlal v24.4s, v4.4h, v1.h[0]
-	WORD $0x4f512098 // smlal2 v24.4s, v4.8h, v1.h[1]
 	WORD $0x0f4120b9 // smlal v25.4s, v5.4h, v1.h[0]
+	WORD $0x4f512098 // smlal2 v24.4s, v4.8h, v1.h[1]
 	WORD $0x4f5120b9 // smlal2 v25.4s, v5.8h, v1.h[1]
 	WORD $0x0f42209a // smlal v26.4s, v4.4h, v2.h[0]
-	WORD $0x4f52209a // smlal2 v26.4s, v4.8h, v2.h[1]
 	WORD $0x0f4220bb // smlal v27.4s, v5.4h, v2.h[0]
+	WORD $0x4f52209a // smlal2 v26.4s, v4.8h, v2.h[1]
 	WORD $0x4f5220bb // smlal2 v27.4s, v5.8h, v2.h[1]
 	WORD $0x0f43209c // smlal v28.4s, v4.4h, v3.h[0]
-	WORD $0x4f53209c // smlal2 v28.4s, v4.8h, v3.h[1]
 	WORD $0x0f4320bd // smlal v29.4s, v5.4h, v3.h[0]
+	WORD $0x4f53209c // smlal2 v28.4s, v4.8h, v3.h[1]
 	WORD $0x4f5320bd // smlal2 v29.4s, v5.8h, v3.h[1]
 	ADD $16, R7
 	ADD $4, R9
 	CMP R10, R9
-	BLT loop311
+	BLT loop425
 
-skip310:
+skip424:
 	ADD $8, R8
 	MOVD 24(R0), R16
 	CMP R16, R8
-	BLT loop307
-	B chosen299
+	BLT loop421
+	B chosen413
 
-next306:
+next420:
 	MOVD 0(R0), R8
 	CMP $2, R8
-	BNE next312
+	BNE next426
 	MOVD 16(R0), R8
 
-loop313:
+loop427:
+	MOVD 0(R8), R9
+	MOVD R9, R10
+	MOVD 160(R0), R11
+	MOVD 32(R0), R16
+	ADD R16, R10
+	SUB $12, R10
+	CMP R10, R9
+	BGE skip428
+
+loop429:
+	ADD R9<<0, R3, R16
+	FMOVQ 0(R16), F0
+	ADD R9<<0, R4, R16
+	FMOVQ 0(R16), F1
+	ADD R9<<0, R5, R16
+	FMOVQ 0(R16), F2
+	ADD R9<<0, R6, R16
+	FMOVQ 0(R16), F3
+	FMOVQ 0(R7), F4
+	FMOVQ 16(R7), F5
+	WORD $0x0f402096 // smlal v22.4s, v4.4h, v0.h[0]
+	WORD $0x0f4020b7 // smlal v23.4s, v5.4h, v0.h[0]
+	WORD $0x4f502096 // smlal2 v22.4s, v4.8h, v0.h[1]
+	WORD $0x4f5020b7 // smlal2 v23.4s, v5.8h, v0.h[1]
+	WORD $0x0f412098 // smlal v24.4s, v4.4h, v1.h[0]
+	WORD $0x0f4120b9 // smlal v25.4s, v5.4h, v1.h[0]
+	WORD $0x4f512098 // smlal2 v24.4s, v4.8h, v1.h[1]
+	WORD $0x4f5120b9 // smlal2 v25.4s, v5.8h, v1.h[1]
+	WORD $0x0f42209a // smlal v26.4s, v4.4h, v2.h[0]
+	WORD $0x0f4220bb // smlal v27.4s, v5.4h, v2.h[0]
+	WORD $0x4f52209a // smlal2 v26.4s, v4.8h, v2.h[1]
+	WORD $0x4f5220bb // smlal2 v27.4s, v5.8h, v2.h[1]
+	WORD $0x0f43209c // smlal v28.4s, v4.4h, v3.h[0]
+	WORD $0x0f4320bd // smlal v29.4s, v5.4h, v3.h[0]
+	WORD $0x4f53209c // smlal2 v28.4s, v4.8h, v3.h[1]
+	WORD $0x4f5320bd // smlal2 v29.4s, v5.8h, v3.h[1]
+	FMOVQ 32(R7), F4
+	FMOVQ 48(R7), F5
+	WORD $0x0f602096 // smlal v22.4s, v4.4h, v0.h[2]
+	WORD $0x0f6020b7 // smlal v23.4s, v5.4h, v0.h[2]
+	WORD $0x4f702096 // smlal2 v22.4s, v4.8h, v0.h[3]
+	WORD $0x4f7020b7 // smlal2 v23.4s, v5.8h, v0.h[3]
+	WORD $0x0f612098 // smlal v24.4s, v4.4h, v1.h[2]
+	WORD $0x0f6120b9 // smlal v25.4s, v5.4h, v1.h[2]
+	WORD $0x4f712098 // smlal2 v24.4s, v4.8h, v1.h[3]
+	WORD $0x4f7120b9 // smlal2 v25.4s, v5.8h, v1.h[3]
+	WORD $0x0f62209a // smlal v26.4s, v4.4h, v2.h[2]
+	WORD $0x0f6220bb // smlal v27.4s, v5.4h, v2.h[2]
+	WORD $0x4f72209a // smlal2 v26.4s, v4.8h, v2.h[3]
+	WORD $0x4f7220bb // smlal2 v27.4s, v5.8h, v2.h[3]
+	WORD $0x0f63209c // smlal v28.4s, v4.4h, v3.h[2]
+	WORD $0x0f6320bd // smlal v29.4s, v5.4h, v3.h[2]
+	WORD $0x4f73209c // smlal2 v28.4s, v4.8h, v3.h[3]
+	WORD $0x4f7320bd // smlal2 v29.4s, v5.8h, v3.h[3]
+	FMOVQ 64(R7), F4
+	FMOVQ 80(R7), F5
+	WORD $0x0f402896 // smlal v22.4s, v4.4h, v0.h[4]
+	WORD $0x0f4028b7 // smlal v23.4s, v5.4h, v0.h[4]
+	WORD $0x4f502896 // smlal2 v22.4s, v4.8h, v0.h[5]
+	WORD $0x4f5028b7 // smlal2 v23.4s, v5.8h, v0.h[5]
+	WORD $0x0f412898 // smlal v24.4s, v4.4h, v1.h[4]
+	WORD $0x0f4128b9 // smlal v25.4s, v5.4h, v1.h[4]
+	WORD $0x4f512898 // smlal2 v24.4s, v4.8h, v1.h[5]
+	WORD $0x4f5128b9 // smlal2 v25.4s, v5.8h, v1.h[5]
+	WORD $0x0f42289a // smlal v26.4s, v4.4h, v2.h[4]
+	WORD $0x0f4228bb // smlal v27.4s, v5.4h, v2.h[4]
+	WORD $0x4f52289a // smlal2 v26.4s, v4.8h, v2.h[5]
+	WORD $0x4f5228bb // smlal2 v27.4s, v5.8h, v2.h[5]
+	WORD $0x0f43289c // smlal v28.4s, v4.4h, v3.h[4]
+	WORD $0x0f4328bd // smlal v29.4s, v5.4h, v3.h[4]
+	WORD $0x4f53289c // smlal2 v28.4s, v4.8h, v3.h[5]
+	WORD $0x4f5328bd // smlal2 v29.4s, v5.8h, v3.h[5]
+	FMOVQ 96(R7), F4
+	FMOVQ 112(R7), F5
+	WORD $0x0f602896 // smlal v22.4s, v4.4h, v0.h[6]
+	WORD $0x0f6028b7 // smlal v23.4s, v5.4h, v0.h[6]
+	WORD $0x4f702896 // smlal2 v22.4s, v4.8h, v0.h[7]
+	WORD $0x4f7028b7 // smlal2 v23.4s, v5.8h, v0.h[7]
+	WORD $0x0f612898 // smlal v24.4s, v4.4h, v1.h[6]
+	WORD $0x0f6128b9 // smlal v25.4s, v5.4h, v1.h[6]
+	WORD $0x4f712898 // smlal2 v24.4s, v4.8h, v1.h[7]
+	WORD $0x4f7128b9 // smlal2 v25.4s, v5.8h, v1.h[7]
+	WORD $0x0f62289a // smlal v26.4s, v4.4h, v2.h[6]
+	WORD $0x0f6228bb // smlal v27.4s, v5.4h, v2.h[6]
+	WORD $0x4f72289a // smlal2 v26.4s, v4.8h, v2.h[7]
+	WORD $0x4f7228bb // smlal2 v27.4s, v5.8h, v2.h[7]
+	WORD $0x0f63289c // smlal v28.4s, v4.4h, v3.h[6]
+	WORD $0x0f6328bd // smlal v29.4s, v5.4h, v3.h[6]
+	WORD $0x4f73289c // smlal2 v28.4s, v4.8h, v3.h[7]
+	WORD $0x4f7328bd // smlal2 v29.4s, v5.8h, v3.h[7]
+	ADD $128, R7
+	ADD $16, R9
+	PRFM 0(R2), PLDL2KEEP
+	ADD R11<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
+	ADD R11<<2, R2, R2
+	CMP R10, R9
+	BLT loop429
+
+skip428:
+	ADD $12, R10
+	CMP R10, R9
+	BGE skip430
+
+loop431:
+	ADD R9<<0, R3, R16
+	VLD1R (R16), [V0.S4]
+	ADD R9<<0, R4, R16
+	VLD1R (R16), [V1.S4]
+	ADD R9<<0, R5, R16
+	VLD1R (R16), [V2.S4]
+	ADD R9<<0, R6, R16
+	VLD1R (R16), [V3.S4]
+	FMOVQ 0(R7), F4
+	FMOVQ 16(R7), F5
+	WORD $0x0f402096 // smlal v22.4s, v4.4h, v0.h[0]
+	WORD $0x0f4020b7 // smlal v23.4s, v5.4h, v0.h[0]
+	WORD $0x4f502096 // smlal2 v22.4s, v4.8h, v0.h[1]
+	WORD $0x4f5020b7 // smlal2 v23.4s, v5.8h, v0.h[1]
+	WORD $0x0f412098 // smlal v24.4s, v4.4h, v1.h[0]
+	WORD $0x0f4120b9 // smlal v25.4s, v5.4h, v1.h[0]
+	WORD $0x4f512098 // smlal2 v24.4s, v4.8h, v1.h[1]
+	WORD $0x4f5120b9 // smlal2 v25.4s, v5.8h, v1.h[1]
+	WORD $0x0f42209a // smlal v26.4s, v4.4h, v2.h[0]
+	WORD $0x0f4220bb // smlal v27.4s, v5.4h, v2.h[0]
+	WORD $0x4f52209a // smlal2 v26.4s, v4.8h, v2.h[1]
+	WORD $0x4f5220bb // smlal2 v27.4s, v5.8h, v2.h[1]
+	WORD $0x0f43209c // smlal v28.4s, v4.4h, v3.h[0]
+	WORD $0x0f4320bd // smlal v29.4s, v5.4h, v3.h[0]
+	WORD $0x4f53209c // smlal2 v28.4s, v4.8h, v3.h[1]
+	WORD $0x4f5320bd // smlal2 v29.4s, v5.8h, v3.h[1]
+	ADD $32, R7
+	ADD $4, R9
+	CMP R10, R9
+	BLT loop431
+
+skip430:
+	ADD $8, R8
+	MOVD 24(R0), R16
+	CMP R16, R8
+	BLT loop427
+	B chosen413
+
+next426:
+	MOVD 0(R0), R8
+	CMP $3, R8
+	BNE next432
+	MOVD 16(R0), R8
+
+loop433:
 	MOVD 0(R8), R9
 	FMOVQ 0(R7), F0
 	FMOVQ 16(R7), F1
@@ -7279,18 +10402,89 @@ loop313:
 	ADD $8, R8
 	MOVD 24(R0), R16
 	CMP R16, R8
-	BLT loop313
-	B chosen299
+	BLT loop433
+	B chosen413
 
-next312:
+next432:
+	MOVD 0(R0), R8
+	CMP $5, R8
+	BNE next434
+	MOVD 16(R0), R8
 
-chosen299:
-	B chosen281
+loop435:
+	MOVD 0(R8), R9
+	MOVD 0(R7), R10
+	CMP $0, R10
+	BLE skip437
+	ADD R9<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V22.S4, V22.S4
+	ADD R9<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V23.S4, V23.S4
+	ADD R9<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V24.S4, V24.S4
+	ADD R9<<0, R4, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V25.S4, V25.S4
+	ADD R9<<0, R5, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V26.S4, V26.S4
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V27.S4, V27.S4
+	ADD R9<<0, R6, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V28.S4, V28.S4
+	ADD R9<<0, R6, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V29.S4, V29.S4
+	B done436
 
-next298:
+skip437:
+	ADD R9<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V22.S4, V22.S4
+	ADD R9<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V23.S4, V23.S4
+	ADD R9<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V24.S4, V24.S4
+	ADD R9<<0, R4, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V25.S4, V25.S4
+	ADD R9<<0, R5, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V26.S4, V26.S4
+	ADD R9<<0, R5, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V27.S4, V27.S4
+	ADD R9<<0, R6, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V28.S4, V28.S4
+	ADD R9<<0, R6, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V29.S4, V29.S4
+
+done436:
+	ADD $8, R7
+	ADD $8, R8
+	MOVD 24(R0), R16
+	CMP R16, R8
+	BLT loop435
+	B chosen413
+
+next434:
+
+chosen413:
+	B chosen385
+
+next412:
 	MOVD 184(R0), R3
 	CMP $3, R3
-	BNE next314
+	BNE next438
 	// 3 rows of 2 vectors
 	MOVD 48(R0), R3
 	FMOVQ 0(R3), F22
@@ -7317,10 +10511,10 @@ next298:
 	MOVD 40(R0), R6
 	MOVD 0(R0), R7
 	CMP $0, R7
-	BNE next316
+	BNE next440
 	MOVD 16(R0), R7
 
-loop317:
+loop441:
 	MOVD 0(R7), R8
 	MOVD R8, R9
 	MOVD 160(R0), R10
@@ -7328,9 +10522,9 @@ loop317:
 	ADD R16, R9
 	SUB $12, R9
 	CMP R9, R8
-	BGE skip318
+	BGE skip442
 
-loop319:
+loop443:
 	ADD R8<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R8<<0, R4, R16
@@ -7376,16 +10570,18 @@ loop319:
 	ADD $128, R6
 	ADD $16, R8
 	PRFM 0(R2), PLDL2KEEP
+	ADD R10<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
 	ADD R10<<2, R2, R2
 	CMP R9, R8
-	BLT loop319
+	BLT loop443
 
-skip318:
+skip442:
 	ADD $12, R9
 	CMP R9, R8
-	BGE skip320
+	BGE skip444
 
-loop321:
+loop445:
 	ADD R8<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R8<<0, R4, R16
@@ -7407,22 +10603,22 @@ loop321:
 	ADD $32, R6
 	ADD $4, R8
 	CMP R9, R8
-	BLT loop321
+	BLT loop445
 
-skip320:
+skip444:
 	ADD $8, R7
 	MOVD 24(R0), R16
 	CMP R16, R7
-	BLT loop317
-	B chosen315
+	BLT loop441
+	B chosen439
 
-next316:
+next440:
 	MOVD 0(R0), R7
 	CMP $1, R7
-	BNE next322
+	BNE next446
 	MOVD 16(R0), R7
 
-loop323:
+loop447:
 	MOVD 0(R7), R8
 	MOVD R8, R9
 	MOVD 160(R0), R10
@@ -7430,9 +10626,9 @@ loop323:
 	ADD R16, R9
 	SUB $12, R9
 	CMP R9, R8
-	BGE skip324
+	BGE skip448
 
-loop325:
+loop449:
 	ADD R8<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R8<<0, R4, R16
@@ -7444,78 +10640,78 @@ loop325:
 	FMOVD 8(R6), F4
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x0f402076 // smlal v22.4s, v3.4h, v0.h[0]
-	WORD $0x4f502076 // smlal2 v22.4s, v3.8h, v0.h[1]
 	WORD $0x0f402097 // smlal v23.4s, v4.4h, v0.h[0]
+	WORD $0x4f502076 // smlal2 v22.4s, v3.8h, v0.h[1]
 	WORD $0x4f502097 // smlal2 v23.4s, v4.8h, v0.h[1]
 	WORD $0x0f412078 // smlal v24.4s, v3.4h, v1.h[0]
-	WORD $0x4f512078 // smlal2 v24.4s, v3.8h, v1.h[1]
 	WORD $0x0f412099 // smlal v25.4s, v4.4h, v1.h[0]
+	WORD $0x4f512078 // smlal2 v24.4s, v3.8h, v1.h[1]
 	WORD $0x4f512099 // smlal2 v25.4s, v4.8h, v1.h[1]
 	WORD $0x0f42207a // smlal v26.4s, v3.4h, v2.h[0]
-	WORD $0x4f52207a // smlal2 v26.4s, v3.8h, v2.h[1]
 	WORD $0x0f42209b // smlal v27.4s, v4.4h, v2.h[0]
+	WORD $0x4f52207a // smlal2 v26.4s, v3.8h, v2.h[1]
 	WORD $0x4f52209b // smlal2 v27.4s, v4.8h, v2.h[1]
 	FMOVD 16(R6), F3
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	FMOVD 24(R6), F4
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x0f602076 // smlal v22.4s, v3.4h, v0.h[2]
-	WORD $0x4f702076 // smlal2 v22.4s, v3.8h, v0.h[3]
 	WORD $0x0f602097 // smlal v23.4s, v4.4h, v0.h[2]
+	WORD $0x4f702076 // smlal2 v22.4s, v3.8h, v0.h[3]
 	WORD $0x4f702097 // smlal2 v23.4s, v4.8h, v0.h[3]
 	WORD $0x0f612078 // smlal v24.4s, v3.4h, v1.h[2]
-	WORD $0x4f712078 // smlal2 v24.4s, v3.8h, v1.h[3]
 	WORD $0x0f612099 // smlal v25.4s, v4.4h, v1.h[2]
+	WORD $0x4f712078 // smlal2 v24.4s, v3.8h, v1.h[3]
 	WORD $0x4f712099 // smlal2 v25.4s, v4.8h, v1.h[3]
 	WORD $0x0f62207a // smlal v26.4s, v3.4h, v2.h[2]
-	WORD $0x4f72207a // smlal2 v26.4s, v3.8h, v2.h[3]
 	WORD $0x0f62209b // smlal v27.4s, v4.4h, v2.h[2]
+	WORD $0x4f72207a // smlal2 v26.4s, v3.8h, v2.h[3]
 	WORD $0x4f72209b // smlal2 v27.4s, v4.8h, v2.h[3]
 	FMOVD 32(R6), F3
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	FMOVD 40(R6), F4
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x0f402876 // smlal v22.4s, v3.4h, v0.h[4]
-	WORD $0x4f502876 // smlal2 v22.4s, v3.8h, v0.h[5]
 	WORD $0x0f402897 // smlal v23.4s, v4.4h, v0.h[4]
+	WORD $0x4f502876 // smlal2 v22.4s, v3.8h, v0.h[5]
 	WORD $0x4f502897 // smlal2 v23.4s, v4.8h, v0.h[5]
 	WORD $0x0f412878 // smlal v24.4s, v3.4h, v1.h[4]
-	WORD $0x4f512878 // smlal2 v24.4s, v3.8h, v1.h[5]
 	WORD $0x0f412899 // smlal v25.4s, v4.4h, v1.h[4]
+	WORD $0x4f512878 // smlal2 v24.4s, v3.8h, v1.h[5]
 	WORD $0x4f512899 // smlal2 v25.4s, v4.8h, v1.h[5]
 	WORD $0x0f42287a // smlal v26.4s, v3.4h, v2.h[4]
-	WORD $0x4f52287a // smlal2 v26.4s, v3.8h, v2.h[5]
 	WORD $0x0f42289b // smlal v27.4s, v4.4h, v2.h[4]
+	WORD $0x4f52287a // smlal2 v26.4s, v3.8h, v2.h[5]
 	WORD $0x4f52289b // smlal2 v27.4s, v4.8h, v2.h[5]
 	FMOVD 48(R6), F3
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	FMOVD 56(R6), F4
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x0f602876 // smlal v22.4s, v3.4h, v0.h[6]
-	WORD $0x4f702876 // smlal2 v22.4s, v3.8h, v0.h[7]
 	WORD $0x0f602897 // smlal v23.4s, v4.4h, v0.h[6]
+	WORD $0x4f702876 // smlal2 v22.4s, v3.8h, v0.h[7]
 	WORD $0x4f702897 // smlal2 v23.4s, v4.8h, v0.h[7]
 	WORD $0x0f612878 // smlal v24.4s, v3.4h, v1.h[6]
-	WORD $0x4f712878 // smlal2 v24.4s, v3.8h, v1.h[7]
 	WORD $0x0f612899 // smlal v25.4s, v4.4h, v1.h[6]
+	WORD $0x4f712878 // smlal2 v24.4s, v3.8h, v1.h[7]
 	WORD $0x4f712899 // smlal2 v25.4s, v4.8h, v1.h[7]
 	WORD $0x0f62287a // smlal v26.4s, v3.4h, v2.h[6]
-	WORD $0x4f72287a // smlal2 v26.4s, v3.8h, v2.h[7]
 	WORD $0x0f62289b // smlal v27.4s, v4.4h, v2.h[6]
+	WORD $0x4f72287a // smlal2 v26.4s, v3.8h, v2.h[7]
 	WORD $0x4f72289b // smlal2 v27.4s, v4.8h, v2.h[7]
 	ADD $64, R6
 	ADD $16, R8
 	PRFM 0(R2), PLDL2KEEP
 	ADD R10<<2, R2, R2
 	CMP R9, R8
-	BLT loop325
+	BLT loop449
 
-skip324:
+skip448:
 	ADD $12, R9
 	CMP R9, R8
-	BGE skip326
+	BGE skip450
 
-loop327:
+loop451:
 	ADD R8<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R8<<0, R4, R16
@@ -7527,36 +10723,162 @@ loop327:
 	FMOVD 8(R6), F4
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x0f402076 // smlal v22.4s, v3.4h, v0.h[0]
-	WORD $0x4f502076 // smlal2 v22.4s, v3.8h, v0.h[1]
 	WORD $0x0f402097 // smlal v23.4s, v4.4h, v0.h[0]
+	WORD $0x4f502076 // smlal2 v22.4s, v3.8h, v0.h[1]
 	WORD $0x4f502097 // smlal2 v23.4s, v4.8h, v0.h[1]
 	WORD $0x0f412078 // smlal v24.4s, v3.4h, v1.h[0]
-	WORD $0x4f512078 // smlal2 v24.4s, v3.8h, v1.h[1]
 	WORD $0x0f412099 // smlal v25.4s, v4.4h, v1.h[0]
+	WORD $0x4f512078 // smlal2 v24.4s, v3.8h, v1.h[1]
 	WORD $0x4f512099 // smlal2 v25.4s, v4.8h, v1.h[1]
 	WORD $0x0f42207a // smlal v26.4s, v3.4h, v2.h[0]
-	WORD $0x4f52207a // smlal2 v26.4s, v3.8h, v2.h[1]
 	WORD $0x0f42209b // smlal v27.4s, v4.4h, v2.h[0]
+	WORD $0x4f52207a // smlal2 v26.4s, v3.8h, v2.h[1]
 	WORD $0x4f52209b // smlal2 v27.4s, v4.8h, v2.h[1]
 	ADD $16, R6
 	ADD $4, R8
 	CMP R9, R8
-	BLT loop327
+	BLT loop451
 
-skip326:
+skip450:
 	ADD $8, R7
 	MOVD 24(R0), R16
 	CMP R16, R7
-	BLT loop323
-	B chosen315
+	BLT loop447
+	B chosen439
 
-next322:
+next446:
 	MOVD 0(R0), R7
 	CMP $2, R7
-	BNE next328
+	BNE next452
 	MOVD 16(R0), R7
 
-loop329:
+loop453:
+	MOVD 0(R7), R8
+	MOVD R8, R9
+	MOVD 160(R0), R10
+	MOVD 32(R0), R16
+	ADD R16, R9
+	SUB $12, R9
+	CMP R9, R8
+	BGE skip454
+
+loop455:
+	ADD R8<<0, R3, R16
+	FMOVQ 0(R16), F0
+	ADD R8<<0, R4, R16
+	FMOVQ 0(R16), F1
+	ADD R8<<0, R5, R16
+	FMOVQ 0(R16), F2
+	FMOVQ 0(R6), F3
+	FMOVQ 16(R6), F4
+	WORD $0x0f402076 // smlal v22.4s, v3.4h, v0.h[0]
+	WORD $0x0f402097 // smlal v23.4s, v4.4h, v0.h[0]
+	WORD $0x4f502076 // smlal2 v22.4s, v3.8h, v0.h[1]
+	WORD $0x4f502097 // smlal2 v23.4s, v4.8h, v0.h[1]
+	WORD $0x0f412078 // smlal v24.4s, v3.4h, v1.h[0]
+	WORD $0x0f412099 // smlal v25.4s, v4.4h, v1.h[0]
+	WORD $0x4f512078 // smlal2 v24.4s, v3.8h, v1.h[1]
+	WORD $0x4f512099 // smlal2 v25.4s, v4.8h, v1.h[1]
+	WORD $0x0f42207a // smlal v26.4s, v3.4h, v2.h[0]
+	WORD $0x0f42209b // smlal v27.4s, v4.4h, v2.h[0]
+	WORD $0x4f52207a // smlal2 v26.4s, v3.8h, v2.h[1]
+	WORD $0x4f52209b // smlal2 v27.4s, v4.8h, v2.h[1]
+	FMOVQ 32(R6), F3
+	FMOVQ 48(R6), F4
+	WORD $0x0f602076 // smlal v22.4s, v3.4h, v0.h[2]
+	WORD $0x0f602097 // smlal v23.4s, v4.4h, v0.h[2]
+	WORD $0x4f702076 // smlal2 v22.4s, v3.8h, v0.h[3]
+	WORD $0x4f702097 // smlal2 v23.4s, v4.8h, v0.h[3]
+	WORD $0x0f612078 // smlal v24.4s, v3.4h, v1.h[2]
+	WORD $0x0f612099 // smlal v25.4s, v4.4h, v1.h[2]
+	WORD $0x4f712078 // smlal2 v24.4s, v3.8h, v1.h[3]
+	WORD $0x4f712099 // smlal2 v25.4s, v4.8h, v1.h[3]
+	WORD $0x0f62207a // smlal v26.4s, v3.4h, v2.h[2]
+	WORD $0x0f62209b // smlal v27.4s, v4.4h, v2.h[2]
+	WORD $0x4f72207a // smlal2 v26.4s, v3.8h, v2.h[3]
+	WORD $0x4f72209b // smlal2 v27.4s, v4.8h, v2.h[3]
+	FMOVQ 64(R6), F3
+	FMOVQ 80(R6), F4
+	WORD $0x0f402876 // smlal v22.4s, v3.4h, v0.h[4]
+	WORD $0x0f402897 // smlal v23.4s, v4.4h, v0.h[4]
+	WORD $0x4f502876 // smlal2 v22.4s, v3.8h, v0.h[5]
+	WORD $0x4f502897 // smlal2 v23.4s, v4.8h, v0.h[5]
+	WORD $0x0f412878 // smlal v24.4s, v3.4h, v1.h[4]
+	WORD $0x0f412899 // smlal v25.4s, v4.4h, v1.h[4]
+	WORD $0x4f512878 // smlal2 v24.4s, v3.8h, v1.h[5]
+	WORD $0x4f512899 // smlal2 v25.4s, v4.8h, v1.h[5]
+	WORD $0x0f42287a // smlal v26.4s, v3.4h, v2.h[4]
+	WORD $0x0f42289b // smlal v27.4s, v4.4h, v2.h[4]
+	WORD $0x4f52287a // smlal2 v26.4s, v3.8h, v2.h[5]
+	WORD $0x4f52289b // smlal2 v27.4s, v4.8h, v2.h[5]
+	FMOVQ 96(R6), F3
+	FMOVQ 112(R6), F4
+	WORD $0x0f602876 // smlal v22.4s, v3.4h, v0.h[6]
+	WORD $0x0f602897 // smlal v23.4s, v4.4h, v0.h[6]
+	WORD $0x4f702876 // smlal2 v22.4s, v3.8h, v0.h[7]
+	WORD $0x4f702897 // smlal2 v23.4s, v4.8h, v0.h[7]
+	WORD $0x0f612878 // smlal v24.4s, v3.4h, v1.h[6]
+	WORD $0x0f612899 // smlal v25.4s, v4.4h, v1.h[6]
+	WORD $0x4f712878 // smlal2 v24.4s, v3.8h, v1.h[7]
+	WORD $0x4f712899 // smlal2 v25.4s, v4.8h, v1.h[7]
+	WORD $0x0f62287a // smlal v26.4s, v3.4h, v2.h[6]
+	WORD $0x0f62289b // smlal v27.4s, v4.4h, v2.h[6]
+	WORD $0x4f72287a // smlal2 v26.4s, v3.8h, v2.h[7]
+	WORD $0x4f72289b // smlal2 v27.4s, v4.8h, v2.h[7]
+	ADD $128, R6
+	ADD $16, R8
+	PRFM 0(R2), PLDL2KEEP
+	ADD R10<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
+	ADD R10<<2, R2, R2
+	CMP R9, R8
+	BLT loop455
+
+skip454:
+	ADD $12, R9
+	CMP R9, R8
+	BGE skip456
+
+loop457:
+	ADD R8<<0, R3, R16
+	VLD1R (R16), [V0.S4]
+	ADD R8<<0, R4, R16
+	VLD1R (R16), [V1.S4]
+	ADD R8<<0, R5, R16
+	VLD1R (R16), [V2.S4]
+	FMOVQ 0(R6), F3
+	FMOVQ 16(R6), F4
+	WORD $0x0f402076 // smlal v22.4s, v3.4h, v0.h[0]
+	WORD $0x0f402097 // smlal v23.4s, v4.4h, v0.h[0]
+	WORD $0x4f502076 // smlal2 v22.4s, v3.8h, v0.h[1]
+	WORD $0x4f502097 // smlal2 v23.4s, v4.8h, v0.h[1]
+	WORD $0x0f412078 // smlal v24.4s, v3.4h, v1.h[0]
+	WORD $0x0f412099 // smlal v25.4s, v4.4h, v1.h[0]
+	WORD $0x4f512078 // smlal2 v24.4s, v3.8h, v1.h[1]
+	WORD $0x4f512099 // smlal2 v25.4s, v4.8h, v1.h[1]
+	WORD $0x0f42207a // smlal v26.4s, v3.4h, v2.h[0]
+	WORD $0x0f42209b // smlal v27.4s, v4.4h, v2.h[0]
+	WORD $0x4f52207a // smlal2 v26.4s, v3.8h, v2.h[1]
+	WORD $0x4f52209b // smlal2 v27.4s, v4.8h, v2.h[1]
+	ADD $32, R6
+	ADD $4, R8
+	CMP R9, R8
+	BLT loop457
+
+skip456:
+	ADD $8, R7
+	MOVD 24(R0), R16
+	CMP R16, R7
+	BLT loop453
+	B chosen439
+
+next452:
+	MOVD 0(R0), R7
+	CMP $3, R7
+	BNE next458
+	MOVD 16(R0), R7
+
+loop459:
 	MOVD 0(R7), R8
 	FMOVQ 0(R6), F0
 	FMOVQ 16(R6), F1
@@ -7591,18 +10913,77 @@ loop329:
 	ADD $8, R7
 	MOVD 24(R0), R16
 	CMP R16, R7
-	BLT loop329
-	B chosen315
+	BLT loop459
+	B chosen439
 
-next328:
+next458:
+	MOVD 0(R0), R7
+	CMP $5, R7
+	BNE next460
+	MOVD 16(R0), R7
 
-chosen315:
-	B chosen281
+loop461:
+	MOVD 0(R7), R8
+	MOVD 0(R6), R9
+	CMP $0, R9
+	BLE skip463
+	ADD R8<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V22.S4, V22.S4
+	ADD R8<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V23.S4, V23.S4
+	ADD R8<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V24.S4, V24.S4
+	ADD R8<<0, R4, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V25.S4, V25.S4
+	ADD R8<<0, R5, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V26.S4, V26.S4
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V27.S4, V27.S4
+	B done462
 
-next314:
+skip463:
+	ADD R8<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V22.S4, V22.S4
+	ADD R8<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V23.S4, V23.S4
+	ADD R8<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V24.S4, V24.S4
+	ADD R8<<0, R4, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V25.S4, V25.S4
+	ADD R8<<0, R5, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V26.S4, V26.S4
+	ADD R8<<0, R5, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V27.S4, V27.S4
+
+done462:
+	ADD $8, R6
+	ADD $8, R7
+	MOVD 24(R0), R16
+	CMP R16, R7
+	BLT loop461
+	B chosen439
+
+next460:
+
+chosen439:
+	B chosen385
+
+next438:
 	MOVD 184(R0), R3
 	CMP $2, R3
-	BNE next330
+	BNE next464
 	// 2 rows of 2 vectors
 	MOVD 48(R0), R3
 	FMOVQ 0(R3), F22
@@ -7622,10 +11003,10 @@ next314:
 	MOVD 40(R0), R5
 	MOVD 0(R0), R6
 	CMP $0, R6
-	BNE next332
+	BNE next466
 	MOVD 16(R0), R6
 
-loop333:
+loop467:
 	MOVD 0(R6), R7
 	MOVD R7, R8
 	MOVD 160(R0), R9
@@ -7633,9 +11014,9 @@ loop333:
 	ADD R16, R8
 	SUB $12, R8
 	CMP R8, R7
-	BGE skip334
+	BGE skip468
 
-loop335:
+loop469:
 	ADD R7<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R7<<0, R4, R16
@@ -7670,16 +11051,18 @@ loop335:
 	ADD $128, R5
 	ADD $16, R7
 	PRFM 0(R2), PLDL2KEEP
+	ADD R9<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
 	ADD R9<<2, R2, R2
 	CMP R8, R7
-	BLT loop335
+	BLT loop469
 
-skip334:
+skip468:
 	ADD $12, R8
 	CMP R8, R7
-	BGE skip336
+	BGE skip470
 
-loop337:
+loop471:
 	ADD R7<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R7<<0, R4, R16
@@ -7696,22 +11079,22 @@ loop337:
 	ADD $32, R5
 	ADD $4, R7
 	CMP R8, R7
-	BLT loop337
+	BLT loop471
 
-skip336:
+skip470:
 	ADD $8, R6
 	MOVD 24(R0), R16
 	CMP R16, R6
-	BLT loop333
-	B chosen331
+	BLT loop467
+	B chosen465
 
-next332:
+next466:
 	MOVD 0(R0), R6
 	CMP $1, R6
-	BNE next338
+	BNE next472
 	MOVD 16(R0), R6
 
-loop339:
+loop473:
 	MOVD 0(R6), R7
 	MOVD R7, R8
 	MOVD 160(R0), R9
@@ -7719,9 +11102,9 @@ loop339:
 	ADD R16, R8
 	SUB $12, R8
 	CMP R8, R7
-	BGE skip340
+	BGE skip474
 
-loop341:
+loop475:
 	ADD R7<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R7<<0, R4, R16
@@ -7731,62 +11114,62 @@ loop341:
 	FMOVD 8(R5), F3
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f402056 // smlal v22.4s, v2.4h, v0.h[0]
-	WORD $0x4f502056 // smlal2 v22.4s, v2.8h, v0.h[1]
 	WORD $0x0f402077 // smlal v23.4s, v3.4h, v0.h[0]
+	WORD $0x4f502056 // smlal2 v22.4s, v2.8h, v0.h[1]
 	WORD $0x4f502077 // smlal2 v23.4s, v3.8h, v0.h[1]
 	WORD $0x0f412058 // smlal v24.4s, v2.4h, v1.h[0]
-	WORD $0x4f512058 // smlal2 v24.4s, v2.8h, v1.h[1]
 	WORD $0x0f412079 // smlal v25.4s, v3.4h, v1.h[0]
+	WORD $0x4f512058 // smlal2 v24.4s, v2.8h, v1.h[1]
 	WORD $0x4f512079 // smlal2 v25.4s, v3.8h, v1.h[1]
 	FMOVD 16(R5), F2
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	FMOVD 24(R5), F3
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f602056 // smlal v22.4s, v2.4h, v0.h[2]
-	WORD $0x4f702056 // smlal2 v22.4s, v2.8h, v0.h[3]
 	WORD $0x0f602077 // smlal v23.4s, v3.4h, v0.h[2]
+	WORD $0x4f702056 // smlal2 v22.4s, v2.8h, v0.h[3]
 	WORD $0x4f702077 // smlal2 v23.4s, v3.8h, v0.h[3]
 	WORD $0x0f612058 // smlal v24.4s, v2.4h, v1.h[2]
-	WORD $0x4f712058 // smlal2 v24.4s, v2.8h, v1.h[3]
 	WORD $0x0f612079 // smlal v25.4s, v3.4h, v1.h[2]
+	WORD $0x4f712058 // smlal2 v24.4s, v2.8h, v1.h[3]
 	WORD $0x4f712079 // smlal2 v25.4s, v3.8h, v1.h[3]
 	FMOVD 32(R5), F2
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	FMOVD 40(R5), F3
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f402856 // smlal v22.4s, v2.4h, v0.h[4]
-	WORD $0x4f502856 // smlal2 v22.4s, v2.8h, v0.h[5]
 	WORD $0x0f402877 // smlal v23.4s, v3.4h, v0.h[4]
+	WORD $0x4f502856 // smlal2 v22.4s, v2.8h, v0.h[5]
 	WORD $0x4f502877 // smlal2 v23.4s, v3.8h, v0.h[5]
 	WORD $0x0f412858 // smlal v24.4s, v2.4h, v1.h[4]
-	WORD $0x4f512858 // smlal2 v24.4s, v2.8h, v1.h[5]
 	WORD $0x0f412879 // smlal v25.4s, v3.4h, v1.h[4]
+	WORD $0x4f512858 // smlal2 v24.4s, v2.8h, v1.h[5]
 	WORD $0x4f512879 // smlal2 v25.4s, v3.8h, v1.h[5]
 	FMOVD 48(R5), F2
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	FMOVD 56(R5), F3
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f602856 // smlal v22.4s, v2.4h, v0.h[6]
-	WORD $0x4f702856 // smlal2 v22.4s, v2.8h, v0.h[7]
 	WORD $0x0f602877 // smlal v23.4s, v3.4h, v0.h[6]
+	WORD $0x4f702856 // smlal2 v22.4s, v2.8h, v0.h[7]
 	WORD $0x4f702877 // smlal2 v23.4s, v3.8h, v0.h[7]
 	WORD $0x0f612858 // smlal v24.4s, v2.4h, v1.h[6]
-	WORD $0x4f712858 // smlal2 v24.4s, v2.8h, v1.h[7]
 	WORD $0x0f612879 // smlal v25.4s, v3.4h, v1.h[6]
+	WORD $0x4f712858 // smlal2 v24.4s, v2.8h, v1.h[7]
 	WORD $0x4f712879 // smlal2 v25.4s, v3.8h, v1.h[7]
 	ADD $64, R5
 	ADD $16, R7
 	PRFM 0(R2), PLDL2KEEP
 	ADD R9<<2, R2, R2
 	CMP R8, R7
-	BLT loop341
+	BLT loop475
 
-skip340:
+skip474:
 	ADD $12, R8
 	CMP R8, R7
-	BGE skip342
+	BGE skip476
 
-loop343:
+loop477:
 	ADD R7<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R7<<0, R4, R16
@@ -7796,32 +11179,134 @@ loop343:
 	FMOVD 8(R5), F3
 	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f402056 // smlal v22.4s, v2.4h, v0.h[0]
-	WORD $0x4f502056 // smlal2 v22.4s, v2.8h, v0.h[1]
 	WORD $0x0f402077 // smlal v23.4s, v3.4h, v0.h[0]
+	WORD $0x4f502056 // smlal2 v22.4s, v2.8h, v0.h[1]
 	WORD $0x4f502077 // smlal2 v23.4s, v3.8h, v0.h[1]
 	WORD $0x0f412058 // smlal v24.4s, v2.4h, v1.h[0]
-	WORD $0x4f512058 // smlal2 v24.4s, v2.8h, v1.h[1]
 	WORD $0x0f412079 // smlal v25.4s, v3.4h, v1.h[0]
+	WORD $0x4f512058 // smlal2 v24.4s, v2.8h, v1.h[1]
 	WORD $0x4f512079 // smlal2 v25.4s, v3.8h, v1.h[1]
 	ADD $16, R5
 	ADD $4, R7
 	CMP R8, R7
-	BLT loop343
+	BLT loop477
 
-skip342:
+skip476:
 	ADD $8, R6
 	MOVD 24(R0), R16
 	CMP R16, R6
-	BLT loop339
-	B chosen331
+	BLT loop473
+	B chosen465
 
-next338:
+next472:
 	MOVD 0(R0), R6
 	CMP $2, R6
-	BNE next344
+	BNE next478
 	MOVD 16(R0), R6
 
-loop345:
+loop479:
+	MOVD 0(R6), R7
+	MOVD R7, R8
+	MOVD 160(R0), R9
+	MOVD 32(R0), R16
+	ADD R16, R8
+	SUB $12, R8
+	CMP R8, R7
+	BGE skip480
+
+loop481:
+	ADD R7<<0, R3, R16
+	FMOVQ 0(R16), F0
+	ADD R7<<0, R4, R16
+	FMOVQ 0(R16), F1
+	FMOVQ 0(R5), F2
+	FMOVQ 16(R5), F3
+	WORD $0x0f402056 // smlal v22.4s, v2.4h, v0.h[0]
+	WORD $0x0f402077 // smlal v23.4s, v3.4h, v0.h[0]
+	WORD $0x4f502056 // smlal2 v22.4s, v2.8h, v0.h[1]
+	WORD $0x4f502077 // smlal2 v23.4s, v3.8h, v0.h[1]
+	WORD $0x0f412058 // smlal v24.4s, v2.4h, v1.h[0]
+	WORD $0x0f412079 // smlal v25.4s, v3.4h, v1.h[0]
+	WORD $0x4f512058 // smlal2 v24.4s, v2.8h, v1.h[1]
+	WORD $0x4f512079 // smlal2 v25.4s, v3.8h, v1.h[1]
+	FMOVQ 32(R5), F2
+	FMOVQ 48(R5), F3
+	WORD $0x0f602056 // smlal v22.4s, v2.4h, v0.h[2]
+	WORD $0x0f602077 // smlal v23.4s, v3.4h, v0.h[2]
+	WORD $0x4f702056 // smlal2 v22.4s, v2.8h, v0.h[3]
+	WORD $0x4f702077 // smlal2 v23.4s, v3.8h, v0.h[3]
+	WORD $0x0f612058 // smlal v24.4s, v2.4h, v1.h[2]
+	WORD $0x0f612079 // smlal v25.4s, v3.4h, v1.h[2]
+	WORD $0x4f712058 // smlal2 v24.4s, v2.8h, v1.h[3]
+	WORD $0x4f712079 // smlal2 v25.4s, v3.8h, v1.h[3]
+	FMOVQ 64(R5), F2
+	FMOVQ 80(R5), F3
+	WORD $0x0f402856 // smlal v22.4s, v2.4h, v0.h[4]
+	WORD $0x0f402877 // smlal v23.4s, v3.4h, v0.h[4]
+	WORD $0x4f502856 // smlal2 v22.4s, v2.8h, v0.h[5]
+	WORD $0x4f502877 // smlal2 v23.4s, v3.8h, v0.h[5]
+	WORD $0x0f412858 // smlal v24.4s, v2.4h, v1.h[4]
+	WORD $0x0f412879 // smlal v25.4s, v3.4h, v1.h[4]
+	WORD $0x4f512858 // smlal2 v24.4s, v2.8h, v1.h[5]
+	WORD $0x4f512879 // smlal2 v25.4s, v3.8h, v1.h[5]
+	FMOVQ 96(R5), F2
+	FMOVQ 112(R5), F3
+	WORD $0x0f602856 // smlal v22.4s, v2.4h, v0.h[6]
+	WORD $0x0f602877 // smlal v23.4s, v3.4h, v0.h[6]
+	WORD $0x4f702856 // smlal2 v22.4s, v2.8h, v0.h[7]
+	WORD $0x4f702877 // smlal2 v23.4s, v3.8h, v0.h[7]
+	WORD $0x0f612858 // smlal v24.4s, v2.4h, v1.h[6]
+	WORD $0x0f612879 // smlal v25.4s, v3.4h, v1.h[6]
+	WORD $0x4f712858 // smlal2 v24.4s, v2.8h, v1.h[7]
+	WORD $0x4f712879 // smlal2 v25.4s, v3.8h, v1.h[7]
+	ADD $128, R5
+	ADD $16, R7
+	PRFM 0(R2), PLDL2KEEP
+	ADD R9<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
+	ADD R9<<2, R2, R2
+	CMP R8, R7
+	BLT loop481
+
+skip480:
+	ADD $12, R8
+	CMP R8, R7
+	BGE skip482
+
+loop483:
+	ADD R7<<0, R3, R16
+	VLD1R (R16), [V0.S4]
+	ADD R7<<0, R4, R16
+	VLD1R (R16), [V1.S4]
+	FMOVQ 0(R5), F2
+	FMOVQ 16(R5), F3
+	WORD $0x0f402056 // smlal v22.4s, v2.4h, v0.h[0]
+	WORD $0x0f402077 // smlal v23.4s, v3.4h, v0.h[0]
+	WORD $0x4f502056 // smlal2 v22.4s, v2.8h, v0.h[1]
+	WORD $0x4f502077 // smlal2 v23.4s, v3.8h, v0.h[1]
+	WORD $0x0f412058 // smlal v24.4s, v2.4h, v1.h[0]
+	WORD $0x0f412079 // smlal v25.4s, v3.4h, v1.h[0]
+	WORD $0x4f512058 // smlal2 v24.4s, v2.8h, v1.h[1]
+	WORD $0x4f512079 // smlal2 v25.4s, v3.8h, v1.h[1]
+	ADD $32, R5
+	ADD $4, R7
+	CMP R8, R7
+	BLT loop483
+
+skip482:
+	ADD $8, R6
+	MOVD 24(R0), R16
+	CMP R16, R6
+	BLT loop479
+	B chosen465
+
+next478:
+	MOVD 0(R0), R6
+	CMP $3, R6
+	BNE next484
+	MOVD 16(R0), R6
+
+loop485:
 	MOVD 0(R6), R7
 	FMOVQ 0(R5), F0
 	FMOVQ 16(R5), F1
@@ -7847,18 +11332,65 @@ loop345:
 	ADD $8, R6
 	MOVD 24(R0), R16
 	CMP R16, R6
-	BLT loop345
-	B chosen331
+	BLT loop485
+	B chosen465
 
-next344:
+next484:
+	MOVD 0(R0), R6
+	CMP $5, R6
+	BNE next486
+	MOVD 16(R0), R6
 
-chosen331:
-	B chosen281
+loop487:
+	MOVD 0(R6), R7
+	MOVD 0(R5), R8
+	CMP $0, R8
+	BLE skip489
+	ADD R7<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V22.S4, V22.S4
+	ADD R7<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V23.S4, V23.S4
+	ADD R7<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V24.S4, V24.S4
+	ADD R7<<0, R4, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V25.S4, V25.S4
+	B done488
 
-next330:
+skip489:
+	ADD R7<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V22.S4, V22.S4
+	ADD R7<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V23.S4, V23.S4
+	ADD R7<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V24.S4, V24.S4
+	ADD R7<<0, R4, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V25.S4, V25.S4
+
+done488:
+	ADD $8, R5
+	ADD $8, R6
+	MOVD 24(R0), R16
+	CMP R16, R6
+	BLT loop487
+	B chosen465
+
+next486:
+
+chosen465:
+	B chosen385
+
+next464:
 	MOVD 184(R0), R3
 	CMP $1, R3
-	BNE next346
+	BNE next490
 	// 1 rows of 2 vectors
 	MOVD 48(R0), R3
 	FMOVQ 0(R3), F22
@@ -7871,10 +11403,10 @@ next330:
 	MOVD 40(R0), R4
 	MOVD 0(R0), R5
 	CMP $0, R5
-	BNE next348
+	BNE next492
 	MOVD 16(R0), R5
 
-loop349:
+loop493:
 	MOVD 0(R5), R6
 	MOVD R6, R7
 	MOVD 160(R0), R8
@@ -7882,9 +11414,9 @@ loop349:
 	ADD R16, R7
 	SUB $12, R7
 	CMP R7, R6
-	BGE skip350
+	BGE skip494
 
-loop351:
+loop495:
 	ADD R6<<0, R3, R16
 	FMOVQ 0(R16), F0
 	FMOVQ 0(R26), F1
@@ -7908,16 +11440,18 @@ loop351:
 	ADD $128, R4
 	ADD $16, R6
 	PRFM 0(R2), PLDL2KEEP
+	ADD R8<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
 	ADD R8<<2, R2, R2
 	CMP R7, R6
-	BLT loop351
+	BLT loop495
 
-skip350:
+skip494:
 	ADD $12, R7
 	CMP R7, R6
-	BGE skip352
+	BGE skip496
 
-loop353:
+loop497:
 	ADD R6<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	FMOVQ 0(R26), F1
@@ -7929,22 +11463,22 @@ loop353:
 	ADD $32, R4
 	ADD $4, R6
 	CMP R7, R6
-	BLT loop353
+	BLT loop497
 
-skip352:
+skip496:
 	ADD $8, R5
 	MOVD 24(R0), R16
 	CMP R16, R5
-	BLT loop349
-	B chosen347
+	BLT loop493
+	B chosen491
 
-next348:
+next492:
 	MOVD 0(R0), R5
 	CMP $1, R5
-	BNE next354
+	BNE next498
 	MOVD 16(R0), R5
 
-loop355:
+loop499:
 	MOVD 0(R5), R6
 	MOVD R6, R7
 	MOVD 160(R0), R8
@@ -7952,9 +11486,9 @@ loop355:
 	ADD R16, R7
 	SUB $12, R7
 	CMP R7, R6
-	BGE skip356
+	BGE skip500
 
-loop357:
+loop501:
 	ADD R6<<0, R3, R16
 	FMOVQ 0(R16), F0
 	FMOVD 0(R4), F1
@@ -7962,46 +11496,46 @@ loop357:
 	FMOVD 8(R4), F2
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f402036 // smlal v22.4s, v1.4h, v0.h[0]
-	WORD $0x4f502036 // smlal2 v22.4s, v1.8h, v0.h[1]
 	WORD $0x0f402057 // smlal v23.4s, v2.4h, v0.h[0]
+	WORD $0x4f502036 // smlal2 v22.4s, v1.8h, v0.h[1]
 	WORD $0x4f502057 // smlal2 v23.4s, v2.8h, v0.h[1]
 	FMOVD 16(R4), F1
 	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
 	FMOVD 24(R4), F2
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f602036 // smlal v22.4s, v1.4h, v0.h[2]
-	WORD $0x4f702036 // smlal2 v22.4s, v1.8h, v0.h[3]
 	WORD $0x0f602057 // smlal v23.4s, v2.4h, v0.h[2]
+	WORD $0x4f702036 // smlal2 v22.4s, v1.8h, v0.h[3]
 	WORD $0x4f702057 // smlal2 v23.4s, v2.8h, v0.h[3]
 	FMOVD 32(R4), F1
 	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
 	FMOVD 40(R4), F2
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f402836 // smlal v22.4s, v1.4h, v0.h[4]
-	WORD $0x4f502836 // smlal2 v22.4s, v1.8h, v0.h[5]
 	WORD $0x0f402857 // smlal v23.4s, v2.4h, v0.h[4]
+	WORD $0x4f502836 // smlal2 v22.4s, v1.8h, v0.h[5]
 	WORD $0x4f502857 // smlal2 v23.4s, v2.8h, v0.h[5]
 	FMOVD 48(R4), F1
 	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
 	FMOVD 56(R4), F2
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f602836 // smlal v22.4s, v1.4h, v0.h[6]
-	WORD $0x4f702836 // smlal2 v22.4s, v1.8h, v0.h[7]
 	WORD $0x0f602857 // smlal v23.4s, v2.4h, v0.h[6]
+	WORD $0x4f702836 // smlal2 v22.4s, v1.8h, v0.h[7]
 	WORD $0x4f702857 // smlal2 v23.4s, v2.8h, v0.h[7]
 	ADD $64, R4
 	ADD $16, R6
 	PRFM 0(R2), PLDL2KEEP
 	ADD R8<<2, R2, R2
 	CMP R7, R6
-	BLT loop357
+	BLT loop501
 
-skip356:
+skip500:
 	ADD $12, R7
 	CMP R7, R6
-	BGE skip358
+	BGE skip502
 
-loop359:
+loop503:
 	ADD R6<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	FMOVD 0(R4), F1
@@ -8009,28 +11543,106 @@ loop359:
 	FMOVD 8(R4), F2
 	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f402036 // smlal v22.4s, v1.4h, v0.h[0]
-	WORD $0x4f502036 // smlal2 v22.4s, v1.8h, v0.h[1]
 	WORD $0x0f402057 // smlal v23.4s, v2.4h, v0.h[0]
+	WORD $0x4f502036 // smlal2 v22.4s, v1.8h, v0.h[1]
 	WORD $0x4f502057 // smlal2 v23.4s, v2.8h, v0.h[1]
 	ADD $16, R4
 	ADD $4, R6
 	CMP R7, R6
-	BLT loop359
+	BLT loop503
 
-skip358:
+skip502:
 	ADD $8, R5
 	MOVD 24(R0), R16
 	CMP R16, R5
-	BLT loop355
-	B chosen347
+	BLT loop499
+	B chosen491
 
-next354:
+next498:
 	MOVD 0(R0), R5
 	CMP $2, R5
-	BNE next360
+	BNE next504
 	MOVD 16(R0), R5
 
-loop361:
+loop505:
+	MOVD 0(R5), R6
+	MOVD R6, R7
+	MOVD 160(R0), R8
+	MOVD 32(R0), R16
+	ADD R16, R7
+	SUB $12, R7
+	CMP R7, R6
+	BGE skip506
+
+loop507:
+	ADD R6<<0, R3, R16
+	FMOVQ 0(R16), F0
+	FMOVQ 0(R4), F1
+	FMOVQ 16(R4), F2
+	WORD $0x0f402036 // smlal v22.4s, v1.4h, v0.h[0]
+	WORD $0x0f402057 // smlal v23.4s, v2.4h, v0.h[0]
+	WORD $0x4f502036 // smlal2 v22.4s, v1.8h, v0.h[1]
+	WORD $0x4f502057 // smlal2 v23.4s, v2.8h, v0.h[1]
+	FMOVQ 32(R4), F1
+	FMOVQ 48(R4), F2
+	WORD $0x0f602036 // smlal v22.4s, v1.4h, v0.h[2]
+	WORD $0x0f602057 // smlal v23.4s, v2.4h, v0.h[2]
+	WORD $0x4f702036 // smlal2 v22.4s, v1.8h, v0.h[3]
+	WORD $0x4f702057 // smlal2 v23.4s, v2.8h, v0.h[3]
+	FMOVQ 64(R4), F1
+	FMOVQ 80(R4), F2
+	WORD $0x0f402836 // smlal v22.4s, v1.4h, v0.h[4]
+	WORD $0x0f402857 // smlal v23.4s, v2.4h, v0.h[4]
+	WORD $0x4f502836 // smlal2 v22.4s, v1.8h, v0.h[5]
+	WORD $0x4f502857 // smlal2 v23.4s, v2.8h, v0.h[5]
+	FMOVQ 96(R4), F1
+	FMOVQ 112(R4), F2
+	WORD $0x0f602836 // smlal v22.4s, v1.4h, v0.h[6]
+	WORD $0x0f602857 // smlal v23.4s, v2.4h, v0.h[6]
+	WORD $0x4f702836 // smlal2 v22.4s, v1.8h, v0.h[7]
+	WORD $0x4f702857 // smlal2 v23.4s, v2.8h, v0.h[7]
+	ADD $128, R4
+	ADD $16, R6
+	PRFM 0(R2), PLDL2KEEP
+	ADD R8<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
+	ADD R8<<2, R2, R2
+	CMP R7, R6
+	BLT loop507
+
+skip506:
+	ADD $12, R7
+	CMP R7, R6
+	BGE skip508
+
+loop509:
+	ADD R6<<0, R3, R16
+	VLD1R (R16), [V0.S4]
+	FMOVQ 0(R4), F1
+	FMOVQ 16(R4), F2
+	WORD $0x0f402036 // smlal v22.4s, v1.4h, v0.h[0]
+	WORD $0x0f402057 // smlal v23.4s, v2.4h, v0.h[0]
+	WORD $0x4f502036 // smlal2 v22.4s, v1.8h, v0.h[1]
+	WORD $0x4f502057 // smlal2 v23.4s, v2.8h, v0.h[1]
+	ADD $32, R4
+	ADD $4, R6
+	CMP R7, R6
+	BLT loop509
+
+skip508:
+	ADD $8, R5
+	MOVD 24(R0), R16
+	CMP R16, R5
+	BLT loop505
+	B chosen491
+
+next504:
+	MOVD 0(R0), R5
+	CMP $3, R5
+	BNE next510
+	MOVD 16(R0), R5
+
+loop511:
 	MOVD 0(R5), R6
 	FMOVQ 0(R4), F0
 	FMOVQ 16(R4), F1
@@ -8047,21 +11659,77 @@ loop361:
 	ADD $8, R5
 	MOVD 24(R0), R16
 	CMP R16, R5
-	BLT loop361
-	B chosen347
+	BLT loop511
+	B chosen491
 
-next360:
+next510:
+	MOVD 0(R0), R5
+	CMP $5, R5
+	BNE next512
+	MOVD 16(R0), R5
 
-chosen347:
-	B chosen281
+loop513:
+	MOVD 0(R5), R6
+	MOVD 0(R4), R7
+	CMP $0, R7
+	BLE skip515
+	ADD R6<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V22.S4, V22.S4
+	ADD R6<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VADD V0.S4, V23.S4, V23.S4
+	B done514
 
-next346:
+skip515:
+	ADD R6<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V22.S4, V22.S4
+	ADD R6<<0, R3, R16
+	FMOVQ 16(R16), F0
+	VSUB V0.S4, V23.S4, V23.S4
 
-chosen281:
-	MOVD 56(R0), R3
-	MOVD 64(R0), R4
-	FMOVQ 0(R3), F0
-	FMOVQ 0(R4), F1
+done514:
+	ADD $8, R4
+	ADD $8, R5
+	MOVD 24(R0), R16
+	CMP R16, R5
+	BLT loop513
+	B chosen491
+
+next512:
+
+chosen491:
+	B chosen385
+
+next490:
+
+chosen385:
+	MOVD 104(R0), R3
+	CMP $3, R3
+	BEQ skip516
+	MOVD 0(R0), R4
+	CMP $5, R4
+	BNE next518
+	WORD $0x4f3e06d6 // sshr v22.4s, v22.4s, #2
+	WORD $0x4f3e06f7 // sshr v23.4s, v23.4s, #2
+	WORD $0x4f3e0718 // sshr v24.4s, v24.4s, #2
+	WORD $0x4f3e0739 // sshr v25.4s, v25.4s, #2
+	WORD $0x4f3e075a // sshr v26.4s, v26.4s, #2
+	WORD $0x4f3e077b // sshr v27.4s, v27.4s, #2
+	WORD $0x4f3e079c // sshr v28.4s, v28.4s, #2
+	WORD $0x4f3e07bd // sshr v29.4s, v29.4s, #2
+	WORD $0x4f3e07de // sshr v30.4s, v30.4s, #2
+	WORD $0x4f3e07ff // sshr v31.4s, v31.4s, #2
+	B chosen517
+
+next518:
+
+chosen517:
+	MOVD 56(R0), R4
+	MOVD 64(R0), R5
+	FMOVQ 0(R4), F0
+	FMOVQ 0(R5), F1
 	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
 	VMOV V1.B16, V2.B16
 	VFMLA V0.S4, V22.S4, V2.S4
@@ -8082,8 +11750,8 @@ chosen281:
 	VMOV V1.B16, V2.B16
 	VFMLA V0.S4, V30.S4, V2.S4
 	VMOV V2.B16, V30.B16
-	FMOVQ 16(R3), F0
-	FMOVQ 16(R4), F1
+	FMOVQ 16(R4), F0
+	FMOVQ 16(R5), F1
 	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
 	VMOV V1.B16, V2.B16
 	VFMLA V0.S4, V23.S4, V2.S4
@@ -8104,447 +11772,447 @@ chosen281:
 	VMOV V1.B16, V2.B16
 	VFMLA V0.S4, V31.S4, V2.S4
 	VMOV V2.B16, V31.B16
-	MOVD 112(R0), R3
-	CMP $1, R3
-	BNE next363
+	MOVD 112(R0), R4
+	CMP $1, R4
+	BNE next520
 	ADD $144, R0, R16
 	VLD1R (R16), [V0.S4]
-	MOVD 96(R0), R3
-	MOVD 184(R0), R4
-	MOVD 80(R0), R5
-	CMP $4, R5
-	BNE skip365
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	MOVD 96(R0), R4
+	MOVD 184(R0), R5
+	MOVD 80(R0), R6
+	CMP $4, R6
+	BNE skip522
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V22.S4
-	FMOVS 4(R6), F1
+	FMOVS 4(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V23.S4
-	CMP $1, R4
-	BLE rows366
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $1, R5
+	BLE rows523
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V24.S4
-	FMOVS 4(R6), F1
+	FMOVS 4(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V25.S4
-	CMP $2, R4
-	BLE rows366
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $2, R5
+	BLE rows523
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V26.S4
-	FMOVS 4(R6), F1
+	FMOVS 4(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V27.S4
-	CMP $3, R4
-	BLE rows366
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $3, R5
+	BLE rows523
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V28.S4
-	FMOVS 4(R6), F1
+	FMOVS 4(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V29.S4
-	CMP $4, R4
-	BLE rows366
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $4, R5
+	BLE rows523
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V30.S4
-	FMOVS 4(R6), F1
+	FMOVS 4(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V31.S4
 
-rows366:
-	B done364
+rows523:
+	B done521
 
-skip365:
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+skip522:
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V22.S4
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $4, R6, R16
+	ADD $4, R7, R16
 	VLD1.P 1(R16), V1.B[0]
-	CMP $1, R5
-	BLE moved368
+	CMP $1, R6
+	BLE moved525
 	VLD1.P 1(R16), V1.B[1]
-	CMP $2, R5
-	BLE moved368
+	CMP $2, R6
+	BLE moved525
 	VLD1.P 1(R16), V1.B[2]
-	CMP $3, R5
-	BLE moved368
+	CMP $3, R6
+	BLE moved525
 	VLD1.P 1(R16), V1.B[3]
 
-moved368:
+moved525:
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V23.S4
-	CMP $1, R4
-	BLE rows367
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $1, R5
+	BLE rows524
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V24.S4
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $4, R6, R16
+	ADD $4, R7, R16
 	VLD1.P 1(R16), V1.B[0]
-	CMP $1, R5
-	BLE moved369
+	CMP $1, R6
+	BLE moved526
 	VLD1.P 1(R16), V1.B[1]
-	CMP $2, R5
-	BLE moved369
+	CMP $2, R6
+	BLE moved526
 	VLD1.P 1(R16), V1.B[2]
-	CMP $3, R5
-	BLE moved369
+	CMP $3, R6
+	BLE moved526
 	VLD1.P 1(R16), V1.B[3]
 
-moved369:
+moved526:
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V25.S4
-	CMP $2, R4
-	BLE rows367
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $2, R5
+	BLE rows524
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V26.S4
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $4, R6, R16
+	ADD $4, R7, R16
 	VLD1.P 1(R16), V1.B[0]
-	CMP $1, R5
-	BLE moved370
+	CMP $1, R6
+	BLE moved527
 	VLD1.P 1(R16), V1.B[1]
-	CMP $2, R5
-	BLE moved370
+	CMP $2, R6
+	BLE moved527
 	VLD1.P 1(R16), V1.B[2]
-	CMP $3, R5
-	BLE moved370
+	CMP $3, R6
+	BLE moved527
 	VLD1.P 1(R16), V1.B[3]
 
-moved370:
+moved527:
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V27.S4
-	CMP $3, R4
-	BLE rows367
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $3, R5
+	BLE rows524
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V28.S4
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $4, R6, R16
+	ADD $4, R7, R16
 	VLD1.P 1(R16), V1.B[0]
-	CMP $1, R5
-	BLE moved371
+	CMP $1, R6
+	BLE moved528
 	VLD1.P 1(R16), V1.B[1]
-	CMP $2, R5
-	BLE moved371
+	CMP $2, R6
+	BLE moved528
 	VLD1.P 1(R16), V1.B[2]
-	CMP $3, R5
-	BLE moved371
+	CMP $3, R6
+	BLE moved528
 	VLD1.P 1(R16), V1.B[3]
 
-moved371:
+moved528:
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V29.S4
-	CMP $4, R4
-	BLE rows367
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $4, R5
+	BLE rows524
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V30.S4
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $4, R6, R16
+	ADD $4, R7, R16
 	VLD1.P 1(R16), V1.B[0]
-	CMP $1, R5
-	BLE moved372
+	CMP $1, R6
+	BLE moved529
 	VLD1.P 1(R16), V1.B[1]
-	CMP $2, R5
-	BLE moved372
+	CMP $2, R6
+	BLE moved529
 	VLD1.P 1(R16), V1.B[2]
-	CMP $3, R5
-	BLE moved372
+	CMP $3, R6
+	BLE moved529
 	VLD1.P 1(R16), V1.B[3]
 
-moved372:
+moved529:
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V31.S4
 
-rows367:
+rows524:
 
-done364:
-	B chosen362
+done521:
+	B chosen519
 
-next363:
-	MOVD 112(R0), R3
-	CMP $2, R3
-	BNE next373
+next520:
+	MOVD 112(R0), R4
+	CMP $2, R4
+	BNE next530
 	ADD $144, R0, R16
 	VLD1R (R16), [V0.S4]
-	MOVD 96(R0), R3
-	MOVD 184(R0), R4
-	MOVD 80(R0), R5
-	CMP $4, R5
-	BNE skip375
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	MOVD 96(R0), R4
+	MOVD 184(R0), R5
+	MOVD 80(R0), R6
+	CMP $4, R6
+	BNE skip532
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V22.S4
-	FMOVQ 16(R6), F2
+	FMOVQ 16(R7), F2
 	VFMLA V2.S4, V0.S4, V23.S4
-	CMP $1, R4
-	BLE rows376
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $1, R5
+	BLE rows533
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V24.S4
-	FMOVQ 16(R6), F2
+	FMOVQ 16(R7), F2
 	VFMLA V2.S4, V0.S4, V25.S4
-	CMP $2, R4
-	BLE rows376
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $2, R5
+	BLE rows533
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V26.S4
-	FMOVQ 16(R6), F2
+	FMOVQ 16(R7), F2
 	VFMLA V2.S4, V0.S4, V27.S4
-	CMP $3, R4
-	BLE rows376
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $3, R5
+	BLE rows533
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V28.S4
-	FMOVQ 16(R6), F2
+	FMOVQ 16(R7), F2
 	VFMLA V2.S4, V0.S4, V29.S4
-	CMP $4, R4
-	BLE rows376
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $4, R5
+	BLE rows533
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V30.S4
-	FMOVQ 16(R6), F2
+	FMOVQ 16(R7), F2
 	VFMLA V2.S4, V0.S4, V31.S4
 
-rows376:
-	B done374
+rows533:
+	B done531
 
-skip375:
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+skip532:
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V22.S4
-	SUB $0, R5, R7
+	SUB $0, R6, R8
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $16, R6, R16
-	CMP $4, R7
-	BLT skip379
+	ADD $16, R7, R16
+	CMP $4, R8
+	BLT skip536
 	FMOVQ (R16), F1
-	B moved378
+	B moved535
 
-skip379:
-	CMP $0, R7
-	BLE moved378
+skip536:
+	CMP $0, R8
+	BLE moved535
 	VLD1.P 4(R16), V1.S[0]
-	CMP $1, R7
-	BLE moved378
+	CMP $1, R8
+	BLE moved535
 	VLD1.P 4(R16), V1.S[1]
-	CMP $2, R7
-	BLE moved378
+	CMP $2, R8
+	BLE moved535
 	VLD1.P 4(R16), V1.S[2]
 
-moved378:
+moved535:
 	VFMLA V1.S4, V0.S4, V23.S4
-	CMP $1, R4
-	BLE rows377
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $1, R5
+	BLE rows534
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V24.S4
-	SUB $0, R5, R7
+	SUB $0, R6, R8
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $16, R6, R16
-	CMP $4, R7
-	BLT skip381
+	ADD $16, R7, R16
+	CMP $4, R8
+	BLT skip538
 	FMOVQ (R16), F1
-	B moved380
+	B moved537
 
-skip381:
-	CMP $0, R7
-	BLE moved380
+skip538:
+	CMP $0, R8
+	BLE moved537
 	VLD1.P 4(R16), V1.S[0]
-	CMP $1, R7
-	BLE moved380
+	CMP $1, R8
+	BLE moved537
 	VLD1.P 4(R16), V1.S[1]
-	CMP $2, R7
-	BLE moved380
+	CMP $2, R8
+	BLE moved537
 	VLD1.P 4(R16), V1.S[2]
 
-moved380:
+moved537:
 	VFMLA V1.S4, V0.S4, V25.S4
-	CMP $2, R4
-	BLE rows377
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $2, R5
+	BLE rows534
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V26.S4
-	SUB $0, R5, R7
+	SUB $0, R6, R8
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $16, R6, R16
-	CMP $4, R7
-	BLT skip383
+	ADD $16, R7, R16
+	CMP $4, R8
+	BLT skip540
 	FMOVQ (R16), F1
-	B moved382
+	B moved539
 
-skip383:
-	CMP $0, R7
-	BLE moved382
+skip540:
+	CMP $0, R8
+	BLE moved539
 	VLD1.P 4(R16), V1.S[0]
-	CMP $1, R7
-	BLE moved382
+	CMP $1, R8
+	BLE moved539
 	VLD1.P 4(R16), V1.S[1]
-	CMP $2, R7
-	BLE moved382
+	CMP $2, R8
+	BLE moved539
 	VLD1.P 4(R16), V1.S[2]
 
-moved382:
+moved539:
 	VFMLA V1.S4, V0.S4, V27.S4
-	CMP $3, R4
-	BLE rows377
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $3, R5
+	BLE rows534
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V28.S4
-	SUB $0, R5, R7
+	SUB $0, R6, R8
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $16, R6, R16
-	CMP $4, R7
-	BLT skip385
+	ADD $16, R7, R16
+	CMP $4, R8
+	BLT skip542
 	FMOVQ (R16), F1
-	B moved384
+	B moved541
 
-skip385:
-	CMP $0, R7
-	BLE moved384
+skip542:
+	CMP $0, R8
+	BLE moved541
 	VLD1.P 4(R16), V1.S[0]
-	CMP $1, R7
-	BLE moved384
+	CMP $1, R8
+	BLE moved541
 	VLD1.P 4(R16), V1.S[1]
-	CMP $2, R7
-	BLE moved384
+	CMP $2, R8
+	BLE moved541
 	VLD1.P 4(R16), V1.S[2]
 
-moved384:
+moved541:
 	VFMLA V1.S4, V0.S4, V29.S4
-	CMP $4, R4
-	BLE rows377
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $4, R5
+	BLE rows534
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V30.S4
-	SUB $0, R5, R7
+	SUB $0, R6, R8
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $16, R6, R16
-	CMP $4, R7
-	BLT skip387
+	ADD $16, R7, R16
+	CMP $4, R8
+	BLT skip544
 	FMOVQ (R16), F1
-	B moved386
+	B moved543
 
-skip387:
-	CMP $0, R7
-	BLE moved386
+skip544:
+	CMP $0, R8
+	BLE moved543
 	VLD1.P 4(R16), V1.S[0]
-	CMP $1, R7
-	BLE moved386
+	CMP $1, R8
+	BLE moved543
 	VLD1.P 4(R16), V1.S[1]
-	CMP $2, R7
-	BLE moved386
+	CMP $2, R8
+	BLE moved543
 	VLD1.P 4(R16), V1.S[2]
 
-moved386:
+moved543:
 	VFMLA V1.S4, V0.S4, V31.S4
 
-rows377:
+rows534:
 
-done374:
-	B chosen362
+done531:
+	B chosen519
 
-next373:
+next530:
 
-chosen362:
-	MOVD 120(R0), R3
-	CMP $1, R3
-	BNE next389
+chosen519:
+	MOVD 120(R0), R4
+	CMP $1, R4
+	BNE next546
 	ADD $136, R0, R16
 	VLD1R (R16), [V0.S4]
 	WORD $0x4e36f416 // fmax v22.4s, v0.4s, v22.4s
@@ -8557,14 +12225,14 @@ chosen362:
 	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
 	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
 	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
-	B chosen388
+	B chosen545
 
-next389:
+next546:
 
-chosen388:
-	MOVD 128(R0), R3
-	CMP $1, R3
-	BNE next391
+chosen545:
+	MOVD 128(R0), R4
+	CMP $1, R4
+	BNE next548
 	ADD $140, R0, R16
 	VLD1R (R16), [V0.S4]
 	WORD $0x4eb6f416 // fmin v22.4s, v0.4s, v22.4s
@@ -8577,14 +12245,15 @@ chosen388:
 	WORD $0x4ebdf41d // fmin v29.4s, v0.4s, v29.4s
 	WORD $0x4ebef41e // fmin v30.4s, v0.4s, v30.4s
 	WORD $0x4ebff41f // fmin v31.4s, v0.4s, v31.4s
-	B chosen390
+	B chosen547
 
-next391:
+next548:
 
-chosen390:
-	MOVD 104(R0), R3
+chosen547:
+
+skip516:
 	CMP $1, R3
-	BNE next393
+	BNE skip550
 	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
 	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
 	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
@@ -8595,374 +12264,368 @@ chosen390:
 	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
 	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
 	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	MOVD 88(R0), R3
-	MOVD 184(R0), R4
-	MOVD 80(R0), R5
-	CMP $4, R5
-	BNE skip395
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+	MOVD 88(R0), R4
+	MOVD 184(R0), R5
+	MOVD 80(R0), R6
+	CMP $4, R6
+	BNE skip552
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
 	WORD $0x4e614af6 // sqxtn2 v22.8h, v23.4s
 	WORD $0x2e212ad6 // sqxtun v22.8b, v22.8h
-	FMOVD F22, 0(R6)
-	CMP $1, R4
-	BLE rows396
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+	FMOVD F22, 0(R7)
+	CMP $1, R5
+	BLE rows553
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
 	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
 	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
-	FMOVD F24, 0(R6)
-	CMP $2, R4
-	BLE rows396
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+	FMOVD F24, 0(R7)
+	CMP $2, R5
+	BLE rows553
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
 	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
 	WORD $0x2e212b5a // sqxtun v26.8b, v26.8h
-	FMOVD F26, 0(R6)
-	CMP $3, R4
-	BLE rows396
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+	FMOVD F26, 0(R7)
+	CMP $3, R5
+	BLE rows553
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
 	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
 	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
-	FMOVD F28, 0(R6)
-	CMP $4, R4
-	BLE rows396
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+	FMOVD F28, 0(R7)
+	CMP $4, R5
+	BLE rows553
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
 	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
 	WORD $0x2e212bde // sqxtun v30.8b, v30.8h
-	FMOVD F30, 0(R6)
+	FMOVD F30, 0(R7)
 
-rows396:
-	B done394
+rows553:
+	B done551
 
-skip395:
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+skip552:
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
 	WORD $0x2e212ad6 // sqxtun v22.8b, v22.8h
-	FMOVS F22, 0(R6)
+	FMOVS F22, 0(R7)
 	WORD $0x0e614af7 // sqxtn v23.4h, v23.4s
 	WORD $0x2e212af7 // sqxtun v23.8b, v23.8h
-	ADD $4, R6, R16
+	ADD $4, R7, R16
 	VST1.P V23.B[0], 1(R16)
-	CMP $1, R5
-	BLE moved398
+	CMP $1, R6
+	BLE moved555
 	VST1.P V23.B[1], 1(R16)
-	CMP $2, R5
-	BLE moved398
+	CMP $2, R6
+	BLE moved555
 	VST1.P V23.B[2], 1(R16)
-	CMP $3, R5
-	BLE moved398
+	CMP $3, R6
+	BLE moved555
 	VST1.P V23.B[3], 1(R16)
 
-moved398:
-	CMP $1, R4
-	BLE rows397
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+moved555:
+	CMP $1, R5
+	BLE rows554
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
 	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
-	FMOVS F24, 0(R6)
+	FMOVS F24, 0(R7)
 	WORD $0x0e614b39 // sqxtn v25.4h, v25.4s
 	WORD $0x2e212b39 // sqxtun v25.8b, v25.8h
-	ADD $4, R6, R16
+	ADD $4, R7, R16
 	VST1.P V25.B[0], 1(R16)
-	CMP $1, R5
-	BLE moved399
+	CMP $1, R6
+	BLE moved556
 	VST1.P V25.B[1], 1(R16)
-	CMP $2, R5
-	BLE moved399
+	CMP $2, R6
+	BLE moved556
 	VST1.P V25.B[2], 1(R16)
-	CMP $3, R5
-	BLE moved399
+	CMP $3, R6
+	BLE moved556
 	VST1.P V25.B[3], 1(R16)
 
-moved399:
-	CMP $2, R4
-	BLE rows397
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+moved556:
+	CMP $2, R5
+	BLE rows554
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
 	WORD $0x2e212b5a // sqxtun v26.8b, v26.8h
-	FMOVS F26, 0(R6)
+	FMOVS F26, 0(R7)
 	WORD $0x0e614b7b // sqxtn v27.4h, v27.4s
 	WORD $0x2e212b7b // sqxtun v27.8b, v27.8h
-	ADD $4, R6, R16
+	ADD $4, R7, R16
 	VST1.P V27.B[0], 1(R16)
-	CMP $1, R5
-	BLE moved400
+	CMP $1, R6
+	BLE moved557
 	VST1.P V27.B[1], 1(R16)
-	CMP $2, R5
-	BLE moved400
+	CMP $2, R6
+	BLE moved557
 	VST1.P V27.B[2], 1(R16)
-	CMP $3, R5
-	BLE moved400
+	CMP $3, R6
+	BLE moved557
 	VST1.P V27.B[3], 1(R16)
 
-moved400:
-	CMP $3, R4
-	BLE rows397
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+moved557:
+	CMP $3, R5
+	BLE rows554
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
 	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
-	FMOVS F28, 0(R6)
+	FMOVS F28, 0(R7)
 	WORD $0x0e614bbd // sqxtn v29.4h, v29.4s
 	WORD $0x2e212bbd // sqxtun v29.8b, v29.8h
-	ADD $4, R6, R16
+	ADD $4, R7, R16
 	VST1.P V29.B[0], 1(R16)
-	CMP $1, R5
-	BLE moved401
+	CMP $1, R6
+	BLE moved558
 	VST1.P V29.B[1], 1(R16)
-	CMP $2, R5
-	BLE moved401
+	CMP $2, R6
+	BLE moved558
 	VST1.P V29.B[2], 1(R16)
-	CMP $3, R5
-	BLE moved401
+	CMP $3, R6
+	BLE moved558
 	VST1.P V29.B[3], 1(R16)
 
-moved401:
-	CMP $4, R4
-	BLE rows397
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+moved558:
+	CMP $4, R5
+	BLE rows554
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
 	WORD $0x2e212bde // sqxtun v30.8b, v30.8h
-	FMOVS F30, 0(R6)
+	FMOVS F30, 0(R7)
 	WORD $0x0e614bff // sqxtn v31.4h, v31.4s
 	WORD $0x2e212bff // sqxtun v31.8b, v31.8h
-	ADD $4, R6, R16
+	ADD $4, R7, R16
 	VST1.P V31.B[0], 1(R16)
-	CMP $1, R5
-	BLE moved402
+	CMP $1, R6
+	BLE moved559
 	VST1.P V31.B[1], 1(R16)
-	CMP $2, R5
-	BLE moved402
+	CMP $2, R6
+	BLE moved559
 	VST1.P V31.B[2], 1(R16)
-	CMP $3, R5
-	BLE moved402
+	CMP $3, R6
+	BLE moved559
 	VST1.P V31.B[3], 1(R16)
 
-moved402:
+moved559:
 
-rows397:
+rows554:
 
-done394:
-	B chosen392
+done551:
+	B done549
 
-next393:
-	MOVD 104(R0), R3
-	CMP $2, R3
-	BNE next403
-	MOVD 88(R0), R3
-	MOVD 184(R0), R4
-	MOVD 80(R0), R5
+skip550:
+	MOVD 88(R0), R4
+	MOVD 184(R0), R5
+	MOVD 80(R0), R6
+	CMP $4, R6
+	BNE skip561
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F22, 0(R7)
+	FMOVQ F23, 16(R7)
+	CMP $1, R5
+	BLE rows562
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F24, 0(R7)
+	FMOVQ F25, 16(R7)
+	CMP $2, R5
+	BLE rows562
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F26, 0(R7)
+	FMOVQ F27, 16(R7)
+	CMP $3, R5
+	BLE rows562
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F28, 0(R7)
+	FMOVQ F29, 16(R7)
 	CMP $4, R5
-	BNE skip405
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F22, 0(R6)
-	FMOVQ F23, 16(R6)
-	CMP $1, R4
-	BLE rows406
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F24, 0(R6)
-	FMOVQ F25, 16(R6)
-	CMP $2, R4
-	BLE rows406
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F26, 0(R6)
-	FMOVQ F27, 16(R6)
-	CMP $3, R4
-	BLE rows406
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F28, 0(R6)
-	FMOVQ F29, 16(R6)
-	CMP $4, R4
-	BLE rows406
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F30, 0(R6)
-	FMOVQ F31, 16(R6)
+	BLE rows562
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F30, 0(R7)
+	FMOVQ F31, 16(R7)
 
-rows406:
-	B done404
+rows562:
+	B done560
 
-skip405:
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F22, 0(R6)
-	SUB $0, R5, R7
-	ADD $16, R6, R16
-	CMP $4, R7
-	BLT skip409
+skip561:
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F22, 0(R7)
+	SUB $0, R6, R8
+	ADD $16, R7, R16
+	CMP $4, R8
+	BLT skip565
 	FMOVQ F23, (R16)
-	B moved408
+	B moved564
 
-skip409:
-	CMP $0, R7
-	BLE moved408
+skip565:
+	CMP $0, R8
+	BLE moved564
 	VST1.P V23.S[0], 4(R16)
-	CMP $1, R7
-	BLE moved408
+	CMP $1, R8
+	BLE moved564
 	VST1.P V23.S[1], 4(R16)
-	CMP $2, R7
-	BLE moved408
+	CMP $2, R8
+	BLE moved564
 	VST1.P V23.S[2], 4(R16)
 
-moved408:
-	CMP $1, R4
-	BLE rows407
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F24, 0(R6)
-	SUB $0, R5, R7
-	ADD $16, R6, R16
-	CMP $4, R7
-	BLT skip411
+moved564:
+	CMP $1, R5
+	BLE rows563
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F24, 0(R7)
+	SUB $0, R6, R8
+	ADD $16, R7, R16
+	CMP $4, R8
+	BLT skip567
 	FMOVQ F25, (R16)
-	B moved410
+	B moved566
 
-skip411:
-	CMP $0, R7
-	BLE moved410
+skip567:
+	CMP $0, R8
+	BLE moved566
 	VST1.P V25.S[0], 4(R16)
-	CMP $1, R7
-	BLE moved410
+	CMP $1, R8
+	BLE moved566
 	VST1.P V25.S[1], 4(R16)
-	CMP $2, R7
-	BLE moved410
+	CMP $2, R8
+	BLE moved566
 	VST1.P V25.S[2], 4(R16)
 
-moved410:
-	CMP $2, R4
-	BLE rows407
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F26, 0(R6)
-	SUB $0, R5, R7
-	ADD $16, R6, R16
-	CMP $4, R7
-	BLT skip413
+moved566:
+	CMP $2, R5
+	BLE rows563
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F26, 0(R7)
+	SUB $0, R6, R8
+	ADD $16, R7, R16
+	CMP $4, R8
+	BLT skip569
 	FMOVQ F27, (R16)
-	B moved412
+	B moved568
 
-skip413:
-	CMP $0, R7
-	BLE moved412
+skip569:
+	CMP $0, R8
+	BLE moved568
 	VST1.P V27.S[0], 4(R16)
-	CMP $1, R7
-	BLE moved412
+	CMP $1, R8
+	BLE moved568
 	VST1.P V27.S[1], 4(R16)
-	CMP $2, R7
-	BLE moved412
+	CMP $2, R8
+	BLE moved568
 	VST1.P V27.S[2], 4(R16)
 
-moved412:
-	CMP $3, R4
-	BLE rows407
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F28, 0(R6)
-	SUB $0, R5, R7
-	ADD $16, R6, R16
-	CMP $4, R7
-	BLT skip415
+moved568:
+	CMP $3, R5
+	BLE rows563
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F28, 0(R7)
+	SUB $0, R6, R8
+	ADD $16, R7, R16
+	CMP $4, R8
+	BLT skip571
 	FMOVQ F29, (R16)
-	B moved414
+	B moved570
 
-skip415:
-	CMP $0, R7
-	BLE moved414
+skip571:
+	CMP $0, R8
+	BLE moved570
 	VST1.P V29.S[0], 4(R16)
-	CMP $1, R7
-	BLE moved414
+	CMP $1, R8
+	BLE moved570
 	VST1.P V29.S[1], 4(R16)
-	CMP $2, R7
-	BLE moved414
+	CMP $2, R8
+	BLE moved570
 	VST1.P V29.S[2], 4(R16)
 
-moved414:
-	CMP $4, R4
-	BLE rows407
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F30, 0(R6)
-	SUB $0, R5, R7
-	ADD $16, R6, R16
-	CMP $4, R7
-	BLT skip417
+moved570:
+	CMP $4, R5
+	BLE rows563
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F30, 0(R7)
+	SUB $0, R6, R8
+	ADD $16, R7, R16
+	CMP $4, R8
+	BLT skip573
 	FMOVQ F31, (R16)
-	B moved416
+	B moved572
 
-skip417:
-	CMP $0, R7
-	BLE moved416
+skip573:
+	CMP $0, R8
+	BLE moved572
 	VST1.P V31.S[0], 4(R16)
-	CMP $1, R7
-	BLE moved416
+	CMP $1, R8
+	BLE moved572
 	VST1.P V31.S[1], 4(R16)
-	CMP $2, R7
-	BLE moved416
+	CMP $2, R8
+	BLE moved572
 	VST1.P V31.S[2], 4(R16)
 
-moved416:
+moved572:
 
-rows407:
+rows563:
 
-done404:
-	B chosen392
+done560:
 
-next403:
-
-chosen392:
-	MOVD 184(R0), R3
-	ADD R3<<3, R1, R1
+done549:
+	MOVD 184(R0), R4
+	ADD R4<<3, R1, R1
 	MOVD 176(R0), R16
 	CMP R16, R1
-	BLT loop280
+	BLT loop384
 	MOVD R2, 152(R0)
 	RET
 
-next279:
+next383:
 	MOVD 72(R0), R3
 	CMP $1, R3
-	BNE next418
+	BNE next574
 
-loop419:
+loop575:
 	MOVD 184(R0), R3
 	CMP $5, R3
-	BNE next421
+	BNE next577
 	// 5 rows of 1 vectors
 	MOVD 48(R0), R3
 	FMOVQ 0(R3), F27
@@ -8998,10 +12661,10 @@ loop419:
 	MOVD 40(R0), R8
 	MOVD 0(R0), R9
 	CMP $0, R9
-	BNE next423
+	BNE next579
 	MOVD 16(R0), R9
 
-loop424:
+loop580:
 	MOVD 0(R9), R10
 	MOVD R10, R11
 	MOVD 160(R0), R12
@@ -9009,9 +12672,9 @@ loop424:
 	ADD R16, R11
 	SUB $12, R11
 	CMP R11, R10
-	BGE skip425
+	BGE skip581
 
-loop426:
+loop582:
 	ADD R10<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R10<<0, R4, R16
@@ -9055,16 +12718,18 @@ loop426:
 	ADD $64, R8
 	ADD $16, R10
 	PRFM 0(R2), PLDL2KEEP
+	ADD R12<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
 	ADD R12<<2, R2, R2
 	CMP R11, R10
-	BLT loop426
+	BLT loop582
 
-skip425:
+skip581:
 	ADD $12, R11
 	CMP R11, R10
-	BGE skip427
+	BGE skip583
 
-loop428:
+loop584:
 	ADD R10<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R10<<0, R4, R16
@@ -9090,22 +12755,22 @@ loop428:
 	ADD $16, R8
 	ADD $4, R10
 	CMP R11, R10
-	BLT loop428
+	BLT loop584
 
-skip427:
+skip583:
 	ADD $8, R9
 	MOVD 24(R0), R16
 	CMP R16, R9
-	BLT loop424
-	B chosen422
+	BLT loop580
+	B chosen578
 
-next423:
+next579:
 	MOVD 0(R0), R9
 	CMP $1, R9
-	BNE next429
+	BNE next585
 	MOVD 16(R0), R9
 
-loop430:
+loop586:
 	MOVD 0(R9), R10
 	MOVD R10, R11
 	MOVD 160(R0), R12
@@ -9113,9 +12778,9 @@ loop430:
 	ADD R16, R11
 	SUB $12, R11
 	CMP R11, R10
-	BGE skip431
+	BGE skip587
 
-loop432:
+loop588:
 	ADD R10<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R10<<0, R4, R16
@@ -9179,14 +12844,14 @@ loop432:
 	PRFM 0(R2), PLDL2KEEP
 	ADD R12<<2, R2, R2
 	CMP R11, R10
-	BLT loop432
+	BLT loop588
 
-skip431:
+skip587:
 	ADD $12, R11
 	CMP R11, R10
-	BGE skip433
+	BGE skip589
 
-loop434:
+loop590:
 	ADD R10<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R10<<0, R4, R16
@@ -9212,22 +12877,141 @@ loop434:
 	ADD $8, R8
 	ADD $4, R10
 	CMP R11, R10
-	BLT loop434
+	BLT loop590
 
-skip433:
+skip589:
 	ADD $8, R9
 	MOVD 24(R0), R16
 	CMP R16, R9
-	BLT loop430
-	B chosen422
+	BLT loop586
+	B chosen578
 
-next429:
+next585:
 	MOVD 0(R0), R9
 	CMP $2, R9
-	BNE next435
+	BNE next591
 	MOVD 16(R0), R9
 
-loop436:
+loop592:
+	MOVD 0(R9), R10
+	MOVD R10, R11
+	MOVD 160(R0), R12
+	MOVD 32(R0), R16
+	ADD R16, R11
+	SUB $12, R11
+	CMP R11, R10
+	BGE skip593
+
+loop594:
+	ADD R10<<0, R3, R16
+	FMOVQ 0(R16), F0
+	ADD R10<<0, R4, R16
+	FMOVQ 0(R16), F1
+	ADD R10<<0, R5, R16
+	FMOVQ 0(R16), F2
+	ADD R10<<0, R6, R16
+	FMOVQ 0(R16), F3
+	ADD R10<<0, R7, R16
+	FMOVQ 0(R16), F4
+	FMOVQ 0(R8), F5
+	WORD $0x0f4020bb // smlal v27.4s, v5.4h, v0.h[0]
+	WORD $0x4f5020bb // smlal2 v27.4s, v5.8h, v0.h[1]
+	WORD $0x0f4120bc // smlal v28.4s, v5.4h, v1.h[0]
+	WORD $0x4f5120bc // smlal2 v28.4s, v5.8h, v1.h[1]
+	WORD $0x0f4220bd // smlal v29.4s, v5.4h, v2.h[0]
+	WORD $0x4f5220bd // smlal2 v29.4s, v5.8h, v2.h[1]
+	WORD $0x0f4320be // smlal v30.4s, v5.4h, v3.h[0]
+	WORD $0x4f5320be // smlal2 v30.4s, v5.8h, v3.h[1]
+	WORD $0x0f4420bf // smlal v31.4s, v5.4h, v4.h[0]
+	WORD $0x4f5420bf // smlal2 v31.4s, v5.8h, v4.h[1]
+	FMOVQ 16(R8), F5
+	WORD $0x0f6020bb // smlal v27.4s, v5.4h, v0.h[2]
+	WORD $0x4f7020bb // smlal2 v27.4s, v5.8h, v0.h[3]
+	WORD $0x0f6120bc // smlal v28.4s, v5.4h, v1.h[2]
+	WORD $0x4f7120bc // smlal2 v28.4s, v5.8h, v1.h[3]
+	WORD $0x0f6220bd // smlal v29.4s, v5.4h, v2.h[2]
+	WORD $0x4f7220bd // smlal2 v29.4s, v5.8h, v2.h[3]
+	WORD $0x0f6320be // smlal v30.4s, v5.4h, v3.h[2]
+	WORD $0x4f7320be // smlal2 v30.4s, v5.8h, v3.h[3]
+	WORD $0x0f6420bf // smlal v31.4s, v5.4h, v4.h[2]
+	WORD $0x4f7420bf // smlal2 v31.4s, v5.8h, v4.h[3]
+	FMOVQ 32(R8), F5
+	WORD $0x0f4028bb // smlal v27.4s, v5.4h, v0.h[4]
+	WORD $0x4f5028bb // smlal2 v27.4s, v5.8h, v0.h[5]
+	WORD $0x0f4128bc // smlal v28.4s, v5.4h, v1.h[4]
+	WORD $0x4f5128bc // smlal2 v28.4s, v5.8h, v1.h[5]
+	WORD $0x0f4228bd // smlal v29.4s, v5.4h, v2.h[4]
+	WORD $0x4f5228bd // smlal2 v29.4s, v5.8h, v2.h[5]
+	WORD $0x0f4328be // smlal v30.4s, v5.4h, v3.h[4]
+	WORD $0x4f5328be // smlal2 v30.4s, v5.8h, v3.h[5]
+	WORD $0x0f4428bf // smlal v31.4s, v5.4h, v4.h[4]
+	WORD $0x4f5428bf // smlal2 v31.4s, v5.8h, v4.h[5]
+	FMOVQ 48(R8), F5
+	WORD $0x0f6028bb // smlal v27.4s, v5.4h, v0.h[6]
+	WORD $0x4f7028bb // smlal2 v27.4s, v5.8h, v0.h[7]
+	WORD $0x0f6128bc // smlal v28.4s, v5.4h, v1.h[6]
+	WORD $0x4f7128bc // smlal2 v28.4s, v5.8h, v1.h[7]
+	WORD $0x0f6228bd // smlal v29.4s, v5.4h, v2.h[6]
+	WORD $0x4f7228bd // smlal2 v29.4s, v5.8h, v2.h[7]
+	WORD $0x0f6328be // smlal v30.4s, v5.4h, v3.h[6]
+	WORD $0x4f7328be // smlal2 v30.4s, v5.8h, v3.h[7]
+	WORD $0x0f6428bf // smlal v31.4s, v5.4h, v4.h[6]
+	WORD $0x4f7428bf // smlal2 v31.4s, v5.8h, v4.h[7]
+	ADD $64, R8
+	ADD $16, R10
+	PRFM 0(R2), PLDL2KEEP
+	ADD R12<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
+	ADD R12<<2, R2, R2
+	CMP R11, R10
+	BLT loop594
+
+skip593:
+	ADD $12, R11
+	CMP R11, R10
+	BGE skip595
+
+loop596:
+	ADD R10<<0, R3, R16
+	VLD1R (R16), [V0.S4]
+	ADD R10<<0, R4, R16
+	VLD1R (R16), [V1.S4]
+	ADD R10<<0, R5, R16
+	VLD1R (R16), [V2.S4]
+	ADD R10<<0, R6, R16
+	VLD1R (R16), [V3.S4]
+	ADD R10<<0, R7, R16
+	VLD1R (R16), [V4.S4]
+	FMOVQ 0(R8), F5
+	WORD $0x0f4020bb // smlal v27.4s, v5.4h, v0.h[0]
+	WORD $0x4f5020bb // smlal2 v27.4s, v5.8h, v0.h[1]
+	WORD $0x0f4120bc // smlal v28.4s, v5.4h, v1.h[0]
+	WORD $0x4f5120bc // smlal2 v28.4s, v5.8h, v1.h[1]
+	WORD $0x0f4220bd // smlal v29.4s, v5.4h, v2.h[0]
+	WORD $0x4f5220bd // smlal2 v29.4s, v5.8h, v2.h[1]
+	WORD $0x0f4320be // smlal v30.4s, v5.4h, v3.h[0]
+	WORD $0x4f5320be // smlal2 v30.4s, v5.8h, v3.h[1]
+	WORD $0x0f4420bf // smlal v31.4s, v5.4h, v4.h[0]
+	WORD $0x4f5420bf // smlal2 v31.4s, v5.8h, v4.h[1]
+	ADD $16, R8
+	ADD $4, R10
+	CMP R11, R10
+	BLT loop596
+
+skip595:
+	ADD $8, R9
+	MOVD 24(R0), R16
+	CMP R16, R9
+	BLT loop592
+	B chosen578
+
+next591:
+	MOVD 0(R0), R9
+	CMP $3, R9
+	BNE next597
+	MOVD 16(R0), R9
+
+loop598:
 	MOVD 0(R9), R10
 	FMOVQ 0(R8), F0
 	ADD R10<<0, R3, R11
@@ -9259,18 +13043,71 @@ loop436:
 	ADD $8, R9
 	MOVD 24(R0), R16
 	CMP R16, R9
-	BLT loop436
-	B chosen422
+	BLT loop598
+	B chosen578
 
-next435:
+next597:
+	MOVD 0(R0), R9
+	CMP $5, R9
+	BNE next599
+	MOVD 16(R0), R9
 
-chosen422:
-	B chosen420
+loop600:
+	MOVD 0(R9), R10
+	MOVD 0(R8), R11
+	CMP $0, R11
+	BLE skip602
+	ADD R10<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V27.S4, V27.S4
+	ADD R10<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V28.S4, V28.S4
+	ADD R10<<0, R5, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V29.S4, V29.S4
+	ADD R10<<0, R6, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V30.S4, V30.S4
+	ADD R10<<0, R7, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V31.S4, V31.S4
+	B done601
 
-next421:
+skip602:
+	ADD R10<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V27.S4, V27.S4
+	ADD R10<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V28.S4, V28.S4
+	ADD R10<<0, R5, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V29.S4, V29.S4
+	ADD R10<<0, R6, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V30.S4, V30.S4
+	ADD R10<<0, R7, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V31.S4, V31.S4
+
+done601:
+	ADD $8, R8
+	ADD $8, R9
+	MOVD 24(R0), R16
+	CMP R16, R9
+	BLT loop600
+	B chosen578
+
+next599:
+
+chosen578:
+	B chosen576
+
+next577:
 	MOVD 184(R0), R3
 	CMP $4, R3
-	BNE next437
+	BNE next603
 	// 4 rows of 1 vectors
 	MOVD 48(R0), R3
 	FMOVQ 0(R3), F27
@@ -9300,10 +13137,10 @@ next421:
 	MOVD 40(R0), R7
 	MOVD 0(R0), R8
 	CMP $0, R8
-	BNE next439
+	BNE next605
 	MOVD 16(R0), R8
 
-loop440:
+loop606:
 	MOVD 0(R8), R9
 	MOVD R9, R10
 	MOVD 160(R0), R11
@@ -9311,9 +13148,9 @@ loop440:
 	ADD R16, R10
 	SUB $12, R10
 	CMP R10, R9
-	BGE skip441
+	BGE skip607
 
-loop442:
+loop608:
 	ADD R9<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R9<<0, R4, R16
@@ -9350,16 +13187,18 @@ loop442:
 	ADD $64, R7
 	ADD $16, R9
 	PRFM 0(R2), PLDL2KEEP
+	ADD R11<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
 	ADD R11<<2, R2, R2
 	CMP R10, R9
-	BLT loop442
+	BLT loop608
 
-skip441:
+skip607:
 	ADD $12, R10
 	CMP R10, R9
-	BGE skip443
+	BGE skip609
 
-loop444:
+loop610:
 	ADD R9<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R9<<0, R4, R16
@@ -9381,22 +13220,22 @@ loop444:
 	ADD $16, R7
 	ADD $4, R9
 	CMP R10, R9
-	BLT loop444
+	BLT loop610
 
-skip443:
+skip609:
 	ADD $8, R8
 	MOVD 24(R0), R16
 	CMP R16, R8
-	BLT loop440
-	B chosen438
+	BLT loop606
+	B chosen604
 
-next439:
+next605:
 	MOVD 0(R0), R8
 	CMP $1, R8
-	BNE next445
+	BNE next611
 	MOVD 16(R0), R8
 
-loop446:
+loop612:
 	MOVD 0(R8), R9
 	MOVD R9, R10
 	MOVD 160(R0), R11
@@ -9404,9 +13243,9 @@ loop446:
 	ADD R16, R10
 	SUB $12, R10
 	CMP R10, R9
-	BGE skip447
+	BGE skip613
 
-loop448:
+loop614:
 	ADD R9<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R9<<0, R4, R16
@@ -9460,14 +13299,14 @@ loop448:
 	PRFM 0(R2), PLDL2KEEP
 	ADD R11<<2, R2, R2
 	CMP R10, R9
-	BLT loop448
+	BLT loop614
 
-skip447:
+skip613:
 	ADD $12, R10
 	CMP R10, R9
-	BGE skip449
+	BGE skip615
 
-loop450:
+loop616:
 	ADD R9<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R9<<0, R4, R16
@@ -9489,22 +13328,127 @@ loop450:
 	ADD $8, R7
 	ADD $4, R9
 	CMP R10, R9
-	BLT loop450
+	BLT loop616
 
-skip449:
+skip615:
 	ADD $8, R8
 	MOVD 24(R0), R16
 	CMP R16, R8
-	BLT loop446
-	B chosen438
+	BLT loop612
+	B chosen604
 
-next445:
+next611:
 	MOVD 0(R0), R8
 	CMP $2, R8
-	BNE next451
+	BNE next617
 	MOVD 16(R0), R8
 
-loop452:
+loop618:
+	MOVD 0(R8), R9
+	MOVD R9, R10
+	MOVD 160(R0), R11
+	MOVD 32(R0), R16
+	ADD R16, R10
+	SUB $12, R10
+	CMP R10, R9
+	BGE skip619
+
+loop620:
+	ADD R9<<0, R3, R16
+	FMOVQ 0(R16), F0
+	ADD R9<<0, R4, R16
+	FMOVQ 0(R16), F1
+	ADD R9<<0, R5, R16
+	FMOVQ 0(R16), F2
+	ADD R9<<0, R6, R16
+	FMOVQ 0(R16), F3
+	FMOVQ 0(R7), F4
+	WORD $0x0f40209b // smlal v27.4s, v4.4h, v0.h[0]
+	WORD $0x4f50209b // smlal2 v27.4s, v4.8h, v0.h[1]
+	WORD $0x0f41209c // smlal v28.4s, v4.4h, v1.h[0]
+	WORD $0x4f51209c // smlal2 v28.4s, v4.8h, v1.h[1]
+	WORD $0x0f42209d // smlal v29.4s, v4.4h, v2.h[0]
+	WORD $0x4f52209d // smlal2 v29.4s, v4.8h, v2.h[1]
+	WORD $0x0f43209e // smlal v30.4s, v4.4h, v3.h[0]
+	WORD $0x4f53209e // smlal2 v30.4s, v4.8h, v3.h[1]
+	FMOVQ 16(R7), F4
+	WORD $0x0f60209b // smlal v27.4s, v4.4h, v0.h[2]
+	WORD $0x4f70209b // smlal2 v27.4s, v4.8h, v0.h[3]
+	WORD $0x0f61209c // smlal v28.4s, v4.4h, v1.h[2]
+	WORD $0x4f71209c // smlal2 v28.4s, v4.8h, v1.h[3]
+	WORD $0x0f62209d // smlal v29.4s, v4.4h, v2.h[2]
+	WORD $0x4f72209d // smlal2 v29.4s, v4.8h, v2.h[3]
+	WORD $0x0f63209e // smlal v30.4s, v4.4h, v3.h[2]
+	WORD $0x4f73209e // smlal2 v30.4s, v4.8h, v3.h[3]
+	FMOVQ 32(R7), F4
+	WORD $0x0f40289b // smlal v27.4s, v4.4h, v0.h[4]
+	WORD $0x4f50289b // smlal2 v27.4s, v4.8h, v0.h[5]
+	WORD $0x0f41289c // smlal v28.4s, v4.4h, v1.h[4]
+	WORD $0x4f51289c // smlal2 v28.4s, v4.8h, v1.h[5]
+	WORD $0x0f42289d // smlal v29.4s, v4.4h, v2.h[4]
+	WORD $0x4f52289d // smlal2 v29.4s, v4.8h, v2.h[5]
+	WORD $0x0f43289e // smlal v30.4s, v4.4h, v3.h[4]
+	WORD $0x4f53289e // smlal2 v30.4s, v4.8h, v3.h[5]
+	FMOVQ 48(R7), F4
+	WORD $0x0f60289b // smlal v27.4s, v4.4h, v0.h[6]
+	WORD $0x4f70289b // smlal2 v27.4s, v4.8h, v0.h[7]
+	WORD $0x0f61289c // smlal v28.4s, v4.4h, v1.h[6]
+	WORD $0x4f71289c // smlal2 v28.4s, v4.8h, v1.h[7]
+	WORD $0x0f62289d // smlal v29.4s, v4.4h, v2.h[6]
+	WORD $0x4f72289d // smlal2 v29.4s, v4.8h, v2.h[7]
+	WORD $0x0f63289e // smlal v30.4s, v4.4h, v3.h[6]
+	WORD $0x4f73289e // smlal2 v30.4s, v4.8h, v3.h[7]
+	ADD $64, R7
+	ADD $16, R9
+	PRFM 0(R2), PLDL2KEEP
+	ADD R11<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
+	ADD R11<<2, R2, R2
+	CMP R10, R9
+	BLT loop620
+
+skip619:
+	ADD $12, R10
+	CMP R10, R9
+	BGE skip621
+
+loop622:
+	ADD R9<<0, R3, R16
+	VLD1R (R16), [V0.S4]
+	ADD R9<<0, R4, R16
+	VLD1R (R16), [V1.S4]
+	ADD R9<<0, R5, R16
+	VLD1R (R16), [V2.S4]
+	ADD R9<<0, R6, R16
+	VLD1R (R16), [V3.S4]
+	FMOVQ 0(R7), F4
+	WORD $0x0f40209b // smlal v27.4s, v4.4h, v0.h[0]
+	WORD $0x4f50209b // smlal2 v27.4s, v4.8h, v0.h[1]
+	WORD $0x0f41209c // smlal v28.4s, v4.4h, v1.h[0]
+	WORD $0x4f51209c // smlal2 v28.4s, v4.8h, v1.h[1]
+	WORD $0x0f42209d // smlal v29.4s, v4.4h, v2.h[0]
+	WORD $0x4f52209d // smlal2 v29.4s, v4.8h, v2.h[1]
+	WORD $0x0f43209e // smlal v30.4s, v4.4h, v3.h[0]
+	WORD $0x4f53209e // smlal2 v30.4s, v4.8h, v3.h[1]
+	ADD $16, R7
+	ADD $4, R9
+	CMP R10, R9
+	BLT loop622
+
+skip621:
+	ADD $8, R8
+	MOVD 24(R0), R16
+	CMP R16, R8
+	BLT loop618
+	B chosen604
+
+next617:
+	MOVD 0(R0), R8
+	CMP $3, R8
+	BNE next623
+	MOVD 16(R0), R8
+
+loop624:
 	MOVD 0(R8), R9
 	FMOVQ 0(R7), F0
 	ADD R9<<0, R3, R10
@@ -9531,18 +13475,65 @@ loop452:
 	ADD $8, R8
 	MOVD 24(R0), R16
 	CMP R16, R8
-	BLT loop452
-	B chosen438
+	BLT loop624
+	B chosen604
 
-next451:
+next623:
+	MOVD 0(R0), R8
+	CMP $5, R8
+	BNE next625
+	MOVD 16(R0), R8
 
-chosen438:
-	B chosen420
+loop626:
+	MOVD 0(R8), R9
+	MOVD 0(R7), R10
+	CMP $0, R10
+	BLE skip628
+	ADD R9<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V27.S4, V27.S4
+	ADD R9<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V28.S4, V28.S4
+	ADD R9<<0, R5, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V29.S4, V29.S4
+	ADD R9<<0, R6, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V30.S4, V30.S4
+	B done627
 
-next437:
+skip628:
+	ADD R9<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V27.S4, V27.S4
+	ADD R9<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V28.S4, V28.S4
+	ADD R9<<0, R5, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V29.S4, V29.S4
+	ADD R9<<0, R6, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V30.S4, V30.S4
+
+done627:
+	ADD $8, R7
+	ADD $8, R8
+	MOVD 24(R0), R16
+	CMP R16, R8
+	BLT loop626
+	B chosen604
+
+next625:
+
+chosen604:
+	B chosen576
+
+next603:
 	MOVD 184(R0), R3
 	CMP $3, R3
-	BNE next453
+	BNE next629
 	// 3 rows of 1 vectors
 	MOVD 48(R0), R3
 	FMOVQ 0(R3), F27
@@ -9566,10 +13557,10 @@ next437:
 	MOVD 40(R0), R6
 	MOVD 0(R0), R7
 	CMP $0, R7
-	BNE next455
+	BNE next631
 	MOVD 16(R0), R7
 
-loop456:
+loop632:
 	MOVD 0(R7), R8
 	MOVD R8, R9
 	MOVD 160(R0), R10
@@ -9577,9 +13568,9 @@ loop456:
 	ADD R16, R9
 	SUB $12, R9
 	CMP R9, R8
-	BGE skip457
+	BGE skip633
 
-loop458:
+loop634:
 	ADD R8<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R8<<0, R4, R16
@@ -9609,16 +13600,18 @@ loop458:
 	ADD $64, R6
 	ADD $16, R8
 	PRFM 0(R2), PLDL2KEEP
+	ADD R10<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
 	ADD R10<<2, R2, R2
 	CMP R9, R8
-	BLT loop458
+	BLT loop634
 
-skip457:
+skip633:
 	ADD $12, R9
 	CMP R9, R8
-	BGE skip459
+	BGE skip635
 
-loop460:
+loop636:
 	ADD R8<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R8<<0, R4, R16
@@ -9636,22 +13629,22 @@ loop460:
 	ADD $16, R6
 	ADD $4, R8
 	CMP R9, R8
-	BLT loop460
+	BLT loop636
 
-skip459:
+skip635:
 	ADD $8, R7
 	MOVD 24(R0), R16
 	CMP R16, R7
-	BLT loop456
-	B chosen454
+	BLT loop632
+	B chosen630
 
-next455:
+next631:
 	MOVD 0(R0), R7
 	CMP $1, R7
-	BNE next461
+	BNE next637
 	MOVD 16(R0), R7
 
-loop462:
+loop638:
 	MOVD 0(R7), R8
 	MOVD R8, R9
 	MOVD 160(R0), R10
@@ -9659,9 +13652,9 @@ loop462:
 	ADD R16, R9
 	SUB $12, R9
 	CMP R9, R8
-	BGE skip463
+	BGE skip639
 
-loop464:
+loop640:
 	ADD R8<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R8<<0, R4, R16
@@ -9705,14 +13698,14 @@ loop464:
 	PRFM 0(R2), PLDL2KEEP
 	ADD R10<<2, R2, R2
 	CMP R9, R8
-	BLT loop464
+	BLT loop640
 
-skip463:
+skip639:
 	ADD $12, R9
 	CMP R9, R8
-	BGE skip465
+	BGE skip641
 
-loop466:
+loop642:
 	ADD R8<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R8<<0, R4, R16
@@ -9730,22 +13723,113 @@ loop466:
 	ADD $8, R6
 	ADD $4, R8
 	CMP R9, R8
-	BLT loop466
+	BLT loop642
 
-skip465:
+skip641:
 	ADD $8, R7
 	MOVD 24(R0), R16
 	CMP R16, R7
-	BLT loop462
-	B chosen454
+	BLT loop638
+	B chosen630
 
-next461:
+next637:
 	MOVD 0(R0), R7
 	CMP $2, R7
-	BNE next467
+	BNE next643
 	MOVD 16(R0), R7
 
-loop468:
+loop644:
+	MOVD 0(R7), R8
+	MOVD R8, R9
+	MOVD 160(R0), R10
+	MOVD 32(R0), R16
+	ADD R16, R9
+	SUB $12, R9
+	CMP R9, R8
+	BGE skip645
+
+loop646:
+	ADD R8<<0, R3, R16
+	FMOVQ 0(R16), F0
+	ADD R8<<0, R4, R16
+	FMOVQ 0(R16), F1
+	ADD R8<<0, R5, R16
+	FMOVQ 0(R16), F2
+	FMOVQ 0(R6), F3
+	WORD $0x0f40207b // smlal v27.4s, v3.4h, v0.h[0]
+	WORD $0x4f50207b // smlal2 v27.4s, v3.8h, v0.h[1]
+	WORD $0x0f41207c // smlal v28.4s, v3.4h, v1.h[0]
+	WORD $0x4f51207c // smlal2 v28.4s, v3.8h, v1.h[1]
+	WORD $0x0f42207d // smlal v29.4s, v3.4h, v2.h[0]
+	WORD $0x4f52207d // smlal2 v29.4s, v3.8h, v2.h[1]
+	FMOVQ 16(R6), F3
+	WORD $0x0f60207b // smlal v27.4s, v3.4h, v0.h[2]
+	WORD $0x4f70207b // smlal2 v27.4s, v3.8h, v0.h[3]
+	WORD $0x0f61207c // smlal v28.4s, v3.4h, v1.h[2]
+	WORD $0x4f71207c // smlal2 v28.4s, v3.8h, v1.h[3]
+	WORD $0x0f62207d // smlal v29.4s, v3.4h, v2.h[2]
+	WORD $0x4f72207d // smlal2 v29.4s, v3.8h, v2.h[3]
+	FMOVQ 32(R6), F3
+	WORD $0x0f40287b // smlal v27.4s, v3.4h, v0.h[4]
+	WORD $0x4f50287b // smlal2 v27.4s, v3.8h, v0.h[5]
+	WORD $0x0f41287c // smlal v28.4s, v3.4h, v1.h[4]
+	WORD $0x4f51287c // smlal2 v28.4s, v3.8h, v1.h[5]
+	WORD $0x0f42287d // smlal v29.4s, v3.4h, v2.h[4]
+	WORD $0x4f52287d // smlal2 v29.4s, v3.8h, v2.h[5]
+	FMOVQ 48(R6), F3
+	WORD $0x0f60287b // smlal v27.4s, v3.4h, v0.h[6]
+	WORD $0x4f70287b // smlal2 v27.4s, v3.8h, v0.h[7]
+	WORD $0x0f61287c // smlal v28.4s, v3.4h, v1.h[6]
+	WORD $0x4f71287c // smlal2 v28.4s, v3.8h, v1.h[7]
+	WORD $0x0f62287d // smlal v29.4s, v3.4h, v2.h[6]
+	WORD $0x4f72287d // smlal2 v29.4s, v3.8h, v2.h[7]
+	ADD $64, R6
+	ADD $16, R8
+	PRFM 0(R2), PLDL2KEEP
+	ADD R10<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
+	ADD R10<<2, R2, R2
+	CMP R9, R8
+	BLT loop646
+
+skip645:
+	ADD $12, R9
+	CMP R9, R8
+	BGE skip647
+
+loop648:
+	ADD R8<<0, R3, R16
+	VLD1R (R16), [V0.S4]
+	ADD R8<<0, R4, R16
+	VLD1R (R16), [V1.S4]
+	ADD R8<<0, R5, R16
+	VLD1R (R16), [V2.S4]
+	FMOVQ 0(R6), F3
+	WORD $0x0f40207b // smlal v27.4s, v3.4h, v0.h[0]
+	WORD $0x4f50207b // smlal2 v27.4s, v3.8h, v0.h[1]
+	WORD $0x0f41207c // smlal v28.4s, v3.4h, v1.h[0]
+	WORD $0x4f51207c // smlal2 v28.4s, v3.8h, v1.h[1]
+	WORD $0x0f42207d // smlal v29.4s, v3.4h, v2.h[0]
+	WORD $0x4f52207d // smlal2 v29.4s, v3.8h, v2.h[1]
+	ADD $16, R6
+	ADD $4, R8
+	CMP R9, R8
+	BLT loop648
+
+skip647:
+	ADD $8, R7
+	MOVD 24(R0), R16
+	CMP R16, R7
+	BLT loop644
+	B chosen630
+
+next643:
+	MOVD 0(R0), R7
+	CMP $3, R7
+	BNE next649
+	MOVD 16(R0), R7
+
+loop650:
 	MOVD 0(R7), R8
 	FMOVQ 0(R6), F0
 	ADD R8<<0, R3, R9
@@ -9767,18 +13851,59 @@ loop468:
 	ADD $8, R7
 	MOVD 24(R0), R16
 	CMP R16, R7
-	BLT loop468
-	B chosen454
+	BLT loop650
+	B chosen630
 
-next467:
+next649:
+	MOVD 0(R0), R7
+	CMP $5, R7
+	BNE next651
+	MOVD 16(R0), R7
 
-chosen454:
-	B chosen420
+loop652:
+	MOVD 0(R7), R8
+	MOVD 0(R6), R9
+	CMP $0, R9
+	BLE skip654
+	ADD R8<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V27.S4, V27.S4
+	ADD R8<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V28.S4, V28.S4
+	ADD R8<<0, R5, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V29.S4, V29.S4
+	B done653
 
-next453:
+skip654:
+	ADD R8<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V27.S4, V27.S4
+	ADD R8<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V28.S4, V28.S4
+	ADD R8<<0, R5, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V29.S4, V29.S4
+
+done653:
+	ADD $8, R6
+	ADD $8, R7
+	MOVD 24(R0), R16
+	CMP R16, R7
+	BLT loop652
+	B chosen630
+
+next651:
+
+chosen630:
+	B chosen576
+
+next629:
 	MOVD 184(R0), R3
 	CMP $2, R3
-	BNE next469
+	BNE next655
 	// 2 rows of 1 vectors
 	MOVD 48(R0), R3
 	FMOVQ 0(R3), F27
@@ -9796,10 +13921,10 @@ next453:
 	MOVD 40(R0), R5
 	MOVD 0(R0), R6
 	CMP $0, R6
-	BNE next471
+	BNE next657
 	MOVD 16(R0), R6
 
-loop472:
+loop658:
 	MOVD 0(R6), R7
 	MOVD R7, R8
 	MOVD 160(R0), R9
@@ -9807,9 +13932,9 @@ loop472:
 	ADD R16, R8
 	SUB $12, R8
 	CMP R8, R7
-	BGE skip473
+	BGE skip659
 
-loop474:
+loop660:
 	ADD R7<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R7<<0, R4, R16
@@ -9832,16 +13957,18 @@ loop474:
 	ADD $64, R5
 	ADD $16, R7
 	PRFM 0(R2), PLDL2KEEP
+	ADD R9<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
 	ADD R9<<2, R2, R2
 	CMP R8, R7
-	BLT loop474
+	BLT loop660
 
-skip473:
+skip659:
 	ADD $12, R8
 	CMP R8, R7
-	BGE skip475
+	BGE skip661
 
-loop476:
+loop662:
 	ADD R7<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R7<<0, R4, R16
@@ -9855,22 +13982,22 @@ loop476:
 	ADD $16, R5
 	ADD $4, R7
 	CMP R8, R7
-	BLT loop476
+	BLT loop662
 
-skip475:
+skip661:
 	ADD $8, R6
 	MOVD 24(R0), R16
 	CMP R16, R6
-	BLT loop472
-	B chosen470
+	BLT loop658
+	B chosen656
 
-next471:
+next657:
 	MOVD 0(R0), R6
 	CMP $1, R6
-	BNE next477
+	BNE next663
 	MOVD 16(R0), R6
 
-loop478:
+loop664:
 	MOVD 0(R6), R7
 	MOVD R7, R8
 	MOVD 160(R0), R9
@@ -9878,9 +14005,9 @@ loop478:
 	ADD R16, R8
 	SUB $12, R8
 	CMP R8, R7
-	BGE skip479
+	BGE skip665
 
-loop480:
+loop666:
 	ADD R7<<0, R3, R16
 	FMOVQ 0(R16), F0
 	ADD R7<<0, R4, R16
@@ -9914,14 +14041,14 @@ loop480:
 	PRFM 0(R2), PLDL2KEEP
 	ADD R9<<2, R2, R2
 	CMP R8, R7
-	BLT loop480
+	BLT loop666
 
-skip479:
+skip665:
 	ADD $12, R8
 	CMP R8, R7
-	BGE skip481
+	BGE skip667
 
-loop482:
+loop668:
 	ADD R7<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	ADD R7<<0, R4, R16
@@ -9935,22 +14062,99 @@ loop482:
 	ADD $8, R5
 	ADD $4, R7
 	CMP R8, R7
-	BLT loop482
+	BLT loop668
 
-skip481:
+skip667:
 	ADD $8, R6
 	MOVD 24(R0), R16
 	CMP R16, R6
-	BLT loop478
-	B chosen470
+	BLT loop664
+	B chosen656
 
-next477:
+next663:
 	MOVD 0(R0), R6
 	CMP $2, R6
-	BNE next483
+	BNE next669
 	MOVD 16(R0), R6
 
-loop484:
+loop670:
+	MOVD 0(R6), R7
+	MOVD R7, R8
+	MOVD 160(R0), R9
+	MOVD 32(R0), R16
+	ADD R16, R8
+	SUB $12, R8
+	CMP R8, R7
+	BGE skip671
+
+loop672:
+	ADD R7<<0, R3, R16
+	FMOVQ 0(R16), F0
+	ADD R7<<0, R4, R16
+	FMOVQ 0(R16), F1
+	FMOVQ 0(R5), F2
+	WORD $0x0f40205b // smlal v27.4s, v2.4h, v0.h[0]
+	WORD $0x4f50205b // smlal2 v27.4s, v2.8h, v0.h[1]
+	WORD $0x0f41205c // smlal v28.4s, v2.4h, v1.h[0]
+	WORD $0x4f51205c // smlal2 v28.4s, v2.8h, v1.h[1]
+	FMOVQ 16(R5), F2
+	WORD $0x0f60205b // smlal v27.4s, v2.4h, v0.h[2]
+	WORD $0x4f70205b // smlal2 v27.4s, v2.8h, v0.h[3]
+	WORD $0x0f61205c // smlal v28.4s, v2.4h, v1.h[2]
+	WORD $0x4f71205c // smlal2 v28.4s, v2.8h, v1.h[3]
+	FMOVQ 32(R5), F2
+	WORD $0x0f40285b // smlal v27.4s, v2.4h, v0.h[4]
+	WORD $0x4f50285b // smlal2 v27.4s, v2.8h, v0.h[5]
+	WORD $0x0f41285c // smlal v28.4s, v2.4h, v1.h[4]
+	WORD $0x4f51285c // smlal2 v28.4s, v2.8h, v1.h[5]
+	FMOVQ 48(R5), F2
+	WORD $0x0f60285b // smlal v27.4s, v2.4h, v0.h[6]
+	WORD $0x4f70285b // smlal2 v27.4s, v2.8h, v0.h[7]
+	WORD $0x0f61285c // smlal v28.4s, v2.4h, v1.h[6]
+	WORD $0x4f71285c // smlal2 v28.4s, v2.8h, v1.h[7]
+	ADD $64, R5
+	ADD $16, R7
+	PRFM 0(R2), PLDL2KEEP
+	ADD R9<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
+	ADD R9<<2, R2, R2
+	CMP R8, R7
+	BLT loop672
+
+skip671:
+	ADD $12, R8
+	CMP R8, R7
+	BGE skip673
+
+loop674:
+	ADD R7<<0, R3, R16
+	VLD1R (R16), [V0.S4]
+	ADD R7<<0, R4, R16
+	VLD1R (R16), [V1.S4]
+	FMOVQ 0(R5), F2
+	WORD $0x0f40205b // smlal v27.4s, v2.4h, v0.h[0]
+	WORD $0x4f50205b // smlal2 v27.4s, v2.8h, v0.h[1]
+	WORD $0x0f41205c // smlal v28.4s, v2.4h, v1.h[0]
+	WORD $0x4f51205c // smlal2 v28.4s, v2.8h, v1.h[1]
+	ADD $16, R5
+	ADD $4, R7
+	CMP R8, R7
+	BLT loop674
+
+skip673:
+	ADD $8, R6
+	MOVD 24(R0), R16
+	CMP R16, R6
+	BLT loop670
+	B chosen656
+
+next669:
+	MOVD 0(R0), R6
+	CMP $3, R6
+	BNE next675
+	MOVD 16(R0), R6
+
+loop676:
 	MOVD 0(R6), R7
 	FMOVQ 0(R5), F0
 	ADD R7<<0, R3, R8
@@ -9967,18 +14171,53 @@ loop484:
 	ADD $8, R6
 	MOVD 24(R0), R16
 	CMP R16, R6
-	BLT loop484
-	B chosen470
+	BLT loop676
+	B chosen656
 
-next483:
+next675:
+	MOVD 0(R0), R6
+	CMP $5, R6
+	BNE next677
+	MOVD 16(R0), R6
 
-chosen470:
-	B chosen420
+loop678:
+	MOVD 0(R6), R7
+	MOVD 0(R5), R8
+	CMP $0, R8
+	BLE skip680
+	ADD R7<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V27.S4, V27.S4
+	ADD R7<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V28.S4, V28.S4
+	B done679
 
-next469:
+skip680:
+	ADD R7<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V27.S4, V27.S4
+	ADD R7<<0, R4, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V28.S4, V28.S4
+
+done679:
+	ADD $8, R5
+	ADD $8, R6
+	MOVD 24(R0), R16
+	CMP R16, R6
+	BLT loop678
+	B chosen656
+
+next677:
+
+chosen656:
+	B chosen576
+
+next655:
 	MOVD 184(R0), R3
 	CMP $1, R3
-	BNE next485
+	BNE next681
 	// 1 rows of 1 vectors
 	MOVD 48(R0), R3
 	FMOVQ 0(R3), F27
@@ -9990,10 +14229,10 @@ next469:
 	MOVD 40(R0), R4
 	MOVD 0(R0), R5
 	CMP $0, R5
-	BNE next487
+	BNE next683
 	MOVD 16(R0), R5
 
-loop488:
+loop684:
 	MOVD 0(R5), R6
 	MOVD R6, R7
 	MOVD 160(R0), R8
@@ -10001,9 +14240,9 @@ loop488:
 	ADD R16, R7
 	SUB $12, R7
 	CMP R7, R6
-	BGE skip489
+	BGE skip685
 
-loop490:
+loop686:
 	ADD R6<<0, R3, R16
 	FMOVQ 0(R16), F0
 	FMOVQ 0(R26), F1
@@ -10019,16 +14258,18 @@ loop490:
 	ADD $64, R4
 	ADD $16, R6
 	PRFM 0(R2), PLDL2KEEP
+	ADD R8<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
 	ADD R8<<2, R2, R2
 	CMP R7, R6
-	BLT loop490
+	BLT loop686
 
-skip489:
+skip685:
 	ADD $12, R7
 	CMP R7, R6
-	BGE skip491
+	BGE skip687
 
-loop492:
+loop688:
 	ADD R6<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	FMOVQ 0(R26), F1
@@ -10038,22 +14279,22 @@ loop492:
 	ADD $16, R4
 	ADD $4, R6
 	CMP R7, R6
-	BLT loop492
+	BLT loop688
 
-skip491:
+skip687:
 	ADD $8, R5
 	MOVD 24(R0), R16
 	CMP R16, R5
-	BLT loop488
-	B chosen486
+	BLT loop684
+	B chosen682
 
-next487:
+next683:
 	MOVD 0(R0), R5
 	CMP $1, R5
-	BNE next493
+	BNE next689
 	MOVD 16(R0), R5
 
-loop494:
+loop690:
 	MOVD 0(R5), R6
 	MOVD R6, R7
 	MOVD 160(R0), R8
@@ -10061,9 +14302,9 @@ loop494:
 	ADD R16, R7
 	SUB $12, R7
 	CMP R7, R6
-	BGE skip495
+	BGE skip691
 
-loop496:
+loop692:
 	ADD R6<<0, R3, R16
 	FMOVQ 0(R16), F0
 	FMOVD 0(R4), F1
@@ -10087,14 +14328,14 @@ loop496:
 	PRFM 0(R2), PLDL2KEEP
 	ADD R8<<2, R2, R2
 	CMP R7, R6
-	BLT loop496
+	BLT loop692
 
-skip495:
+skip691:
 	ADD $12, R7
 	CMP R7, R6
-	BGE skip497
+	BGE skip693
 
-loop498:
+loop694:
 	ADD R6<<0, R3, R16
 	VLD1R (R16), [V0.S4]
 	FMOVD 0(R4), F1
@@ -10104,22 +14345,85 @@ loop498:
 	ADD $8, R4
 	ADD $4, R6
 	CMP R7, R6
-	BLT loop498
+	BLT loop694
 
-skip497:
+skip693:
 	ADD $8, R5
 	MOVD 24(R0), R16
 	CMP R16, R5
-	BLT loop494
-	B chosen486
+	BLT loop690
+	B chosen682
 
-next493:
+next689:
 	MOVD 0(R0), R5
 	CMP $2, R5
-	BNE next499
+	BNE next695
 	MOVD 16(R0), R5
 
-loop500:
+loop696:
+	MOVD 0(R5), R6
+	MOVD R6, R7
+	MOVD 160(R0), R8
+	MOVD 32(R0), R16
+	ADD R16, R7
+	SUB $12, R7
+	CMP R7, R6
+	BGE skip697
+
+loop698:
+	ADD R6<<0, R3, R16
+	FMOVQ 0(R16), F0
+	FMOVQ 0(R4), F1
+	WORD $0x0f40203b // smlal v27.4s, v1.4h, v0.h[0]
+	WORD $0x4f50203b // smlal2 v27.4s, v1.8h, v0.h[1]
+	FMOVQ 16(R4), F1
+	WORD $0x0f60203b // smlal v27.4s, v1.4h, v0.h[2]
+	WORD $0x4f70203b // smlal2 v27.4s, v1.8h, v0.h[3]
+	FMOVQ 32(R4), F1
+	WORD $0x0f40283b // smlal v27.4s, v1.4h, v0.h[4]
+	WORD $0x4f50283b // smlal2 v27.4s, v1.8h, v0.h[5]
+	FMOVQ 48(R4), F1
+	WORD $0x0f60283b // smlal v27.4s, v1.4h, v0.h[6]
+	WORD $0x4f70283b // smlal2 v27.4s, v1.8h, v0.h[7]
+	ADD $64, R4
+	ADD $16, R6
+	PRFM 0(R2), PLDL2KEEP
+	ADD R8<<1, R2, R16
+	PRFM 0(R16), PLDL2KEEP
+	ADD R8<<2, R2, R2
+	CMP R7, R6
+	BLT loop698
+
+skip697:
+	ADD $12, R7
+	CMP R7, R6
+	BGE skip699
+
+loop700:
+	ADD R6<<0, R3, R16
+	VLD1R (R16), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x0f40203b // smlal v27.4s, v1.4h, v0.h[0]
+	WORD $0x4f50203b // smlal2 v27.4s, v1.8h, v0.h[1]
+	ADD $16, R4
+	ADD $4, R6
+	CMP R7, R6
+	BLT loop700
+
+skip699:
+	ADD $8, R5
+	MOVD 24(R0), R16
+	CMP R16, R5
+	BLT loop696
+	B chosen682
+
+next695:
+	MOVD 0(R0), R5
+	CMP $3, R5
+	BNE next701
+	MOVD 16(R0), R5
+
+loop702:
 	MOVD 0(R5), R6
 	FMOVQ 0(R4), F0
 	ADD R6<<0, R3, R7
@@ -10131,21 +14435,66 @@ loop500:
 	ADD $8, R5
 	MOVD 24(R0), R16
 	CMP R16, R5
-	BLT loop500
-	B chosen486
+	BLT loop702
+	B chosen682
 
-next499:
+next701:
+	MOVD 0(R0), R5
+	CMP $5, R5
+	BNE next703
+	MOVD 16(R0), R5
 
-chosen486:
-	B chosen420
+loop704:
+	MOVD 0(R5), R6
+	MOVD 0(R4), R7
+	CMP $0, R7
+	BLE skip706
+	ADD R6<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VADD V0.S4, V27.S4, V27.S4
+	B done705
 
-next485:
+skip706:
+	ADD R6<<0, R3, R16
+	FMOVQ 0(R16), F0
+	VSUB V0.S4, V27.S4, V27.S4
 
-chosen420:
-	MOVD 56(R0), R3
-	MOVD 64(R0), R4
-	FMOVQ 0(R3), F0
-	FMOVQ 0(R4), F1
+done705:
+	ADD $8, R4
+	ADD $8, R5
+	MOVD 24(R0), R16
+	CMP R16, R5
+	BLT loop704
+	B chosen682
+
+next703:
+
+chosen682:
+	B chosen576
+
+next681:
+
+chosen576:
+	MOVD 104(R0), R3
+	CMP $3, R3
+	BEQ skip707
+	MOVD 0(R0), R4
+	CMP $5, R4
+	BNE next709
+	WORD $0x4f3e077b // sshr v27.4s, v27.4s, #2
+	WORD $0x4f3e079c // sshr v28.4s, v28.4s, #2
+	WORD $0x4f3e07bd // sshr v29.4s, v29.4s, #2
+	WORD $0x4f3e07de // sshr v30.4s, v30.4s, #2
+	WORD $0x4f3e07ff // sshr v31.4s, v31.4s, #2
+	B chosen708
+
+next709:
+
+chosen708:
+	MOVD 56(R0), R4
+	MOVD 64(R0), R5
+	FMOVQ 0(R4), F0
+	FMOVQ 0(R5), F1
 	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
 	VMOV V1.B16, V2.B16
 	VFMLA V0.S4, V27.S4, V2.S4
@@ -10166,377 +14515,377 @@ chosen420:
 	VMOV V1.B16, V2.B16
 	VFMLA V0.S4, V31.S4, V2.S4
 	VMOV V2.B16, V31.B16
-	MOVD 112(R0), R3
-	CMP $1, R3
-	BNE next502
+	MOVD 112(R0), R4
+	CMP $1, R4
+	BNE next711
 	ADD $144, R0, R16
 	VLD1R (R16), [V0.S4]
-	MOVD 96(R0), R3
-	MOVD 184(R0), R4
-	MOVD 80(R0), R5
-	CMP $4, R5
-	BNE skip504
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	MOVD 96(R0), R4
+	MOVD 184(R0), R5
+	MOVD 80(R0), R6
+	CMP $4, R6
+	BNE skip713
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V27.S4
-	CMP $1, R4
-	BLE rows505
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $1, R5
+	BLE rows714
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V28.S4
-	CMP $2, R4
-	BLE rows505
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $2, R5
+	BLE rows714
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V29.S4
-	CMP $3, R4
-	BLE rows505
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $3, R5
+	BLE rows714
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V30.S4
-	CMP $4, R4
-	BLE rows505
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	FMOVS 0(R6), F1
+	CMP $4, R5
+	BLE rows714
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	FMOVS 0(R7), F1
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V31.S4
 
-rows505:
-	B done503
+rows714:
+	B done712
 
-skip504:
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+skip713:
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $0, R6, R16
+	ADD $0, R7, R16
 	VLD1.P 1(R16), V1.B[0]
-	CMP $1, R5
-	BLE moved507
+	CMP $1, R6
+	BLE moved716
 	VLD1.P 1(R16), V1.B[1]
-	CMP $2, R5
-	BLE moved507
+	CMP $2, R6
+	BLE moved716
 	VLD1.P 1(R16), V1.B[2]
-	CMP $3, R5
-	BLE moved507
+	CMP $3, R6
+	BLE moved716
 	VLD1.P 1(R16), V1.B[3]
 
-moved507:
+moved716:
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V27.S4
-	CMP $1, R4
-	BLE rows506
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	VEOR V1.B16, V1.B16, V1.B16
-	ADD $0, R6, R16
-	VLD1.P 1(R16), V1.B[0]
 	CMP $1, R5
-	BLE moved508
+	BLE rows715
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	VEOR V1.B16, V1.B16, V1.B16
+	ADD $0, R7, R16
+	VLD1.P 1(R16), V1.B[0]
+	CMP $1, R6
+	BLE moved717
 	VLD1.P 1(R16), V1.B[1]
-	CMP $2, R5
-	BLE moved508
+	CMP $2, R6
+	BLE moved717
 	VLD1.P 1(R16), V1.B[2]
-	CMP $3, R5
-	BLE moved508
+	CMP $3, R6
+	BLE moved717
 	VLD1.P 1(R16), V1.B[3]
 
-moved508:
+moved717:
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V28.S4
-	CMP $2, R4
-	BLE rows506
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	VEOR V1.B16, V1.B16, V1.B16
-	ADD $0, R6, R16
-	VLD1.P 1(R16), V1.B[0]
-	CMP $1, R5
-	BLE moved509
-	VLD1.P 1(R16), V1.B[1]
 	CMP $2, R5
-	BLE moved509
+	BLE rows715
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	VEOR V1.B16, V1.B16, V1.B16
+	ADD $0, R7, R16
+	VLD1.P 1(R16), V1.B[0]
+	CMP $1, R6
+	BLE moved718
+	VLD1.P 1(R16), V1.B[1]
+	CMP $2, R6
+	BLE moved718
 	VLD1.P 1(R16), V1.B[2]
-	CMP $3, R5
-	BLE moved509
+	CMP $3, R6
+	BLE moved718
 	VLD1.P 1(R16), V1.B[3]
 
-moved509:
+moved718:
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V29.S4
-	CMP $3, R4
-	BLE rows506
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
-	VEOR V1.B16, V1.B16, V1.B16
-	ADD $0, R6, R16
-	VLD1.P 1(R16), V1.B[0]
-	CMP $1, R5
-	BLE moved510
-	VLD1.P 1(R16), V1.B[1]
-	CMP $2, R5
-	BLE moved510
-	VLD1.P 1(R16), V1.B[2]
 	CMP $3, R5
-	BLE moved510
+	BLE rows715
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
+	VEOR V1.B16, V1.B16, V1.B16
+	ADD $0, R7, R16
+	VLD1.P 1(R16), V1.B[0]
+	CMP $1, R6
+	BLE moved719
+	VLD1.P 1(R16), V1.B[1]
+	CMP $2, R6
+	BLE moved719
+	VLD1.P 1(R16), V1.B[2]
+	CMP $3, R6
+	BLE moved719
 	VLD1.P 1(R16), V1.B[3]
 
-moved510:
+moved719:
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V30.S4
-	CMP $4, R4
-	BLE rows506
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+	CMP $4, R5
+	BLE rows715
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $0, R6, R16
+	ADD $0, R7, R16
 	VLD1.P 1(R16), V1.B[0]
-	CMP $1, R5
-	BLE moved511
+	CMP $1, R6
+	BLE moved720
 	VLD1.P 1(R16), V1.B[1]
-	CMP $2, R5
-	BLE moved511
+	CMP $2, R6
+	BLE moved720
 	VLD1.P 1(R16), V1.B[2]
-	CMP $3, R5
-	BLE moved511
+	CMP $3, R6
+	BLE moved720
 	VLD1.P 1(R16), V1.B[3]
 
-moved511:
+moved720:
 	VUXTL V1.B8, V1.H8
 	VUXTL V1.H4, V1.S4
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	VFMLA V0.S4, V1.S4, V31.S4
 
-rows506:
+rows715:
 
-done503:
-	B chosen501
+done712:
+	B chosen710
 
-next502:
-	MOVD 112(R0), R3
-	CMP $2, R3
-	BNE next512
+next711:
+	MOVD 112(R0), R4
+	CMP $2, R4
+	BNE next721
 	ADD $144, R0, R16
 	VLD1R (R16), [V0.S4]
-	MOVD 96(R0), R3
-	MOVD 184(R0), R4
-	MOVD 80(R0), R5
-	CMP $4, R5
-	BNE skip514
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	MOVD 96(R0), R4
+	MOVD 184(R0), R5
+	MOVD 80(R0), R6
+	CMP $4, R6
+	BNE skip723
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V27.S4
-	CMP $1, R4
-	BLE rows515
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $1, R5
+	BLE rows724
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V28.S4
-	CMP $2, R4
-	BLE rows515
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $2, R5
+	BLE rows724
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V29.S4
-	CMP $3, R4
-	BLE rows515
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $3, R5
+	BLE rows724
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V30.S4
-	CMP $4, R4
-	BLE rows515
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ 0(R6), F2
+	CMP $4, R5
+	BLE rows724
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ 0(R7), F2
 	VFMLA V2.S4, V0.S4, V31.S4
 
-rows515:
-	B done513
+rows724:
+	B done722
 
-skip514:
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	SUB $0, R5, R7
+skip723:
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	SUB $0, R6, R8
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $0, R6, R16
-	CMP $4, R7
-	BLT skip518
+	ADD $0, R7, R16
+	CMP $4, R8
+	BLT skip727
 	FMOVQ (R16), F1
-	B moved517
+	B moved726
 
-skip518:
-	CMP $0, R7
-	BLE moved517
+skip727:
+	CMP $0, R8
+	BLE moved726
 	VLD1.P 4(R16), V1.S[0]
-	CMP $1, R7
-	BLE moved517
+	CMP $1, R8
+	BLE moved726
 	VLD1.P 4(R16), V1.S[1]
-	CMP $2, R7
-	BLE moved517
+	CMP $2, R8
+	BLE moved726
 	VLD1.P 4(R16), V1.S[2]
 
-moved517:
+moved726:
 	VFMLA V1.S4, V0.S4, V27.S4
-	CMP $1, R4
-	BLE rows516
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	SUB $0, R5, R7
+	CMP $1, R5
+	BLE rows725
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	SUB $0, R6, R8
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $0, R6, R16
-	CMP $4, R7
-	BLT skip520
+	ADD $0, R7, R16
+	CMP $4, R8
+	BLT skip729
 	FMOVQ (R16), F1
-	B moved519
+	B moved728
 
-skip520:
-	CMP $0, R7
-	BLE moved519
+skip729:
+	CMP $0, R8
+	BLE moved728
 	VLD1.P 4(R16), V1.S[0]
-	CMP $1, R7
-	BLE moved519
+	CMP $1, R8
+	BLE moved728
 	VLD1.P 4(R16), V1.S[1]
-	CMP $2, R7
-	BLE moved519
+	CMP $2, R8
+	BLE moved728
 	VLD1.P 4(R16), V1.S[2]
 
-moved519:
+moved728:
 	VFMLA V1.S4, V0.S4, V28.S4
-	CMP $2, R4
-	BLE rows516
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	SUB $0, R5, R7
+	CMP $2, R5
+	BLE rows725
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	SUB $0, R6, R8
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $0, R6, R16
-	CMP $4, R7
-	BLT skip522
+	ADD $0, R7, R16
+	CMP $4, R8
+	BLT skip731
 	FMOVQ (R16), F1
-	B moved521
+	B moved730
 
-skip522:
-	CMP $0, R7
-	BLE moved521
+skip731:
+	CMP $0, R8
+	BLE moved730
 	VLD1.P 4(R16), V1.S[0]
-	CMP $1, R7
-	BLE moved521
+	CMP $1, R8
+	BLE moved730
 	VLD1.P 4(R16), V1.S[1]
-	CMP $2, R7
-	BLE moved521
+	CMP $2, R8
+	BLE moved730
 	VLD1.P 4(R16), V1.S[2]
 
-moved521:
+moved730:
 	VFMLA V1.S4, V0.S4, V29.S4
-	CMP $3, R4
-	BLE rows516
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	SUB $0, R5, R7
+	CMP $3, R5
+	BLE rows725
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	SUB $0, R6, R8
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $0, R6, R16
-	CMP $4, R7
-	BLT skip524
+	ADD $0, R7, R16
+	CMP $4, R8
+	BLT skip733
 	FMOVQ (R16), F1
-	B moved523
+	B moved732
 
-skip524:
-	CMP $0, R7
-	BLE moved523
+skip733:
+	CMP $0, R8
+	BLE moved732
 	VLD1.P 4(R16), V1.S[0]
-	CMP $1, R7
-	BLE moved523
+	CMP $1, R8
+	BLE moved732
 	VLD1.P 4(R16), V1.S[1]
-	CMP $2, R7
-	BLE moved523
+	CMP $2, R8
+	BLE moved732
 	VLD1.P 4(R16), V1.S[2]
 
-moved523:
+moved732:
 	VFMLA V1.S4, V0.S4, V30.S4
-	CMP $4, R4
-	BLE rows516
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	SUB $0, R5, R7
+	CMP $4, R5
+	BLE rows725
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	SUB $0, R6, R8
 	VEOR V1.B16, V1.B16, V1.B16
-	ADD $0, R6, R16
-	CMP $4, R7
-	BLT skip526
+	ADD $0, R7, R16
+	CMP $4, R8
+	BLT skip735
 	FMOVQ (R16), F1
-	B moved525
+	B moved734
 
-skip526:
-	CMP $0, R7
-	BLE moved525
+skip735:
+	CMP $0, R8
+	BLE moved734
 	VLD1.P 4(R16), V1.S[0]
-	CMP $1, R7
-	BLE moved525
+	CMP $1, R8
+	BLE moved734
 	VLD1.P 4(R16), V1.S[1]
-	CMP $2, R7
-	BLE moved525
+	CMP $2, R8
+	BLE moved734
 	VLD1.P 4(R16), V1.S[2]
 
-moved525:
+moved734:
 	VFMLA V1.S4, V0.S4, V31.S4
 
-rows516:
+rows725:
 
-done513:
-	B chosen501
+done722:
+	B chosen710
 
-next512:
+next721:
 
-chosen501:
-	MOVD 120(R0), R3
-	CMP $1, R3
-	BNE next528
+chosen710:
+	MOVD 120(R0), R4
+	CMP $1, R4
+	BNE next737
 	ADD $136, R0, R16
 	VLD1R (R16), [V0.S4]
 	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
@@ -10544,14 +14893,14 @@ chosen501:
 	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
 	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
 	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
-	B chosen527
+	B chosen736
 
-next528:
+next737:
 
-chosen527:
-	MOVD 128(R0), R3
-	CMP $1, R3
-	BNE next530
+chosen736:
+	MOVD 128(R0), R4
+	CMP $1, R4
+	BNE next739
 	ADD $140, R0, R16
 	VLD1R (R16), [V0.S4]
 	WORD $0x4ebbf41b // fmin v27.4s, v0.4s, v27.4s
@@ -10559,349 +14908,344 @@ chosen527:
 	WORD $0x4ebdf41d // fmin v29.4s, v0.4s, v29.4s
 	WORD $0x4ebef41e // fmin v30.4s, v0.4s, v30.4s
 	WORD $0x4ebff41f // fmin v31.4s, v0.4s, v31.4s
-	B chosen529
+	B chosen738
 
-next530:
+next739:
 
-chosen529:
-	MOVD 104(R0), R3
+chosen738:
+
+skip707:
 	CMP $1, R3
-	BNE next532
+	BNE skip741
 	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
 	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
 	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
 	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
 	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	MOVD 88(R0), R3
-	MOVD 184(R0), R4
-	MOVD 80(R0), R5
-	CMP $4, R5
-	BNE skip534
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+	MOVD 88(R0), R4
+	MOVD 184(R0), R5
+	MOVD 80(R0), R6
+	CMP $4, R6
+	BNE skip743
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614b7b // sqxtn v27.4h, v27.4s
 	WORD $0x2e212b7b // sqxtun v27.8b, v27.8h
-	FMOVS F27, 0(R6)
-	CMP $1, R4
-	BLE rows535
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+	FMOVS F27, 0(R7)
+	CMP $1, R5
+	BLE rows744
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
 	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
-	FMOVS F28, 0(R6)
-	CMP $2, R4
-	BLE rows535
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+	FMOVS F28, 0(R7)
+	CMP $2, R5
+	BLE rows744
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614bbd // sqxtn v29.4h, v29.4s
 	WORD $0x2e212bbd // sqxtun v29.8b, v29.8h
-	FMOVS F29, 0(R6)
-	CMP $3, R4
-	BLE rows535
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+	FMOVS F29, 0(R7)
+	CMP $3, R5
+	BLE rows744
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
 	WORD $0x2e212bde // sqxtun v30.8b, v30.8h
-	FMOVS F30, 0(R6)
-	CMP $4, R4
-	BLE rows535
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+	FMOVS F30, 0(R7)
+	CMP $4, R5
+	BLE rows744
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614bff // sqxtn v31.4h, v31.4s
 	WORD $0x2e212bff // sqxtun v31.8b, v31.8h
-	FMOVS F31, 0(R6)
+	FMOVS F31, 0(R7)
 
-rows535:
-	B done533
+rows744:
+	B done742
 
-skip534:
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+skip743:
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614b7b // sqxtn v27.4h, v27.4s
 	WORD $0x2e212b7b // sqxtun v27.8b, v27.8h
-	ADD $0, R6, R16
+	ADD $0, R7, R16
 	VST1.P V27.B[0], 1(R16)
-	CMP $1, R5
-	BLE moved537
+	CMP $1, R6
+	BLE moved746
 	VST1.P V27.B[1], 1(R16)
-	CMP $2, R5
-	BLE moved537
+	CMP $2, R6
+	BLE moved746
 	VST1.P V27.B[2], 1(R16)
-	CMP $3, R5
-	BLE moved537
+	CMP $3, R6
+	BLE moved746
 	VST1.P V27.B[3], 1(R16)
 
-moved537:
-	CMP $1, R4
-	BLE rows536
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+moved746:
+	CMP $1, R5
+	BLE rows745
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
 	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
-	ADD $0, R6, R16
+	ADD $0, R7, R16
 	VST1.P V28.B[0], 1(R16)
-	CMP $1, R5
-	BLE moved538
+	CMP $1, R6
+	BLE moved747
 	VST1.P V28.B[1], 1(R16)
-	CMP $2, R5
-	BLE moved538
+	CMP $2, R6
+	BLE moved747
 	VST1.P V28.B[2], 1(R16)
-	CMP $3, R5
-	BLE moved538
+	CMP $3, R6
+	BLE moved747
 	VST1.P V28.B[3], 1(R16)
 
-moved538:
-	CMP $2, R4
-	BLE rows536
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+moved747:
+	CMP $2, R5
+	BLE rows745
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614bbd // sqxtn v29.4h, v29.4s
 	WORD $0x2e212bbd // sqxtun v29.8b, v29.8h
-	ADD $0, R6, R16
+	ADD $0, R7, R16
 	VST1.P V29.B[0], 1(R16)
-	CMP $1, R5
-	BLE moved539
+	CMP $1, R6
+	BLE moved748
 	VST1.P V29.B[1], 1(R16)
-	CMP $2, R5
-	BLE moved539
+	CMP $2, R6
+	BLE moved748
 	VST1.P V29.B[2], 1(R16)
-	CMP $3, R5
-	BLE moved539
+	CMP $3, R6
+	BLE moved748
 	VST1.P V29.B[3], 1(R16)
 
-moved539:
-	CMP $3, R4
-	BLE rows536
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+moved748:
+	CMP $3, R5
+	BLE rows745
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
 	WORD $0x2e212bde // sqxtun v30.8b, v30.8h
-	ADD $0, R6, R16
+	ADD $0, R7, R16
 	VST1.P V30.B[0], 1(R16)
-	CMP $1, R5
-	BLE moved540
+	CMP $1, R6
+	BLE moved749
 	VST1.P V30.B[1], 1(R16)
-	CMP $2, R5
-	BLE moved540
+	CMP $2, R6
+	BLE moved749
 	VST1.P V30.B[2], 1(R16)
-	CMP $3, R5
-	BLE moved540
+	CMP $3, R6
+	BLE moved749
 	VST1.P V30.B[3], 1(R16)
 
-moved540:
-	CMP $4, R4
-	BLE rows536
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<0, R3, R6
+moved749:
+	CMP $4, R5
+	BLE rows745
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<0, R4, R7
 	WORD $0x0e614bff // sqxtn v31.4h, v31.4s
 	WORD $0x2e212bff // sqxtun v31.8b, v31.8h
-	ADD $0, R6, R16
+	ADD $0, R7, R16
 	VST1.P V31.B[0], 1(R16)
-	CMP $1, R5
-	BLE moved541
+	CMP $1, R6
+	BLE moved750
 	VST1.P V31.B[1], 1(R16)
-	CMP $2, R5
-	BLE moved541
+	CMP $2, R6
+	BLE moved750
 	VST1.P V31.B[2], 1(R16)
-	CMP $3, R5
-	BLE moved541
+	CMP $3, R6
+	BLE moved750
 	VST1.P V31.B[3], 1(R16)
 
-moved541:
+moved750:
 
-rows536:
+rows745:
 
-done533:
-	B chosen531
+done742:
+	B done740
 
-next532:
-	MOVD 104(R0), R3
-	CMP $2, R3
-	BNE next542
-	MOVD 88(R0), R3
-	MOVD 184(R0), R4
-	MOVD 80(R0), R5
+skip741:
+	MOVD 88(R0), R4
+	MOVD 184(R0), R5
+	MOVD 80(R0), R6
+	CMP $4, R6
+	BNE skip752
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F27, 0(R7)
+	CMP $1, R5
+	BLE rows753
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F28, 0(R7)
+	CMP $2, R5
+	BLE rows753
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F29, 0(R7)
+	CMP $3, R5
+	BLE rows753
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F30, 0(R7)
 	CMP $4, R5
-	BNE skip544
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F27, 0(R6)
-	CMP $1, R4
-	BLE rows545
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F28, 0(R6)
-	CMP $2, R4
-	BLE rows545
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F29, 0(R6)
-	CMP $3, R4
-	BLE rows545
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F30, 0(R6)
-	CMP $4, R4
-	BLE rows545
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	FMOVQ F31, 0(R6)
+	BLE rows753
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	FMOVQ F31, 0(R7)
 
-rows545:
-	B done543
+rows753:
+	B done751
 
-skip544:
-	MOVD 0(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	SUB $0, R5, R7
-	ADD $0, R6, R16
-	CMP $4, R7
-	BLT skip548
+skip752:
+	MOVD 0(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	SUB $0, R6, R8
+	ADD $0, R7, R16
+	CMP $4, R8
+	BLT skip756
 	FMOVQ F27, (R16)
-	B moved547
+	B moved755
 
-skip548:
-	CMP $0, R7
-	BLE moved547
+skip756:
+	CMP $0, R8
+	BLE moved755
 	VST1.P V27.S[0], 4(R16)
-	CMP $1, R7
-	BLE moved547
+	CMP $1, R8
+	BLE moved755
 	VST1.P V27.S[1], 4(R16)
-	CMP $2, R7
-	BLE moved547
+	CMP $2, R8
+	BLE moved755
 	VST1.P V27.S[2], 4(R16)
 
-moved547:
-	CMP $1, R4
-	BLE rows546
-	MOVD 8(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	SUB $0, R5, R7
-	ADD $0, R6, R16
-	CMP $4, R7
-	BLT skip550
+moved755:
+	CMP $1, R5
+	BLE rows754
+	MOVD 8(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	SUB $0, R6, R8
+	ADD $0, R7, R16
+	CMP $4, R8
+	BLT skip758
 	FMOVQ F28, (R16)
-	B moved549
+	B moved757
 
-skip550:
-	CMP $0, R7
-	BLE moved549
+skip758:
+	CMP $0, R8
+	BLE moved757
 	VST1.P V28.S[0], 4(R16)
-	CMP $1, R7
-	BLE moved549
+	CMP $1, R8
+	BLE moved757
 	VST1.P V28.S[1], 4(R16)
-	CMP $2, R7
-	BLE moved549
+	CMP $2, R8
+	BLE moved757
 	VST1.P V28.S[2], 4(R16)
 
-moved549:
-	CMP $2, R4
-	BLE rows546
-	MOVD 16(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	SUB $0, R5, R7
-	ADD $0, R6, R16
-	CMP $4, R7
-	BLT skip552
+moved757:
+	CMP $2, R5
+	BLE rows754
+	MOVD 16(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	SUB $0, R6, R8
+	ADD $0, R7, R16
+	CMP $4, R8
+	BLT skip760
 	FMOVQ F29, (R16)
-	B moved551
+	B moved759
 
-skip552:
-	CMP $0, R7
-	BLE moved551
+skip760:
+	CMP $0, R8
+	BLE moved759
 	VST1.P V29.S[0], 4(R16)
-	CMP $1, R7
-	BLE moved551
+	CMP $1, R8
+	BLE moved759
 	VST1.P V29.S[1], 4(R16)
-	CMP $2, R7
-	BLE moved551
+	CMP $2, R8
+	BLE moved759
 	VST1.P V29.S[2], 4(R16)
 
-moved551:
-	CMP $3, R4
-	BLE rows546
-	MOVD 24(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	SUB $0, R5, R7
-	ADD $0, R6, R16
-	CMP $4, R7
-	BLT skip554
+moved759:
+	CMP $3, R5
+	BLE rows754
+	MOVD 24(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	SUB $0, R6, R8
+	ADD $0, R7, R16
+	CMP $4, R8
+	BLT skip762
 	FMOVQ F30, (R16)
-	B moved553
+	B moved761
 
-skip554:
-	CMP $0, R7
-	BLE moved553
+skip762:
+	CMP $0, R8
+	BLE moved761
 	VST1.P V30.S[0], 4(R16)
-	CMP $1, R7
-	BLE moved553
+	CMP $1, R8
+	BLE moved761
 	VST1.P V30.S[1], 4(R16)
-	CMP $2, R7
-	BLE moved553
+	CMP $2, R8
+	BLE moved761
 	VST1.P V30.S[2], 4(R16)
 
-moved553:
-	CMP $4, R4
-	BLE rows546
-	MOVD 32(R1), R6
-	ASR $32, R6
-	ADD R6<<2, R3, R6
-	SUB $0, R5, R7
-	ADD $0, R6, R16
-	CMP $4, R7
-	BLT skip556
+moved761:
+	CMP $4, R5
+	BLE rows754
+	MOVD 32(R1), R7
+	ASR $32, R7
+	ADD R7<<2, R4, R7
+	SUB $0, R6, R8
+	ADD $0, R7, R16
+	CMP $4, R8
+	BLT skip764
 	FMOVQ F31, (R16)
-	B moved555
+	B moved763
 
-skip556:
-	CMP $0, R7
-	BLE moved555
+skip764:
+	CMP $0, R8
+	BLE moved763
 	VST1.P V31.S[0], 4(R16)
-	CMP $1, R7
-	BLE moved555
+	CMP $1, R8
+	BLE moved763
 	VST1.P V31.S[1], 4(R16)
-	CMP $2, R7
-	BLE moved555
+	CMP $2, R8
+	BLE moved763
 	VST1.P V31.S[2], 4(R16)
 
-moved555:
+moved763:
 
-rows546:
+rows754:
 
-done543:
-	B chosen531
+done751:
 
-next542:
-
-chosen531:
-	MOVD 184(R0), R3
-	ADD R3<<3, R1, R1
+done740:
+	MOVD 184(R0), R4
+	ADD R4<<3, R1, R1
 	MOVD 176(R0), R16
 	CMP R16, R1
-	BLT loop419
+	BLT loop575
 	MOVD R2, 152(R0)
 	RET
 
-next418:
+next574:
 	RET
 
 DATA constants<>+0(SB)/8, $0x8080808080808080

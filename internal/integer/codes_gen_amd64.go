@@ -52,6 +52,18 @@ func widen(dst []uint16, x []uint8) {
 	}
 }
 
+// transformPatch stores the 16 Winograd terms of a patch of two blocks of channels or more.
+func transformPatch(dst, x []uint16, p *patch) {
+	switch level := isa.Active(); {
+	case level >= isa.AVX512:
+		transformPatchAVX512(dst, x, p)
+	case level >= isa.AVX2:
+		transformPatchAVX2(dst, x, p)
+	default:
+		transformPatchGo(dst, x, p)
+	}
+}
+
 // windowSum stores the nearest code to w.scale*sum + w.bias, summing x over the window.
 func windowSum(dst, x []uint8, w *window) {
 	switch level := isa.Active(); {
@@ -89,6 +101,9 @@ func blendAVX512(dst, x, y []uint8, m *mix)
 func widenAVX512(dst []uint16, x []uint8)
 
 //go:noescape
+func transformPatchAVX512(dst, x []uint16, p *patch)
+
+//go:noescape
 func windowSumAVX512(dst, x []uint8, w *window)
 
 //go:noescape
@@ -105,6 +120,9 @@ func blendAVX2(dst, x, y []uint8, m *mix)
 
 //go:noescape
 func widenAVX2(dst []uint16, x []uint8)
+
+//go:noescape
+func transformPatchAVX2(dst, x []uint16, p *patch)
 
 //go:noescape
 func windowSumAVX2(dst, x []uint8, w *window)

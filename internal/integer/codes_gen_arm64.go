@@ -44,6 +44,16 @@ func widen(dst []uint16, x []uint8) {
 	}
 }
 
+// transformPatch stores the 16 Winograd terms of a patch of two blocks of channels or more.
+func transformPatch(dst, x []uint16, p *patch) {
+	switch level := isa.Active(); {
+	case level >= isa.NEON:
+		transformPatchNEON(dst, x, p)
+	default:
+		transformPatchGo(dst, x, p)
+	}
+}
+
 // windowSum stores the nearest code to w.scale*sum + w.bias, summing x over the window.
 func windowSum(dst, x []uint8, w *window) {
 	switch level := isa.Active(); {
@@ -75,6 +85,9 @@ func blendNEON(dst, x, y []uint8, m *mix)
 
 //go:noescape
 func widenNEON(dst []uint16, x []uint8)
+
+//go:noescape
+func transformPatchNEON(dst, x []uint16, p *patch)
 
 //go:noescape
 func windowSumNEON(dst, x []uint8, w *window)

@@ -121,23 +121,314 @@ TEXT ·widenAVX2(SB), NOSPLIT, $0-48
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    x_base+24(FP), BX
 	MOVQ    dst_len+8(FP), CX
-	MOVQ    CX, DX
-	MOVQ    $+0, SI
-	SUBQ    $+16, DX
-	CMPQ    SI, DX
+	MOVQ    $+0, DX
+	SUBQ    $+16, CX
+	CMPQ    DX, CX
 	JGE     skip1
 	PCALIGN $+32
 
 loop2:
-	VPMOVZXBW (BX)(SI*1), Y0
-	VMOVUPS   Y0, (AX)(SI*2)
-	ADDQ      $+16, SI
-	CMPQ      SI, DX
+	VPMOVZXBW (BX)(DX*1), Y0
+	VMOVUPS   Y0, (AX)(DX*2)
+	ADDQ      $+16, DX
+	CMPQ      DX, CX
 	JLT       loop2
 
 skip1:
-	VPMOVZXBW (BX)(DX*1), Y0
-	VMOVUPS   Y0, (AX)(DX*2)
+	VPMOVZXBW (BX)(CX*1), Y0
+	VMOVUPS   Y0, (AX)(CX*2)
+	VZEROUPPER
+	RET
+
+// func transformPatchAVX2(dst []uint16, x []uint16, p *patch)
+TEXT ·transformPatchAVX2(SB), NOSPLIT, $0-56
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    p+48(FP), CX
+	MOVQ    (CX), CX
+	MOVQ    p+48(FP), DX
+	MOVQ    8(DX), DX
+	MOVQ    p+48(FP), SI
+	MOVQ    16(SI), SI
+	MOVQ    CX, DI
+	MOVQ    $+0, R8
+	SUBQ    $+16, DI
+	CMPQ    R8, DI
+	JGE     skip1
+	PCALIGN $+32
+
+loop2:
+	LEAQ    (AX)(R8*2), R9
+	LEAQ    (BX)(R8*2), R10
+	LEAQ    (BX)(R8*2), R11
+	LEAQ    (R11)(DX*2), R11
+	LEAQ    (R11)(DX*2), R11
+	VMOVUPS (R10), Y0
+	VPSUBW  (R11), Y0, Y0
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Y1
+	VPSUBW  (R11), Y1, Y1
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Y2
+	VPSUBW  (R11), Y2, Y2
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Y3
+	VPSUBW  (R11), Y3, Y3
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VPSUBW  Y2, Y0, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPADDW  Y2, Y1, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Y1, Y2, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Y3, Y1, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	LEAQ    (BX)(R8*2), R10
+	LEAQ    (R10)(DX*2), R10
+	LEAQ    (BX)(R8*2), R11
+	LEAQ    (R11)(DX*2), R11
+	LEAQ    (R11)(DX*2), R11
+	VMOVUPS (R10), Y0
+	VPADDW  (R11), Y0, Y0
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Y1
+	VPADDW  (R11), Y1, Y1
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Y2
+	VPADDW  (R11), Y2, Y2
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Y3
+	VPADDW  (R11), Y3, Y3
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VPSUBW  Y2, Y0, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPADDW  Y2, Y1, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Y1, Y2, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Y3, Y1, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	LEAQ    (BX)(R8*2), R10
+	LEAQ    (R10)(DX*2), R10
+	LEAQ    (R10)(DX*2), R10
+	LEAQ    (BX)(R8*2), R11
+	LEAQ    (R11)(DX*2), R11
+	VMOVUPS (R10), Y0
+	VPSUBW  (R11), Y0, Y0
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Y1
+	VPSUBW  (R11), Y1, Y1
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Y2
+	VPSUBW  (R11), Y2, Y2
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Y3
+	VPSUBW  (R11), Y3, Y3
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VPSUBW  Y2, Y0, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPADDW  Y2, Y1, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Y1, Y2, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Y3, Y1, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	LEAQ    (BX)(R8*2), R10
+	LEAQ    (R10)(DX*2), R10
+	LEAQ    (BX)(R8*2), R11
+	LEAQ    (R11)(DX*2), R11
+	LEAQ    (R11)(DX*2), R11
+	LEAQ    (R11)(DX*2), R11
+	VMOVUPS (R10), Y0
+	VPSUBW  (R11), Y0, Y0
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Y1
+	VPSUBW  (R11), Y1, Y1
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Y2
+	VPSUBW  (R11), Y2, Y2
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Y3
+	VPSUBW  (R11), Y3, Y3
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VPSUBW  Y2, Y0, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPADDW  Y2, Y1, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Y1, Y2, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Y3, Y1, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	ADDQ    $+16, R8
+	CMPQ    R8, DI
+	JLT     loop2
+
+skip1:
+	LEAQ    (AX)(DI*2), R9
+	LEAQ    (BX)(DI*2), R10
+	LEAQ    (BX)(DI*2), R11
+	LEAQ    (R11)(DX*2), R11
+	LEAQ    (R11)(DX*2), R11
+	VMOVUPS (R10), Y0
+	VPSUBW  (R11), Y0, Y0
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Y1
+	VPSUBW  (R11), Y1, Y1
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Y2
+	VPSUBW  (R11), Y2, Y2
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Y3
+	VPSUBW  (R11), Y3, Y3
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VPSUBW  Y2, Y0, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPADDW  Y2, Y1, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Y1, Y2, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Y3, Y1, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	LEAQ    (BX)(DI*2), R10
+	LEAQ    (R10)(DX*2), R10
+	LEAQ    (BX)(DI*2), R11
+	LEAQ    (R11)(DX*2), R11
+	LEAQ    (R11)(DX*2), R11
+	VMOVUPS (R10), Y0
+	VPADDW  (R11), Y0, Y0
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Y1
+	VPADDW  (R11), Y1, Y1
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Y2
+	VPADDW  (R11), Y2, Y2
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Y3
+	VPADDW  (R11), Y3, Y3
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VPSUBW  Y2, Y0, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPADDW  Y2, Y1, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Y1, Y2, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Y3, Y1, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	LEAQ    (BX)(DI*2), R10
+	LEAQ    (R10)(DX*2), R10
+	LEAQ    (R10)(DX*2), R10
+	LEAQ    (BX)(DI*2), R11
+	LEAQ    (R11)(DX*2), R11
+	VMOVUPS (R10), Y0
+	VPSUBW  (R11), Y0, Y0
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Y1
+	VPSUBW  (R11), Y1, Y1
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Y2
+	VPSUBW  (R11), Y2, Y2
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Y3
+	VPSUBW  (R11), Y3, Y3
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VPSUBW  Y2, Y0, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPADDW  Y2, Y1, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Y1, Y2, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Y3, Y1, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	LEAQ    (BX)(DI*2), R10
+	LEAQ    (R10)(DX*2), R10
+	LEAQ    (BX)(DI*2), R11
+	LEAQ    (R11)(DX*2), R11
+	LEAQ    (R11)(DX*2), R11
+	LEAQ    (R11)(DX*2), R11
+	VMOVUPS (R10), Y0
+	VPSUBW  (R11), Y0, Y0
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Y1
+	VPSUBW  (R11), Y1, Y1
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Y2
+	VPSUBW  (R11), Y2, Y2
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Y3
+	VPSUBW  (R11), Y3, Y3
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VPSUBW  Y2, Y0, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPADDW  Y2, Y1, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Y1, Y2, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Y3, Y1, Y4
+	VMOVUPS Y4, (R9)
+	LEAQ    (R9)(SI*2), R9
 	VZEROUPPER
 	RET
 

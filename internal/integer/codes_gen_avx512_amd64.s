@@ -102,23 +102,314 @@ TEXT ·widenAVX512(SB), NOSPLIT, $0-48
 	MOVQ    dst_base+0(FP), AX
 	MOVQ    x_base+24(FP), BX
 	MOVQ    dst_len+8(FP), CX
-	MOVQ    CX, DX
-	MOVQ    $+0, SI
-	SUBQ    $+32, DX
-	CMPQ    SI, DX
+	MOVQ    $+0, DX
+	SUBQ    $+32, CX
+	CMPQ    DX, CX
 	JGE     skip1
 	PCALIGN $+32
 
 loop2:
-	VPMOVZXBW (BX)(SI*1), Z0
-	VMOVUPS   Z0, (AX)(SI*2)
-	ADDQ      $+32, SI
-	CMPQ      SI, DX
+	VPMOVZXBW (BX)(DX*1), Z0
+	VMOVUPS   Z0, (AX)(DX*2)
+	ADDQ      $+32, DX
+	CMPQ      DX, CX
 	JLT       loop2
 
 skip1:
-	VPMOVZXBW (BX)(DX*1), Z0
-	VMOVUPS   Z0, (AX)(DX*2)
+	VPMOVZXBW (BX)(CX*1), Z0
+	VMOVUPS   Z0, (AX)(CX*2)
+	VZEROUPPER
+	RET
+
+// func transformPatchAVX512(dst []uint16, x []uint16, p *patch)
+TEXT ·transformPatchAVX512(SB), NOSPLIT, $0-56
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    p+48(FP), CX
+	MOVQ    (CX), CX
+	MOVQ    p+48(FP), DX
+	MOVQ    8(DX), DX
+	MOVQ    p+48(FP), SI
+	MOVQ    16(SI), SI
+	MOVQ    CX, DI
+	MOVQ    $+0, R8
+	SUBQ    $+32, DI
+	CMPQ    R8, DI
+	JGE     skip1
+	PCALIGN $+32
+
+loop2:
+	LEAQ    (AX)(R8*2), R9
+	LEAQ    (BX)(R8*2), R10
+	LEAQ    (BX)(R8*2), R11
+	LEAQ    (R11)(DX*2), R11
+	LEAQ    (R11)(DX*2), R11
+	VMOVUPS (R10), Z0
+	VPSUBW  (R11), Z0, Z0
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Z1
+	VPSUBW  (R11), Z1, Z1
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Z2
+	VPSUBW  (R11), Z2, Z2
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Z3
+	VPSUBW  (R11), Z3, Z3
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VPSUBW  Z2, Z0, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPADDW  Z2, Z1, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Z1, Z2, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Z3, Z1, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	LEAQ    (BX)(R8*2), R10
+	LEAQ    (R10)(DX*2), R10
+	LEAQ    (BX)(R8*2), R11
+	LEAQ    (R11)(DX*2), R11
+	LEAQ    (R11)(DX*2), R11
+	VMOVUPS (R10), Z0
+	VPADDW  (R11), Z0, Z0
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Z1
+	VPADDW  (R11), Z1, Z1
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Z2
+	VPADDW  (R11), Z2, Z2
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Z3
+	VPADDW  (R11), Z3, Z3
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VPSUBW  Z2, Z0, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPADDW  Z2, Z1, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Z1, Z2, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Z3, Z1, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	LEAQ    (BX)(R8*2), R10
+	LEAQ    (R10)(DX*2), R10
+	LEAQ    (R10)(DX*2), R10
+	LEAQ    (BX)(R8*2), R11
+	LEAQ    (R11)(DX*2), R11
+	VMOVUPS (R10), Z0
+	VPSUBW  (R11), Z0, Z0
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Z1
+	VPSUBW  (R11), Z1, Z1
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Z2
+	VPSUBW  (R11), Z2, Z2
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Z3
+	VPSUBW  (R11), Z3, Z3
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VPSUBW  Z2, Z0, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPADDW  Z2, Z1, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Z1, Z2, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Z3, Z1, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	LEAQ    (BX)(R8*2), R10
+	LEAQ    (R10)(DX*2), R10
+	LEAQ    (BX)(R8*2), R11
+	LEAQ    (R11)(DX*2), R11
+	LEAQ    (R11)(DX*2), R11
+	LEAQ    (R11)(DX*2), R11
+	VMOVUPS (R10), Z0
+	VPSUBW  (R11), Z0, Z0
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Z1
+	VPSUBW  (R11), Z1, Z1
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Z2
+	VPSUBW  (R11), Z2, Z2
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Z3
+	VPSUBW  (R11), Z3, Z3
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VPSUBW  Z2, Z0, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPADDW  Z2, Z1, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Z1, Z2, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Z3, Z1, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	ADDQ    $+32, R8
+	CMPQ    R8, DI
+	JLT     loop2
+
+skip1:
+	LEAQ    (AX)(DI*2), R9
+	LEAQ    (BX)(DI*2), R10
+	LEAQ    (BX)(DI*2), R11
+	LEAQ    (R11)(DX*2), R11
+	LEAQ    (R11)(DX*2), R11
+	VMOVUPS (R10), Z0
+	VPSUBW  (R11), Z0, Z0
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Z1
+	VPSUBW  (R11), Z1, Z1
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Z2
+	VPSUBW  (R11), Z2, Z2
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Z3
+	VPSUBW  (R11), Z3, Z3
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VPSUBW  Z2, Z0, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPADDW  Z2, Z1, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Z1, Z2, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Z3, Z1, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	LEAQ    (BX)(DI*2), R10
+	LEAQ    (R10)(DX*2), R10
+	LEAQ    (BX)(DI*2), R11
+	LEAQ    (R11)(DX*2), R11
+	LEAQ    (R11)(DX*2), R11
+	VMOVUPS (R10), Z0
+	VPADDW  (R11), Z0, Z0
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Z1
+	VPADDW  (R11), Z1, Z1
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Z2
+	VPADDW  (R11), Z2, Z2
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Z3
+	VPADDW  (R11), Z3, Z3
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VPSUBW  Z2, Z0, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPADDW  Z2, Z1, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Z1, Z2, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Z3, Z1, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	LEAQ    (BX)(DI*2), R10
+	LEAQ    (R10)(DX*2), R10
+	LEAQ    (R10)(DX*2), R10
+	LEAQ    (BX)(DI*2), R11
+	LEAQ    (R11)(DX*2), R11
+	VMOVUPS (R10), Z0
+	VPSUBW  (R11), Z0, Z0
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Z1
+	VPSUBW  (R11), Z1, Z1
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Z2
+	VPSUBW  (R11), Z2, Z2
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Z3
+	VPSUBW  (R11), Z3, Z3
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VPSUBW  Z2, Z0, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPADDW  Z2, Z1, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Z1, Z2, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Z3, Z1, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	LEAQ    (BX)(DI*2), R10
+	LEAQ    (R10)(DX*2), R10
+	LEAQ    (BX)(DI*2), R11
+	LEAQ    (R11)(DX*2), R11
+	LEAQ    (R11)(DX*2), R11
+	LEAQ    (R11)(DX*2), R11
+	VMOVUPS (R10), Z0
+	VPSUBW  (R11), Z0, Z0
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Z1
+	VPSUBW  (R11), Z1, Z1
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Z2
+	VPSUBW  (R11), Z2, Z2
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VMOVUPS (R10), Z3
+	VPSUBW  (R11), Z3, Z3
+	LEAQ    (R10)(CX*2), R10
+	LEAQ    (R11)(CX*2), R11
+	VPSUBW  Z2, Z0, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPADDW  Z2, Z1, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Z1, Z2, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
+	VPSUBW  Z3, Z1, Z4
+	VMOVUPS Z4, (R9)
+	LEAQ    (R9)(SI*2), R9
 	VZEROUPPER
 	RET
 

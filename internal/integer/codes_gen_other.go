@@ -24,6 +24,11 @@ func widen(dst []uint16, x []uint8) {
 	widenGo(dst, x)
 }
 
+// transformPatch stores the 16 Winograd terms of a patch of two blocks of channels or more.
+func transformPatch(dst, x []uint16, p *patch) {
+	transformPatchGo(dst, x, p)
+}
+
 // windowSum stores the nearest code to w.scale*sum + w.bias, summing x over the window.
 func windowSum(dst, x []uint8, w *window) {
 	windowSumGo(dst, x, w)

@@ -35,7 +35,7 @@ type Conv struct {
 	panels   []panel
 
 	// A tap is a run of inputs that are neighbours in memory: some channels of one pixel, or every
-	// channel of a line of the window.
+	// channel of a line of the window. In Winograd's method it is the channels of one term.
 	taps, tapPixels, tapInputs int
 
 	block          mem.Block
@@ -45,9 +45,9 @@ type Conv struct {
 
 // A panel is the output channels that one tile covers.
 type panel struct {
-	first, columns int
-	channel        int // the first of the input that it reads
-	weights        []byte
+	first, columns, vectors int
+	channel                 int // the first of the input that it reads
+	weights                 []byte
 }
 
 // NewConv packs a filter of shape [Window..., In/Groups, Out].
@@ -60,13 +60,16 @@ func newConv(filter []int8, o ConvOptions, s set) (*Conv, error) {
 		return nil, err
 	}
 	c := &Conv{ConvOptions: o, set: s, tapPixels: 1}
-	if o.Groups == 1 && o.Dilations[1] == 1 {
+	elements := o.Window[0] * o.Window[1]
+	switch c.template.method = s.dots; {
+	case o.depthwise():
+		c.template.method = s.depthwise
+	case s.winograd && o.suitsWinograd():
+		c.template.method, elements = dotShorts, terms
+	case o.Groups == 1 && o.Dilations[1] == 1:
 		c.tapPixels = o.Window[1]
 	}
-	c.taps, c.tapInputs = o.Window[0]*o.Window[1]/c.tapPixels, c.tapPixels*o.In/o.Groups
-	if c.template.method = s.dots; c.depthwise() {
-		c.template.method = s.depthwise
-	}
+	c.taps, c.tapInputs = elements/c.tapPixels, c.tapPixels*o.In/o.Groups
 	c.template.depth = dims.RoundUp(c.tapInputs*c.inputSize(), stepBytes)
 	if err := c.pack(filter); err != nil {
 		return nil, err
@@ -99,7 +102,7 @@ func (o *ConvOptions) depthwise() bool { return o.Groups > 1 && o.Groups == o.In
 
 // inputSize returns the bytes of an input as the kernel reads it.
 func (c *Conv) inputSize() int {
-	if c.template.method == dotShorts {
+	if c.template.method == dotWidened || c.winograd() {
 		return 2
 	}
 	return 1
@@ -108,60 +111,6 @@ func (c *Conv) inputSize() int {
 // steps returns how many the kernel takes over one group of rows.
 func (c *Conv) steps() int { return c.taps * c.template.depth / stepBytes }
 
-// pack divides each group's columns evenly, so that no panel is left with one slow vector.
-func (c *Conv) pack(filter []int8) (err error) {
-	groups, perStep := c.Groups, stepBytes/c.inputSize()
-	if c.depthwise() {
-		groups = 1
-	}
-	columns, columnBytes := c.Out/groups, c.steps()*perStep
-	if c.block, err = mem.Alloc(groups * dims.RoundUp(columns, c.set.lanes) * columnBytes); err != nil {
-		return err
-	}
-	free, parts := c.block.Bytes, splitInto(columns, dims.CeilDiv(columns, c.set.width), c.set.lanes)
-	for i := range groups * parts.parts {
-		group := i / parts.parts
-		lo, hi := parts.part(i % parts.parts)
-		width := dims.RoundUp(hi-lo, c.set.lanes)
-		p := panel{group*columns + lo, hi - lo, group * c.In / groups, free[:width*columnBytes]}
-		if c.depthwise() {
-			p.channel = lo
-			c.packChannels(mem.Cast[int32](p.weights), filter[p.first:], p.columns, width)
-		} else {
-			c.packProduct(mem.Cast[int8](p.weights), filter[p.first:], p.columns, width, perStep)
-		}
-		c.panels, free = append(c.panels, p), free[len(p.weights):]
-	}
-	return nil
-}
-
-func (c *Conv) packChannels(dst []int32, filter []int8, columns, width int) {
-	for tap := range c.taps {
-		for j, w := range filter[tap*c.Out:][:columns] {
-			dst[tap*width+j] = int32(w)
-		}
-	}
-}
-
-// packProduct leaves zeros for whatever a tap's last step reads beyond its inputs.
-func (c *Conv) packProduct(dst, filter []int8, columns, width, perStep int) {
-	byHalves := c.set.isa == isa.NEON && c.template.method == dotShorts
-	for k := range c.depth() {
-		tap, i := k/c.tapInputs, k%c.tapInputs
-		step := dst[(tap*c.template.depth/stepBytes+i/perStep)*width*perStep:][:width*perStep]
-		weights, slot := filter[k*c.Out:][:columns], i%perStep
-		if byHalves {
-			for j, w := range weights {
-				step[j/4*8+slot*4+j%4] = w
-			}
-			continue
-		}
-		for j, w := range weights {
-			step[j*perStep+slot] = w
-		}
-	}
-}
-
 // fold works the codings into each channel's offset, scale and bias.
 func (c *Conv) fold(filter []int8) {
 	n, t := c.Out+c.set.lanes, &c.template // the last panel reads whole vectors
@@ -169,6 +118,9 @@ func (c *Conv) fold(filter []int8) {
 	zero := int32(c.Input.Zero)
 	if c.set.isa == isa.NEON && t.method == dotBytes {
 		zero -= 128 // it makes its inputs signed
+	}
+	if c.winograd() {
+		zero *= winogradGain
 	}
 	for k := range c.depth() {
 		offsets := c.offsets[:c.Out]
@@ -209,10 +161,13 @@ func (c *Conv) fold(filter []int8) {
 
 // Algorithm names the method, for profiles.
 func (c *Conv) Algorithm() string {
+	name := "direct"
 	if c.depthwise() {
-		return "int8 depthwise/" + c.set.isa.String()
+		name = "depthwise"
+	} else if c.winograd() {
+		name = "winograd"
 	}
-	return "int8 direct/" + c.set.isa.String()
+	return "int8 " + name + "/" + c.set.isa.String()
 }
 
 // Size returns the bytes of packed weights.

@@ -171,6 +171,8 @@ func TestConv(t *testing.T) {
 		{side: 23, in: 3, out: 32, window: 7, stride: 2, pad: 3},
 		{batch: 3, side: 6, in: 12, out: 20, window: 3},
 		{side: 7, in: 40, out: 136, window: 3, pad: 1},
+		{batch: 2, side: 30, in: 34, out: 37, window: 3},
+		{side: 1, in: 32, out: 32, window: 3, pad: 1},
 		{side: 9, in: 5, out: 7, window: 3, dilation: 2, pad: 2},
 		{side: 6, in: 12, out: 18, window: 3, pad: 1, groups: 3},
 		{side: 6, in: 4, out: 8, window: 2, groups: 4},
@@ -206,6 +208,7 @@ func TestSumsAreExactAtTheExtremes(t *testing.T) {
 	for _, l := range []layer{
 		{side: 1, in: MaxDepth, out: 2},
 		{side: 8, in: 32, out: 32, window: 3, pad: 1},
+		{side: 3, in: winogradChannels, out: 32, window: 3},
 		{side: 4, in: 32, out: 32, groups: 32, window: 3, pad: 1},
 	} {
 		for _, zero := range []uint8{0, 255} {

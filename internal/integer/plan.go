@@ -1,8 +1,6 @@
 package integer
 
 import (
-	"unsafe"
-
 	"github.com/runnel-ml/runnel/internal/dims"
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/isa"
@@ -28,6 +26,7 @@ type Plan struct {
 	staged []stagedBand
 	rows   []row // of the tallest band
 	taps   []int
+	patches
 
 	job      *pool.Job
 	operands Operands
@@ -55,15 +54,26 @@ func (c *Conv) Plan(s Shape) (*Plan, error) {
 	s.Threads = pool.Threads(s.Threads)
 	p := &Plan{conv: c, Shape: s, width: s.In[1]}
 	p.divide()
-	size := c.inputSize()
-	if s.Before != [2]int{} || c.reach(0, s.Out[0]) > s.In[0] || c.reach(1, s.Out[1]) > s.In[1] || size > 1 || c.overreads() {
+	if s.Before != [2]int{} || c.reach(0, s.Out[0]) > s.In[0] || c.reach(1, s.Out[1]) > s.In[1] || c.inputSize() > 1 || c.overreads() {
 		p.width = c.reach(1, s.Out[1])
-		p.buffer = dims.RoundUp(c.reach(0, p.bands.largest())*p.width*c.In*size, mem.Align) + mem.Align
+		p.buffer = dims.RoundUp(c.reach(0, p.bands.largest())*p.width*c.In*c.inputSize(), mem.Align) + mem.Align
 	}
-	pixel := func(y, x int) int { return (y*p.width + x) * c.In * size }
-	p.rows = make([]row, 0, p.bands.largest()*s.Out[1])
+	if c.winograd() {
+		p.layOutPatches()
+	} else {
+		p.layOutPixels()
+	}
+	p.job = pool.NewJob(s.Threads, s.Batch*p.bands.parts*p.panels.parts, p.task)
+	p.staged = make([]stagedBand, p.job.Threads())
+	return p, nil
+}
+
+func (p *Plan) layOutPixels() {
+	c := p.conv
+	pixel := func(y, x int) int { return (y*p.width + x) * c.In * c.inputSize() }
+	p.rows = make([]row, 0, p.bands.largest()*p.Out[1])
 	for y := range p.bands.largest() {
-		for x := range s.Out[1] {
+		for x := range p.Out[1] {
 			p.rows = append(p.rows, row{int32(pixel(y*c.Strides[0], x*c.Strides[1])), int32(len(p.rows) * c.Out)})
 		}
 	}
@@ -71,13 +81,13 @@ func (c *Conv) Plan(s Shape) (*Plan, error) {
 		element := tap * c.tapPixels
 		p.taps = append(p.taps, pixel(element/c.Window[1]*c.Dilations[0], element%c.Window[1]*c.Dilations[1]))
 	}
-	p.job = pool.NewJob(s.Threads, s.Batch*p.bands.parts*p.panels.parts, p.task)
-	p.staged = make([]stagedBand, p.job.Threads())
-	return p, nil
 }
 
 // reach returns the inputs that so many outputs cover along a dimension.
 func (c *Conv) reach(d, outputs int) int {
+	if c.winograd() {
+		outputs += outputs % 2
+	}
 	return (outputs-1)*c.Strides[d] + (c.Window[d]-1)*c.Dilations[d] + 1
 }
 
@@ -99,22 +109,24 @@ func (p *Plan) divide() {
 	if p.Out[1] == 1 {
 		unit = c.set.height
 	}
-	pixels := lines * p.Out[1]
-	pixelSteps := (c.steps() + 8) * dims.CeilDiv(c.Out, c.set.lanes) // a sum takes about 8 to finish
+	pixels, lineBytes, rowPixels := lines*p.Out[1], p.In[1]*c.Strides[0]*c.In*c.inputSize(), 1
+	if c.winograd() {
+		unit, lineBytes, rowPixels = 2, 4*lineBytes, 4
+	}
+	pixelSteps := (c.steps()/rowPixels + 8) * dims.CeilDiv(c.Out, c.set.lanes) // a sum takes about 8 to finish
 	if c.Size() <= isa.L2()/4 && p.Batch*pixels >= 32*c.set.height*p.Threads || c.depthwise() {
-		band := max(8*c.set.height, taskSteps/pixelSteps)
+		band := max(8*c.set.height*rowPixels, taskSteps/pixelSteps)
 		p.bands = splitInto(lines, dims.RoundUp(dims.CeilDiv(pixels, band), dims.CeilDiv(p.Threads, p.Batch)), unit)
 		p.panels = splitInto(len(c.panels), 1, 1)
 		return
 	}
 	p.stream = true
-	lineBytes := p.In[1] * c.Strides[0] * c.In * c.inputSize()
 	p.bands = splitInto(lines, dims.CeilDiv(lines, max(1, isa.L2()/2/lineBytes)), unit)
 	// Two threads should not write one cache line.
 	together := max(1, mem.Align/c.Output.Size()/c.set.width)
 	p.panels = splitInto(len(c.panels), max(pixels/p.bands.parts, c.set.height)*(pixelSteps/64)/(taskSteps/64), together)
 	if tasks := p.Batch * p.panels.parts; tasks*p.bands.parts < 2*p.Threads {
-		p.bands = splitInto(lines, max(p.bands.parts, min(dims.CeilDiv(2*p.Threads, tasks), pixels/(4*c.set.height))), unit)
+		p.bands = splitInto(lines, max(p.bands.parts, min(dims.CeilDiv(2*p.Threads, tasks), pixels/(4*c.set.height*rowPixels))), unit)
 	}
 }
 
@@ -146,87 +158,55 @@ func (p *Plan) task(task, thread int) {
 	c, o, band := p.conv, &p.operands, task/p.panels.parts
 	image := band / p.bands.parts
 	lo, hi := p.bands.part(band % p.bands.parts)
-	line, top := p.In[1]*c.In, lo*c.Strides[0]-p.Before[0]
-	in := o.Src[image*p.In[0]*line:][:p.In[0]*line]
-	if p.buffer == 0 {
-		in = in[top*line:]
-	} else {
-		buffer := o.Scratch[thread*p.buffer:][:p.buffer]
-		if p.staged[thread].index != band {
-			p.staged[thread].index = band
-			p.stage(buffer, in, top, c.reach(0, hi-lo))
-		}
-		in = buffer
-	}
-	rows, start := p.rows[:(hi-lo)*p.Out[1]], (image*p.Out[0]+lo)*p.Out[1]*c.Out
-	t := c.template
-	t.taps = &p.taps[0]
-	t.tapsEnd = uintptr(unsafe.Pointer(t.taps)) + uintptr(len(p.taps))*unsafe.Sizeof(*t.taps)
+	in, start := p.input(thread, band, image, lo, hi), (image*p.Out[0]+lo)*p.Out[1]*c.Out
 	first, end := p.panels.part(task % p.panels.parts)
+	t := c.template
 	for i := first; i < end; i++ {
 		panel := &c.panels[i]
-		t.in, t.weights = &in[panel.channel*c.inputSize()], &panel.weights[0]
 		t.offsets, t.scales, t.biases = &c.offsets[panel.first], &c.scales[panel.first], &c.biases[panel.first]
-		t.vectors = int(uint32(panel.columns+c.set.lanes-1) / uint32(c.set.lanes))
-		t.tail = panel.columns - (t.vectors-1)*c.set.lanes
+		t.vectors, t.tail = panel.vectors, panel.columns-(panel.vectors-1)*c.set.lanes
 		if t.out = &o.Dst[(start+panel.first)*c.Output.Size()]; c.Residual != nil {
 			t.residual = &o.Residual[(start+panel.first)*c.Residual.Size()]
 		}
-		t.ahead, t.aheadStep = uintptr(unsafe.Pointer(t.weights)), 0
-		if p.stream && i+1 < len(c.panels) {
-			t.ahead += uintptr(len(panel.weights))
-			t.aheadStep = min(mem.Align, dims.CeilDiv(len(panel.weights)/c.steps(), dims.CeilDiv(len(rows), c.set.height)))
+		if c.winograd() {
+			p.convolvePatches(&t, in, panel.weights, hi-lo)
+			continue
 		}
-		c.set.run(&t, rows)
+		t.setTaps(p.taps)
+		p.multiply(&t, in[panel.channel*c.inputSize():], panel.weights, c.steps(), p.rows[:(hi-lo)*p.Out[1]])
 	}
 	if c.Curve != nil {
 		from, to := c.panels[first].first, c.panels[end-1].first+c.panels[end-1].columns
-		for _, r := range rows {
-			c.Curve(mem.Cast[float32](o.Dst)[start+int(r.out):][from:to])
+		for pixel := range (hi - lo) * p.Out[1] {
+			c.Curve(mem.Cast[float32](o.Dst)[start+pixel*c.Out:][from:to])
 		}
 	}
 }
 
-// stage copies so many lines of an image, from top, with the code for zero around them.
-func (p *Plan) stage(buffer, image []byte, top, lines int) {
-	if p.conv.inputSize() == 1 {
-		stageAs(p, buffer, image, top, lines, func(dst, src []uint8) { copy(dst, src) })
-		return
+// input returns what the kernel reads for a band, which is the lines from lo to hi of an image.
+func (p *Plan) input(thread, band, image, lo, hi int) []byte {
+	c := p.conv
+	line, top := p.In[1]*c.In, lo*c.Strides[0]-p.Before[0]
+	src := p.operands.Src[image*p.In[0]*line:][:p.In[0]*line]
+	if p.buffer == 0 {
+		return src[top*line:]
 	}
-	stageAs(p, mem.Cast[uint16](buffer), image, top, lines, func(dst []uint16, src []uint8) {
-		if len(dst) >= 2*block {
-			widen(dst, src[:len(dst)])
-		} else {
-			widenGo(dst, src)
+	buffer := p.operands.Scratch[thread*p.buffer:][:p.buffer]
+	if p.staged[thread].index != band {
+		p.staged[thread].index = band
+		if p.stage(buffer, src, top, c.reach(0, hi-lo)); c.winograd() {
+			p.transform(buffer, hi-lo)
 		}
-	})
+	}
+	return buffer
 }
 
-func stageAs[T uint8 | uint16](p *Plan, dst []T, image []uint8, top, lines int, move func(dst []T, src []uint8)) {
-	channels, zero := p.conv.In, T(p.conv.Input.Zero)
-	line, left := p.width*channels, min(p.Before[1], p.width)*channels
-	used, stride := min(line-left, p.In[1]*channels), p.In[1]*channels
-	first, end := max(top, 0), min(top+lines, p.In[0])
-	if used == line && line == stride && first < end { // the lines are one run
-		left, used, end = 0, (end-first)*line, first+1
+// multiply runs a tile whose weights last for so many steps, and fetches as many that follow them.
+func (p *Plan) multiply(t *tile, in, weights []byte, steps int, rows []row) {
+	t.in, t.weights = &in[0], &weights[0]
+	t.ahead, t.aheadStep = endOf(weights), 0
+	if p.stream {
+		t.aheadStep = min(mem.Align, dims.CeilDiv(len(weights), steps*dims.CeilDiv(len(rows), p.conv.set.height)))
 	}
-	filled := 0
-	for y := first; y < end; y++ {
-		at := (y-top)*line + left
-		fill(dst[filled:at], zero)
-		move(dst[at:at+used], image[y*stride:])
-		filled = at + used
-	}
-	fill(dst[filled:lines*line], zero)
-}
-
-func fill[T uint8 | uint16](dst []T, x T) {
-	if x == 0 || len(dst) == 0 {
-		clear(dst)
-		return
-	}
-	dst[0] = x
-	for n := 1; n < len(dst); n *= 2 {
-		copy(dst[n:], dst[:n])
-	}
+	p.conv.set.run(t, rows)
 }

@@ -15,12 +15,17 @@ type method int
 const (
 	// dotBytes takes four inputs at a step, and has the four weights of each column together.
 	dotBytes method = iota
-	// dotShorts takes two inputs, which have been widened to 16 bits. Unlike x86's instruction for
-	// pairs of bytes, it cannot saturate.
+	// dotWidened takes two inputs of 16 bits, and widens its weights to match. Unlike x86's
+	// instruction for pairs of bytes, it cannot saturate.
+	dotWidened
+	// dotShorts is the same for weights that are stored in 16 bits.
 	dotShorts
 	// perChannel takes an input for each column, and reads whole vectors. Weights are int32s.
 	perChannel
 	perChannelVNNI
+	// addTerms takes an int32 for each column. A tap has one weight, an int64 that is 1 or -1.
+	// The sum is divided by four.
+	addTerms
 )
 
 // stepBytes is the input that a product takes from a row at each step.
@@ -33,6 +38,7 @@ const (
 	absent kind = iota
 	codes
 	floats
+	rawSums // int32s that are stored as they are
 )
 
 func (c Coding) kind() kind {
@@ -81,14 +87,15 @@ type set struct {
 	lanes           int // columns in a vector
 	width, height   int // most columns and rows in registers at once
 	dots, depthwise method
+	winograd        bool // products of 16 bits cost no more than those of bytes
 }
 
 // activeSet may be told to do without the instructions that multiply bytes.
 func activeSet(dotsBytes bool) set {
-	s := set{isa.Active(), plainLanes, 16, 4, dotBytes, perChannel}
+	s := set{isa.Active(), plainLanes, 16, 4, dotBytes, perChannel, !dotsBytes}
 	switch {
 	case s.isa >= isa.AVX512:
-		s.lanes, s.width, s.height = 16, 64, 6
+		s.lanes, s.width, s.height = 16, maxWidth, 6
 	case s.isa == isa.AVX2:
 		s.lanes, s.height = 8, 6
 	case s.isa == isa.NEON:
@@ -97,7 +104,7 @@ func activeSet(dotsBytes bool) set {
 		return s
 	}
 	if !dotsBytes {
-		s.dots = dotShorts
+		s.dots = dotWidened
 	} else if s.isa == isa.AVX512VNNI {
 		s.depthwise = perChannelVNNI
 	}
@@ -109,41 +116,61 @@ func (s *set) run(t *tile, rows []row) {
 	for groups := int(uint32(len(rows)+s.height-1) / uint32(s.height)); groups > 0; {
 		t.height = int(uint32(len(rows)+groups-1) / uint32(groups))
 		count := len(rows) - (t.height-1)*groups
-		t.rows = &rows[0]
-		t.rowsEnd = uintptr(unsafe.Pointer(t.rows)) + uintptr(count*t.height)*unsafe.Sizeof(*t.rows)
+		t.rows, t.rowsEnd = &rows[0], endOf(rows[:count*t.height])
 		runTile(t)
 		rows, groups = rows[count*t.height:], groups-count
 	}
 }
 
-const plainLanes = 4
+const plainLanes, maxWidth = 4, 64
 
-// runTileGo defines what the assembly computes.
+// runTileGo defines what the assembly computes. It has no use for dotWidened.
 func runTileGo(t *tile) {
-	taps, width := until(t.taps, t.tapsEnd), t.vectors*plainLanes
+	taps, width, steps := until(t.taps, t.tapsEnd), t.vectors*plainLanes, t.depth/stepBytes
 	for _, r := range until(t.rows, t.rowsEnd) {
-		var sums [16]int32
-		copy(sums[:], unsafe.Slice(t.offsets, width))
+		var all [16]int32
+		sums := append(all[:0], unsafe.Slice(t.offsets, width)...)
 		for i, tap := range taps {
-			if t.method == perChannel {
-				weights := elements[int32](t.weights, i*width, width)
-				for c, x := range elements[uint8](t.in, int(r.in)+tap, width) {
-					sums[c] += int32(x) * weights[c]
+			switch in := &elements[byte](t.in, int(r.in)+tap, 1)[0]; t.method {
+			case dotBytes:
+				dotQuads(sums, elements[[4]uint8](in, 0, steps), elements[[4]int8](t.weights, i*steps*width, steps*width))
+			case dotShorts:
+				dotPairs(sums, elements[[2]int16](in, 0, steps), elements[[2]int16](t.weights, i*steps*width, steps*width))
+			case addTerms:
+				for c, term := range elements[int32](in, 0, width) {
+					sums[c] += term * int32(elements[int64](t.weights, i, 1)[0])
 				}
-			} else {
-				dot(sums[:width], elements[uint8](t.in, int(r.in)+tap, t.depth), elements[[4]int8](t.weights, i*t.depth/4*width, t.depth/4*width))
+			default:
+				for c, w := range elements[int32](t.weights, i*width, width) {
+					sums[c] += int32(elements[uint8](in, c, 1)[0]) * w
+				}
 			}
 		}
-		t.finish(sums[:width-plainLanes+t.tail], int(r.out))
+		if sums = sums[:width-plainLanes+t.tail]; t.outKind == rawSums {
+			copy(elements[int32](t.out, int(r.out), len(sums)), sums)
+		} else {
+			t.finish(sums, int(r.out))
+		}
 	}
 }
 
-func dot(sums []int32, in []uint8, weights [][4]int8) {
-	for ; len(in) >= 4; in, weights = in[4:], weights[len(sums):] {
-		a, b, c, d := int32(in[0]), int32(in[1]), int32(in[2]), int32(in[3])
-		for i := range weights[:len(sums)] {
+func dotQuads(sums []int32, in [][4]uint8, weights [][4]int8) {
+	for step, x := range in {
+		a, b, c, d := int32(x[0]), int32(x[1]), int32(x[2]), int32(x[3])
+		weights := weights[step*len(sums):][:len(sums)]
+		for i := range sums {
 			w := &weights[i]
 			sums[i] += a*int32(w[0]) + b*int32(w[1]) + c*int32(w[2]) + d*int32(w[3])
+		}
+	}
+}
+
+func dotPairs(sums []int32, in, weights [][2]int16) {
+	for step, x := range in {
+		a, b := int32(x[0]), int32(x[1])
+		weights := weights[step*len(sums):][:len(sums)]
+		for i := range sums {
+			sums[i] += a*int32(weights[i][0]) + b*int32(weights[i][1])
 		}
 	}
 }
@@ -151,6 +178,9 @@ func dot(sums []int32, in []uint8, weights [][4]int8) {
 func (t *tile) finish(sums []int32, at int) {
 	scales, biases := unsafe.Slice(t.scales, len(sums)), unsafe.Slice(t.biases, len(sums))
 	for c, sum := range sums {
+		if t.method == addTerms {
+			sum >>= 2
+		}
 		y := fma(float32(sum), scales[c], biases[c])
 		if t.residualKind == codes {
 			y = fma(float32(elements[uint8](t.residual, at+c, 1)[0]), t.residualScale, y)
@@ -171,4 +201,11 @@ func elements[T any](base *byte, first, n int) []T {
 
 func until[T any](first *T, end uintptr) []T {
 	return unsafe.Slice(first, (end-uintptr(unsafe.Pointer(first)))/unsafe.Sizeof(*first))
+}
+
+// setTaps takes a slice that is not on a stack.
+func (t *tile) setTaps(taps []int) { t.taps, t.tapsEnd = &taps[0], endOf(taps) }
+
+func endOf[T any](s []T) uintptr {
+	return uintptr(unsafe.Pointer(&s[0])) + uintptr(len(s))*unsafe.Sizeof(s[0])
 }

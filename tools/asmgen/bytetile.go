@@ -29,10 +29,21 @@ var byteTileLimits = map[vec.Target]struct{ height, vectors int }{
 	vec.NEON:   {5, 4},
 }
 
-// These are package integer's methods and kinds.
+// These are package integer's methods.
 const (
-	dotBytes, dotShorts, perChannel, perChannelVNNI = 0, 1, 2, 3
-	codes, floats                                   = 1, 2
+	dotBytes = iota
+	dotWidened
+	dotShorts
+	perChannel
+	perChannelVNNI
+	addTerms
+)
+
+// These are its kinds.
+const (
+	codes = iota + 1
+	floats
+	rawSums
 )
 
 // stepBytes is the input that one step takes from a row: four bytes, or two widened ones.
@@ -76,11 +87,15 @@ func (t *byteTile) group() {
 	}
 	t.choose("height", heights...)
 	t.sums = t.all
-	t.Scope(t.rescale)
-	t.choose("residualKind", branch{codes, t.addCodes}, branch{floats, t.addFloats})
-	t.choose("raise", branch{1, func() { t.bound("lo", t.Max) }})
-	t.choose("lower", branch{1, func() { t.bound("hi", t.Min) }})
-	t.choose("outKind", branch{codes, t.storeCodes}, branch{floats, t.storeFloats})
+	kind := t.Copy(t.arg("outKind"))
+	t.If(kind, vec.NE, rawSums, func() {
+		t.choose("method", branch{addTerms, t.quarter})
+		t.Scope(t.rescale)
+		t.choose("residualKind", branch{codes, t.addCodes}, branch{floats, t.addFloats})
+		t.choose("raise", branch{1, func() { t.bound("lo", t.Max) }})
+		t.choose("lower", branch{1, func() { t.bound("hi", t.Min) }})
+	})
+	t.IfElse(kind, vec.EQ, codes, t.storeCodes, t.storeLanes)
 	height := t.Copy(t.arg("height"))
 	t.Lea(t.rows, t.rows.Index(height, rowBytes))
 }
@@ -113,14 +128,35 @@ func (t *byteTile) accumulate() {
 			})
 		}}
 	}
-	methods := []branch{method(dotShorts, t.productTap), method(perChannel, t.channelTap)}
+	methods := []branch{method(dotWidened, t.productTap), method(dotShorts, t.productTap), method(perChannel, t.channelTap)}
 	if t.Target != vec.AVX2 {
 		methods = slices.Insert(methods, 0, method(dotBytes, t.productTap))
 	}
 	if t.Target == vec.AVX512 {
 		methods = slices.Insert(methods, 1, method(perChannelVNNI, t.channelTap))
 	}
-	t.choose("method", methods...)
+	t.choose("method", append(methods, method(addTerms, t.termTap))...)
+}
+
+// termTap adds a term, or subtracts it if its weight is negative.
+func (t *byteTile) termTap(int) {
+	apply := func(combine func(dst, a vec.V, b vec.Operand)) func() {
+		return func() {
+			for r, sums := range t.sums {
+				for v, sum := range sums {
+					combine(sum, sum, t.in[r].Index(t.at, 1).Plus(v*t.Bytes))
+				}
+			}
+		}
+	}
+	t.IfElse(t.Copy(t.weights.At(0)), vec.GT, 0, apply(t.AddBits), apply(t.SubBits))
+	t.AddInt(t.weights, 8)
+}
+
+func (t *byteTile) quarter() {
+	for _, sum := range slices.Concat(t.sums...) {
+		t.ShiftRight(sum, sum, 2)
+	}
 }
 
 func (t *byteTile) channelTap(method int) {
@@ -150,7 +186,9 @@ func (t *byteTile) productTap(method int) {
 	t.SubInt(end, (unroll-1)*stepBytes)
 	t.While(t.at, vec.LT, end, func() {
 		t.productSteps(method, unroll)
-		t.Prefetch(t.ahead.At(0), vec.L2)
+		if t.Prefetch(t.ahead.At(0), vec.L2); method != dotWidened {
+			t.Prefetch(t.ahead.Index(aheadStep, unroll/2), vec.L2)
+		}
 		t.Lea(t.ahead, t.ahead.Index(aheadStep, unroll))
 	})
 	t.AddInt(end, (unroll-1)*stepBytes)
@@ -176,13 +214,16 @@ func (t *byteTile) productSteps(method, n int) {
 			}
 		}
 	}
-	weights, dot, size := t.Vs(t.vectors()), t.DotBytes, t.Bytes
-	if method == dotShorts {
-		dot, size = t.DotShorts, t.Bytes/2
+	weights, dot, size := t.Vs(t.vectors()), t.DotShorts, t.Bytes
+	switch method {
+	case dotBytes:
+		dot = t.DotBytes
+	case dotWidened:
+		size /= 2
 	}
 	for step := range n {
 		for v, w := range weights {
-			if at := t.weights.At((step*len(weights) + v) * size); method == dotShorts {
+			if at := t.weights.At((step*len(weights) + v) * size); method == dotWidened {
 				t.LoadShorts(w, at, true)
 			} else {
 				t.Load(w, at)
@@ -196,9 +237,7 @@ func (t *byteTile) productSteps(method, n int) {
 				} else {
 					x = t.Hold(vec.Splat(input(r, step)))
 				}
-				for v, sum := range sums {
-					dot(sum, x, weights[v])
-				}
+				dot(sums, x, weights)
 			})
 		}
 	}
@@ -287,7 +326,7 @@ func (t *byteTile) storeCodes() {
 		func(sum vec.V, at vec.Addr, lanes vec.R) { t.StoreSomeBytes(at, sum, lanes) })
 }
 
-func (t *byteTile) storeFloats() {
+func (t *byteTile) storeLanes() {
 	t.eachRow("out", 4, func(sums []vec.V, at vec.Addr) {
 		for v, sum := range sums {
 			t.Store(at.Plus(v*t.Bytes), sum)

@@ -25,19 +25,13 @@ func codeKernels(f *vec.File) {
 	})
 	f.Kernel("blend", "(dst, x, y []uint8, m *mix)", "stores the nearest code to max(m.x*x + m.bias + m.y*y, m.lo), up to m.hi.", blend)
 	f.Kernel("widen", "(dst []uint16, x []uint8)", "copies x, of any length from two blocks up.", func(k *vec.Kernel) {
-		dst, x, n, v := k.Int("dst"), k.Int("x"), k.Int("len(dst)"), k.V()
-		last, at := k.Copy(n), k.Copy(0) // the last vector overlaps the one before
-		k.SubInt(last, k.Bytes/2)
-		move := func(at vec.R) {
+		dst, x, v := k.Int("dst"), k.Int("x"), k.V()
+		overShorts(k, k.Int("len(dst)"), func(at vec.R) {
 			k.LoadShorts(v, x.Index(at, 1), false)
 			k.Store(dst.Index(at, 2), v)
-		}
-		k.While(at, vec.LT, last, func() {
-			move(at)
-			k.AddInt(at, k.Bytes/2)
 		})
-		move(last)
 	})
+	f.Kernel("transformPatch", "(dst, x []uint16, p *patch)", "stores the 16 Winograd terms of a patch of two blocks of channels or more.", transformPatch)
 	f.Kernel("windowSum", "(dst, x []uint8, w *window)", "stores the nearest code to w.scale*sum + w.bias, summing x over the window.", func(k *vec.Kernel) {
 		overWindow(k, (*vec.Kernel).AddBits)
 	})
@@ -95,5 +89,49 @@ func overWindow(k *vec.Kernel, combine instruction) {
 		})
 		b.toFloat().mulAdd(b, scale, bias)
 		k.AddInt(x, blockCodes)
+	})
+}
+
+// overShorts covers n 16-bit elements with vectors, of which the last overlaps the one before.
+func overShorts(k *vec.Kernel, n vec.R, body func(at vec.R)) {
+	at := k.Copy(0)
+	k.SubInt(n, k.Bytes/2)
+	k.While(at, vec.LT, n, func() {
+		body(at)
+		k.AddInt(at, k.Bytes/2)
+	})
+	body(n)
+}
+
+// transformPatch applies package integer's differences down the patch, and then across it.
+func transformPatch(k *vec.Kernel) {
+	differences := []struct {
+		a, b  int
+		apply func(dst, a vec.V, b vec.Operand)
+	}{{0, 2, k.SubShorts}, {1, 2, k.AddShorts}, {2, 1, k.SubShorts}, {1, 3, k.SubShorts}}
+	dst, x, channels, line, term := k.Int("dst"), k.Int("x"), k.Int("p.channels"), k.Int("p.line"), k.Int("p.term")
+	overShorts(k, k.Copy(channels), func(at vec.R) {
+		to, lines, row, v := k.R(), []vec.R{k.R(), k.R()}, k.Vs(4), k.V()
+		k.Lea(to, dst.Index(at, 2))
+		for _, down := range differences {
+			for i, y := range []int{down.a, down.b} {
+				k.Lea(lines[i], x.Index(at, 2))
+				for range y {
+					k.Lea(lines[i], lines[i].Index(line, 2))
+				}
+			}
+			for _, pixel := range row {
+				k.Load(pixel, lines[0].At(0))
+				down.apply(pixel, pixel, lines[1].At(0))
+				for _, l := range lines {
+					k.Lea(l, l.Index(channels, 2))
+				}
+			}
+			for _, across := range differences {
+				across.apply(v, row[across.a], row[across.b])
+				k.Store(to.At(0), v)
+				k.Lea(to, to.Index(term, 2))
+			}
+		}
 	})
 }

@@ -93,13 +93,22 @@ func (m *amd64) StoreSomeBytes(dst Addr, src V, n R) {
 
 func low8(r R) reg.Register { return generalAMD64[r.n].(reg.GP).As8() }
 
-func (m *amd64) DotBytes(sum V, x Operand, w V) { m.emit(x86.VPDPBUSD, w, x, sum) }
+func (m *amd64) DotBytes(sums []V, x Operand, w []V) {
+	for i, sum := range sums {
+		m.emit(x86.VPDPBUSD, w[i], x, sum)
+	}
+}
 
-func (m *amd64) DotShorts(sum V, x Operand, w V) {
-	products := m.k.V()
-	m.emit(x86.VPMADDWD, w, x, products)
-	m.k.AddBits(sum, sum, products)
-	m.k.Free(products)
+// DotShorts lets the last product replace x, so that it need not wait for a register.
+func (m *amd64) DotShorts(sums []V, x Operand, w []V) {
+	products := append(m.k.Vs(len(sums)-1), x.(V))
+	for i, product := range products {
+		m.emit(x86.VPMADDWD, w[i], x, product)
+	}
+	for i, sum := range sums {
+		m.k.AddBits(sum, sum, products[i])
+	}
+	m.k.Free(products[:len(sums)-1])
 }
 
 // MulAddByte multiplies pairs of 16 bits, of which the second in x is zero.

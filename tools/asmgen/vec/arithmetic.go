@@ -18,6 +18,8 @@ const (
 	opAddBits
 	opSubBits
 	opMaxBits
+	opAddShorts
+	opSubShorts
 	opScale
 	opZipLow // within each group of four lanes
 	opZipHigh

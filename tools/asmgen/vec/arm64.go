@@ -45,6 +45,7 @@ var byLaneARM64 = map[opcode]word{opMul: {"fmul", 0x4f809000}, opFMA: {"fmla", 0
 
 var knownARM64 = map[opcode]struct{ name, lanes string }{
 	opFMA: {"VFMLA", "S4"}, opFNMA: {"VFMLS", "S4"}, opAddBits: {"VADD", "S4"}, opSubBits: {"VSUB", "S4"},
+	opAddShorts: {"VADD", "H8"}, opSubShorts: {"VSUB", "H8"},
 	opAnd: {"VAND", "B16"}, opOr: {"VORR", "B16"}, opXor: {"VEOR", "B16"},
 	opZipLow: {"VZIP1", "S4"}, opZipHigh: {"VZIP2", "S4"}, opZipLowPairs: {"VZIP1", "D2"}, opZipHighPairs: {"VZIP2", "D2"},
 }
@@ -66,7 +67,7 @@ func (m *arm64) word3(w word, dst, a, b V) {
 
 func (m *arm64) binary(op opcode, dst, a V, b Operand) {
 	if l, ok := b.(lane); ok && byLaneARM64[op].bits != 0 {
-		m.word(byLaneARM64[op], dst, a, uint32(l.v.n<<16|l.i&1<<21|l.i>>1<<11), fmt.Sprintf(", v%d.s[%d]", l.v.n, l.i))
+		m.word(byLaneARM64[op], dst, a, l.element(), fmt.Sprintf(", v%d.s[%d]", l.v.n, l.i))
 		return
 	}
 	m.k.Scope(func() {

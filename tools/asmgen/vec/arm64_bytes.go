@@ -72,19 +72,27 @@ func (m *arm64) byBytes(a Addr, n R, move string) {
 	m.Mark(done)
 }
 
-func (m *arm64) DotBytes(sum V, x Operand, w V) {
+// element returns the fields of an instruction that name a lane of 32 bits.
+func (l lane) element() uint32 { return uint32(l.v.n<<16 | l.i&1<<21 | l.i>>1<<11) }
+
+func (m *arm64) DotBytes(sums []V, x Operand, w []V) {
 	l := x.(lane)
-	m.spelt(0x4f80e000|uint32(l.v.n<<16|l.i&1<<21|l.i>>1<<11), sum, w, "sdot v%d.4s, v%d.16b, v%d.4b[%d]", l.v.n, l.i)
+	for i, sum := range sums {
+		m.spelt(0x4f80e000|l.element(), sum, w[i], "sdot v%d.4s, v%d.16b, v%d.4b[%d]", l.v.n, l.i)
+	}
 }
 
-func (m *arm64) DotShorts(sum V, x Operand, w V) {
+func (m *arm64) DotShorts(sums []V, x Operand, w []V) {
 	l := x.(lane)
 	if l.v.n >= 16 {
 		panic("smlal takes its element from the first 16 registers")
 	}
-	element := uint32(l.v.n<<16 | l.i&1<<21 | l.i>>1<<11)
-	m.spelt(0x0f402000|element, sum, w, "smlal v%d.4s, v%d.4h, v%d.h[%d]", l.v.n, 2*l.i)
-	m.spelt(0x4f502000|element, sum, w, "smlal2 v%d.4s, v%d.8h, v%d.h[%d]", l.v.n, 2*l.i+1)
+	for i, sum := range sums {
+		m.spelt(0x0f402000|l.element(), sum, w[i], "smlal v%d.4s, v%d.4h, v%d.h[%d]", l.v.n, 2*l.i)
+	}
+	for i, sum := range sums {
+		m.spelt(0x4f502000|l.element(), sum, w[i], "smlal2 v%d.4s, v%d.8h, v%d.h[%d]", l.v.n, 2*l.i+1)
+	}
 }
 
 func (m *arm64) MulAddByte(sum, x, w V, _ bool) { m.word3(word{"mla", 0x4ea09400}, sum, x, w) }

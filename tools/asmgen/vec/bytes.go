@@ -13,13 +13,13 @@ type ByteMachine interface {
 	LoadSomeBytes(dst V, src Addr, n R)
 	StoreSomeBytes(dst Addr, src V, n R)
 
-	// DotBytes adds to each lane of sum the four products of its bytes in x and in w. Those of w are
-	// signed. Those of x are unsigned on x86, which needs VNNI, and signed on NEON, which needs its
-	// dot product extension and wants x to be a Lane.
-	DotBytes(sum V, x Operand, w V)
+	// DotBytes adds to each lane of sums[i] the four products of its bytes in x and in w[i]. Those of
+	// w are signed. Those of x are unsigned on x86, which needs VNNI, and signed on NEON, which needs
+	// its dot product extension and wants x to be a Lane. An x that is a V may be destroyed.
+	DotBytes(sums []V, x Operand, w []V)
 	// DotShorts is DotBytes for two signed products of 16 bits, and needs no extension. On NEON, x is
 	// a Lane of one of the first 16 registers, and w has every lane's first factor before the second ones.
-	DotShorts(sum V, x Operand, w V)
+	DotShorts(sums []V, x Operand, w []V)
 	// MulAddByte adds x*w to sum, for lanes of x that hold a byte and of w that hold an int8.
 	// It destroys x. VNNI says that the CPU has that extension.
 	MulAddByte(sum, x, w V, vnni bool)
@@ -27,6 +27,12 @@ type ByteMachine interface {
 
 // MaxBits sets dst to the greater of a and b, as int32s.
 func (k *Kernel) MaxBits(dst, a V, b Operand) { k.binary(opMaxBits, dst, a, b) }
+
+// AddShorts adds the halves of lanes as int16s.
+func (k *Kernel) AddShorts(dst, a V, b Operand) { k.binary(opAddShorts, dst, a, b) }
+
+// SubShorts subtracts the halves of lanes as int16s.
+func (k *Kernel) SubShorts(dst, a V, b Operand) { k.binary(opSubShorts, dst, a, b) }
 
 // HighVs is Vs for the last registers, which leaves the first for instructions that reach no others.
 func (k *Kernel) HighVs(n int) []V {
