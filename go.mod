@@ -3,9 +3,11 @@ module github.com/runnel-ml/runnel
 go 1.26.0
 
 require (
+	github.com/NVIDIA/go-nvml v0.12.4-1
 	github.com/dchest/siphash v1.2.3
 	github.com/dgryski/go-farm v0.0.0-20240924180020-3414d57e47da
 	github.com/dustin/go-humanize v1.0.1
+	github.com/ebitengine/purego v0.10.0
 	github.com/golang/snappy v1.0.0
 	github.com/klauspost/cpuid/v2 v2.2.10
 	github.com/pbnjay/memory v0.0.0-20210728143218-7b4eea64cf58

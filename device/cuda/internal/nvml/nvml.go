@@ -1,0 +1,73 @@
+// Package nvml reads a card's state from NVIDIA's management library: through go-nvml in a program
+// built with cgo, and through the same calls without it.
+package nvml
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+)
+
+// Unknown stands for a figure that a card does not report. A MIG slice, for one, has no temperature.
+const Unknown = -1
+
+// A Status is a card's state at one time.
+type Status struct {
+	Used, Free  int64 // bytes, for all processes
+	Utilization int   // the percentage of recent time in which a kernel ran
+	Temperature int   // °C
+	Fault       error // why the card is not healthy
+}
+
+// A result is an nvmlReturn_t.
+type result int32
+
+const (
+	success       result = 0
+	gpuIsLost     result = 15
+	resetRequired result = 16
+)
+
+var start = sync.OnceValue(initialize)
+
+// Read returns the status of the card with a UUID, since NVML does not number cards as CUDA does.
+// All figures are Unknown where there is no NVML, as on some Jetsons and in some containers.
+func Read(uuid string) Status {
+	s := Status{Used: Unknown, Free: Unknown, Utilization: Unknown, Temperature: Unknown}
+	if start() != success {
+		return s
+	}
+	card, r := find(uuid)
+	if !s.check(r) && s.Fault == nil {
+		// CUDA does not say whether a UUID is a slice's.
+		card, r = find(strings.Replace(uuid, "GPU-", "MIG-", 1))
+	}
+	if !s.check(r) {
+		return s
+	}
+	if used, free, r := card.memory(); s.check(r) {
+		s.Used, s.Free = int64(used), int64(free)
+	}
+	if percent, r := card.utilization(); s.check(r) {
+		s.Utilization = int(percent)
+	}
+	if degrees, r := card.temperature(); s.check(r) {
+		s.Temperature = int(degrees)
+	}
+	if n, r := card.uncorrectedErrors(); s.check(r) && n > 0 {
+		s.Fault = fmt.Errorf("its memory has had uncorrectable errors (%d)", n)
+	}
+	return s
+}
+
+// check reports whether a call succeeded, and notes a failure that is the card's fault.
+func (s *Status) check(r result) bool {
+	switch r {
+	case gpuIsLost:
+		s.Fault = errors.New("it has fallen off the bus")
+	case resetRequired:
+		s.Fault = errors.New("it needs a reset")
+	}
+	return r == success
+}
