@@ -65,9 +65,12 @@ func Open(ctx context.Context, name string) (*Device, error) {
 	return d, nil
 }
 
-// Redact returns a device's name without its parameters, which may hold secrets.
+// Redact returns a device's name without its parameters or a URL's user, which may hold secrets.
 func Redact(name string) string {
 	name, _, _ = strings.Cut(name, "?")
+	if kind, rest, ok := strings.Cut(name, "://"); ok {
+		return kind + "://" + rest[strings.LastIndex(rest, "@")+1:]
+	}
 	return name
 }
 

@@ -60,7 +60,7 @@ type offloaded struct {
 func (d *Device) compile(ctx context.Context, s *segment, host Host) (o *offloaded, err error) {
 	o = &offloaded{device: d, logger: host.Logger.With("device", d.name, "segment", s.node.Name)}
 	if d.policy.Fallback {
-		o.standby = &standby{graph: s.graph.Clone(), usual: s.usual, host: host}
+		o.standby = newStandby(s, host)
 	}
 	if o.executable, err = d.backend.Compile(s.graph, s.usual); err != nil {
 		return nil, err

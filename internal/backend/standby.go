@@ -2,6 +2,7 @@ package backend
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"time"
 
@@ -18,6 +19,7 @@ type standby struct {
 	graph *graph.Graph
 	usual []*value.Value
 	host  Host
+	turns chan struct{} // holds one for each running call, since more would add memory and no throughput
 
 	mu       sync.Mutex
 	program  *Program
@@ -25,7 +27,17 @@ type standby struct {
 	lastUsed time.Time
 }
 
+func newStandby(s *segment, host Host) *standby {
+	return &standby{graph: s.graph.Clone(), usual: s.usual, host: host, turns: make(chan struct{}, max(2, runtime.GOMAXPROCS(0)))}
+}
+
 func (s *standby) run(ctx context.Context, args []*value.Value, out Allocator) error {
+	select {
+	case s.turns <- struct{}{}:
+		defer func() { <-s.turns }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	program, err := s.enter(ctx)
 	if err != nil {
 		return err
