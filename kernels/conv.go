@@ -33,7 +33,10 @@ type ConvOptions struct {
 }
 
 // A Conv is a convolution with its weights packed. It is safe for concurrent use.
-type Conv struct {
+type Conv struct{ layer layer }
+
+// A layer is a Conv's state. It is apart so that callers cannot change the options after their check.
+type layer struct {
 	ConvOptions
 
 	set                      micro.Set
@@ -42,6 +45,7 @@ type Conv struct {
 	bias                     []float32
 	block                    mem.Block
 	weights                  []float32 // nil if each run brings the filter
+	closed                   bool
 }
 
 // A method is one algorithm, with its own layout of the weights.
@@ -78,16 +82,17 @@ func NewConv(filter []float32, o ConvOptions) (*Conv, error) {
 	if err := o.check(filter); err != nil {
 		return nil, err
 	}
-	c := &Conv{
+	o.Window, o.Scale = slices.Clone(o.Window), slices.Clone(o.Scale)
+	conv := &Conv{layer{
 		ConvOptions: o, set: micro.Active(),
 		window: extentOf(o.Window, 1), stride: extentOf(o.Strides, 1), dilation: extentOf(o.Dilations, 1),
 		bias: make([]float32, o.Out+cacheLine), // the last panel reads whole vectors
-	}
-	c.Scale = slices.Clone(o.Scale)
+	}}
+	c := &conv.layer
 	copy(c.bias, o.Bias)
 	c.method = c.choose(filter != nil)
 	if filter == nil {
-		return c, nil
+		return conv, nil
 	}
 	var err error
 	if c.block, err = mem.Alloc(4 * c.method.packedLen()); err != nil {
@@ -95,7 +100,7 @@ func NewConv(filter []float32, o ConvOptions) (*Conv, error) {
 	}
 	c.weights = mem.Cast[float32](c.block.Bytes)
 	c.method.pack(c.weights, filter)
-	return c, nil
+	return conv, nil
 }
 
 func (o *ConvOptions) check(filter []float32) error {
@@ -123,7 +128,7 @@ func (o *ConvOptions) filterShape() dims.Shape {
 	return append(slices.Clone(o.Window), o.In/o.Groups, o.Out)
 }
 
-func (c *Conv) choose(packedOnce bool) method {
+func (c *layer) choose(packedOnce bool) method {
 	switch {
 	case c.Transposed || len(c.Window) == 3:
 	case len(c.Window) == 2 && c.Groups == c.In && c.In > 1:
@@ -137,26 +142,19 @@ func (c *Conv) choose(packedOnce bool) method {
 }
 
 // Size returns the bytes of packed weights.
-func (c *Conv) Size() int { return len(c.block.Bytes) }
+func (c *Conv) Size() int { return len(c.layer.block.Bytes) }
 
-// Close frees the weights. No plan of c may run afterwards.
+// Close frees the weights, which the garbage collector does not. No plan of c may be running, and
+// any that runs later fails.
 func (c *Conv) Close() {
-	c.weights = nil
-	c.block.Free()
-}
-
-// A ConvShape gives the sizes of one call. Its lists have an entry for each spatial dimension.
-type ConvShape struct {
-	Batch   int
-	In, Out []int
-	// Before is the zeros in front of the input, or nil for none. Behind it there are as many as
-	// Out requires. For a transposed convolution it is what is cut from the front of the output.
-	Before  []int
-	Threads int // 0 for GOMAXPROCS
+	c.layer.weights, c.layer.closed = nil, true
+	c.layer.block.Free()
 }
 
 // Plan fits c to a shape.
-func (c *Conv) Plan(s ConvShape) (*Plan, error) {
+func (c *Conv) Plan(s Shape) (*Plan, error) { return c.layer.planFor(s) }
+
+func (c *layer) planFor(s Shape) (*Plan, error) {
 	p, g, err := c.newPlan(s, c.In)
 	if err != nil || p.need.dst == 0 {
 		return p, err
@@ -173,7 +171,7 @@ func (c *Conv) Plan(s ConvShape) (*Plan, error) {
 }
 
 // newPlan checks a shape whose input has the given channels.
-func (c *Conv) newPlan(s ConvShape, channels int) (*Plan, geometry, error) {
+func (c *layer) newPlan(s Shape, channels int) (*Plan, geometry, error) {
 	rank := len(c.Window)
 	if len(s.In) != rank || len(s.Out) != rank || s.Before != nil && len(s.Before) != rank {
 		return nil, geometry{}, errs.Inputf("kernels: got shape %+v, want %d spatial dimensions", s, rank)
@@ -191,7 +189,7 @@ func (c *Conv) newPlan(s ConvShape, channels int) (*Plan, geometry, error) {
 	if err := checkSize(src, dst, padded.With(0, min(g.batch, 1)), g.before[:]); err != nil {
 		return nil, g, err
 	}
-	p := &Plan{threads: pool.Threads(s.Threads)}
+	p := &Plan{threads: pool.Threads(s.Threads), layers: []*layer{c}}
 	p.need.src, p.need.dst = src.Len(), dst.Len()
 	pixels := g.out.volume()
 	if c.Transposed {

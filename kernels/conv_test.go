@@ -15,7 +15,7 @@ import (
 )
 
 // textbook convolves in float64.
-func textbook(o ConvOptions, s ConvShape, src, filter, residual []float32) []float32 {
+func textbook(o ConvOptions, s Shape, src, filter, residual []float32) []float32 {
 	window, stride, dilation := extentOf(o.Window, 1), extentOf(o.Strides, 1), extentOf(o.Dilations, 1)
 	image, swept, before := extentOf(s.In, 1), extentOf(s.Out, 1), extentOf(s.Before, 0)
 	sums := make([]float64, s.Batch*swept.volume()*o.Out)
@@ -107,12 +107,12 @@ func mustConv(t *testing.T, filter []float32, o ConvOptions) *Conv {
 }
 
 // dress draws the rest of a case: what follows the sum, the padding and the output's size.
-func dress(r *rand.Rand, o ConvOptions, in []int) (ConvOptions, ConvShape) {
+func dress(r *rand.Rand, o ConvOptions, in []int) (ConvOptions, Shape) {
 	o.Groups, o.Activation = max(o.Groups, 1), Activation(r.IntN(int(numActivations)))
 	if r.IntN(2) == 0 {
 		o.Scale, o.Bias = isatest.Random(1, o.Out), isatest.Random(2, o.Out)
 	}
-	s := ConvShape{Batch: 1 + r.IntN(3), In: in}
+	s := Shape{Batch: 1 + r.IntN(3), In: in}
 	for d, size := range in {
 		stride, reach := extentOf(o.Strides, 1)[3-len(in)+d], extentOf(o.Dilations, 1)[3-len(in)+d]*(o.Window[d]-1)+1
 		before := r.IntN(reach)
@@ -126,7 +126,7 @@ func dress(r *rand.Rand, o ConvOptions, in []int) (ConvOptions, ConvShape) {
 }
 
 // checkConv compares with the textbook, and then other thread counts with the first bit for bit.
-func checkConv(t *testing.T, r *rand.Rand, o ConvOptions, s ConvShape, algorithm string) {
+func checkConv(t *testing.T, r *rand.Rand, o ConvOptions, s Shape, algorithm string) {
 	t.Helper()
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(5))
 	defer func() {
@@ -227,7 +227,7 @@ func TestWinograd(t *testing.T) {
 	})
 }
 
-func drawDepthwise(r *rand.Rand, channels, multiplier int) (ConvOptions, ConvShape) {
+func drawDepthwise(r *rand.Rand, channels, multiplier int) (ConvOptions, Shape) {
 	return dress(r, ConvOptions{
 		Window: draw(r, 2, 5), Strides: draw(r, 2, 3), Dilations: draw(r, 2, 2),
 		In: channels, Out: channels * multiplier, Groups: channels,
@@ -253,7 +253,7 @@ func TestExpandThenDepthwise(t *testing.T) {
 			pixels := s.Batch * s.In[0] * s.In[1]
 			src, expansion, filter := random(t, 1, pixels*e.In), random(t, 2, e.In*e.Out), random(t, 3, o.filterShape().Len())
 			p, err := mustConv(t, filter, o).PlanAfter(mustConv(t, expansion, e), s)
-			expanded := textbook(e, ConvShape{Batch: pixels}, src, expansion, nil)
+			expanded := textbook(e, Shape{Batch: pixels}, src, expansion, nil)
 			wantClose(t, mustRun(t, p, err, Operands{Src: src}), textbook(o, s, expanded, filter, nil))
 		}
 	})
@@ -261,7 +261,7 @@ func TestExpandThenDepthwise(t *testing.T) {
 
 func TestReLUKeepsNaN(t *testing.T) {
 	isatest.Each(t, func(t *testing.T) {
-		p, err := mustConv(t, []float32{1}, ConvOptions{In: 1, Out: 1, Activation: ReLU6}).Plan(ConvShape{Batch: 3})
+		p, err := mustConv(t, []float32{1}, ConvOptions{In: 1, Out: 1, Activation: ReLU6}).Plan(Shape{Batch: 3})
 		got := mustRun(t, p, err, Operands{Src: []float32{float32(math.NaN()), -infinity, infinity}})
 		if fmt.Sprint(got) != "[NaN 0 6]" {
 			t.Errorf("got %v, want [NaN 0 6]", got)
@@ -296,15 +296,19 @@ func TestMatMul(t *testing.T) {
 
 func TestMisuseIsAnError(t *testing.T) {
 	dense := mustConv(t, make([]float32, 6), ConvOptions{In: 2, Out: 3})
-	plan, _ := dense.Plan(ConvShape{Batch: 2})
+	plan, _ := dense.Plan(Shape{Batch: 2})
+	closed := mustConv(t, make([]float32, 6), ConvOptions{In: 2, Out: 3})
+	stale, _ := closed.Plan(Shape{Batch: 1})
+	closed.Close()
 	second := func(_ any, err error) error { return err }
 	for name, err := range map[string]error{
 		"short filter":  second(NewConv(make([]float32, 5), ConvOptions{In: 2, Out: 3})),
 		"zero stride":   second(NewConv(nil, ConvOptions{Window: []int{1}, Strides: []int{0}, In: 1, Out: 1})),
 		"uneven groups": second(NewConv(nil, ConvOptions{In: 3, Out: 2, Groups: 2})),
-		"wrong rank":    second(dense.Plan(ConvShape{Batch: 1, In: []int{2}, Out: []int{2}})),
-		"not depthwise": second(dense.PlanAfter(dense, ConvShape{Batch: 1})),
+		"wrong rank":    second(dense.Plan(Shape{Batch: 1, In: []int{2}, Out: []int{2}})),
+		"not depthwise": second(dense.PlanAfter(dense, Shape{Batch: 1})),
 		"short operand": plan.Run(Operands{Dst: make([]float32, 5), Src: make([]float32, 4)}),
+		"closed":        stale.Run(Operands{Dst: make([]float32, 3), Src: make([]float32, 2)}),
 		"short stride":  second(MatMul{M: 2, N: 2, K: 2, DstStride: 1, SrcStride: 2, WeightsStride: 2}.Plan()),
 	} {
 		if !errors.Is(err, errs.ErrInvalidInput) {

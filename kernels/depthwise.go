@@ -13,11 +13,11 @@ import (
 // first put in a small buffer with its border of zeros, either by copying or, in an inverted
 // bottleneck, as the result of the 1×1 convolution before it, which then never reaches memory.
 type depthwise struct {
-	*Conv
+	*layer
 	panels []panel
 }
 
-func newDepthwise(c *Conv) *depthwise { return &depthwise{c, panelsOf(&c.set, c.Out)} }
+func newDepthwise(c *layer) *depthwise { return &depthwise{c, panelsOf(&c.set, c.Out)} }
 
 func (d *depthwise) packedLen() int { return d.window.volume() * dims.RoundUp(d.Out, d.set.Lanes) }
 
@@ -62,7 +62,11 @@ func (d *depthwise) plan(p *Plan, g geometry, weights func() []float32) {
 
 // PlanAfter is Plan for a depthwise convolution whose input is the output of expand, a 1×1
 // convolution without strides, groups or a residual. Operands.Src is the input of expand.
-func (c *Conv) PlanAfter(expand *Conv, s ConvShape) (*Plan, error) {
+func (c *Conv) PlanAfter(expand *Conv, s Shape) (*Plan, error) {
+	return c.layer.planAfter(&expand.layer, s)
+}
+
+func (c *layer) planAfter(expand *layer, s Shape) (*Plan, error) {
 	d, isDepthwise := c.method.(*depthwise)
 	e, isDirect := expand.method.(*direct)
 	if !isDepthwise || !isDirect || c.weights == nil || expand.weights == nil || c.In != c.Out || expand.Out != c.In ||
@@ -73,6 +77,7 @@ func (c *Conv) PlanAfter(expand *Conv, s ConvShape) (*Plan, error) {
 	if err != nil || p.need.dst == 0 {
 		return p, err
 	}
+	p.layers = append(p.layers, expand)
 	p.algorithm = "expand+depthwise/" + c.set.ISA.String()
 	p.flops += 2 * int64(p.need.src) * int64(expand.Out)
 	// Rows that two bands share are computed twice, so these bands are taller than copied ones.
@@ -118,7 +123,7 @@ func (d *depthwise) newPlan(p *Plan, g geometry, weights func() []float32, srcPi
 }
 
 // reach returns the inputs that so many outputs cover along a dimension.
-func (c *Conv) reach(d, outputs int) int {
+func (c *layer) reach(d, outputs int) int {
 	return (outputs-1)*c.stride[d] + (c.window[d]-1)*c.dilation[d] + 1
 }
 

@@ -12,7 +12,7 @@ import (
 // pixel's inputs at fixed offsets, the taps, from its start. Only an input that needs a border of
 // zeros is copied.
 type direct struct {
-	*Conv
+	*layer
 	panels []panel // of one group
 	width  int     // their total
 	phases []phase
@@ -32,8 +32,8 @@ type tap struct {
 	shift   extent // in the input
 }
 
-func newDirect(c *Conv) *direct {
-	d := &direct{Conv: c, panels: panelsOf(&c.set, c.Out/c.Groups)}
+func newDirect(c *layer) *direct {
+	d := &direct{layer: c, panels: panelsOf(&c.set, c.Out/c.Groups)}
 	d.width = dims.RoundUp(c.Out/c.Groups, c.set.Lanes)
 	residues := ones
 	if c.Transposed {
@@ -56,7 +56,7 @@ func (e extent) position(i int) extent { return extent{i / e[2] / e[1], i / e[2]
 func (e extent) index(at extent) int { return (at[0]*e[1]+at[1])*e[2] + at[2] }
 
 // tapsOf lists a phase's taps in the order of their inputs in memory.
-func (c *Conv) tapsOf(residue extent) []tap {
+func (c *layer) tapsOf(residue extent) []tap {
 	var taps []tap
 	for element := range c.window.volume() {
 		t, used := tap{element, c.window.position(element)}, true

@@ -13,6 +13,17 @@ import (
 	"github.com/runnel-ml/runnel/internal/pool"
 )
 
+// A Shape gives the sizes of one call of a Conv or a Pool. Its lists have an entry for each spatial
+// dimension.
+type Shape struct {
+	Batch   int
+	In, Out []int
+	// Before is the zeros in front of the input, or nil for none. Behind it there are as many as
+	// Out requires. For a transposed convolution it is what is cut from the front of the output.
+	Before  []int
+	Threads int // 0 for GOMAXPROCS
+}
+
 // Operands are the memory of one run. Dst and Scratch must overlap nothing else.
 type Operands struct {
 	Dst, Src []float32
@@ -30,6 +41,7 @@ type Plan struct {
 	flops     int64
 	threads   int
 	stages    []func()
+	layers    []*layer // whose weights it reads
 	operands  Operands
 	need      struct{ dst, src, weights, scratch int }
 }
@@ -43,8 +55,13 @@ func (p *Plan) FLOPs() int64 { return p.flops }
 // Scratch returns how many floats Operands.Scratch must have.
 func (p *Plan) Scratch() int { return p.need.scratch }
 
-// Run computes o.Dst. It fails only if an operand is too short.
+// Run computes o.Dst. It fails only if an operand is too short or the operator is closed.
 func (p *Plan) Run(o Operands) error {
+	for _, l := range p.layers {
+		if l.closed {
+			return errs.Inputf("kernels: the plan's Conv is closed")
+		}
+	}
 	if need := &p.need; len(o.Dst) < need.dst || len(o.Src) < need.src || len(o.Weights) < need.weights ||
 		len(o.Scratch) < need.scratch || o.Residual != nil && len(o.Residual) < need.dst {
 		return errs.Inputf("kernels: got operands of lengths {dst:%d src:%d weights:%d scratch:%d} and a residual of %d, want at least %+v",

@@ -37,7 +37,7 @@ func NewPool(o PoolOptions) (*Pool, error) {
 }
 
 // Plan fits l to a shape, in which every window must cover some of the input.
-func (l *Pool) Plan(s ConvShape) (*Plan, error) {
+func (l *Pool) Plan(s Shape) (*Plan, error) {
 	if len(s.In) != l.rank || len(s.Out) != l.rank || s.Before != nil && len(s.Before) != l.rank {
 		return nil, errs.Inputf("kernels: got shape %+v, want %d spatial dimensions", s, l.rank)
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // plainPool returns element i of a pool's result.
-func plainPool(src []float32, o PoolOptions, s ConvShape, i int) float32 {
+func plainPool(src []float32, o PoolOptions, s Shape, i int) float32 {
 	window, stride := extentOf(o.Window, 1), extentOf(o.Strides, 1)
 	in, out, before := extentOf(s.In, 1), extentOf(s.Out, 1), extentOf(s.Before, 0)
 	place := func(e extent, pixel int) extent {
@@ -38,13 +38,13 @@ func TestPool(t *testing.T) {
 	isatest.Each(t, func(t *testing.T) {
 		for _, c := range []struct {
 			PoolOptions
-			ConvShape
+			Shape
 		}{
-			{PoolOptions{Window: []int{3}, Channels: 1}, ConvShape{Batch: 2, In: []int{40}, Out: []int{40}, Before: []int{1}}},
-			{PoolOptions{Window: []int{3, 3}, Strides: []int{2, 2}, Channels: 70}, ConvShape{Batch: 2, In: []int{7, 6}, Out: []int{4, 3}, Before: []int{1, 0}}},
-			{PoolOptions{Window: []int{9, 9}, Channels: 3}, ConvShape{Batch: 1, In: []int{3, 4}, Out: []int{3, 4}, Before: []int{4, 4}}},
-			{PoolOptions{Window: []int{1, 2}, Strides: []int{2, 3}, Channels: 5}, ConvShape{Batch: 900, In: []int{3, 8}, Out: []int{2, 3}}},
-			{PoolOptions{Window: []int{3, 2, 2}, Strides: []int{2, 1, 1}, Channels: 9}, ConvShape{Batch: 2, In: []int{5, 3, 4}, Out: []int{3, 3, 4}, Before: []int{1, 0, 1}}},
+			{PoolOptions{Window: []int{3}, Channels: 1}, Shape{Batch: 2, In: []int{40}, Out: []int{40}, Before: []int{1}}},
+			{PoolOptions{Window: []int{3, 3}, Strides: []int{2, 2}, Channels: 70}, Shape{Batch: 2, In: []int{7, 6}, Out: []int{4, 3}, Before: []int{1, 0}}},
+			{PoolOptions{Window: []int{9, 9}, Channels: 3}, Shape{Batch: 1, In: []int{3, 4}, Out: []int{3, 4}, Before: []int{4, 4}}},
+			{PoolOptions{Window: []int{1, 2}, Strides: []int{2, 3}, Channels: 5}, Shape{Batch: 900, In: []int{3, 8}, Out: []int{2, 3}}},
+			{PoolOptions{Window: []int{3, 2, 2}, Strides: []int{2, 1, 1}, Channels: 9}, Shape{Batch: 2, In: []int{5, 3, 4}, Out: []int{3, 3, 4}, Before: []int{1, 0, 1}}},
 		} {
 			src := isatest.Random(1, c.Batch*extentOf(c.In, 1).volume()*c.Channels)
 			for _, c.Average = range []bool{false, true} {
@@ -52,7 +52,7 @@ func TestPool(t *testing.T) {
 				if err != nil {
 					t.Fatal(err)
 				}
-				plan, err := layer.Plan(c.ConvShape)
+				plan, err := layer.Plan(c.Shape)
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -61,7 +61,7 @@ func TestPool(t *testing.T) {
 					t.Fatal(err)
 				}
 				for i, got := range dst {
-					if want := plainPool(src, c.PoolOptions, c.ConvShape, i); !(math.Abs(float64(got-want)) < 1e-6) {
+					if want := plainPool(src, c.PoolOptions, c.Shape, i); !(math.Abs(float64(got-want)) < 1e-6) {
 						t.Fatalf("%+v: element %d = %g, want %g", c, i, got, want)
 					}
 				}
@@ -75,7 +75,7 @@ func TestPoolRefusals(t *testing.T) {
 		t.Errorf("an empty window gave %v", err)
 	}
 	layer, _ := NewPool(PoolOptions{Window: []int{2}, Channels: 1})
-	for _, s := range []ConvShape{
+	for _, s := range []Shape{
 		{Batch: 1, In: []int{4, 4}, Out: []int{3, 3}},
 		{Batch: 1, In: []int{4}, Out: []int{5}},
 		{Batch: 1, In: []int{4}, Out: []int{3}, Before: []int{2}},

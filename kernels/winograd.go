@@ -12,7 +12,7 @@ import (
 // transformed into terms, each term is multiplied by its own matrix, and the products are
 // transformed back. The price is weights that are up to 4 times larger.
 type winograd struct {
-	*Conv
+	*layer
 	form          *micro.Winograd
 	reads, writes extent // a patch's inputs and outputs
 	terms         int
@@ -20,8 +20,8 @@ type winograd struct {
 }
 
 // newWinograd returns nil if the form is for another window.
-func newWinograd(c *Conv, form *micro.Winograd) *winograd {
-	w := &winograd{Conv: c, form: form, reads: ones, writes: ones, panels: panelsOf(&c.set, c.Out)}
+func newWinograd(c *layer, form *micro.Winograd) *winograd {
+	w := &winograd{layer: c, form: form, reads: ones, writes: ones, panels: panelsOf(&c.set, c.Out)}
 	rank := 0
 	for d, taps := range c.window {
 		if taps == form.Taps {
@@ -42,7 +42,7 @@ func (w *winograd) cover(size extent) extent {
 }
 
 // chooseWinograd returns the form that should beat the direct method, if one does.
-func chooseWinograd(c *Conv) (best method) {
+func chooseWinograd(c *layer) (best method) {
 	if c.stride != ones || c.dilation != ones || c.Groups > 1 ||
 		c.In%cacheLine != 0 || c.Out%cacheLine != 0 || c.set.ISA == isa.Generic && min(c.In, c.Out) < 64 {
 		return nil
@@ -71,7 +71,7 @@ const fetchCost = 16 // of one weight from memory
 var transformCost = [...]int{1: 8, 2: 24}
 
 // cost estimates the time to multiply rows by so many In×Out matrices.
-func (c *Conv) cost(rows, matrices, transform int) float64 {
+func (c *layer) cost(rows, matrices, transform int) float64 {
 	multiply := float64(max(rows, fetchCost)) * float64(c.In*c.Out)
 	return float64(matrices) * (multiply + float64(transform*rows)*float64(c.In+c.Out))
 }

@@ -37,7 +37,7 @@ type convolution struct {
 // A convCall is a convolution with its shapes, which have channels last.
 type convCall struct {
 	options kernels.ConvOptions
-	shape   kernels.ConvShape
+	shape   kernels.Shape
 	out     dims.Shape
 }
 

@@ -22,7 +22,7 @@ func gatedConv(n *op.Node) op.Resize {
 			residual != nil && !residual.Shape.Equal(x.Shape.With(3, out)) {
 			return nil, op.ErrUnusualShape
 		}
-		plan, err := conv.Plan(kernels.ConvShape{Batch: x.Dim(1) * x.Dim(2), Threads: f.Threads()})
+		plan, err := conv.Plan(kernels.Shape{Batch: x.Dim(1) * x.Dim(2), Threads: f.Threads()})
 		if err != nil {
 			return nil, err
 		}

@@ -95,7 +95,7 @@ func fusedDense(n *op.Node) op.Resize {
 		if !ok {
 			return nil, op.ErrUnusualShape
 		}
-		plan, err := packed.Plan(kernels.ConvShape{Batch: rows, Threads: f.Threads()})
+		plan, err := packed.Plan(kernels.Shape{Batch: rows, Threads: f.Threads()})
 		if err != nil {
 			return nil, err
 		}
@@ -140,7 +140,7 @@ func fusedConv(n *op.Node) op.Resize {
 	if e := l.Expand; e != nil {
 		channels = e.Channels
 		expand := e.pack(n, kernels.ConvOptions{In: channels, Out: o.In})
-		planFor = func(s kernels.ConvShape) (*kernels.Plan, error) { return packed.PlanAfter(expand, s) }
+		planFor = func(s kernels.Shape) (*kernels.Plan, error) { return packed.PlanAfter(expand, s) }
 	}
 	if c.Transposed {
 		n.Reads(1)

@@ -106,7 +106,7 @@ func vectorised(average bool, plain pooler) pooler {
 		if err != nil {
 			return plain(f, s)
 		}
-		plan, err := layer.Plan(kernels.ConvShape{Batch: s.batch, In: s.in, Out: s.out, Before: s.before, Threads: f.Threads()})
+		plan, err := layer.Plan(kernels.Shape{Batch: s.batch, In: s.in, Out: s.out, Before: s.before, Threads: f.Threads()})
 		if err != nil {
 			return plain(f, s)
 		}

@@ -45,7 +45,7 @@ func (w gateWeights) fit(f op.Frame, bias *value.Value, batch int) (p gateProduc
 			return p, err
 		}
 	}
-	p.plan, err = w.packed.Plan(kernels.ConvShape{Batch: batch, Threads: f.Threads()})
+	p.plan, err = w.packed.Plan(kernels.Shape{Batch: batch, Threads: f.Threads()})
 	return p, err
 }
 
