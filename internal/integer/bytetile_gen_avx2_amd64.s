@@ -470,60 +470,36 @@ next12:
 	PCALIGN $+32
 
 loop19:
-	MOVQ      (R12), R13
-	VMOVUPS   (R11), Y0
-	VMOVUPS   32(R11), Y1
-	LEAQ      (DX)(R13*1), R14
-	VPMOVZXBD (R14), Y2
-	VPMADDWD  Y0, Y2, Y2
-	VPADDD    Y2, Y4, Y4
-	VPMOVZXBD 8(R14), Y2
-	VPMADDWD  Y1, Y2, Y2
-	VPADDD    Y2, Y5, Y5
-	LEAQ      (SI)(R13*1), R14
-	VPMOVZXBD (R14), Y2
-	VPMADDWD  Y0, Y2, Y2
-	VPADDD    Y2, Y6, Y6
-	VPMOVZXBD 8(R14), Y2
-	VPMADDWD  Y1, Y2, Y2
-	VPADDD    Y2, Y7, Y7
-	LEAQ      (DI)(R13*1), R14
-	VPMOVZXBD (R14), Y2
-	VPMADDWD  Y0, Y2, Y2
-	VPADDD    Y2, Y8, Y8
-	VPMOVZXBD 8(R14), Y2
-	VPMADDWD  Y1, Y2, Y2
-	VPADDD    Y2, Y9, Y9
-	LEAQ      (R8)(R13*1), R14
-	VPMOVZXBD (R14), Y2
-	VPMADDWD  Y0, Y2, Y2
-	VPADDD    Y2, Y10, Y10
-	VPMOVZXBD 8(R14), Y2
-	VPMADDWD  Y1, Y2, Y2
-	VPADDD    Y2, Y11, Y11
-	LEAQ      (R9)(R13*1), R14
-	VPMOVZXBD (R14), Y2
-	VPMADDWD  Y0, Y2, Y2
-	VPADDD    Y2, Y12, Y12
-	VPMOVZXBD 8(R14), Y2
-	VPMADDWD  Y1, Y2, Y2
-	VPADDD    Y2, Y13, Y13
-	LEAQ      (R10)(R13*1), R14
-	VPMOVZXBD (R14), Y2
-	VPMADDWD  Y0, Y2, Y2
-	VPADDD    Y2, Y14, Y14
-	VPMOVZXBD 8(R14), Y2
-	VPMADDWD  Y1, Y2, Y2
-	VPADDD    Y2, Y15, Y15
-	ADDQ      $+64, R11
-	ADDQ      $+8, R12
-	CMPQ      R12, 24(AX)
-	JLT       loop19
-	JMP       chosen5
+	MOVQ        (R12), R13
+	VMOVUPS     (R11), Y0
+	VMOVUPS     32(R11), Y1
+	LEAQ        (DX)(R13*1), R14
+	VFMADD231PS (R14), Y0, Y4
+	VFMADD231PS 32(R14), Y1, Y5
+	LEAQ        (SI)(R13*1), R14
+	VFMADD231PS (R14), Y0, Y6
+	VFMADD231PS 32(R14), Y1, Y7
+	LEAQ        (DI)(R13*1), R14
+	VFMADD231PS (R14), Y0, Y8
+	VFMADD231PS 32(R14), Y1, Y9
+	LEAQ        (R8)(R13*1), R14
+	VFMADD231PS (R14), Y0, Y10
+	VFMADD231PS 32(R14), Y1, Y11
+	LEAQ        (R9)(R13*1), R14
+	VFMADD231PS (R14), Y0, Y12
+	VFMADD231PS 32(R14), Y1, Y13
+	LEAQ        (R10)(R13*1), R14
+	VFMADD231PS (R14), Y0, Y14
+	VFMADD231PS 32(R14), Y1, Y15
+	ADDQ        $+64, R11
+	ADDQ        $+8, R12
+	CMPQ        R12, 24(AX)
+	JLT         loop19
+	JMP         chosen5
 
 next18:
 	MOVQ    (AX), R12
-	CMPQ    R12, $+5
+	CMPQ    R12, $+4
 	JNE     next20
 	MOVQ    16(AX), R12
 	PCALIGN $+32
@@ -974,53 +950,33 @@ next32:
 	PCALIGN $+32
 
 loop39:
-	MOVQ      (R11), R12
-	VMOVUPS   (R10), Y0
-	VMOVUPS   32(R10), Y1
-	LEAQ      (DX)(R12*1), R13
-	VPMOVZXBD (R13), Y2
-	VPMADDWD  Y0, Y2, Y2
-	VPADDD    Y2, Y4, Y4
-	VPMOVZXBD 8(R13), Y2
-	VPMADDWD  Y1, Y2, Y2
-	VPADDD    Y2, Y5, Y5
-	LEAQ      (SI)(R12*1), R13
-	VPMOVZXBD (R13), Y2
-	VPMADDWD  Y0, Y2, Y2
-	VPADDD    Y2, Y6, Y6
-	VPMOVZXBD 8(R13), Y2
-	VPMADDWD  Y1, Y2, Y2
-	VPADDD    Y2, Y7, Y7
-	LEAQ      (DI)(R12*1), R13
-	VPMOVZXBD (R13), Y2
-	VPMADDWD  Y0, Y2, Y2
-	VPADDD    Y2, Y8, Y8
-	VPMOVZXBD 8(R13), Y2
-	VPMADDWD  Y1, Y2, Y2
-	VPADDD    Y2, Y9, Y9
-	LEAQ      (R8)(R12*1), R13
-	VPMOVZXBD (R13), Y2
-	VPMADDWD  Y0, Y2, Y2
-	VPADDD    Y2, Y10, Y10
-	VPMOVZXBD 8(R13), Y2
-	VPMADDWD  Y1, Y2, Y2
-	VPADDD    Y2, Y11, Y11
-	LEAQ      (R9)(R12*1), R13
-	VPMOVZXBD (R13), Y2
-	VPMADDWD  Y0, Y2, Y2
-	VPADDD    Y2, Y12, Y12
-	VPMOVZXBD 8(R13), Y2
-	VPMADDWD  Y1, Y2, Y2
-	VPADDD    Y2, Y13, Y13
-	ADDQ      $+64, R10
-	ADDQ      $+8, R11
-	CMPQ      R11, 24(AX)
-	JLT       loop39
-	JMP       chosen25
+	MOVQ        (R11), R12
+	VMOVUPS     (R10), Y0
+	VMOVUPS     32(R10), Y1
+	LEAQ        (DX)(R12*1), R13
+	VFMADD231PS (R13), Y0, Y4
+	VFMADD231PS 32(R13), Y1, Y5
+	LEAQ        (SI)(R12*1), R13
+	VFMADD231PS (R13), Y0, Y6
+	VFMADD231PS 32(R13), Y1, Y7
+	LEAQ        (DI)(R12*1), R13
+	VFMADD231PS (R13), Y0, Y8
+	VFMADD231PS 32(R13), Y1, Y9
+	LEAQ        (R8)(R12*1), R13
+	VFMADD231PS (R13), Y0, Y10
+	VFMADD231PS 32(R13), Y1, Y11
+	LEAQ        (R9)(R12*1), R13
+	VFMADD231PS (R13), Y0, Y12
+	VFMADD231PS 32(R13), Y1, Y13
+	ADDQ        $+64, R10
+	ADDQ        $+8, R11
+	CMPQ        R11, 24(AX)
+	JLT         loop39
+	JMP         chosen25
 
 next38:
 	MOVQ    (AX), R11
-	CMPQ    R11, $+5
+	CMPQ    R11, $+4
 	JNE     next40
 	MOVQ    16(AX), R11
 	PCALIGN $+32
@@ -1411,46 +1367,30 @@ next52:
 	PCALIGN $+32
 
 loop59:
-	MOVQ      (R10), R11
-	VMOVUPS   (R9), Y0
-	VMOVUPS   32(R9), Y1
-	LEAQ      (DX)(R11*1), R12
-	VPMOVZXBD (R12), Y2
-	VPMADDWD  Y0, Y2, Y2
-	VPADDD    Y2, Y4, Y4
-	VPMOVZXBD 8(R12), Y2
-	VPMADDWD  Y1, Y2, Y2
-	VPADDD    Y2, Y5, Y5
-	LEAQ      (SI)(R11*1), R12
-	VPMOVZXBD (R12), Y2
-	VPMADDWD  Y0, Y2, Y2
-	VPADDD    Y2, Y6, Y6
-	VPMOVZXBD 8(R12), Y2
-	VPMADDWD  Y1, Y2, Y2
-	VPADDD    Y2, Y7, Y7
-	LEAQ      (DI)(R11*1), R12
-	VPMOVZXBD (R12), Y2
-	VPMADDWD  Y0, Y2, Y2
-	VPADDD    Y2, Y8, Y8
-	VPMOVZXBD 8(R12), Y2
-	VPMADDWD  Y1, Y2, Y2
-	VPADDD    Y2, Y9, Y9
-	LEAQ      (R8)(R11*1), R12
-	VPMOVZXBD (R12), Y2
-	VPMADDWD  Y0, Y2, Y2
-	VPADDD    Y2, Y10, Y10
-	VPMOVZXBD 8(R12), Y2
-	VPMADDWD  Y1, Y2, Y2
-	VPADDD    Y2, Y11, Y11
-	ADDQ      $+64, R9
-	ADDQ      $+8, R10
-	CMPQ      R10, 24(AX)
-	JLT       loop59
-	JMP       chosen45
+	MOVQ        (R10), R11
+	VMOVUPS     (R9), Y0
+	VMOVUPS     32(R9), Y1
+	LEAQ        (DX)(R11*1), R12
+	VFMADD231PS (R12), Y0, Y4
+	VFMADD231PS 32(R12), Y1, Y5
+	LEAQ        (SI)(R11*1), R12
+	VFMADD231PS (R12), Y0, Y6
+	VFMADD231PS 32(R12), Y1, Y7
+	LEAQ        (DI)(R11*1), R12
+	VFMADD231PS (R12), Y0, Y8
+	VFMADD231PS 32(R12), Y1, Y9
+	LEAQ        (R8)(R11*1), R12
+	VFMADD231PS (R12), Y0, Y10
+	VFMADD231PS 32(R12), Y1, Y11
+	ADDQ        $+64, R9
+	ADDQ        $+8, R10
+	CMPQ        R10, 24(AX)
+	JLT         loop59
+	JMP         chosen45
 
 next58:
 	MOVQ    (AX), R10
-	CMPQ    R10, $+5
+	CMPQ    R10, $+4
 	JNE     next60
 	MOVQ    16(AX), R10
 	PCALIGN $+32
@@ -1781,39 +1721,27 @@ next72:
 	PCALIGN $+32
 
 loop79:
-	MOVQ      (R9), R10
-	VMOVUPS   (R8), Y0
-	VMOVUPS   32(R8), Y1
-	LEAQ      (DX)(R10*1), R11
-	VPMOVZXBD (R11), Y2
-	VPMADDWD  Y0, Y2, Y2
-	VPADDD    Y2, Y4, Y4
-	VPMOVZXBD 8(R11), Y2
-	VPMADDWD  Y1, Y2, Y2
-	VPADDD    Y2, Y5, Y5
-	LEAQ      (SI)(R10*1), R11
-	VPMOVZXBD (R11), Y2
-	VPMADDWD  Y0, Y2, Y2
-	VPADDD    Y2, Y6, Y6
-	VPMOVZXBD 8(R11), Y2
-	VPMADDWD  Y1, Y2, Y2
-	VPADDD    Y2, Y7, Y7
-	LEAQ      (DI)(R10*1), R11
-	VPMOVZXBD (R11), Y2
-	VPMADDWD  Y0, Y2, Y2
-	VPADDD    Y2, Y8, Y8
-	VPMOVZXBD 8(R11), Y2
-	VPMADDWD  Y1, Y2, Y2
-	VPADDD    Y2, Y9, Y9
-	ADDQ      $+64, R8
-	ADDQ      $+8, R9
-	CMPQ      R9, 24(AX)
-	JLT       loop79
-	JMP       chosen65
+	MOVQ        (R9), R10
+	VMOVUPS     (R8), Y0
+	VMOVUPS     32(R8), Y1
+	LEAQ        (DX)(R10*1), R11
+	VFMADD231PS (R11), Y0, Y4
+	VFMADD231PS 32(R11), Y1, Y5
+	LEAQ        (SI)(R10*1), R11
+	VFMADD231PS (R11), Y0, Y6
+	VFMADD231PS 32(R11), Y1, Y7
+	LEAQ        (DI)(R10*1), R11
+	VFMADD231PS (R11), Y0, Y8
+	VFMADD231PS 32(R11), Y1, Y9
+	ADDQ        $+64, R8
+	ADDQ        $+8, R9
+	CMPQ        R9, 24(AX)
+	JLT         loop79
+	JMP         chosen65
 
 next78:
 	MOVQ    (AX), R9
-	CMPQ    R9, $+5
+	CMPQ    R9, $+4
 	JNE     next80
 	MOVQ    16(AX), R9
 	PCALIGN $+32
@@ -2084,32 +2012,24 @@ next92:
 	PCALIGN $+32
 
 loop99:
-	MOVQ      (R8), R9
-	VMOVUPS   (DI), Y0
-	VMOVUPS   32(DI), Y1
-	LEAQ      (DX)(R9*1), R10
-	VPMOVZXBD (R10), Y2
-	VPMADDWD  Y0, Y2, Y2
-	VPADDD    Y2, Y4, Y4
-	VPMOVZXBD 8(R10), Y2
-	VPMADDWD  Y1, Y2, Y2
-	VPADDD    Y2, Y5, Y5
-	LEAQ      (SI)(R9*1), R10
-	VPMOVZXBD (R10), Y2
-	VPMADDWD  Y0, Y2, Y2
-	VPADDD    Y2, Y6, Y6
-	VPMOVZXBD 8(R10), Y2
-	VPMADDWD  Y1, Y2, Y2
-	VPADDD    Y2, Y7, Y7
-	ADDQ      $+64, DI
-	ADDQ      $+8, R8
-	CMPQ      R8, 24(AX)
-	JLT       loop99
-	JMP       chosen85
+	MOVQ        (R8), R9
+	VMOVUPS     (DI), Y0
+	VMOVUPS     32(DI), Y1
+	LEAQ        (DX)(R9*1), R10
+	VFMADD231PS (R10), Y0, Y4
+	VFMADD231PS 32(R10), Y1, Y5
+	LEAQ        (SI)(R9*1), R10
+	VFMADD231PS (R10), Y0, Y6
+	VFMADD231PS 32(R10), Y1, Y7
+	ADDQ        $+64, DI
+	ADDQ        $+8, R8
+	CMPQ        R8, 24(AX)
+	JLT         loop99
+	JMP         chosen85
 
 next98:
 	MOVQ    (AX), R8
-	CMPQ    R8, $+5
+	CMPQ    R8, $+4
 	JNE     next100
 	MOVQ    16(AX), R8
 	PCALIGN $+32
@@ -2320,25 +2240,21 @@ next112:
 	PCALIGN $+32
 
 loop119:
-	MOVQ      (DI), R8
-	VMOVUPS   (SI), Y0
-	VMOVUPS   32(SI), Y1
-	LEAQ      (DX)(R8*1), R9
-	VPMOVZXBD (R9), Y2
-	VPMADDWD  Y0, Y2, Y2
-	VPADDD    Y2, Y4, Y4
-	VPMOVZXBD 8(R9), Y2
-	VPMADDWD  Y1, Y2, Y2
-	VPADDD    Y2, Y5, Y5
-	ADDQ      $+64, SI
-	ADDQ      $+8, DI
-	CMPQ      DI, 24(AX)
-	JLT       loop119
-	JMP       chosen105
+	MOVQ        (DI), R8
+	VMOVUPS     (SI), Y0
+	VMOVUPS     32(SI), Y1
+	LEAQ        (DX)(R8*1), R9
+	VFMADD231PS (R9), Y0, Y4
+	VFMADD231PS 32(R9), Y1, Y5
+	ADDQ        $+64, SI
+	ADDQ        $+8, DI
+	CMPQ        DI, 24(AX)
+	JLT         loop119
+	JMP         chosen105
 
 next118:
 	MOVQ    (AX), DI
-	CMPQ    DI, $+5
+	CMPQ    DI, $+4
 	JNE     next120
 	MOVQ    16(AX), DI
 	PCALIGN $+32
@@ -2373,7 +2289,7 @@ chosen3:
 	CMPQ   DX, $+3
 	JEQ    skip124
 	MOVQ   (AX), SI
-	CMPQ   SI, $+5
+	CMPQ   SI, $+4
 	JNE    next126
 	VPSRAD $0x02, Y4, Y4
 	VPSRAD $0x02, Y5, Y5
@@ -2391,372 +2307,377 @@ chosen3:
 
 next126:
 chosen125:
-	MOVQ         56(AX), SI
-	MOVQ         64(AX), DI
-	VMOVUPS      (SI), Y0
-	VMOVUPS      (DI), Y1
-	VCVTDQ2PS    Y4, Y4
+	MOVQ      (AX), SI
+	CMPQ      SI, $+3
+	JEQ       skip127
+	VCVTDQ2PS Y4, Y4
+	VCVTDQ2PS Y5, Y5
+	VCVTDQ2PS Y6, Y6
+	VCVTDQ2PS Y7, Y7
+	VCVTDQ2PS Y8, Y8
+	VCVTDQ2PS Y9, Y9
+	VCVTDQ2PS Y10, Y10
+	VCVTDQ2PS Y11, Y11
+	VCVTDQ2PS Y12, Y12
+	VCVTDQ2PS Y13, Y13
+	VCVTDQ2PS Y14, Y14
+	VCVTDQ2PS Y15, Y15
+
+skip127:
+	MOVQ         56(AX), DI
+	MOVQ         64(AX), R8
+	VMOVUPS      (DI), Y0
+	VMOVUPS      (R8), Y1
 	VFMADD213PS  Y1, Y0, Y4
-	VCVTDQ2PS    Y6, Y6
 	VFMADD213PS  Y1, Y0, Y6
-	VCVTDQ2PS    Y8, Y8
 	VFMADD213PS  Y1, Y0, Y8
-	VCVTDQ2PS    Y10, Y10
 	VFMADD213PS  Y1, Y0, Y10
-	VCVTDQ2PS    Y12, Y12
 	VFMADD213PS  Y1, Y0, Y12
-	VCVTDQ2PS    Y14, Y14
 	VFMADD213PS  Y1, Y0, Y14
-	VMOVUPS      32(SI), Y0
-	VMOVUPS      32(DI), Y1
-	VCVTDQ2PS    Y5, Y5
+	VMOVUPS      32(DI), Y0
+	VMOVUPS      32(R8), Y1
 	VFMADD213PS  Y1, Y0, Y5
-	VCVTDQ2PS    Y7, Y7
 	VFMADD213PS  Y1, Y0, Y7
-	VCVTDQ2PS    Y9, Y9
 	VFMADD213PS  Y1, Y0, Y9
-	VCVTDQ2PS    Y11, Y11
 	VFMADD213PS  Y1, Y0, Y11
-	VCVTDQ2PS    Y13, Y13
 	VFMADD213PS  Y1, Y0, Y13
-	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y1, Y0, Y15
-	MOVQ         112(AX), SI
-	CMPQ         SI, $+1
-	JNE          next128
+	MOVQ         112(AX), DI
+	CMPQ         DI, $+1
+	JNE          next129
 	VBROADCASTSS 144(AX), Y0
-	MOVQ         96(AX), SI
-	MOVQ         184(AX), DI
-	MOVQ         80(AX), R8
-	CMPQ         R8, $+8
-	JNE          skip130
-	MOVQ         (BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Y1
+	MOVQ         96(AX), DI
+	MOVQ         184(AX), R8
+	MOVQ         80(AX), R9
+	CMPQ         R9, $+8
+	JNE          skip131
+	MOVQ         (BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Y1
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y4
-	VPMOVZXBD    8(R9), Y1
+	VPMOVZXBD    8(R10), Y1
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y5
-	CMPQ         DI, $+1
-	JLE          rows131
-	MOVQ         8(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Y1
+	CMPQ         R8, $+1
+	JLE          rows132
+	MOVQ         8(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Y1
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y6
-	VPMOVZXBD    8(R9), Y1
+	VPMOVZXBD    8(R10), Y1
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y7
-	CMPQ         DI, $+2
-	JLE          rows131
-	MOVQ         16(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Y1
+	CMPQ         R8, $+2
+	JLE          rows132
+	MOVQ         16(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Y1
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y8
-	VPMOVZXBD    8(R9), Y1
+	VPMOVZXBD    8(R10), Y1
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y9
-	CMPQ         DI, $+3
-	JLE          rows131
-	MOVQ         24(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Y1
+	CMPQ         R8, $+3
+	JLE          rows132
+	MOVQ         24(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Y1
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y10
-	VPMOVZXBD    8(R9), Y1
+	VPMOVZXBD    8(R10), Y1
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y11
-	CMPQ         DI, $+4
-	JLE          rows131
-	MOVQ         32(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Y1
+	CMPQ         R8, $+4
+	JLE          rows132
+	MOVQ         32(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Y1
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y12
-	VPMOVZXBD    8(R9), Y1
+	VPMOVZXBD    8(R10), Y1
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y13
-	CMPQ         DI, $+5
-	JLE          rows131
-	MOVQ         40(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Y1
+	CMPQ         R8, $+5
+	JLE          rows132
+	MOVQ         40(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Y1
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y14
-	VPMOVZXBD    8(R9), Y1
+	VPMOVZXBD    8(R10), Y1
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y15
 
-rows131:
-	JMP done129
+rows132:
+	JMP done130
 
-skip130:
-	MOVQ        (BX), R9
-	SARQ        $0x20, R9
-	LEAQ        (SI)(R9*1), R9
-	VPMOVZXBD   (R9), Y1
+skip131:
+	MOVQ        (BX), R10
+	SARQ        $0x20, R10
+	LEAQ        (DI)(R10*1), R10
+	VPMOVZXBD   (R10), Y1
 	VCVTDQ2PS   Y1, Y1
 	VFMADD231PS Y0, Y1, Y4
-	MOVQ        $+0, R10
-	MOVQ        R8, R11
-	PCALIGN     $+32
-
-loop133:
-	SHLQ        $0x08, R10
-	MOVB        7(R9)(R11*1), R10
-	DECQ        R11
-	JNE         loop133
-	VMOVQ       R10, X1
-	VPMOVZXBD   X1, Y1
-	VCVTDQ2PS   Y1, Y1
-	VFMADD231PS Y0, Y1, Y5
-	CMPQ        DI, $+1
-	JLE         rows132
-	MOVQ        8(BX), R9
-	SARQ        $0x20, R9
-	LEAQ        (SI)(R9*1), R9
-	VPMOVZXBD   (R9), Y1
-	VCVTDQ2PS   Y1, Y1
-	VFMADD231PS Y0, Y1, Y6
-	MOVQ        $+0, R10
-	MOVQ        R8, R11
+	MOVQ        $+0, R11
+	MOVQ        R9, R12
 	PCALIGN     $+32
 
 loop134:
-	SHLQ        $0x08, R10
-	MOVB        7(R9)(R11*1), R10
-	DECQ        R11
+	SHLQ        $0x08, R11
+	MOVB        7(R10)(R12*1), R11
+	DECQ        R12
 	JNE         loop134
-	VMOVQ       R10, X1
+	VMOVQ       R11, X1
 	VPMOVZXBD   X1, Y1
 	VCVTDQ2PS   Y1, Y1
-	VFMADD231PS Y0, Y1, Y7
-	CMPQ        DI, $+2
-	JLE         rows132
-	MOVQ        16(BX), R9
-	SARQ        $0x20, R9
-	LEAQ        (SI)(R9*1), R9
-	VPMOVZXBD   (R9), Y1
+	VFMADD231PS Y0, Y1, Y5
+	CMPQ        R8, $+1
+	JLE         rows133
+	MOVQ        8(BX), R10
+	SARQ        $0x20, R10
+	LEAQ        (DI)(R10*1), R10
+	VPMOVZXBD   (R10), Y1
 	VCVTDQ2PS   Y1, Y1
-	VFMADD231PS Y0, Y1, Y8
-	MOVQ        $+0, R10
-	MOVQ        R8, R11
+	VFMADD231PS Y0, Y1, Y6
+	MOVQ        $+0, R11
+	MOVQ        R9, R12
 	PCALIGN     $+32
 
 loop135:
-	SHLQ        $0x08, R10
-	MOVB        7(R9)(R11*1), R10
-	DECQ        R11
+	SHLQ        $0x08, R11
+	MOVB        7(R10)(R12*1), R11
+	DECQ        R12
 	JNE         loop135
-	VMOVQ       R10, X1
+	VMOVQ       R11, X1
 	VPMOVZXBD   X1, Y1
 	VCVTDQ2PS   Y1, Y1
-	VFMADD231PS Y0, Y1, Y9
-	CMPQ        DI, $+3
-	JLE         rows132
-	MOVQ        24(BX), R9
-	SARQ        $0x20, R9
-	LEAQ        (SI)(R9*1), R9
-	VPMOVZXBD   (R9), Y1
+	VFMADD231PS Y0, Y1, Y7
+	CMPQ        R8, $+2
+	JLE         rows133
+	MOVQ        16(BX), R10
+	SARQ        $0x20, R10
+	LEAQ        (DI)(R10*1), R10
+	VPMOVZXBD   (R10), Y1
 	VCVTDQ2PS   Y1, Y1
-	VFMADD231PS Y0, Y1, Y10
-	MOVQ        $+0, R10
-	MOVQ        R8, R11
+	VFMADD231PS Y0, Y1, Y8
+	MOVQ        $+0, R11
+	MOVQ        R9, R12
 	PCALIGN     $+32
 
 loop136:
-	SHLQ        $0x08, R10
-	MOVB        7(R9)(R11*1), R10
-	DECQ        R11
+	SHLQ        $0x08, R11
+	MOVB        7(R10)(R12*1), R11
+	DECQ        R12
 	JNE         loop136
-	VMOVQ       R10, X1
+	VMOVQ       R11, X1
 	VPMOVZXBD   X1, Y1
 	VCVTDQ2PS   Y1, Y1
-	VFMADD231PS Y0, Y1, Y11
-	CMPQ        DI, $+4
-	JLE         rows132
-	MOVQ        32(BX), R9
-	SARQ        $0x20, R9
-	LEAQ        (SI)(R9*1), R9
-	VPMOVZXBD   (R9), Y1
+	VFMADD231PS Y0, Y1, Y9
+	CMPQ        R8, $+3
+	JLE         rows133
+	MOVQ        24(BX), R10
+	SARQ        $0x20, R10
+	LEAQ        (DI)(R10*1), R10
+	VPMOVZXBD   (R10), Y1
 	VCVTDQ2PS   Y1, Y1
-	VFMADD231PS Y0, Y1, Y12
-	MOVQ        $+0, R10
-	MOVQ        R8, R11
+	VFMADD231PS Y0, Y1, Y10
+	MOVQ        $+0, R11
+	MOVQ        R9, R12
 	PCALIGN     $+32
 
 loop137:
-	SHLQ        $0x08, R10
-	MOVB        7(R9)(R11*1), R10
-	DECQ        R11
+	SHLQ        $0x08, R11
+	MOVB        7(R10)(R12*1), R11
+	DECQ        R12
 	JNE         loop137
-	VMOVQ       R10, X1
+	VMOVQ       R11, X1
 	VPMOVZXBD   X1, Y1
 	VCVTDQ2PS   Y1, Y1
-	VFMADD231PS Y0, Y1, Y13
-	CMPQ        DI, $+5
-	JLE         rows132
-	MOVQ        40(BX), R9
-	SARQ        $0x20, R9
-	LEAQ        (SI)(R9*1), R9
-	VPMOVZXBD   (R9), Y1
+	VFMADD231PS Y0, Y1, Y11
+	CMPQ        R8, $+4
+	JLE         rows133
+	MOVQ        32(BX), R10
+	SARQ        $0x20, R10
+	LEAQ        (DI)(R10*1), R10
+	VPMOVZXBD   (R10), Y1
 	VCVTDQ2PS   Y1, Y1
-	VFMADD231PS Y0, Y1, Y14
-	MOVQ        $+0, R10
-	MOVQ        R8, R11
+	VFMADD231PS Y0, Y1, Y12
+	MOVQ        $+0, R11
+	MOVQ        R9, R12
 	PCALIGN     $+32
 
 loop138:
-	SHLQ        $0x08, R10
-	MOVB        7(R9)(R11*1), R10
-	DECQ        R11
+	SHLQ        $0x08, R11
+	MOVB        7(R10)(R12*1), R11
+	DECQ        R12
 	JNE         loop138
-	VMOVQ       R10, X1
+	VMOVQ       R11, X1
+	VPMOVZXBD   X1, Y1
+	VCVTDQ2PS   Y1, Y1
+	VFMADD231PS Y0, Y1, Y13
+	CMPQ        R8, $+5
+	JLE         rows133
+	MOVQ        40(BX), R10
+	SARQ        $0x20, R10
+	LEAQ        (DI)(R10*1), R10
+	VPMOVZXBD   (R10), Y1
+	VCVTDQ2PS   Y1, Y1
+	VFMADD231PS Y0, Y1, Y14
+	MOVQ        $+0, R11
+	MOVQ        R9, R12
+	PCALIGN     $+32
+
+loop139:
+	SHLQ        $0x08, R11
+	MOVB        7(R10)(R12*1), R11
+	DECQ        R12
+	JNE         loop139
+	VMOVQ       R11, X1
 	VPMOVZXBD   X1, Y1
 	VCVTDQ2PS   Y1, Y1
 	VFMADD231PS Y0, Y1, Y15
 
-rows132:
-done129:
-	JMP chosen127
+rows133:
+done130:
+	JMP chosen128
 
-next128:
-	MOVQ         112(AX), SI
-	CMPQ         SI, $+2
-	JNE          next139
+next129:
+	MOVQ         112(AX), DI
+	CMPQ         DI, $+2
+	JNE          next140
 	VBROADCASTSS 144(AX), Y0
-	MOVQ         96(AX), SI
-	MOVQ         184(AX), DI
-	MOVQ         80(AX), R8
-	CMPQ         R8, $+8
-	JNE          skip141
-	MOVQ         (BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Y0, Y4
-	VFMADD231PS  32(R9), Y0, Y5
-	CMPQ         DI, $+1
-	JLE          rows142
-	MOVQ         8(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Y0, Y6
-	VFMADD231PS  32(R9), Y0, Y7
-	CMPQ         DI, $+2
-	JLE          rows142
-	MOVQ         16(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Y0, Y8
-	VFMADD231PS  32(R9), Y0, Y9
-	CMPQ         DI, $+3
-	JLE          rows142
-	MOVQ         24(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Y0, Y10
-	VFMADD231PS  32(R9), Y0, Y11
-	CMPQ         DI, $+4
-	JLE          rows142
-	MOVQ         32(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Y0, Y12
-	VFMADD231PS  32(R9), Y0, Y13
-	CMPQ         DI, $+5
-	JLE          rows142
-	MOVQ         40(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Y0, Y14
-	VFMADD231PS  32(R9), Y0, Y15
-
-rows142:
-	JMP done140
-
-skip141:
-	MOVQ         (BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Y0, Y4
-	VMOVD        R8, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     constants<>+0(SB), Y2, Y2
-	VMASKMOVPS   32(R9), Y2, Y1
-	VFMADD231PS  Y1, Y0, Y5
-	CMPQ         DI, $+1
+	MOVQ         96(AX), DI
+	MOVQ         184(AX), R8
+	MOVQ         80(AX), R9
+	CMPQ         R9, $+8
+	JNE          skip142
+	MOVQ         (BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Y0, Y4
+	VFMADD231PS  32(R10), Y0, Y5
+	CMPQ         R8, $+1
 	JLE          rows143
-	MOVQ         8(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Y0, Y6
-	VMOVD        R8, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     constants<>+0(SB), Y2, Y2
-	VMASKMOVPS   32(R9), Y2, Y1
-	VFMADD231PS  Y1, Y0, Y7
-	CMPQ         DI, $+2
+	MOVQ         8(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Y0, Y6
+	VFMADD231PS  32(R10), Y0, Y7
+	CMPQ         R8, $+2
 	JLE          rows143
-	MOVQ         16(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Y0, Y8
-	VMOVD        R8, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     constants<>+0(SB), Y2, Y2
-	VMASKMOVPS   32(R9), Y2, Y1
-	VFMADD231PS  Y1, Y0, Y9
-	CMPQ         DI, $+3
+	MOVQ         16(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Y0, Y8
+	VFMADD231PS  32(R10), Y0, Y9
+	CMPQ         R8, $+3
 	JLE          rows143
-	MOVQ         24(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Y0, Y10
-	VMOVD        R8, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     constants<>+0(SB), Y2, Y2
-	VMASKMOVPS   32(R9), Y2, Y1
-	VFMADD231PS  Y1, Y0, Y11
-	CMPQ         DI, $+4
+	MOVQ         24(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Y0, Y10
+	VFMADD231PS  32(R10), Y0, Y11
+	CMPQ         R8, $+4
 	JLE          rows143
-	MOVQ         32(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Y0, Y12
-	VMOVD        R8, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     constants<>+0(SB), Y2, Y2
-	VMASKMOVPS   32(R9), Y2, Y1
-	VFMADD231PS  Y1, Y0, Y13
-	CMPQ         DI, $+5
+	MOVQ         32(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Y0, Y12
+	VFMADD231PS  32(R10), Y0, Y13
+	CMPQ         R8, $+5
 	JLE          rows143
-	MOVQ         40(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Y0, Y14
-	VMOVD        R8, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     constants<>+0(SB), Y2, Y2
-	VMASKMOVPS   32(R9), Y2, Y1
-	VFMADD231PS  Y1, Y0, Y15
+	MOVQ         40(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Y0, Y14
+	VFMADD231PS  32(R10), Y0, Y15
 
 rows143:
-done140:
-	JMP chosen127
+	JMP done141
 
-next139:
-chosen127:
-	MOVQ         120(AX), SI
-	CMPQ         SI, $+1
-	JNE          next145
+skip142:
+	MOVQ         (BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Y0, Y4
+	VMOVD        R9, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     constants<>+0(SB), Y2, Y2
+	VMASKMOVPS   32(R10), Y2, Y1
+	VFMADD231PS  Y1, Y0, Y5
+	CMPQ         R8, $+1
+	JLE          rows144
+	MOVQ         8(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Y0, Y6
+	VMOVD        R9, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     constants<>+0(SB), Y2, Y2
+	VMASKMOVPS   32(R10), Y2, Y1
+	VFMADD231PS  Y1, Y0, Y7
+	CMPQ         R8, $+2
+	JLE          rows144
+	MOVQ         16(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Y0, Y8
+	VMOVD        R9, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     constants<>+0(SB), Y2, Y2
+	VMASKMOVPS   32(R10), Y2, Y1
+	VFMADD231PS  Y1, Y0, Y9
+	CMPQ         R8, $+3
+	JLE          rows144
+	MOVQ         24(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Y0, Y10
+	VMOVD        R9, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     constants<>+0(SB), Y2, Y2
+	VMASKMOVPS   32(R10), Y2, Y1
+	VFMADD231PS  Y1, Y0, Y11
+	CMPQ         R8, $+4
+	JLE          rows144
+	MOVQ         32(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Y0, Y12
+	VMOVD        R9, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     constants<>+0(SB), Y2, Y2
+	VMASKMOVPS   32(R10), Y2, Y1
+	VFMADD231PS  Y1, Y0, Y13
+	CMPQ         R8, $+5
+	JLE          rows144
+	MOVQ         40(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Y0, Y14
+	VMOVD        R9, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     constants<>+0(SB), Y2, Y2
+	VMASKMOVPS   32(R10), Y2, Y1
+	VFMADD231PS  Y1, Y0, Y15
+
+rows144:
+done141:
+	JMP chosen128
+
+next140:
+chosen128:
+	MOVQ         120(AX), DI
+	CMPQ         DI, $+1
+	JNE          next146
 	VBROADCASTSS 136(AX), Y0
 	VMAXPS       Y4, Y0, Y4
 	VMAXPS       Y5, Y0, Y5
@@ -2770,13 +2691,13 @@ chosen127:
 	VMAXPS       Y13, Y0, Y13
 	VMAXPS       Y14, Y0, Y14
 	VMAXPS       Y15, Y0, Y15
-	JMP          chosen144
+	JMP          chosen145
 
-next145:
-chosen144:
-	MOVQ         128(AX), SI
-	CMPQ         SI, $+1
-	JNE          next147
+next146:
+chosen145:
+	MOVQ         128(AX), DI
+	CMPQ         DI, $+1
+	JNE          next148
 	VBROADCASTSS 140(AX), Y0
 	VMINPS       Y4, Y0, Y4
 	VMINPS       Y5, Y0, Y5
@@ -2790,13 +2711,13 @@ chosen144:
 	VMINPS       Y13, Y0, Y13
 	VMINPS       Y14, Y0, Y14
 	VMINPS       Y15, Y0, Y15
-	JMP          chosen146
+	JMP          chosen147
 
-next147:
-chosen146:
+next148:
+chosen147:
 skip124:
 	CMPQ      DX, $+1
-	JNE       skip149
+	JNE       skip150
 	VCVTPS2DQ Y4, Y4
 	VCVTPS2DQ Y5, Y5
 	VCVTPS2DQ Y6, Y6
@@ -2813,7 +2734,7 @@ skip124:
 	MOVQ      184(AX), DI
 	MOVQ      80(AX), R8
 	CMPQ      R8, $+8
-	JNE       skip151
+	JNE       skip152
 	MOVQ      (BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2823,7 +2744,7 @@ skip124:
 	VPERMD    Y4, Y0, Y4
 	VMOVUPS   X4, (R9)
 	CMPQ      DI, $+1
-	JLE       rows152
+	JLE       rows153
 	MOVQ      8(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2833,7 +2754,7 @@ skip124:
 	VPERMD    Y6, Y0, Y6
 	VMOVUPS   X6, (R9)
 	CMPQ      DI, $+2
-	JLE       rows152
+	JLE       rows153
 	MOVQ      16(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2843,7 +2764,7 @@ skip124:
 	VPERMD    Y8, Y0, Y8
 	VMOVUPS   X8, (R9)
 	CMPQ      DI, $+3
-	JLE       rows152
+	JLE       rows153
 	MOVQ      24(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2853,7 +2774,7 @@ skip124:
 	VPERMD    Y10, Y0, Y10
 	VMOVUPS   X10, (R9)
 	CMPQ      DI, $+4
-	JLE       rows152
+	JLE       rows153
 	MOVQ      32(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2863,7 +2784,7 @@ skip124:
 	VPERMD    Y12, Y0, Y12
 	VMOVUPS   X12, (R9)
 	CMPQ      DI, $+5
-	JLE       rows152
+	JLE       rows153
 	MOVQ      40(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2873,10 +2794,10 @@ skip124:
 	VPERMD    Y14, Y0, Y14
 	VMOVUPS   X14, (R9)
 
-rows152:
-	JMP done150
+rows153:
+	JMP done151
 
-skip151:
+skip152:
 	MOVQ      (BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2893,14 +2814,14 @@ skip151:
 	VMOVQ     X5, R10
 	PCALIGN   $+32
 
-loop154:
+loop155:
 	MOVB      R10, 8(R9)(R11*1)
 	SARQ      $0x08, R10
 	ADDQ      $+1, R11
 	CMPQ      R11, R8
-	JLT       loop154
+	JLT       loop155
 	CMPQ      DI, $+1
-	JLE       rows153
+	JLE       rows154
 	MOVQ      8(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2917,14 +2838,14 @@ loop154:
 	VMOVQ     X7, R10
 	PCALIGN   $+32
 
-loop155:
+loop156:
 	MOVB      R10, 8(R9)(R11*1)
 	SARQ      $0x08, R10
 	ADDQ      $+1, R11
 	CMPQ      R11, R8
-	JLT       loop155
+	JLT       loop156
 	CMPQ      DI, $+2
-	JLE       rows153
+	JLE       rows154
 	MOVQ      16(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2941,14 +2862,14 @@ loop155:
 	VMOVQ     X9, R10
 	PCALIGN   $+32
 
-loop156:
+loop157:
 	MOVB      R10, 8(R9)(R11*1)
 	SARQ      $0x08, R10
 	ADDQ      $+1, R11
 	CMPQ      R11, R8
-	JLT       loop156
+	JLT       loop157
 	CMPQ      DI, $+3
-	JLE       rows153
+	JLE       rows154
 	MOVQ      24(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2965,14 +2886,14 @@ loop156:
 	VMOVQ     X11, R10
 	PCALIGN   $+32
 
-loop157:
+loop158:
 	MOVB      R10, 8(R9)(R11*1)
 	SARQ      $0x08, R10
 	ADDQ      $+1, R11
 	CMPQ      R11, R8
-	JLT       loop157
+	JLT       loop158
 	CMPQ      DI, $+4
-	JLE       rows153
+	JLE       rows154
 	MOVQ      32(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2989,14 +2910,14 @@ loop157:
 	VMOVQ     X13, R10
 	PCALIGN   $+32
 
-loop158:
+loop159:
 	MOVB      R10, 8(R9)(R11*1)
 	SARQ      $0x08, R10
 	ADDQ      $+1, R11
 	CMPQ      R11, R8
-	JLT       loop158
+	JLT       loop159
 	CMPQ      DI, $+5
-	JLE       rows153
+	JLE       rows154
 	MOVQ      40(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -3013,68 +2934,68 @@ loop158:
 	VMOVQ     X15, R10
 	PCALIGN   $+32
 
-loop159:
+loop160:
 	MOVB R10, 8(R9)(R11*1)
 	SARQ $0x08, R10
 	ADDQ $+1, R11
 	CMPQ R11, R8
-	JLT  loop159
+	JLT  loop160
 
-rows153:
-done150:
-	JMP done148
+rows154:
+done151:
+	JMP done149
 
-skip149:
+skip150:
 	MOVQ    88(AX), SI
 	MOVQ    184(AX), DI
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+8
-	JNE     skip161
+	JNE     skip162
 	MOVQ    (BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Y4, (R9)
 	VMOVUPS Y5, 32(R9)
 	CMPQ    DI, $+1
-	JLE     rows162
+	JLE     rows163
 	MOVQ    8(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Y6, (R9)
 	VMOVUPS Y7, 32(R9)
 	CMPQ    DI, $+2
-	JLE     rows162
+	JLE     rows163
 	MOVQ    16(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Y8, (R9)
 	VMOVUPS Y9, 32(R9)
 	CMPQ    DI, $+3
-	JLE     rows162
+	JLE     rows163
 	MOVQ    24(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Y10, (R9)
 	VMOVUPS Y11, 32(R9)
 	CMPQ    DI, $+4
-	JLE     rows162
+	JLE     rows163
 	MOVQ    32(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Y12, (R9)
 	VMOVUPS Y13, 32(R9)
 	CMPQ    DI, $+5
-	JLE     rows162
+	JLE     rows163
 	MOVQ    40(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Y14, (R9)
 	VMOVUPS Y15, 32(R9)
 
-rows162:
-	JMP done160
+rows163:
+	JMP done161
 
-skip161:
+skip162:
 	MOVQ         (BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -3084,7 +3005,7 @@ skip161:
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   Y5, Y0, 32(R9)
 	CMPQ         DI, $+1
-	JLE          rows163
+	JLE          rows164
 	MOVQ         8(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -3094,7 +3015,7 @@ skip161:
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   Y7, Y0, 32(R9)
 	CMPQ         DI, $+2
-	JLE          rows163
+	JLE          rows164
 	MOVQ         16(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -3104,7 +3025,7 @@ skip161:
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   Y9, Y0, 32(R9)
 	CMPQ         DI, $+3
-	JLE          rows163
+	JLE          rows164
 	MOVQ         24(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -3114,7 +3035,7 @@ skip161:
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   Y11, Y0, 32(R9)
 	CMPQ         DI, $+4
-	JLE          rows163
+	JLE          rows164
 	MOVQ         32(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -3124,7 +3045,7 @@ skip161:
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   Y13, Y0, 32(R9)
 	CMPQ         DI, $+5
-	JLE          rows163
+	JLE          rows164
 	MOVQ         40(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -3134,9 +3055,9 @@ skip161:
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   Y15, Y0, 32(R9)
 
-rows163:
-done160:
-done148:
+rows164:
+done161:
+done149:
 	MOVQ 184(AX), SI
 	LEAQ (BX)(SI*8), BX
 	CMPQ BX, 176(AX)
@@ -3148,13 +3069,13 @@ done148:
 next1:
 	MOVQ    72(AX), DX
 	CMPQ    DX, $+1
-	JNE     next164
+	JNE     next165
 	PCALIGN $+32
 
-loop165:
+loop166:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+6
-	JNE  next167
+	JNE  next168
 
 	// 6 rows of 1 vectors
 	MOVQ    48(AX), DX
@@ -3191,21 +3112,21 @@ loop165:
 	MOVQ    40(AX), R11
 	MOVQ    (AX), R12
 	CMPQ    R12, $+1
-	JNE     next169
+	JNE     next170
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop170:
+loop171:
 	MOVQ    (R12), R13
 	MOVQ    R13, R14
 	MOVQ    160(AX), R15
 	ADDQ    32(AX), R14
 	SUBQ    $+12, R14
 	CMPQ    R13, R14
-	JGE     skip171
+	JGE     skip172
 	PCALIGN $+32
 
-loop172:
+loop173:
 	VPMOVSXBW    (R11), Y0
 	VBROADCASTSS (DX)(R13*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -3287,15 +3208,15 @@ loop172:
 	PREFETCHT1   (CX)
 	LEAQ         (CX)(R15*4), CX
 	CMPQ         R13, R14
-	JLT          loop172
+	JLT          loop173
 
-skip171:
+skip172:
 	ADDQ    $+12, R14
 	CMPQ    R13, R14
-	JGE     skip173
+	JGE     skip174
 	PCALIGN $+32
 
-loop174:
+loop175:
 	VPMOVSXBW    (R11), Y0
 	VBROADCASTSS (DX)(R13*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -3318,32 +3239,32 @@ loop174:
 	ADDQ         $+16, R11
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop174
+	JLT          loop175
 
-skip173:
+skip174:
 	ADDQ $+8, R12
 	CMPQ R12, 24(AX)
-	JLT  loop170
-	JMP  chosen168
+	JLT  loop171
+	JMP  chosen169
 
-next169:
+next170:
 	MOVQ    (AX), R12
 	CMPQ    R12, $+2
-	JNE     next175
+	JNE     next176
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop176:
+loop177:
 	MOVQ    (R12), R13
 	MOVQ    R13, R14
 	MOVQ    160(AX), R15
 	ADDQ    32(AX), R14
 	SUBQ    $+12, R14
 	CMPQ    R13, R14
-	JGE     skip177
+	JGE     skip178
 	PCALIGN $+32
 
-loop178:
+loop179:
 	VMOVUPS      (R11), Y0
 	VBROADCASTSS (DX)(R13*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -3426,15 +3347,15 @@ loop178:
 	PREFETCHT1   (CX)(R15*2)
 	LEAQ         (CX)(R15*4), CX
 	CMPQ         R13, R14
-	JLT          loop178
+	JLT          loop179
 
-skip177:
+skip178:
 	ADDQ    $+12, R14
 	CMPQ    R13, R14
-	JGE     skip179
+	JGE     skip180
 	PCALIGN $+32
 
-loop180:
+loop181:
 	VMOVUPS      (R11), Y0
 	VBROADCASTSS (DX)(R13*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -3457,75 +3378,63 @@ loop180:
 	ADDQ         $+32, R11
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop180
+	JLT          loop181
 
-skip179:
+skip180:
 	ADDQ $+8, R12
 	CMPQ R12, 24(AX)
-	JLT  loop176
-	JMP  chosen168
+	JLT  loop177
+	JMP  chosen169
 
-next175:
+next176:
 	MOVQ    (AX), R12
 	CMPQ    R12, $+3
-	JNE     next181
+	JNE     next182
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop182:
-	MOVQ      (R12), R13
-	VMOVUPS   (R11), Y0
-	LEAQ      (DX)(R13*1), R14
-	VPMOVZXBD (R14), Y1
-	VPMADDWD  Y0, Y1, Y1
-	VPADDD    Y1, Y10, Y10
-	LEAQ      (SI)(R13*1), R14
-	VPMOVZXBD (R14), Y1
-	VPMADDWD  Y0, Y1, Y1
-	VPADDD    Y1, Y11, Y11
-	LEAQ      (DI)(R13*1), R14
-	VPMOVZXBD (R14), Y1
-	VPMADDWD  Y0, Y1, Y1
-	VPADDD    Y1, Y12, Y12
-	LEAQ      (R8)(R13*1), R14
-	VPMOVZXBD (R14), Y1
-	VPMADDWD  Y0, Y1, Y1
-	VPADDD    Y1, Y13, Y13
-	LEAQ      (R9)(R13*1), R14
-	VPMOVZXBD (R14), Y1
-	VPMADDWD  Y0, Y1, Y1
-	VPADDD    Y1, Y14, Y14
-	LEAQ      (R10)(R13*1), R14
-	VPMOVZXBD (R14), Y1
-	VPMADDWD  Y0, Y1, Y1
-	VPADDD    Y1, Y15, Y15
-	ADDQ      $+32, R11
-	ADDQ      $+8, R12
-	CMPQ      R12, 24(AX)
-	JLT       loop182
-	JMP       chosen168
+loop183:
+	MOVQ        (R12), R13
+	VMOVUPS     (R11), Y0
+	LEAQ        (DX)(R13*1), R14
+	VFMADD231PS (R14), Y0, Y10
+	LEAQ        (SI)(R13*1), R14
+	VFMADD231PS (R14), Y0, Y11
+	LEAQ        (DI)(R13*1), R14
+	VFMADD231PS (R14), Y0, Y12
+	LEAQ        (R8)(R13*1), R14
+	VFMADD231PS (R14), Y0, Y13
+	LEAQ        (R9)(R13*1), R14
+	VFMADD231PS (R14), Y0, Y14
+	LEAQ        (R10)(R13*1), R14
+	VFMADD231PS (R14), Y0, Y15
+	ADDQ        $+32, R11
+	ADDQ        $+8, R12
+	CMPQ        R12, 24(AX)
+	JLT         loop183
+	JMP         chosen169
 
-next181:
+next182:
 	MOVQ    (AX), R12
-	CMPQ    R12, $+5
-	JNE     next183
+	CMPQ    R12, $+4
+	JNE     next184
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop184:
+loop185:
 	MOVQ   (R12), R13
 	MOVQ   (R11), R14
 	CMPQ   R14, $+0
-	JLE    skip186
+	JLE    skip187
 	VPADDD (DX)(R13*1), Y10, Y10
 	VPADDD (SI)(R13*1), Y11, Y11
 	VPADDD (DI)(R13*1), Y12, Y12
 	VPADDD (R8)(R13*1), Y13, Y13
 	VPADDD (R9)(R13*1), Y14, Y14
 	VPADDD (R10)(R13*1), Y15, Y15
-	JMP    done185
+	JMP    done186
 
-skip186:
+skip187:
 	VPSUBD (DX)(R13*1), Y10, Y10
 	VPSUBD (SI)(R13*1), Y11, Y11
 	VPSUBD (DI)(R13*1), Y12, Y12
@@ -3533,21 +3442,21 @@ skip186:
 	VPSUBD (R9)(R13*1), Y14, Y14
 	VPSUBD (R10)(R13*1), Y15, Y15
 
-done185:
+done186:
 	ADDQ $+8, R11
 	ADDQ $+8, R12
 	CMPQ R12, 24(AX)
-	JLT  loop184
-	JMP  chosen168
+	JLT  loop185
+	JMP  chosen169
 
-next183:
-chosen168:
-	JMP chosen166
+next184:
+chosen169:
+	JMP chosen167
 
-next167:
+next168:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+5
-	JNE  next187
+	JNE  next188
 
 	// 5 rows of 1 vectors
 	MOVQ    48(AX), DX
@@ -3579,21 +3488,21 @@ next167:
 	MOVQ    40(AX), R10
 	MOVQ    (AX), R11
 	CMPQ    R11, $+1
-	JNE     next189
+	JNE     next190
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop190:
+loop191:
 	MOVQ    (R11), R12
 	MOVQ    R12, R13
 	MOVQ    160(AX), R14
 	ADDQ    32(AX), R13
 	SUBQ    $+12, R13
 	CMPQ    R12, R13
-	JGE     skip191
+	JGE     skip192
 	PCALIGN $+32
 
-loop192:
+loop193:
 	VPMOVSXBW    (R10), Y0
 	VBROADCASTSS (DX)(R12*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -3663,15 +3572,15 @@ loop192:
 	PREFETCHT1   (CX)
 	LEAQ         (CX)(R14*4), CX
 	CMPQ         R12, R13
-	JLT          loop192
+	JLT          loop193
 
-skip191:
+skip192:
 	ADDQ    $+12, R13
 	CMPQ    R12, R13
-	JGE     skip193
+	JGE     skip194
 	PCALIGN $+32
 
-loop194:
+loop195:
 	VPMOVSXBW    (R10), Y0
 	VBROADCASTSS (DX)(R12*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -3691,32 +3600,32 @@ loop194:
 	ADDQ         $+16, R10
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop194
+	JLT          loop195
 
-skip193:
+skip194:
 	ADDQ $+8, R11
 	CMPQ R11, 24(AX)
-	JLT  loop190
-	JMP  chosen188
+	JLT  loop191
+	JMP  chosen189
 
-next189:
+next190:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+2
-	JNE     next195
+	JNE     next196
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop196:
+loop197:
 	MOVQ    (R11), R12
 	MOVQ    R12, R13
 	MOVQ    160(AX), R14
 	ADDQ    32(AX), R13
 	SUBQ    $+12, R13
 	CMPQ    R12, R13
-	JGE     skip197
+	JGE     skip198
 	PCALIGN $+32
 
-loop198:
+loop199:
 	VMOVUPS      (R10), Y0
 	VBROADCASTSS (DX)(R12*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -3787,15 +3696,15 @@ loop198:
 	PREFETCHT1   (CX)(R14*2)
 	LEAQ         (CX)(R14*4), CX
 	CMPQ         R12, R13
-	JLT          loop198
+	JLT          loop199
 
-skip197:
+skip198:
 	ADDQ    $+12, R13
 	CMPQ    R12, R13
-	JGE     skip199
+	JGE     skip200
 	PCALIGN $+32
 
-loop200:
+loop201:
 	VMOVUPS      (R10), Y0
 	VBROADCASTSS (DX)(R12*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -3815,91 +3724,81 @@ loop200:
 	ADDQ         $+32, R10
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop200
+	JLT          loop201
 
-skip199:
+skip200:
 	ADDQ $+8, R11
 	CMPQ R11, 24(AX)
-	JLT  loop196
-	JMP  chosen188
+	JLT  loop197
+	JMP  chosen189
 
-next195:
+next196:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+3
-	JNE     next201
+	JNE     next202
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop202:
-	MOVQ      (R11), R12
-	VMOVUPS   (R10), Y0
-	LEAQ      (DX)(R12*1), R13
-	VPMOVZXBD (R13), Y1
-	VPMADDWD  Y0, Y1, Y1
-	VPADDD    Y1, Y10, Y10
-	LEAQ      (SI)(R12*1), R13
-	VPMOVZXBD (R13), Y1
-	VPMADDWD  Y0, Y1, Y1
-	VPADDD    Y1, Y11, Y11
-	LEAQ      (DI)(R12*1), R13
-	VPMOVZXBD (R13), Y1
-	VPMADDWD  Y0, Y1, Y1
-	VPADDD    Y1, Y12, Y12
-	LEAQ      (R8)(R12*1), R13
-	VPMOVZXBD (R13), Y1
-	VPMADDWD  Y0, Y1, Y1
-	VPADDD    Y1, Y13, Y13
-	LEAQ      (R9)(R12*1), R13
-	VPMOVZXBD (R13), Y1
-	VPMADDWD  Y0, Y1, Y1
-	VPADDD    Y1, Y14, Y14
-	ADDQ      $+32, R10
-	ADDQ      $+8, R11
-	CMPQ      R11, 24(AX)
-	JLT       loop202
-	JMP       chosen188
+loop203:
+	MOVQ        (R11), R12
+	VMOVUPS     (R10), Y0
+	LEAQ        (DX)(R12*1), R13
+	VFMADD231PS (R13), Y0, Y10
+	LEAQ        (SI)(R12*1), R13
+	VFMADD231PS (R13), Y0, Y11
+	LEAQ        (DI)(R12*1), R13
+	VFMADD231PS (R13), Y0, Y12
+	LEAQ        (R8)(R12*1), R13
+	VFMADD231PS (R13), Y0, Y13
+	LEAQ        (R9)(R12*1), R13
+	VFMADD231PS (R13), Y0, Y14
+	ADDQ        $+32, R10
+	ADDQ        $+8, R11
+	CMPQ        R11, 24(AX)
+	JLT         loop203
+	JMP         chosen189
 
-next201:
+next202:
 	MOVQ    (AX), R11
-	CMPQ    R11, $+5
-	JNE     next203
+	CMPQ    R11, $+4
+	JNE     next204
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop204:
+loop205:
 	MOVQ   (R11), R12
 	MOVQ   (R10), R13
 	CMPQ   R13, $+0
-	JLE    skip206
+	JLE    skip207
 	VPADDD (DX)(R12*1), Y10, Y10
 	VPADDD (SI)(R12*1), Y11, Y11
 	VPADDD (DI)(R12*1), Y12, Y12
 	VPADDD (R8)(R12*1), Y13, Y13
 	VPADDD (R9)(R12*1), Y14, Y14
-	JMP    done205
+	JMP    done206
 
-skip206:
+skip207:
 	VPSUBD (DX)(R12*1), Y10, Y10
 	VPSUBD (SI)(R12*1), Y11, Y11
 	VPSUBD (DI)(R12*1), Y12, Y12
 	VPSUBD (R8)(R12*1), Y13, Y13
 	VPSUBD (R9)(R12*1), Y14, Y14
 
-done205:
+done206:
 	ADDQ $+8, R10
 	ADDQ $+8, R11
 	CMPQ R11, 24(AX)
-	JLT  loop204
-	JMP  chosen188
+	JLT  loop205
+	JMP  chosen189
 
-next203:
-chosen188:
-	JMP chosen166
+next204:
+chosen189:
+	JMP chosen167
 
-next187:
+next188:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+4
-	JNE  next207
+	JNE  next208
 
 	// 4 rows of 1 vectors
 	MOVQ    48(AX), DX
@@ -3926,21 +3825,21 @@ next187:
 	MOVQ    40(AX), R9
 	MOVQ    (AX), R10
 	CMPQ    R10, $+1
-	JNE     next209
+	JNE     next210
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop210:
+loop211:
 	MOVQ    (R10), R11
 	MOVQ    R11, R12
 	MOVQ    160(AX), R13
 	ADDQ    32(AX), R12
 	SUBQ    $+12, R12
 	CMPQ    R11, R12
-	JGE     skip211
+	JGE     skip212
 	PCALIGN $+32
 
-loop212:
+loop213:
 	VPMOVSXBW    (R9), Y0
 	VBROADCASTSS (DX)(R11*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -3998,15 +3897,15 @@ loop212:
 	PREFETCHT1   (CX)
 	LEAQ         (CX)(R13*4), CX
 	CMPQ         R11, R12
-	JLT          loop212
+	JLT          loop213
 
-skip211:
+skip212:
 	ADDQ    $+12, R12
 	CMPQ    R11, R12
-	JGE     skip213
+	JGE     skip214
 	PCALIGN $+32
 
-loop214:
+loop215:
 	VPMOVSXBW    (R9), Y0
 	VBROADCASTSS (DX)(R11*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4023,32 +3922,32 @@ loop214:
 	ADDQ         $+16, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop214
+	JLT          loop215
 
-skip213:
+skip214:
 	ADDQ $+8, R10
 	CMPQ R10, 24(AX)
-	JLT  loop210
-	JMP  chosen208
+	JLT  loop211
+	JMP  chosen209
 
-next209:
+next210:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+2
-	JNE     next215
+	JNE     next216
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop216:
+loop217:
 	MOVQ    (R10), R11
 	MOVQ    R11, R12
 	MOVQ    160(AX), R13
 	ADDQ    32(AX), R12
 	SUBQ    $+12, R12
 	CMPQ    R11, R12
-	JGE     skip217
+	JGE     skip218
 	PCALIGN $+32
 
-loop218:
+loop219:
 	VMOVUPS      (R9), Y0
 	VBROADCASTSS (DX)(R11*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4107,15 +4006,15 @@ loop218:
 	PREFETCHT1   (CX)(R13*2)
 	LEAQ         (CX)(R13*4), CX
 	CMPQ         R11, R12
-	JLT          loop218
+	JLT          loop219
 
-skip217:
+skip218:
 	ADDQ    $+12, R12
 	CMPQ    R11, R12
-	JGE     skip219
+	JGE     skip220
 	PCALIGN $+32
 
-loop220:
+loop221:
 	VMOVUPS      (R9), Y0
 	VBROADCASTSS (DX)(R11*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4132,85 +4031,77 @@ loop220:
 	ADDQ         $+32, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop220
+	JLT          loop221
 
-skip219:
+skip220:
 	ADDQ $+8, R10
 	CMPQ R10, 24(AX)
-	JLT  loop216
-	JMP  chosen208
+	JLT  loop217
+	JMP  chosen209
 
-next215:
+next216:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+3
-	JNE     next221
+	JNE     next222
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop222:
-	MOVQ      (R10), R11
-	VMOVUPS   (R9), Y0
-	LEAQ      (DX)(R11*1), R12
-	VPMOVZXBD (R12), Y1
-	VPMADDWD  Y0, Y1, Y1
-	VPADDD    Y1, Y10, Y10
-	LEAQ      (SI)(R11*1), R12
-	VPMOVZXBD (R12), Y1
-	VPMADDWD  Y0, Y1, Y1
-	VPADDD    Y1, Y11, Y11
-	LEAQ      (DI)(R11*1), R12
-	VPMOVZXBD (R12), Y1
-	VPMADDWD  Y0, Y1, Y1
-	VPADDD    Y1, Y12, Y12
-	LEAQ      (R8)(R11*1), R12
-	VPMOVZXBD (R12), Y1
-	VPMADDWD  Y0, Y1, Y1
-	VPADDD    Y1, Y13, Y13
-	ADDQ      $+32, R9
-	ADDQ      $+8, R10
-	CMPQ      R10, 24(AX)
-	JLT       loop222
-	JMP       chosen208
+loop223:
+	MOVQ        (R10), R11
+	VMOVUPS     (R9), Y0
+	LEAQ        (DX)(R11*1), R12
+	VFMADD231PS (R12), Y0, Y10
+	LEAQ        (SI)(R11*1), R12
+	VFMADD231PS (R12), Y0, Y11
+	LEAQ        (DI)(R11*1), R12
+	VFMADD231PS (R12), Y0, Y12
+	LEAQ        (R8)(R11*1), R12
+	VFMADD231PS (R12), Y0, Y13
+	ADDQ        $+32, R9
+	ADDQ        $+8, R10
+	CMPQ        R10, 24(AX)
+	JLT         loop223
+	JMP         chosen209
 
-next221:
+next222:
 	MOVQ    (AX), R10
-	CMPQ    R10, $+5
-	JNE     next223
+	CMPQ    R10, $+4
+	JNE     next224
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop224:
+loop225:
 	MOVQ   (R10), R11
 	MOVQ   (R9), R12
 	CMPQ   R12, $+0
-	JLE    skip226
+	JLE    skip227
 	VPADDD (DX)(R11*1), Y10, Y10
 	VPADDD (SI)(R11*1), Y11, Y11
 	VPADDD (DI)(R11*1), Y12, Y12
 	VPADDD (R8)(R11*1), Y13, Y13
-	JMP    done225
+	JMP    done226
 
-skip226:
+skip227:
 	VPSUBD (DX)(R11*1), Y10, Y10
 	VPSUBD (SI)(R11*1), Y11, Y11
 	VPSUBD (DI)(R11*1), Y12, Y12
 	VPSUBD (R8)(R11*1), Y13, Y13
 
-done225:
+done226:
 	ADDQ $+8, R9
 	ADDQ $+8, R10
 	CMPQ R10, 24(AX)
-	JLT  loop224
-	JMP  chosen208
+	JLT  loop225
+	JMP  chosen209
 
-next223:
-chosen208:
-	JMP chosen166
+next224:
+chosen209:
+	JMP chosen167
 
-next207:
+next208:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+3
-	JNE  next227
+	JNE  next228
 
 	// 3 rows of 1 vectors
 	MOVQ    48(AX), DX
@@ -4232,21 +4123,21 @@ next207:
 	MOVQ    40(AX), R8
 	MOVQ    (AX), R9
 	CMPQ    R9, $+1
-	JNE     next229
+	JNE     next230
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop230:
+loop231:
 	MOVQ    (R9), R10
 	MOVQ    R10, R11
 	MOVQ    160(AX), R12
 	ADDQ    32(AX), R11
 	SUBQ    $+12, R11
 	CMPQ    R10, R11
-	JGE     skip231
+	JGE     skip232
 	PCALIGN $+32
 
-loop232:
+loop233:
 	VPMOVSXBW    (R8), Y0
 	VBROADCASTSS (DX)(R10*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4292,15 +4183,15 @@ loop232:
 	PREFETCHT1   (CX)
 	LEAQ         (CX)(R12*4), CX
 	CMPQ         R10, R11
-	JLT          loop232
+	JLT          loop233
 
-skip231:
+skip232:
 	ADDQ    $+12, R11
 	CMPQ    R10, R11
-	JGE     skip233
+	JGE     skip234
 	PCALIGN $+32
 
-loop234:
+loop235:
 	VPMOVSXBW    (R8), Y0
 	VBROADCASTSS (DX)(R10*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4314,32 +4205,32 @@ loop234:
 	ADDQ         $+16, R8
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop234
+	JLT          loop235
 
-skip233:
+skip234:
 	ADDQ $+8, R9
 	CMPQ R9, 24(AX)
-	JLT  loop230
-	JMP  chosen228
+	JLT  loop231
+	JMP  chosen229
 
-next229:
+next230:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+2
-	JNE     next235
+	JNE     next236
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop236:
+loop237:
 	MOVQ    (R9), R10
 	MOVQ    R10, R11
 	MOVQ    160(AX), R12
 	ADDQ    32(AX), R11
 	SUBQ    $+12, R11
 	CMPQ    R10, R11
-	JGE     skip237
+	JGE     skip238
 	PCALIGN $+32
 
-loop238:
+loop239:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSS (DX)(R10*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4386,15 +4277,15 @@ loop238:
 	PREFETCHT1   (CX)(R12*2)
 	LEAQ         (CX)(R12*4), CX
 	CMPQ         R10, R11
-	JLT          loop238
+	JLT          loop239
 
-skip237:
+skip238:
 	ADDQ    $+12, R11
 	CMPQ    R10, R11
-	JGE     skip239
+	JGE     skip240
 	PCALIGN $+32
 
-loop240:
+loop241:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSS (DX)(R10*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4408,79 +4299,73 @@ loop240:
 	ADDQ         $+32, R8
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop240
+	JLT          loop241
 
-skip239:
+skip240:
 	ADDQ $+8, R9
 	CMPQ R9, 24(AX)
-	JLT  loop236
-	JMP  chosen228
+	JLT  loop237
+	JMP  chosen229
 
-next235:
+next236:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+3
-	JNE     next241
+	JNE     next242
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop242:
-	MOVQ      (R9), R10
-	VMOVUPS   (R8), Y0
-	LEAQ      (DX)(R10*1), R11
-	VPMOVZXBD (R11), Y1
-	VPMADDWD  Y0, Y1, Y1
-	VPADDD    Y1, Y10, Y10
-	LEAQ      (SI)(R10*1), R11
-	VPMOVZXBD (R11), Y1
-	VPMADDWD  Y0, Y1, Y1
-	VPADDD    Y1, Y11, Y11
-	LEAQ      (DI)(R10*1), R11
-	VPMOVZXBD (R11), Y1
-	VPMADDWD  Y0, Y1, Y1
-	VPADDD    Y1, Y12, Y12
-	ADDQ      $+32, R8
-	ADDQ      $+8, R9
-	CMPQ      R9, 24(AX)
-	JLT       loop242
-	JMP       chosen228
+loop243:
+	MOVQ        (R9), R10
+	VMOVUPS     (R8), Y0
+	LEAQ        (DX)(R10*1), R11
+	VFMADD231PS (R11), Y0, Y10
+	LEAQ        (SI)(R10*1), R11
+	VFMADD231PS (R11), Y0, Y11
+	LEAQ        (DI)(R10*1), R11
+	VFMADD231PS (R11), Y0, Y12
+	ADDQ        $+32, R8
+	ADDQ        $+8, R9
+	CMPQ        R9, 24(AX)
+	JLT         loop243
+	JMP         chosen229
 
-next241:
+next242:
 	MOVQ    (AX), R9
-	CMPQ    R9, $+5
-	JNE     next243
+	CMPQ    R9, $+4
+	JNE     next244
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop244:
+loop245:
 	MOVQ   (R9), R10
 	MOVQ   (R8), R11
 	CMPQ   R11, $+0
-	JLE    skip246
+	JLE    skip247
 	VPADDD (DX)(R10*1), Y10, Y10
 	VPADDD (SI)(R10*1), Y11, Y11
 	VPADDD (DI)(R10*1), Y12, Y12
-	JMP    done245
+	JMP    done246
 
-skip246:
+skip247:
 	VPSUBD (DX)(R10*1), Y10, Y10
 	VPSUBD (SI)(R10*1), Y11, Y11
 	VPSUBD (DI)(R10*1), Y12, Y12
 
-done245:
+done246:
 	ADDQ $+8, R8
 	ADDQ $+8, R9
 	CMPQ R9, 24(AX)
-	JLT  loop244
-	JMP  chosen228
+	JLT  loop245
+	JMP  chosen229
 
-next243:
-chosen228:
-	JMP chosen166
+next244:
+chosen229:
+	JMP chosen167
 
-next227:
+next228:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+2
-	JNE  next247
+	JNE  next248
 
 	// 2 rows of 1 vectors
 	MOVQ    48(AX), DX
@@ -4497,21 +4382,21 @@ next227:
 	MOVQ    40(AX), DI
 	MOVQ    (AX), R8
 	CMPQ    R8, $+1
-	JNE     next249
+	JNE     next250
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop250:
+loop251:
 	MOVQ    (R8), R9
 	MOVQ    R9, R10
 	MOVQ    160(AX), R11
 	ADDQ    32(AX), R10
 	SUBQ    $+12, R10
 	CMPQ    R9, R10
-	JGE     skip251
+	JGE     skip252
 	PCALIGN $+32
 
-loop252:
+loop253:
 	VPMOVSXBW    (DI), Y0
 	VBROADCASTSS (DX)(R9*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4545,15 +4430,15 @@ loop252:
 	PREFETCHT1   (CX)
 	LEAQ         (CX)(R11*4), CX
 	CMPQ         R9, R10
-	JLT          loop252
+	JLT          loop253
 
-skip251:
+skip252:
 	ADDQ    $+12, R10
 	CMPQ    R9, R10
-	JGE     skip253
+	JGE     skip254
 	PCALIGN $+32
 
-loop254:
+loop255:
 	VPMOVSXBW    (DI), Y0
 	VBROADCASTSS (DX)(R9*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4564,32 +4449,32 @@ loop254:
 	ADDQ         $+16, DI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop254
+	JLT          loop255
 
-skip253:
+skip254:
 	ADDQ $+8, R8
 	CMPQ R8, 24(AX)
-	JLT  loop250
-	JMP  chosen248
+	JLT  loop251
+	JMP  chosen249
 
-next249:
+next250:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+2
-	JNE     next255
+	JNE     next256
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop256:
+loop257:
 	MOVQ    (R8), R9
 	MOVQ    R9, R10
 	MOVQ    160(AX), R11
 	ADDQ    32(AX), R10
 	SUBQ    $+12, R10
 	CMPQ    R9, R10
-	JGE     skip257
+	JGE     skip258
 	PCALIGN $+32
 
-loop258:
+loop259:
 	VMOVUPS      (DI), Y0
 	VBROADCASTSS (DX)(R9*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4624,15 +4509,15 @@ loop258:
 	PREFETCHT1   (CX)(R11*2)
 	LEAQ         (CX)(R11*4), CX
 	CMPQ         R9, R10
-	JLT          loop258
+	JLT          loop259
 
-skip257:
+skip258:
 	ADDQ    $+12, R10
 	CMPQ    R9, R10
-	JGE     skip259
+	JGE     skip260
 	PCALIGN $+32
 
-loop260:
+loop261:
 	VMOVUPS      (DI), Y0
 	VBROADCASTSS (DX)(R9*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4643,73 +4528,69 @@ loop260:
 	ADDQ         $+32, DI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop260
+	JLT          loop261
 
-skip259:
+skip260:
 	ADDQ $+8, R8
 	CMPQ R8, 24(AX)
-	JLT  loop256
-	JMP  chosen248
+	JLT  loop257
+	JMP  chosen249
 
-next255:
+next256:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+3
-	JNE     next261
+	JNE     next262
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop262:
-	MOVQ      (R8), R9
-	VMOVUPS   (DI), Y0
-	LEAQ      (DX)(R9*1), R10
-	VPMOVZXBD (R10), Y1
-	VPMADDWD  Y0, Y1, Y1
-	VPADDD    Y1, Y10, Y10
-	LEAQ      (SI)(R9*1), R10
-	VPMOVZXBD (R10), Y1
-	VPMADDWD  Y0, Y1, Y1
-	VPADDD    Y1, Y11, Y11
-	ADDQ      $+32, DI
-	ADDQ      $+8, R8
-	CMPQ      R8, 24(AX)
-	JLT       loop262
-	JMP       chosen248
+loop263:
+	MOVQ        (R8), R9
+	VMOVUPS     (DI), Y0
+	LEAQ        (DX)(R9*1), R10
+	VFMADD231PS (R10), Y0, Y10
+	LEAQ        (SI)(R9*1), R10
+	VFMADD231PS (R10), Y0, Y11
+	ADDQ        $+32, DI
+	ADDQ        $+8, R8
+	CMPQ        R8, 24(AX)
+	JLT         loop263
+	JMP         chosen249
 
-next261:
+next262:
 	MOVQ    (AX), R8
-	CMPQ    R8, $+5
-	JNE     next263
+	CMPQ    R8, $+4
+	JNE     next264
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop264:
+loop265:
 	MOVQ   (R8), R9
 	MOVQ   (DI), R10
 	CMPQ   R10, $+0
-	JLE    skip266
+	JLE    skip267
 	VPADDD (DX)(R9*1), Y10, Y10
 	VPADDD (SI)(R9*1), Y11, Y11
-	JMP    done265
+	JMP    done266
 
-skip266:
+skip267:
 	VPSUBD (DX)(R9*1), Y10, Y10
 	VPSUBD (SI)(R9*1), Y11, Y11
 
-done265:
+done266:
 	ADDQ $+8, DI
 	ADDQ $+8, R8
 	CMPQ R8, 24(AX)
-	JLT  loop264
-	JMP  chosen248
+	JLT  loop265
+	JMP  chosen249
 
-next263:
-chosen248:
-	JMP chosen166
+next264:
+chosen249:
+	JMP chosen167
 
-next247:
+next248:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+1
-	JNE  next267
+	JNE  next268
 
 	// 1 rows of 1 vectors
 	MOVQ    48(AX), DX
@@ -4721,21 +4602,21 @@ next247:
 	MOVQ    40(AX), SI
 	MOVQ    (AX), DI
 	CMPQ    DI, $+1
-	JNE     next269
+	JNE     next270
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop270:
+loop271:
 	MOVQ    (DI), R8
 	MOVQ    R8, R9
 	MOVQ    160(AX), R10
 	ADDQ    32(AX), R9
 	SUBQ    $+12, R9
 	CMPQ    R8, R9
-	JGE     skip271
+	JGE     skip272
 	PCALIGN $+32
 
-loop272:
+loop273:
 	VPMOVSXBW    (SI), Y0
 	VBROADCASTSS (DX)(R8*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4757,15 +4638,15 @@ loop272:
 	PREFETCHT1   (CX)
 	LEAQ         (CX)(R10*4), CX
 	CMPQ         R8, R9
-	JLT          loop272
+	JLT          loop273
 
-skip271:
+skip272:
 	ADDQ    $+12, R9
 	CMPQ    R8, R9
-	JGE     skip273
+	JGE     skip274
 	PCALIGN $+32
 
-loop274:
+loop275:
 	VPMOVSXBW    (SI), Y0
 	VBROADCASTSS (DX)(R8*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4773,32 +4654,32 @@ loop274:
 	ADDQ         $+16, SI
 	ADDQ         $+4, R8
 	CMPQ         R8, R9
-	JLT          loop274
+	JLT          loop275
 
-skip273:
+skip274:
 	ADDQ $+8, DI
 	CMPQ DI, 24(AX)
-	JLT  loop270
-	JMP  chosen268
+	JLT  loop271
+	JMP  chosen269
 
-next269:
+next270:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+2
-	JNE     next275
+	JNE     next276
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop276:
+loop277:
 	MOVQ    (DI), R8
 	MOVQ    R8, R9
 	MOVQ    160(AX), R10
 	ADDQ    32(AX), R9
 	SUBQ    $+12, R9
 	CMPQ    R8, R9
-	JGE     skip277
+	JGE     skip278
 	PCALIGN $+32
 
-loop278:
+loop279:
 	VMOVUPS      (SI), Y0
 	VBROADCASTSS (DX)(R8*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4821,15 +4702,15 @@ loop278:
 	PREFETCHT1   (CX)(R10*2)
 	LEAQ         (CX)(R10*4), CX
 	CMPQ         R8, R9
-	JLT          loop278
+	JLT          loop279
 
-skip277:
+skip278:
 	ADDQ    $+12, R9
 	CMPQ    R8, R9
-	JGE     skip279
+	JGE     skip280
 	PCALIGN $+32
 
-loop280:
+loop281:
 	VMOVUPS      (SI), Y0
 	VBROADCASTSS (DX)(R8*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4837,385 +4718,388 @@ loop280:
 	ADDQ         $+32, SI
 	ADDQ         $+4, R8
 	CMPQ         R8, R9
-	JLT          loop280
+	JLT          loop281
 
-skip279:
+skip280:
 	ADDQ $+8, DI
 	CMPQ DI, 24(AX)
-	JLT  loop276
-	JMP  chosen268
+	JLT  loop277
+	JMP  chosen269
 
-next275:
+next276:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+3
-	JNE     next281
+	JNE     next282
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop282:
-	MOVQ      (DI), R8
-	VMOVUPS   (SI), Y0
-	LEAQ      (DX)(R8*1), R9
-	VPMOVZXBD (R9), Y1
-	VPMADDWD  Y0, Y1, Y1
-	VPADDD    Y1, Y10, Y10
-	ADDQ      $+32, SI
-	ADDQ      $+8, DI
-	CMPQ      DI, 24(AX)
-	JLT       loop282
-	JMP       chosen268
+loop283:
+	MOVQ        (DI), R8
+	VMOVUPS     (SI), Y0
+	LEAQ        (DX)(R8*1), R9
+	VFMADD231PS (R9), Y0, Y10
+	ADDQ        $+32, SI
+	ADDQ        $+8, DI
+	CMPQ        DI, 24(AX)
+	JLT         loop283
+	JMP         chosen269
 
-next281:
+next282:
 	MOVQ    (AX), DI
-	CMPQ    DI, $+5
-	JNE     next283
+	CMPQ    DI, $+4
+	JNE     next284
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop284:
+loop285:
 	MOVQ   (DI), R8
 	MOVQ   (SI), R9
 	CMPQ   R9, $+0
-	JLE    skip286
+	JLE    skip287
 	VPADDD (DX)(R8*1), Y10, Y10
-	JMP    done285
+	JMP    done286
 
-skip286:
+skip287:
 	VPSUBD (DX)(R8*1), Y10, Y10
 
-done285:
+done286:
 	ADDQ $+8, SI
 	ADDQ $+8, DI
 	CMPQ DI, 24(AX)
-	JLT  loop284
-	JMP  chosen268
+	JLT  loop285
+	JMP  chosen269
 
-next283:
-chosen268:
-	JMP chosen166
+next284:
+chosen269:
+	JMP chosen167
 
-next267:
-chosen166:
+next268:
+chosen167:
 	MOVQ   104(AX), DX
 	CMPQ   DX, $+3
-	JEQ    skip287
+	JEQ    skip288
 	MOVQ   (AX), SI
-	CMPQ   SI, $+5
-	JNE    next289
+	CMPQ   SI, $+4
+	JNE    next290
 	VPSRAD $0x02, Y10, Y10
 	VPSRAD $0x02, Y11, Y11
 	VPSRAD $0x02, Y12, Y12
 	VPSRAD $0x02, Y13, Y13
 	VPSRAD $0x02, Y14, Y14
 	VPSRAD $0x02, Y15, Y15
-	JMP    chosen288
+	JMP    chosen289
 
-next289:
-chosen288:
-	MOVQ         56(AX), SI
-	MOVQ         64(AX), DI
-	VMOVUPS      (SI), Y0
-	VMOVUPS      (DI), Y1
-	VCVTDQ2PS    Y10, Y10
+next290:
+chosen289:
+	MOVQ      (AX), SI
+	CMPQ      SI, $+3
+	JEQ       skip291
+	VCVTDQ2PS Y10, Y10
+	VCVTDQ2PS Y11, Y11
+	VCVTDQ2PS Y12, Y12
+	VCVTDQ2PS Y13, Y13
+	VCVTDQ2PS Y14, Y14
+	VCVTDQ2PS Y15, Y15
+
+skip291:
+	MOVQ         56(AX), DI
+	MOVQ         64(AX), R8
+	VMOVUPS      (DI), Y0
+	VMOVUPS      (R8), Y1
 	VFMADD213PS  Y1, Y0, Y10
-	VCVTDQ2PS    Y11, Y11
 	VFMADD213PS  Y1, Y0, Y11
-	VCVTDQ2PS    Y12, Y12
 	VFMADD213PS  Y1, Y0, Y12
-	VCVTDQ2PS    Y13, Y13
 	VFMADD213PS  Y1, Y0, Y13
-	VCVTDQ2PS    Y14, Y14
 	VFMADD213PS  Y1, Y0, Y14
-	VCVTDQ2PS    Y15, Y15
 	VFMADD213PS  Y1, Y0, Y15
-	MOVQ         112(AX), SI
-	CMPQ         SI, $+1
-	JNE          next291
+	MOVQ         112(AX), DI
+	CMPQ         DI, $+1
+	JNE          next293
 	VBROADCASTSS 144(AX), Y0
-	MOVQ         96(AX), SI
-	MOVQ         184(AX), DI
-	MOVQ         80(AX), R8
-	CMPQ         R8, $+8
-	JNE          skip293
-	MOVQ         (BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Y1
+	MOVQ         96(AX), DI
+	MOVQ         184(AX), R8
+	MOVQ         80(AX), R9
+	CMPQ         R9, $+8
+	JNE          skip295
+	MOVQ         (BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Y1
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y10
-	CMPQ         DI, $+1
-	JLE          rows294
-	MOVQ         8(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Y1
+	CMPQ         R8, $+1
+	JLE          rows296
+	MOVQ         8(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Y1
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y11
-	CMPQ         DI, $+2
-	JLE          rows294
-	MOVQ         16(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Y1
+	CMPQ         R8, $+2
+	JLE          rows296
+	MOVQ         16(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Y1
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y12
-	CMPQ         DI, $+3
-	JLE          rows294
-	MOVQ         24(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Y1
+	CMPQ         R8, $+3
+	JLE          rows296
+	MOVQ         24(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Y1
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y13
-	CMPQ         DI, $+4
-	JLE          rows294
-	MOVQ         32(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Y1
+	CMPQ         R8, $+4
+	JLE          rows296
+	MOVQ         32(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Y1
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y14
-	CMPQ         DI, $+5
-	JLE          rows294
-	MOVQ         40(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Y1
+	CMPQ         R8, $+5
+	JLE          rows296
+	MOVQ         40(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Y1
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y15
 
-rows294:
-	JMP done292
+rows296:
+	JMP done294
 
-skip293:
-	MOVQ    (BX), R9
-	SARQ    $0x20, R9
-	LEAQ    (SI)(R9*1), R9
-	MOVQ    $+0, R10
-	MOVQ    R8, R11
+skip295:
+	MOVQ    (BX), R10
+	SARQ    $0x20, R10
+	LEAQ    (DI)(R10*1), R10
+	MOVQ    $+0, R11
+	MOVQ    R9, R12
 	PCALIGN $+32
 
-loop296:
-	SHLQ        $0x08, R10
-	MOVB        -1(R9)(R11*1), R10
-	DECQ        R11
-	JNE         loop296
-	VMOVQ       R10, X1
+loop298:
+	SHLQ        $0x08, R11
+	MOVB        -1(R10)(R12*1), R11
+	DECQ        R12
+	JNE         loop298
+	VMOVQ       R11, X1
 	VPMOVZXBD   X1, Y1
 	VCVTDQ2PS   Y1, Y1
 	VFMADD231PS Y0, Y1, Y10
-	CMPQ        DI, $+1
-	JLE         rows295
-	MOVQ        8(BX), R9
-	SARQ        $0x20, R9
-	LEAQ        (SI)(R9*1), R9
-	MOVQ        $+0, R10
-	MOVQ        R8, R11
-	PCALIGN     $+32
-
-loop297:
-	SHLQ        $0x08, R10
-	MOVB        -1(R9)(R11*1), R10
-	DECQ        R11
-	JNE         loop297
-	VMOVQ       R10, X1
-	VPMOVZXBD   X1, Y1
-	VCVTDQ2PS   Y1, Y1
-	VFMADD231PS Y0, Y1, Y11
-	CMPQ        DI, $+2
-	JLE         rows295
-	MOVQ        16(BX), R9
-	SARQ        $0x20, R9
-	LEAQ        (SI)(R9*1), R9
-	MOVQ        $+0, R10
-	MOVQ        R8, R11
-	PCALIGN     $+32
-
-loop298:
-	SHLQ        $0x08, R10
-	MOVB        -1(R9)(R11*1), R10
-	DECQ        R11
-	JNE         loop298
-	VMOVQ       R10, X1
-	VPMOVZXBD   X1, Y1
-	VCVTDQ2PS   Y1, Y1
-	VFMADD231PS Y0, Y1, Y12
-	CMPQ        DI, $+3
-	JLE         rows295
-	MOVQ        24(BX), R9
-	SARQ        $0x20, R9
-	LEAQ        (SI)(R9*1), R9
-	MOVQ        $+0, R10
-	MOVQ        R8, R11
+	CMPQ        R8, $+1
+	JLE         rows297
+	MOVQ        8(BX), R10
+	SARQ        $0x20, R10
+	LEAQ        (DI)(R10*1), R10
+	MOVQ        $+0, R11
+	MOVQ        R9, R12
 	PCALIGN     $+32
 
 loop299:
-	SHLQ        $0x08, R10
-	MOVB        -1(R9)(R11*1), R10
-	DECQ        R11
+	SHLQ        $0x08, R11
+	MOVB        -1(R10)(R12*1), R11
+	DECQ        R12
 	JNE         loop299
-	VMOVQ       R10, X1
+	VMOVQ       R11, X1
 	VPMOVZXBD   X1, Y1
 	VCVTDQ2PS   Y1, Y1
-	VFMADD231PS Y0, Y1, Y13
-	CMPQ        DI, $+4
-	JLE         rows295
-	MOVQ        32(BX), R9
-	SARQ        $0x20, R9
-	LEAQ        (SI)(R9*1), R9
-	MOVQ        $+0, R10
-	MOVQ        R8, R11
+	VFMADD231PS Y0, Y1, Y11
+	CMPQ        R8, $+2
+	JLE         rows297
+	MOVQ        16(BX), R10
+	SARQ        $0x20, R10
+	LEAQ        (DI)(R10*1), R10
+	MOVQ        $+0, R11
+	MOVQ        R9, R12
 	PCALIGN     $+32
 
 loop300:
-	SHLQ        $0x08, R10
-	MOVB        -1(R9)(R11*1), R10
-	DECQ        R11
+	SHLQ        $0x08, R11
+	MOVB        -1(R10)(R12*1), R11
+	DECQ        R12
 	JNE         loop300
-	VMOVQ       R10, X1
+	VMOVQ       R11, X1
 	VPMOVZXBD   X1, Y1
 	VCVTDQ2PS   Y1, Y1
-	VFMADD231PS Y0, Y1, Y14
-	CMPQ        DI, $+5
-	JLE         rows295
-	MOVQ        40(BX), R9
-	SARQ        $0x20, R9
-	LEAQ        (SI)(R9*1), R9
-	MOVQ        $+0, R10
-	MOVQ        R8, R11
+	VFMADD231PS Y0, Y1, Y12
+	CMPQ        R8, $+3
+	JLE         rows297
+	MOVQ        24(BX), R10
+	SARQ        $0x20, R10
+	LEAQ        (DI)(R10*1), R10
+	MOVQ        $+0, R11
+	MOVQ        R9, R12
 	PCALIGN     $+32
 
 loop301:
-	SHLQ        $0x08, R10
-	MOVB        -1(R9)(R11*1), R10
-	DECQ        R11
+	SHLQ        $0x08, R11
+	MOVB        -1(R10)(R12*1), R11
+	DECQ        R12
 	JNE         loop301
-	VMOVQ       R10, X1
+	VMOVQ       R11, X1
+	VPMOVZXBD   X1, Y1
+	VCVTDQ2PS   Y1, Y1
+	VFMADD231PS Y0, Y1, Y13
+	CMPQ        R8, $+4
+	JLE         rows297
+	MOVQ        32(BX), R10
+	SARQ        $0x20, R10
+	LEAQ        (DI)(R10*1), R10
+	MOVQ        $+0, R11
+	MOVQ        R9, R12
+	PCALIGN     $+32
+
+loop302:
+	SHLQ        $0x08, R11
+	MOVB        -1(R10)(R12*1), R11
+	DECQ        R12
+	JNE         loop302
+	VMOVQ       R11, X1
+	VPMOVZXBD   X1, Y1
+	VCVTDQ2PS   Y1, Y1
+	VFMADD231PS Y0, Y1, Y14
+	CMPQ        R8, $+5
+	JLE         rows297
+	MOVQ        40(BX), R10
+	SARQ        $0x20, R10
+	LEAQ        (DI)(R10*1), R10
+	MOVQ        $+0, R11
+	MOVQ        R9, R12
+	PCALIGN     $+32
+
+loop303:
+	SHLQ        $0x08, R11
+	MOVB        -1(R10)(R12*1), R11
+	DECQ        R12
+	JNE         loop303
+	VMOVQ       R11, X1
 	VPMOVZXBD   X1, Y1
 	VCVTDQ2PS   Y1, Y1
 	VFMADD231PS Y0, Y1, Y15
 
-rows295:
-done292:
-	JMP chosen290
+rows297:
+done294:
+	JMP chosen292
 
-next291:
-	MOVQ         112(AX), SI
-	CMPQ         SI, $+2
-	JNE          next302
+next293:
+	MOVQ         112(AX), DI
+	CMPQ         DI, $+2
+	JNE          next304
 	VBROADCASTSS 144(AX), Y0
-	MOVQ         96(AX), SI
-	MOVQ         184(AX), DI
-	MOVQ         80(AX), R8
-	CMPQ         R8, $+8
-	JNE          skip304
-	MOVQ         (BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Y0, Y10
-	CMPQ         DI, $+1
-	JLE          rows305
-	MOVQ         8(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Y0, Y11
-	CMPQ         DI, $+2
-	JLE          rows305
-	MOVQ         16(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Y0, Y12
-	CMPQ         DI, $+3
-	JLE          rows305
-	MOVQ         24(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Y0, Y13
-	CMPQ         DI, $+4
-	JLE          rows305
-	MOVQ         32(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Y0, Y14
-	CMPQ         DI, $+5
-	JLE          rows305
-	MOVQ         40(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Y0, Y15
+	MOVQ         96(AX), DI
+	MOVQ         184(AX), R8
+	MOVQ         80(AX), R9
+	CMPQ         R9, $+8
+	JNE          skip306
+	MOVQ         (BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Y0, Y10
+	CMPQ         R8, $+1
+	JLE          rows307
+	MOVQ         8(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Y0, Y11
+	CMPQ         R8, $+2
+	JLE          rows307
+	MOVQ         16(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Y0, Y12
+	CMPQ         R8, $+3
+	JLE          rows307
+	MOVQ         24(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Y0, Y13
+	CMPQ         R8, $+4
+	JLE          rows307
+	MOVQ         32(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Y0, Y14
+	CMPQ         R8, $+5
+	JLE          rows307
+	MOVQ         40(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Y0, Y15
 
-rows305:
-	JMP done303
+rows307:
+	JMP done305
 
-skip304:
-	MOVQ         (BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VMOVD        R8, X2
+skip306:
+	MOVQ         (BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VMOVD        R9, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD     constants<>+0(SB), Y2, Y2
-	VMASKMOVPS   (R9), Y2, Y1
+	VMASKMOVPS   (R10), Y2, Y1
 	VFMADD231PS  Y1, Y0, Y10
-	CMPQ         DI, $+1
-	JLE          rows306
-	MOVQ         8(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VMOVD        R8, X2
+	CMPQ         R8, $+1
+	JLE          rows308
+	MOVQ         8(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VMOVD        R9, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD     constants<>+0(SB), Y2, Y2
-	VMASKMOVPS   (R9), Y2, Y1
+	VMASKMOVPS   (R10), Y2, Y1
 	VFMADD231PS  Y1, Y0, Y11
-	CMPQ         DI, $+2
-	JLE          rows306
-	MOVQ         16(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VMOVD        R8, X2
+	CMPQ         R8, $+2
+	JLE          rows308
+	MOVQ         16(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VMOVD        R9, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD     constants<>+0(SB), Y2, Y2
-	VMASKMOVPS   (R9), Y2, Y1
+	VMASKMOVPS   (R10), Y2, Y1
 	VFMADD231PS  Y1, Y0, Y12
-	CMPQ         DI, $+3
-	JLE          rows306
-	MOVQ         24(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VMOVD        R8, X2
+	CMPQ         R8, $+3
+	JLE          rows308
+	MOVQ         24(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VMOVD        R9, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD     constants<>+0(SB), Y2, Y2
-	VMASKMOVPS   (R9), Y2, Y1
+	VMASKMOVPS   (R10), Y2, Y1
 	VFMADD231PS  Y1, Y0, Y13
-	CMPQ         DI, $+4
-	JLE          rows306
-	MOVQ         32(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VMOVD        R8, X2
+	CMPQ         R8, $+4
+	JLE          rows308
+	MOVQ         32(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VMOVD        R9, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD     constants<>+0(SB), Y2, Y2
-	VMASKMOVPS   (R9), Y2, Y1
+	VMASKMOVPS   (R10), Y2, Y1
 	VFMADD231PS  Y1, Y0, Y14
-	CMPQ         DI, $+5
-	JLE          rows306
-	MOVQ         40(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VMOVD        R8, X2
+	CMPQ         R8, $+5
+	JLE          rows308
+	MOVQ         40(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VMOVD        R9, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD     constants<>+0(SB), Y2, Y2
-	VMASKMOVPS   (R9), Y2, Y1
+	VMASKMOVPS   (R10), Y2, Y1
 	VFMADD231PS  Y1, Y0, Y15
 
-rows306:
-done303:
-	JMP chosen290
+rows308:
+done305:
+	JMP chosen292
 
-next302:
-chosen290:
-	MOVQ         120(AX), SI
-	CMPQ         SI, $+1
-	JNE          next308
+next304:
+chosen292:
+	MOVQ         120(AX), DI
+	CMPQ         DI, $+1
+	JNE          next310
 	VBROADCASTSS 136(AX), Y0
 	VMAXPS       Y10, Y0, Y10
 	VMAXPS       Y11, Y0, Y11
@@ -5223,13 +5107,13 @@ chosen290:
 	VMAXPS       Y13, Y0, Y13
 	VMAXPS       Y14, Y0, Y14
 	VMAXPS       Y15, Y0, Y15
-	JMP          chosen307
+	JMP          chosen309
 
-next308:
-chosen307:
-	MOVQ         128(AX), SI
-	CMPQ         SI, $+1
-	JNE          next310
+next310:
+chosen309:
+	MOVQ         128(AX), DI
+	CMPQ         DI, $+1
+	JNE          next312
 	VBROADCASTSS 140(AX), Y0
 	VMINPS       Y10, Y0, Y10
 	VMINPS       Y11, Y0, Y11
@@ -5237,13 +5121,13 @@ chosen307:
 	VMINPS       Y13, Y0, Y13
 	VMINPS       Y14, Y0, Y14
 	VMINPS       Y15, Y0, Y15
-	JMP          chosen309
+	JMP          chosen311
 
-next310:
-chosen309:
-skip287:
+next312:
+chosen311:
+skip288:
 	CMPQ      DX, $+1
-	JNE       skip312
+	JNE       skip314
 	VCVTPS2DQ Y10, Y10
 	VCVTPS2DQ Y11, Y11
 	VCVTPS2DQ Y12, Y12
@@ -5254,7 +5138,7 @@ skip287:
 	MOVQ      184(AX), DI
 	MOVQ      80(AX), R8
 	CMPQ      R8, $+8
-	JNE       skip314
+	JNE       skip316
 	MOVQ      (BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -5264,7 +5148,7 @@ skip287:
 	VPERMD    Y10, Y0, Y10
 	VMOVQ     X10, (R9)
 	CMPQ      DI, $+1
-	JLE       rows315
+	JLE       rows317
 	MOVQ      8(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -5274,7 +5158,7 @@ skip287:
 	VPERMD    Y11, Y0, Y11
 	VMOVQ     X11, (R9)
 	CMPQ      DI, $+2
-	JLE       rows315
+	JLE       rows317
 	MOVQ      16(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -5284,7 +5168,7 @@ skip287:
 	VPERMD    Y12, Y0, Y12
 	VMOVQ     X12, (R9)
 	CMPQ      DI, $+3
-	JLE       rows315
+	JLE       rows317
 	MOVQ      24(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -5294,7 +5178,7 @@ skip287:
 	VPERMD    Y13, Y0, Y13
 	VMOVQ     X13, (R9)
 	CMPQ      DI, $+4
-	JLE       rows315
+	JLE       rows317
 	MOVQ      32(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -5304,7 +5188,7 @@ skip287:
 	VPERMD    Y14, Y0, Y14
 	VMOVQ     X14, (R9)
 	CMPQ      DI, $+5
-	JLE       rows315
+	JLE       rows317
 	MOVQ      40(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -5314,10 +5198,10 @@ skip287:
 	VPERMD    Y15, Y0, Y15
 	VMOVQ     X15, (R9)
 
-rows315:
-	JMP done313
+rows317:
+	JMP done315
 
-skip314:
+skip316:
 	MOVQ      (BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -5329,14 +5213,14 @@ skip314:
 	VMOVQ     X10, R10
 	PCALIGN   $+32
 
-loop317:
+loop319:
 	MOVB      R10, (R9)(R11*1)
 	SARQ      $0x08, R10
 	ADDQ      $+1, R11
 	CMPQ      R11, R8
-	JLT       loop317
+	JLT       loop319
 	CMPQ      DI, $+1
-	JLE       rows316
+	JLE       rows318
 	MOVQ      8(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -5348,14 +5232,14 @@ loop317:
 	VMOVQ     X11, R10
 	PCALIGN   $+32
 
-loop318:
+loop320:
 	MOVB      R10, (R9)(R11*1)
 	SARQ      $0x08, R10
 	ADDQ      $+1, R11
 	CMPQ      R11, R8
-	JLT       loop318
+	JLT       loop320
 	CMPQ      DI, $+2
-	JLE       rows316
+	JLE       rows318
 	MOVQ      16(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -5367,14 +5251,14 @@ loop318:
 	VMOVQ     X12, R10
 	PCALIGN   $+32
 
-loop319:
+loop321:
 	MOVB      R10, (R9)(R11*1)
 	SARQ      $0x08, R10
 	ADDQ      $+1, R11
 	CMPQ      R11, R8
-	JLT       loop319
+	JLT       loop321
 	CMPQ      DI, $+3
-	JLE       rows316
+	JLE       rows318
 	MOVQ      24(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -5386,14 +5270,14 @@ loop319:
 	VMOVQ     X13, R10
 	PCALIGN   $+32
 
-loop320:
+loop322:
 	MOVB      R10, (R9)(R11*1)
 	SARQ      $0x08, R10
 	ADDQ      $+1, R11
 	CMPQ      R11, R8
-	JLT       loop320
+	JLT       loop322
 	CMPQ      DI, $+4
-	JLE       rows316
+	JLE       rows318
 	MOVQ      32(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -5405,14 +5289,14 @@ loop320:
 	VMOVQ     X14, R10
 	PCALIGN   $+32
 
-loop321:
+loop323:
 	MOVB      R10, (R9)(R11*1)
 	SARQ      $0x08, R10
 	ADDQ      $+1, R11
 	CMPQ      R11, R8
-	JLT       loop321
+	JLT       loop323
 	CMPQ      DI, $+5
-	JLE       rows316
+	JLE       rows318
 	MOVQ      40(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -5424,62 +5308,62 @@ loop321:
 	VMOVQ     X15, R10
 	PCALIGN   $+32
 
-loop322:
+loop324:
 	MOVB R10, (R9)(R11*1)
 	SARQ $0x08, R10
 	ADDQ $+1, R11
 	CMPQ R11, R8
-	JLT  loop322
+	JLT  loop324
 
-rows316:
-done313:
-	JMP done311
+rows318:
+done315:
+	JMP done313
 
-skip312:
+skip314:
 	MOVQ    88(AX), SI
 	MOVQ    184(AX), DI
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+8
-	JNE     skip324
+	JNE     skip326
 	MOVQ    (BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Y10, (R9)
 	CMPQ    DI, $+1
-	JLE     rows325
+	JLE     rows327
 	MOVQ    8(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Y11, (R9)
 	CMPQ    DI, $+2
-	JLE     rows325
+	JLE     rows327
 	MOVQ    16(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Y12, (R9)
 	CMPQ    DI, $+3
-	JLE     rows325
+	JLE     rows327
 	MOVQ    24(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Y13, (R9)
 	CMPQ    DI, $+4
-	JLE     rows325
+	JLE     rows327
 	MOVQ    32(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Y14, (R9)
 	CMPQ    DI, $+5
-	JLE     rows325
+	JLE     rows327
 	MOVQ    40(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Y15, (R9)
 
-rows325:
-	JMP done323
+rows327:
+	JMP done325
 
-skip324:
+skip326:
 	MOVQ         (BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -5488,7 +5372,7 @@ skip324:
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   Y10, Y0, (R9)
 	CMPQ         DI, $+1
-	JLE          rows326
+	JLE          rows328
 	MOVQ         8(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -5497,7 +5381,7 @@ skip324:
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   Y11, Y0, (R9)
 	CMPQ         DI, $+2
-	JLE          rows326
+	JLE          rows328
 	MOVQ         16(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -5506,7 +5390,7 @@ skip324:
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   Y12, Y0, (R9)
 	CMPQ         DI, $+3
-	JLE          rows326
+	JLE          rows328
 	MOVQ         24(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -5515,7 +5399,7 @@ skip324:
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   Y13, Y0, (R9)
 	CMPQ         DI, $+4
-	JLE          rows326
+	JLE          rows328
 	MOVQ         32(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -5524,7 +5408,7 @@ skip324:
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   Y14, Y0, (R9)
 	CMPQ         DI, $+5
-	JLE          rows326
+	JLE          rows328
 	MOVQ         40(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -5533,18 +5417,18 @@ skip324:
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   Y15, Y0, (R9)
 
-rows326:
-done323:
-done311:
+rows328:
+done325:
+done313:
 	MOVQ 184(AX), SI
 	LEAQ (BX)(SI*8), BX
 	CMPQ BX, 176(AX)
-	JLT  loop165
+	JLT  loop166
 	MOVQ CX, 152(AX)
 	VZEROUPPER
 	RET
 
-next164:
+next165:
 	VZEROUPPER
 	RET
 

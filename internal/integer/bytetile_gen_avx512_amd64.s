@@ -129,92 +129,19 @@ loop8:
 
 next6:
 	MOVQ    (AX), R12
-	CMPQ    R12, $+4
+	CMPQ    R12, $+1
 	JNE     next9
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
 loop10:
-	MOVQ      (R12), R13
-	VMOVUPS   (R11), Z0
-	VMOVUPS   64(R11), Z1
-	VMOVUPS   128(R11), Z2
-	VMOVUPS   192(R11), Z3
-	LEAQ      (DX)(R13*1), R14
-	VPMOVZXBD (R14), Z4
-	VPDPWSSD  Z0, Z4, Z8
-	VPMOVZXBD 16(R14), Z4
-	VPDPWSSD  Z1, Z4, Z9
-	VPMOVZXBD 32(R14), Z4
-	VPDPWSSD  Z2, Z4, Z10
-	VPMOVZXBD 48(R14), Z4
-	VPDPWSSD  Z3, Z4, Z11
-	LEAQ      (SI)(R13*1), R14
-	VPMOVZXBD (R14), Z4
-	VPDPWSSD  Z0, Z4, Z12
-	VPMOVZXBD 16(R14), Z4
-	VPDPWSSD  Z1, Z4, Z13
-	VPMOVZXBD 32(R14), Z4
-	VPDPWSSD  Z2, Z4, Z14
-	VPMOVZXBD 48(R14), Z4
-	VPDPWSSD  Z3, Z4, Z15
-	LEAQ      (DI)(R13*1), R14
-	VPMOVZXBD (R14), Z4
-	VPDPWSSD  Z0, Z4, Z16
-	VPMOVZXBD 16(R14), Z4
-	VPDPWSSD  Z1, Z4, Z17
-	VPMOVZXBD 32(R14), Z4
-	VPDPWSSD  Z2, Z4, Z18
-	VPMOVZXBD 48(R14), Z4
-	VPDPWSSD  Z3, Z4, Z19
-	LEAQ      (R8)(R13*1), R14
-	VPMOVZXBD (R14), Z4
-	VPDPWSSD  Z0, Z4, Z20
-	VPMOVZXBD 16(R14), Z4
-	VPDPWSSD  Z1, Z4, Z21
-	VPMOVZXBD 32(R14), Z4
-	VPDPWSSD  Z2, Z4, Z22
-	VPMOVZXBD 48(R14), Z4
-	VPDPWSSD  Z3, Z4, Z23
-	LEAQ      (R9)(R13*1), R14
-	VPMOVZXBD (R14), Z4
-	VPDPWSSD  Z0, Z4, Z24
-	VPMOVZXBD 16(R14), Z4
-	VPDPWSSD  Z1, Z4, Z25
-	VPMOVZXBD 32(R14), Z4
-	VPDPWSSD  Z2, Z4, Z26
-	VPMOVZXBD 48(R14), Z4
-	VPDPWSSD  Z3, Z4, Z27
-	LEAQ      (R10)(R13*1), R14
-	VPMOVZXBD (R14), Z4
-	VPDPWSSD  Z0, Z4, Z28
-	VPMOVZXBD 16(R14), Z4
-	VPDPWSSD  Z1, Z4, Z29
-	VPMOVZXBD 32(R14), Z4
-	VPDPWSSD  Z2, Z4, Z30
-	VPMOVZXBD 48(R14), Z4
-	VPDPWSSD  Z3, Z4, Z31
-	ADDQ      $+256, R11
-	ADDQ      $+8, R12
-	CMPQ      R12, 24(AX)
-	JLT       loop10
-	JMP       chosen5
-
-next9:
-	MOVQ    (AX), R12
-	CMPQ    R12, $+1
-	JNE     next11
-	MOVQ    16(AX), R12
-	PCALIGN $+32
-
-loop12:
 	MOVQ    (R12), R13
 	MOVQ    R13, R14
 	MOVQ    160(AX), R15
 	ADDQ    32(AX), R14
 	PCALIGN $+32
 
-loop13:
+loop11:
 	VPMOVSXBW    (R11), Z0
 	VPMOVSXBW    32(R11), Z1
 	VPMOVSXBW    64(R11), Z2
@@ -278,27 +205,27 @@ loop13:
 	PREFETCHT1   (CX)
 	ADDQ         R15, CX
 	CMPQ         R13, R14
-	JLT          loop13
+	JLT          loop11
 	ADDQ         $+8, R12
 	CMPQ         R12, 24(AX)
-	JLT          loop12
+	JLT          loop10
 	JMP          chosen5
 
-next11:
+next9:
 	MOVQ    (AX), R12
 	CMPQ    R12, $+2
-	JNE     next14
+	JNE     next12
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop15:
+loop13:
 	MOVQ    (R12), R13
 	MOVQ    R13, R14
 	MOVQ    160(AX), R15
 	ADDQ    32(AX), R14
 	PCALIGN $+32
 
-loop16:
+loop14:
 	VMOVUPS      (R11), Z0
 	VMOVUPS      64(R11), Z1
 	VMOVUPS      128(R11), Z2
@@ -362,121 +289,73 @@ loop16:
 	PREFETCHT1   (CX)
 	ADDQ         R15, CX
 	CMPQ         R13, R14
-	JLT          loop16
+	JLT          loop14
 	ADDQ         $+8, R12
 	CMPQ         R12, 24(AX)
-	JLT          loop15
+	JLT          loop13
 	JMP          chosen5
 
-next14:
+next12:
 	MOVQ    (AX), R12
 	CMPQ    R12, $+3
+	JNE     next15
+	MOVQ    16(AX), R12
+	PCALIGN $+32
+
+loop16:
+	MOVQ        (R12), R13
+	VMOVUPS     (R11), Z0
+	VMOVUPS     64(R11), Z1
+	VMOVUPS     128(R11), Z2
+	VMOVUPS     192(R11), Z3
+	LEAQ        (DX)(R13*1), R14
+	VFMADD231PS (R14), Z0, Z8
+	VFMADD231PS 64(R14), Z1, Z9
+	VFMADD231PS 128(R14), Z2, Z10
+	VFMADD231PS 192(R14), Z3, Z11
+	LEAQ        (SI)(R13*1), R14
+	VFMADD231PS (R14), Z0, Z12
+	VFMADD231PS 64(R14), Z1, Z13
+	VFMADD231PS 128(R14), Z2, Z14
+	VFMADD231PS 192(R14), Z3, Z15
+	LEAQ        (DI)(R13*1), R14
+	VFMADD231PS (R14), Z0, Z16
+	VFMADD231PS 64(R14), Z1, Z17
+	VFMADD231PS 128(R14), Z2, Z18
+	VFMADD231PS 192(R14), Z3, Z19
+	LEAQ        (R8)(R13*1), R14
+	VFMADD231PS (R14), Z0, Z20
+	VFMADD231PS 64(R14), Z1, Z21
+	VFMADD231PS 128(R14), Z2, Z22
+	VFMADD231PS 192(R14), Z3, Z23
+	LEAQ        (R9)(R13*1), R14
+	VFMADD231PS (R14), Z0, Z24
+	VFMADD231PS 64(R14), Z1, Z25
+	VFMADD231PS 128(R14), Z2, Z26
+	VFMADD231PS 192(R14), Z3, Z27
+	LEAQ        (R10)(R13*1), R14
+	VFMADD231PS (R14), Z0, Z28
+	VFMADD231PS 64(R14), Z1, Z29
+	VFMADD231PS 128(R14), Z2, Z30
+	VFMADD231PS 192(R14), Z3, Z31
+	ADDQ        $+256, R11
+	ADDQ        $+8, R12
+	CMPQ        R12, 24(AX)
+	JLT         loop16
+	JMP         chosen5
+
+next15:
+	MOVQ    (AX), R12
+	CMPQ    R12, $+4
 	JNE     next17
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
 loop18:
-	MOVQ      (R12), R13
-	VMOVUPS   (R11), Z0
-	VMOVUPS   64(R11), Z1
-	VMOVUPS   128(R11), Z2
-	VMOVUPS   192(R11), Z3
-	LEAQ      (DX)(R13*1), R14
-	VPMOVZXBD (R14), Z4
-	VPMADDWD  Z0, Z4, Z4
-	VPADDD    Z4, Z8, Z8
-	VPMOVZXBD 16(R14), Z4
-	VPMADDWD  Z1, Z4, Z4
-	VPADDD    Z4, Z9, Z9
-	VPMOVZXBD 32(R14), Z4
-	VPMADDWD  Z2, Z4, Z4
-	VPADDD    Z4, Z10, Z10
-	VPMOVZXBD 48(R14), Z4
-	VPMADDWD  Z3, Z4, Z4
-	VPADDD    Z4, Z11, Z11
-	LEAQ      (SI)(R13*1), R14
-	VPMOVZXBD (R14), Z4
-	VPMADDWD  Z0, Z4, Z4
-	VPADDD    Z4, Z12, Z12
-	VPMOVZXBD 16(R14), Z4
-	VPMADDWD  Z1, Z4, Z4
-	VPADDD    Z4, Z13, Z13
-	VPMOVZXBD 32(R14), Z4
-	VPMADDWD  Z2, Z4, Z4
-	VPADDD    Z4, Z14, Z14
-	VPMOVZXBD 48(R14), Z4
-	VPMADDWD  Z3, Z4, Z4
-	VPADDD    Z4, Z15, Z15
-	LEAQ      (DI)(R13*1), R14
-	VPMOVZXBD (R14), Z4
-	VPMADDWD  Z0, Z4, Z4
-	VPADDD    Z4, Z16, Z16
-	VPMOVZXBD 16(R14), Z4
-	VPMADDWD  Z1, Z4, Z4
-	VPADDD    Z4, Z17, Z17
-	VPMOVZXBD 32(R14), Z4
-	VPMADDWD  Z2, Z4, Z4
-	VPADDD    Z4, Z18, Z18
-	VPMOVZXBD 48(R14), Z4
-	VPMADDWD  Z3, Z4, Z4
-	VPADDD    Z4, Z19, Z19
-	LEAQ      (R8)(R13*1), R14
-	VPMOVZXBD (R14), Z4
-	VPMADDWD  Z0, Z4, Z4
-	VPADDD    Z4, Z20, Z20
-	VPMOVZXBD 16(R14), Z4
-	VPMADDWD  Z1, Z4, Z4
-	VPADDD    Z4, Z21, Z21
-	VPMOVZXBD 32(R14), Z4
-	VPMADDWD  Z2, Z4, Z4
-	VPADDD    Z4, Z22, Z22
-	VPMOVZXBD 48(R14), Z4
-	VPMADDWD  Z3, Z4, Z4
-	VPADDD    Z4, Z23, Z23
-	LEAQ      (R9)(R13*1), R14
-	VPMOVZXBD (R14), Z4
-	VPMADDWD  Z0, Z4, Z4
-	VPADDD    Z4, Z24, Z24
-	VPMOVZXBD 16(R14), Z4
-	VPMADDWD  Z1, Z4, Z4
-	VPADDD    Z4, Z25, Z25
-	VPMOVZXBD 32(R14), Z4
-	VPMADDWD  Z2, Z4, Z4
-	VPADDD    Z4, Z26, Z26
-	VPMOVZXBD 48(R14), Z4
-	VPMADDWD  Z3, Z4, Z4
-	VPADDD    Z4, Z27, Z27
-	LEAQ      (R10)(R13*1), R14
-	VPMOVZXBD (R14), Z4
-	VPMADDWD  Z0, Z4, Z4
-	VPADDD    Z4, Z28, Z28
-	VPMOVZXBD 16(R14), Z4
-	VPMADDWD  Z1, Z4, Z4
-	VPADDD    Z4, Z29, Z29
-	VPMOVZXBD 32(R14), Z4
-	VPMADDWD  Z2, Z4, Z4
-	VPADDD    Z4, Z30, Z30
-	VPMOVZXBD 48(R14), Z4
-	VPMADDWD  Z3, Z4, Z4
-	VPADDD    Z4, Z31, Z31
-	ADDQ      $+256, R11
-	ADDQ      $+8, R12
-	CMPQ      R12, 24(AX)
-	JLT       loop18
-	JMP       chosen5
-
-next17:
-	MOVQ    (AX), R12
-	CMPQ    R12, $+5
-	JNE     next19
-	MOVQ    16(AX), R12
-	PCALIGN $+32
-
-loop20:
 	MOVQ   (R12), R13
 	MOVQ   (R11), R14
 	CMPQ   R14, $+0
-	JLE    skip22
+	JLE    skip20
 	VPADDD (DX)(R13*1), Z8, Z8
 	VPADDD 64(DX)(R13*1), Z9, Z9
 	VPADDD 128(DX)(R13*1), Z10, Z10
@@ -501,9 +380,9 @@ loop20:
 	VPADDD 64(R10)(R13*1), Z29, Z29
 	VPADDD 128(R10)(R13*1), Z30, Z30
 	VPADDD 192(R10)(R13*1), Z31, Z31
-	JMP    done21
+	JMP    done19
 
-skip22:
+skip20:
 	VPSUBD (DX)(R13*1), Z8, Z8
 	VPSUBD 64(DX)(R13*1), Z9, Z9
 	VPSUBD 128(DX)(R13*1), Z10, Z10
@@ -529,21 +408,21 @@ skip22:
 	VPSUBD 128(R10)(R13*1), Z30, Z30
 	VPSUBD 192(R10)(R13*1), Z31, Z31
 
-done21:
+done19:
 	ADDQ $+8, R11
 	ADDQ $+8, R12
 	CMPQ R12, 24(AX)
-	JLT  loop20
+	JLT  loop18
 	JMP  chosen5
 
-next19:
+next17:
 chosen5:
 	JMP chosen3
 
 next4:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+5
-	JNE  next23
+	JNE  next21
 
 	// 5 rows of 4 vectors
 	MOVQ    48(AX), DX
@@ -590,18 +469,18 @@ next4:
 	MOVQ    40(AX), R10
 	MOVQ    (AX), R11
 	CMPQ    R11, $+0
-	JNE     next25
+	JNE     next23
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop26:
+loop24:
 	MOVQ    (R11), R12
 	MOVQ    R12, R13
 	MOVQ    160(AX), R14
 	ADDQ    32(AX), R13
 	PCALIGN $+32
 
-loop27:
+loop25:
 	VMOVUPS      (R10), Z0
 	VMOVUPS      64(R10), Z1
 	VMOVUPS      128(R10), Z2
@@ -636,91 +515,27 @@ loop27:
 	PREFETCHT1   (CX)
 	ADDQ         R14, CX
 	CMPQ         R12, R13
-	JLT          loop27
+	JLT          loop25
 	ADDQ         $+8, R11
 	CMPQ         R11, 24(AX)
-	JLT          loop26
-	JMP          chosen24
+	JLT          loop24
+	JMP          chosen22
 
-next25:
-	MOVQ    (AX), R11
-	CMPQ    R11, $+4
-	JNE     next28
-	MOVQ    16(AX), R11
-	PCALIGN $+32
-
-loop29:
-	MOVQ      (R11), R12
-	VMOVUPS   (R10), Z0
-	VMOVUPS   64(R10), Z1
-	VMOVUPS   128(R10), Z2
-	VMOVUPS   192(R10), Z3
-	LEAQ      (DX)(R12*1), R13
-	VPMOVZXBD (R13), Z4
-	VPDPWSSD  Z0, Z4, Z8
-	VPMOVZXBD 16(R13), Z4
-	VPDPWSSD  Z1, Z4, Z9
-	VPMOVZXBD 32(R13), Z4
-	VPDPWSSD  Z2, Z4, Z10
-	VPMOVZXBD 48(R13), Z4
-	VPDPWSSD  Z3, Z4, Z11
-	LEAQ      (SI)(R12*1), R13
-	VPMOVZXBD (R13), Z4
-	VPDPWSSD  Z0, Z4, Z12
-	VPMOVZXBD 16(R13), Z4
-	VPDPWSSD  Z1, Z4, Z13
-	VPMOVZXBD 32(R13), Z4
-	VPDPWSSD  Z2, Z4, Z14
-	VPMOVZXBD 48(R13), Z4
-	VPDPWSSD  Z3, Z4, Z15
-	LEAQ      (DI)(R12*1), R13
-	VPMOVZXBD (R13), Z4
-	VPDPWSSD  Z0, Z4, Z16
-	VPMOVZXBD 16(R13), Z4
-	VPDPWSSD  Z1, Z4, Z17
-	VPMOVZXBD 32(R13), Z4
-	VPDPWSSD  Z2, Z4, Z18
-	VPMOVZXBD 48(R13), Z4
-	VPDPWSSD  Z3, Z4, Z19
-	LEAQ      (R8)(R12*1), R13
-	VPMOVZXBD (R13), Z4
-	VPDPWSSD  Z0, Z4, Z20
-	VPMOVZXBD 16(R13), Z4
-	VPDPWSSD  Z1, Z4, Z21
-	VPMOVZXBD 32(R13), Z4
-	VPDPWSSD  Z2, Z4, Z22
-	VPMOVZXBD 48(R13), Z4
-	VPDPWSSD  Z3, Z4, Z23
-	LEAQ      (R9)(R12*1), R13
-	VPMOVZXBD (R13), Z4
-	VPDPWSSD  Z0, Z4, Z24
-	VPMOVZXBD 16(R13), Z4
-	VPDPWSSD  Z1, Z4, Z25
-	VPMOVZXBD 32(R13), Z4
-	VPDPWSSD  Z2, Z4, Z26
-	VPMOVZXBD 48(R13), Z4
-	VPDPWSSD  Z3, Z4, Z27
-	ADDQ      $+256, R10
-	ADDQ      $+8, R11
-	CMPQ      R11, 24(AX)
-	JLT       loop29
-	JMP       chosen24
-
-next28:
+next23:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+1
-	JNE     next30
+	JNE     next26
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop31:
+loop27:
 	MOVQ    (R11), R12
 	MOVQ    R12, R13
 	MOVQ    160(AX), R14
 	ADDQ    32(AX), R13
 	PCALIGN $+32
 
-loop32:
+loop28:
 	VPMOVSXBW    (R10), Z0
 	VPMOVSXBW    32(R10), Z1
 	VPMOVSXBW    64(R10), Z2
@@ -775,27 +590,27 @@ loop32:
 	PREFETCHT1   (CX)
 	ADDQ         R14, CX
 	CMPQ         R12, R13
-	JLT          loop32
+	JLT          loop28
 	ADDQ         $+8, R11
 	CMPQ         R11, 24(AX)
-	JLT          loop31
-	JMP          chosen24
+	JLT          loop27
+	JMP          chosen22
 
-next30:
+next26:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+2
-	JNE     next33
+	JNE     next29
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop34:
+loop30:
 	MOVQ    (R11), R12
 	MOVQ    R12, R13
 	MOVQ    160(AX), R14
 	ADDQ    32(AX), R13
 	PCALIGN $+32
 
-loop35:
+loop31:
 	VMOVUPS      (R10), Z0
 	VMOVUPS      64(R10), Z1
 	VMOVUPS      128(R10), Z2
@@ -850,108 +665,68 @@ loop35:
 	PREFETCHT1   (CX)
 	ADDQ         R14, CX
 	CMPQ         R12, R13
-	JLT          loop35
+	JLT          loop31
 	ADDQ         $+8, R11
 	CMPQ         R11, 24(AX)
-	JLT          loop34
-	JMP          chosen24
+	JLT          loop30
+	JMP          chosen22
 
-next33:
+next29:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+3
-	JNE     next36
+	JNE     next32
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop37:
-	MOVQ      (R11), R12
-	VMOVUPS   (R10), Z0
-	VMOVUPS   64(R10), Z1
-	VMOVUPS   128(R10), Z2
-	VMOVUPS   192(R10), Z3
-	LEAQ      (DX)(R12*1), R13
-	VPMOVZXBD (R13), Z4
-	VPMADDWD  Z0, Z4, Z4
-	VPADDD    Z4, Z8, Z8
-	VPMOVZXBD 16(R13), Z4
-	VPMADDWD  Z1, Z4, Z4
-	VPADDD    Z4, Z9, Z9
-	VPMOVZXBD 32(R13), Z4
-	VPMADDWD  Z2, Z4, Z4
-	VPADDD    Z4, Z10, Z10
-	VPMOVZXBD 48(R13), Z4
-	VPMADDWD  Z3, Z4, Z4
-	VPADDD    Z4, Z11, Z11
-	LEAQ      (SI)(R12*1), R13
-	VPMOVZXBD (R13), Z4
-	VPMADDWD  Z0, Z4, Z4
-	VPADDD    Z4, Z12, Z12
-	VPMOVZXBD 16(R13), Z4
-	VPMADDWD  Z1, Z4, Z4
-	VPADDD    Z4, Z13, Z13
-	VPMOVZXBD 32(R13), Z4
-	VPMADDWD  Z2, Z4, Z4
-	VPADDD    Z4, Z14, Z14
-	VPMOVZXBD 48(R13), Z4
-	VPMADDWD  Z3, Z4, Z4
-	VPADDD    Z4, Z15, Z15
-	LEAQ      (DI)(R12*1), R13
-	VPMOVZXBD (R13), Z4
-	VPMADDWD  Z0, Z4, Z4
-	VPADDD    Z4, Z16, Z16
-	VPMOVZXBD 16(R13), Z4
-	VPMADDWD  Z1, Z4, Z4
-	VPADDD    Z4, Z17, Z17
-	VPMOVZXBD 32(R13), Z4
-	VPMADDWD  Z2, Z4, Z4
-	VPADDD    Z4, Z18, Z18
-	VPMOVZXBD 48(R13), Z4
-	VPMADDWD  Z3, Z4, Z4
-	VPADDD    Z4, Z19, Z19
-	LEAQ      (R8)(R12*1), R13
-	VPMOVZXBD (R13), Z4
-	VPMADDWD  Z0, Z4, Z4
-	VPADDD    Z4, Z20, Z20
-	VPMOVZXBD 16(R13), Z4
-	VPMADDWD  Z1, Z4, Z4
-	VPADDD    Z4, Z21, Z21
-	VPMOVZXBD 32(R13), Z4
-	VPMADDWD  Z2, Z4, Z4
-	VPADDD    Z4, Z22, Z22
-	VPMOVZXBD 48(R13), Z4
-	VPMADDWD  Z3, Z4, Z4
-	VPADDD    Z4, Z23, Z23
-	LEAQ      (R9)(R12*1), R13
-	VPMOVZXBD (R13), Z4
-	VPMADDWD  Z0, Z4, Z4
-	VPADDD    Z4, Z24, Z24
-	VPMOVZXBD 16(R13), Z4
-	VPMADDWD  Z1, Z4, Z4
-	VPADDD    Z4, Z25, Z25
-	VPMOVZXBD 32(R13), Z4
-	VPMADDWD  Z2, Z4, Z4
-	VPADDD    Z4, Z26, Z26
-	VPMOVZXBD 48(R13), Z4
-	VPMADDWD  Z3, Z4, Z4
-	VPADDD    Z4, Z27, Z27
-	ADDQ      $+256, R10
-	ADDQ      $+8, R11
-	CMPQ      R11, 24(AX)
-	JLT       loop37
-	JMP       chosen24
+loop33:
+	MOVQ        (R11), R12
+	VMOVUPS     (R10), Z0
+	VMOVUPS     64(R10), Z1
+	VMOVUPS     128(R10), Z2
+	VMOVUPS     192(R10), Z3
+	LEAQ        (DX)(R12*1), R13
+	VFMADD231PS (R13), Z0, Z8
+	VFMADD231PS 64(R13), Z1, Z9
+	VFMADD231PS 128(R13), Z2, Z10
+	VFMADD231PS 192(R13), Z3, Z11
+	LEAQ        (SI)(R12*1), R13
+	VFMADD231PS (R13), Z0, Z12
+	VFMADD231PS 64(R13), Z1, Z13
+	VFMADD231PS 128(R13), Z2, Z14
+	VFMADD231PS 192(R13), Z3, Z15
+	LEAQ        (DI)(R12*1), R13
+	VFMADD231PS (R13), Z0, Z16
+	VFMADD231PS 64(R13), Z1, Z17
+	VFMADD231PS 128(R13), Z2, Z18
+	VFMADD231PS 192(R13), Z3, Z19
+	LEAQ        (R8)(R12*1), R13
+	VFMADD231PS (R13), Z0, Z20
+	VFMADD231PS 64(R13), Z1, Z21
+	VFMADD231PS 128(R13), Z2, Z22
+	VFMADD231PS 192(R13), Z3, Z23
+	LEAQ        (R9)(R12*1), R13
+	VFMADD231PS (R13), Z0, Z24
+	VFMADD231PS 64(R13), Z1, Z25
+	VFMADD231PS 128(R13), Z2, Z26
+	VFMADD231PS 192(R13), Z3, Z27
+	ADDQ        $+256, R10
+	ADDQ        $+8, R11
+	CMPQ        R11, 24(AX)
+	JLT         loop33
+	JMP         chosen22
 
-next36:
+next32:
 	MOVQ    (AX), R11
-	CMPQ    R11, $+5
-	JNE     next38
+	CMPQ    R11, $+4
+	JNE     next34
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop39:
+loop35:
 	MOVQ   (R11), R12
 	MOVQ   (R10), R13
 	CMPQ   R13, $+0
-	JLE    skip41
+	JLE    skip37
 	VPADDD (DX)(R12*1), Z8, Z8
 	VPADDD 64(DX)(R12*1), Z9, Z9
 	VPADDD 128(DX)(R12*1), Z10, Z10
@@ -972,9 +747,9 @@ loop39:
 	VPADDD 64(R9)(R12*1), Z25, Z25
 	VPADDD 128(R9)(R12*1), Z26, Z26
 	VPADDD 192(R9)(R12*1), Z27, Z27
-	JMP    done40
+	JMP    done36
 
-skip41:
+skip37:
 	VPSUBD (DX)(R12*1), Z8, Z8
 	VPSUBD 64(DX)(R12*1), Z9, Z9
 	VPSUBD 128(DX)(R12*1), Z10, Z10
@@ -996,21 +771,21 @@ skip41:
 	VPSUBD 128(R9)(R12*1), Z26, Z26
 	VPSUBD 192(R9)(R12*1), Z27, Z27
 
-done40:
+done36:
 	ADDQ $+8, R10
 	ADDQ $+8, R11
 	CMPQ R11, 24(AX)
-	JLT  loop39
-	JMP  chosen24
+	JLT  loop35
+	JMP  chosen22
 
-next38:
-chosen24:
+next34:
+chosen22:
 	JMP chosen3
 
-next23:
+next21:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+4
-	JNE  next42
+	JNE  next38
 
 	// 4 rows of 4 vectors
 	MOVQ    48(AX), DX
@@ -1049,18 +824,18 @@ next23:
 	MOVQ    40(AX), R9
 	MOVQ    (AX), R10
 	CMPQ    R10, $+0
-	JNE     next44
+	JNE     next40
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop45:
+loop41:
 	MOVQ    (R10), R11
 	MOVQ    R11, R12
 	MOVQ    160(AX), R13
 	ADDQ    32(AX), R12
 	PCALIGN $+32
 
-loop46:
+loop42:
 	VMOVUPS      (R9), Z0
 	VMOVUPS      64(R9), Z1
 	VMOVUPS      128(R9), Z2
@@ -1090,82 +865,27 @@ loop46:
 	PREFETCHT1   (CX)
 	ADDQ         R13, CX
 	CMPQ         R11, R12
-	JLT          loop46
+	JLT          loop42
 	ADDQ         $+8, R10
 	CMPQ         R10, 24(AX)
-	JLT          loop45
-	JMP          chosen43
+	JLT          loop41
+	JMP          chosen39
 
-next44:
-	MOVQ    (AX), R10
-	CMPQ    R10, $+4
-	JNE     next47
-	MOVQ    16(AX), R10
-	PCALIGN $+32
-
-loop48:
-	MOVQ      (R10), R11
-	VMOVUPS   (R9), Z0
-	VMOVUPS   64(R9), Z1
-	VMOVUPS   128(R9), Z2
-	VMOVUPS   192(R9), Z3
-	LEAQ      (DX)(R11*1), R12
-	VPMOVZXBD (R12), Z4
-	VPDPWSSD  Z0, Z4, Z8
-	VPMOVZXBD 16(R12), Z4
-	VPDPWSSD  Z1, Z4, Z9
-	VPMOVZXBD 32(R12), Z4
-	VPDPWSSD  Z2, Z4, Z10
-	VPMOVZXBD 48(R12), Z4
-	VPDPWSSD  Z3, Z4, Z11
-	LEAQ      (SI)(R11*1), R12
-	VPMOVZXBD (R12), Z4
-	VPDPWSSD  Z0, Z4, Z12
-	VPMOVZXBD 16(R12), Z4
-	VPDPWSSD  Z1, Z4, Z13
-	VPMOVZXBD 32(R12), Z4
-	VPDPWSSD  Z2, Z4, Z14
-	VPMOVZXBD 48(R12), Z4
-	VPDPWSSD  Z3, Z4, Z15
-	LEAQ      (DI)(R11*1), R12
-	VPMOVZXBD (R12), Z4
-	VPDPWSSD  Z0, Z4, Z16
-	VPMOVZXBD 16(R12), Z4
-	VPDPWSSD  Z1, Z4, Z17
-	VPMOVZXBD 32(R12), Z4
-	VPDPWSSD  Z2, Z4, Z18
-	VPMOVZXBD 48(R12), Z4
-	VPDPWSSD  Z3, Z4, Z19
-	LEAQ      (R8)(R11*1), R12
-	VPMOVZXBD (R12), Z4
-	VPDPWSSD  Z0, Z4, Z20
-	VPMOVZXBD 16(R12), Z4
-	VPDPWSSD  Z1, Z4, Z21
-	VPMOVZXBD 32(R12), Z4
-	VPDPWSSD  Z2, Z4, Z22
-	VPMOVZXBD 48(R12), Z4
-	VPDPWSSD  Z3, Z4, Z23
-	ADDQ      $+256, R9
-	ADDQ      $+8, R10
-	CMPQ      R10, 24(AX)
-	JLT       loop48
-	JMP       chosen43
-
-next47:
+next40:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+1
-	JNE     next49
+	JNE     next43
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop50:
+loop44:
 	MOVQ    (R10), R11
 	MOVQ    R11, R12
 	MOVQ    160(AX), R13
 	ADDQ    32(AX), R12
 	PCALIGN $+32
 
-loop51:
+loop45:
 	VPMOVSXBW    (R9), Z0
 	VPMOVSXBW    32(R9), Z1
 	VPMOVSXBW    64(R9), Z2
@@ -1211,27 +931,27 @@ loop51:
 	PREFETCHT1   (CX)
 	ADDQ         R13, CX
 	CMPQ         R11, R12
-	JLT          loop51
+	JLT          loop45
 	ADDQ         $+8, R10
 	CMPQ         R10, 24(AX)
-	JLT          loop50
-	JMP          chosen43
+	JLT          loop44
+	JMP          chosen39
 
-next49:
+next43:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+2
-	JNE     next52
+	JNE     next46
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop53:
+loop47:
 	MOVQ    (R10), R11
 	MOVQ    R11, R12
 	MOVQ    160(AX), R13
 	ADDQ    32(AX), R12
 	PCALIGN $+32
 
-loop54:
+loop48:
 	VMOVUPS      (R9), Z0
 	VMOVUPS      64(R9), Z1
 	VMOVUPS      128(R9), Z2
@@ -1277,95 +997,63 @@ loop54:
 	PREFETCHT1   (CX)
 	ADDQ         R13, CX
 	CMPQ         R11, R12
-	JLT          loop54
+	JLT          loop48
 	ADDQ         $+8, R10
 	CMPQ         R10, 24(AX)
-	JLT          loop53
-	JMP          chosen43
+	JLT          loop47
+	JMP          chosen39
 
-next52:
+next46:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+3
-	JNE     next55
+	JNE     next49
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop56:
-	MOVQ      (R10), R11
-	VMOVUPS   (R9), Z0
-	VMOVUPS   64(R9), Z1
-	VMOVUPS   128(R9), Z2
-	VMOVUPS   192(R9), Z3
-	LEAQ      (DX)(R11*1), R12
-	VPMOVZXBD (R12), Z4
-	VPMADDWD  Z0, Z4, Z4
-	VPADDD    Z4, Z8, Z8
-	VPMOVZXBD 16(R12), Z4
-	VPMADDWD  Z1, Z4, Z4
-	VPADDD    Z4, Z9, Z9
-	VPMOVZXBD 32(R12), Z4
-	VPMADDWD  Z2, Z4, Z4
-	VPADDD    Z4, Z10, Z10
-	VPMOVZXBD 48(R12), Z4
-	VPMADDWD  Z3, Z4, Z4
-	VPADDD    Z4, Z11, Z11
-	LEAQ      (SI)(R11*1), R12
-	VPMOVZXBD (R12), Z4
-	VPMADDWD  Z0, Z4, Z4
-	VPADDD    Z4, Z12, Z12
-	VPMOVZXBD 16(R12), Z4
-	VPMADDWD  Z1, Z4, Z4
-	VPADDD    Z4, Z13, Z13
-	VPMOVZXBD 32(R12), Z4
-	VPMADDWD  Z2, Z4, Z4
-	VPADDD    Z4, Z14, Z14
-	VPMOVZXBD 48(R12), Z4
-	VPMADDWD  Z3, Z4, Z4
-	VPADDD    Z4, Z15, Z15
-	LEAQ      (DI)(R11*1), R12
-	VPMOVZXBD (R12), Z4
-	VPMADDWD  Z0, Z4, Z4
-	VPADDD    Z4, Z16, Z16
-	VPMOVZXBD 16(R12), Z4
-	VPMADDWD  Z1, Z4, Z4
-	VPADDD    Z4, Z17, Z17
-	VPMOVZXBD 32(R12), Z4
-	VPMADDWD  Z2, Z4, Z4
-	VPADDD    Z4, Z18, Z18
-	VPMOVZXBD 48(R12), Z4
-	VPMADDWD  Z3, Z4, Z4
-	VPADDD    Z4, Z19, Z19
-	LEAQ      (R8)(R11*1), R12
-	VPMOVZXBD (R12), Z4
-	VPMADDWD  Z0, Z4, Z4
-	VPADDD    Z4, Z20, Z20
-	VPMOVZXBD 16(R12), Z4
-	VPMADDWD  Z1, Z4, Z4
-	VPADDD    Z4, Z21, Z21
-	VPMOVZXBD 32(R12), Z4
-	VPMADDWD  Z2, Z4, Z4
-	VPADDD    Z4, Z22, Z22
-	VPMOVZXBD 48(R12), Z4
-	VPMADDWD  Z3, Z4, Z4
-	VPADDD    Z4, Z23, Z23
-	ADDQ      $+256, R9
-	ADDQ      $+8, R10
-	CMPQ      R10, 24(AX)
-	JLT       loop56
-	JMP       chosen43
+loop50:
+	MOVQ        (R10), R11
+	VMOVUPS     (R9), Z0
+	VMOVUPS     64(R9), Z1
+	VMOVUPS     128(R9), Z2
+	VMOVUPS     192(R9), Z3
+	LEAQ        (DX)(R11*1), R12
+	VFMADD231PS (R12), Z0, Z8
+	VFMADD231PS 64(R12), Z1, Z9
+	VFMADD231PS 128(R12), Z2, Z10
+	VFMADD231PS 192(R12), Z3, Z11
+	LEAQ        (SI)(R11*1), R12
+	VFMADD231PS (R12), Z0, Z12
+	VFMADD231PS 64(R12), Z1, Z13
+	VFMADD231PS 128(R12), Z2, Z14
+	VFMADD231PS 192(R12), Z3, Z15
+	LEAQ        (DI)(R11*1), R12
+	VFMADD231PS (R12), Z0, Z16
+	VFMADD231PS 64(R12), Z1, Z17
+	VFMADD231PS 128(R12), Z2, Z18
+	VFMADD231PS 192(R12), Z3, Z19
+	LEAQ        (R8)(R11*1), R12
+	VFMADD231PS (R12), Z0, Z20
+	VFMADD231PS 64(R12), Z1, Z21
+	VFMADD231PS 128(R12), Z2, Z22
+	VFMADD231PS 192(R12), Z3, Z23
+	ADDQ        $+256, R9
+	ADDQ        $+8, R10
+	CMPQ        R10, 24(AX)
+	JLT         loop50
+	JMP         chosen39
 
-next55:
+next49:
 	MOVQ    (AX), R10
-	CMPQ    R10, $+5
-	JNE     next57
+	CMPQ    R10, $+4
+	JNE     next51
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop58:
+loop52:
 	MOVQ   (R10), R11
 	MOVQ   (R9), R12
 	CMPQ   R12, $+0
-	JLE    skip60
+	JLE    skip54
 	VPADDD (DX)(R11*1), Z8, Z8
 	VPADDD 64(DX)(R11*1), Z9, Z9
 	VPADDD 128(DX)(R11*1), Z10, Z10
@@ -1382,9 +1070,9 @@ loop58:
 	VPADDD 64(R8)(R11*1), Z21, Z21
 	VPADDD 128(R8)(R11*1), Z22, Z22
 	VPADDD 192(R8)(R11*1), Z23, Z23
-	JMP    done59
+	JMP    done53
 
-skip60:
+skip54:
 	VPSUBD (DX)(R11*1), Z8, Z8
 	VPSUBD 64(DX)(R11*1), Z9, Z9
 	VPSUBD 128(DX)(R11*1), Z10, Z10
@@ -1402,21 +1090,21 @@ skip60:
 	VPSUBD 128(R8)(R11*1), Z22, Z22
 	VPSUBD 192(R8)(R11*1), Z23, Z23
 
-done59:
+done53:
 	ADDQ $+8, R9
 	ADDQ $+8, R10
 	CMPQ R10, 24(AX)
-	JLT  loop58
-	JMP  chosen43
+	JLT  loop52
+	JMP  chosen39
 
-next57:
-chosen43:
+next51:
+chosen39:
 	JMP chosen3
 
-next42:
+next38:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+3
-	JNE  next61
+	JNE  next55
 
 	// 3 rows of 4 vectors
 	MOVQ    48(AX), DX
@@ -1447,18 +1135,18 @@ next42:
 	MOVQ    40(AX), R8
 	MOVQ    (AX), R9
 	CMPQ    R9, $+0
-	JNE     next63
+	JNE     next57
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop64:
+loop58:
 	MOVQ    (R9), R10
 	MOVQ    R10, R11
 	MOVQ    160(AX), R12
 	ADDQ    32(AX), R11
 	PCALIGN $+32
 
-loop65:
+loop59:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -1483,73 +1171,27 @@ loop65:
 	PREFETCHT1   (CX)
 	ADDQ         R12, CX
 	CMPQ         R10, R11
-	JLT          loop65
+	JLT          loop59
 	ADDQ         $+8, R9
 	CMPQ         R9, 24(AX)
-	JLT          loop64
-	JMP          chosen62
+	JLT          loop58
+	JMP          chosen56
 
-next63:
-	MOVQ    (AX), R9
-	CMPQ    R9, $+4
-	JNE     next66
-	MOVQ    16(AX), R9
-	PCALIGN $+32
-
-loop67:
-	MOVQ      (R9), R10
-	VMOVUPS   (R8), Z0
-	VMOVUPS   64(R8), Z1
-	VMOVUPS   128(R8), Z2
-	VMOVUPS   192(R8), Z3
-	LEAQ      (DX)(R10*1), R11
-	VPMOVZXBD (R11), Z4
-	VPDPWSSD  Z0, Z4, Z8
-	VPMOVZXBD 16(R11), Z4
-	VPDPWSSD  Z1, Z4, Z9
-	VPMOVZXBD 32(R11), Z4
-	VPDPWSSD  Z2, Z4, Z10
-	VPMOVZXBD 48(R11), Z4
-	VPDPWSSD  Z3, Z4, Z11
-	LEAQ      (SI)(R10*1), R11
-	VPMOVZXBD (R11), Z4
-	VPDPWSSD  Z0, Z4, Z12
-	VPMOVZXBD 16(R11), Z4
-	VPDPWSSD  Z1, Z4, Z13
-	VPMOVZXBD 32(R11), Z4
-	VPDPWSSD  Z2, Z4, Z14
-	VPMOVZXBD 48(R11), Z4
-	VPDPWSSD  Z3, Z4, Z15
-	LEAQ      (DI)(R10*1), R11
-	VPMOVZXBD (R11), Z4
-	VPDPWSSD  Z0, Z4, Z16
-	VPMOVZXBD 16(R11), Z4
-	VPDPWSSD  Z1, Z4, Z17
-	VPMOVZXBD 32(R11), Z4
-	VPDPWSSD  Z2, Z4, Z18
-	VPMOVZXBD 48(R11), Z4
-	VPDPWSSD  Z3, Z4, Z19
-	ADDQ      $+256, R8
-	ADDQ      $+8, R9
-	CMPQ      R9, 24(AX)
-	JLT       loop67
-	JMP       chosen62
-
-next66:
+next57:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+1
-	JNE     next68
+	JNE     next60
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop69:
+loop61:
 	MOVQ    (R9), R10
 	MOVQ    R10, R11
 	MOVQ    160(AX), R12
 	ADDQ    32(AX), R11
 	PCALIGN $+32
 
-loop70:
+loop62:
 	VPMOVSXBW    (R8), Z0
 	VPMOVSXBW    32(R8), Z1
 	VPMOVSXBW    64(R8), Z2
@@ -1586,27 +1228,27 @@ loop70:
 	PREFETCHT1   (CX)
 	ADDQ         R12, CX
 	CMPQ         R10, R11
-	JLT          loop70
+	JLT          loop62
 	ADDQ         $+8, R9
 	CMPQ         R9, 24(AX)
-	JLT          loop69
-	JMP          chosen62
+	JLT          loop61
+	JMP          chosen56
 
-next68:
+next60:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+2
-	JNE     next71
+	JNE     next63
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop72:
+loop64:
 	MOVQ    (R9), R10
 	MOVQ    R10, R11
 	MOVQ    160(AX), R12
 	ADDQ    32(AX), R11
 	PCALIGN $+32
 
-loop73:
+loop65:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -1643,82 +1285,58 @@ loop73:
 	PREFETCHT1   (CX)
 	ADDQ         R12, CX
 	CMPQ         R10, R11
-	JLT          loop73
+	JLT          loop65
 	ADDQ         $+8, R9
 	CMPQ         R9, 24(AX)
-	JLT          loop72
-	JMP          chosen62
+	JLT          loop64
+	JMP          chosen56
 
-next71:
+next63:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+3
-	JNE     next74
+	JNE     next66
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop75:
-	MOVQ      (R9), R10
-	VMOVUPS   (R8), Z0
-	VMOVUPS   64(R8), Z1
-	VMOVUPS   128(R8), Z2
-	VMOVUPS   192(R8), Z3
-	LEAQ      (DX)(R10*1), R11
-	VPMOVZXBD (R11), Z4
-	VPMADDWD  Z0, Z4, Z4
-	VPADDD    Z4, Z8, Z8
-	VPMOVZXBD 16(R11), Z4
-	VPMADDWD  Z1, Z4, Z4
-	VPADDD    Z4, Z9, Z9
-	VPMOVZXBD 32(R11), Z4
-	VPMADDWD  Z2, Z4, Z4
-	VPADDD    Z4, Z10, Z10
-	VPMOVZXBD 48(R11), Z4
-	VPMADDWD  Z3, Z4, Z4
-	VPADDD    Z4, Z11, Z11
-	LEAQ      (SI)(R10*1), R11
-	VPMOVZXBD (R11), Z4
-	VPMADDWD  Z0, Z4, Z4
-	VPADDD    Z4, Z12, Z12
-	VPMOVZXBD 16(R11), Z4
-	VPMADDWD  Z1, Z4, Z4
-	VPADDD    Z4, Z13, Z13
-	VPMOVZXBD 32(R11), Z4
-	VPMADDWD  Z2, Z4, Z4
-	VPADDD    Z4, Z14, Z14
-	VPMOVZXBD 48(R11), Z4
-	VPMADDWD  Z3, Z4, Z4
-	VPADDD    Z4, Z15, Z15
-	LEAQ      (DI)(R10*1), R11
-	VPMOVZXBD (R11), Z4
-	VPMADDWD  Z0, Z4, Z4
-	VPADDD    Z4, Z16, Z16
-	VPMOVZXBD 16(R11), Z4
-	VPMADDWD  Z1, Z4, Z4
-	VPADDD    Z4, Z17, Z17
-	VPMOVZXBD 32(R11), Z4
-	VPMADDWD  Z2, Z4, Z4
-	VPADDD    Z4, Z18, Z18
-	VPMOVZXBD 48(R11), Z4
-	VPMADDWD  Z3, Z4, Z4
-	VPADDD    Z4, Z19, Z19
-	ADDQ      $+256, R8
-	ADDQ      $+8, R9
-	CMPQ      R9, 24(AX)
-	JLT       loop75
-	JMP       chosen62
+loop67:
+	MOVQ        (R9), R10
+	VMOVUPS     (R8), Z0
+	VMOVUPS     64(R8), Z1
+	VMOVUPS     128(R8), Z2
+	VMOVUPS     192(R8), Z3
+	LEAQ        (DX)(R10*1), R11
+	VFMADD231PS (R11), Z0, Z8
+	VFMADD231PS 64(R11), Z1, Z9
+	VFMADD231PS 128(R11), Z2, Z10
+	VFMADD231PS 192(R11), Z3, Z11
+	LEAQ        (SI)(R10*1), R11
+	VFMADD231PS (R11), Z0, Z12
+	VFMADD231PS 64(R11), Z1, Z13
+	VFMADD231PS 128(R11), Z2, Z14
+	VFMADD231PS 192(R11), Z3, Z15
+	LEAQ        (DI)(R10*1), R11
+	VFMADD231PS (R11), Z0, Z16
+	VFMADD231PS 64(R11), Z1, Z17
+	VFMADD231PS 128(R11), Z2, Z18
+	VFMADD231PS 192(R11), Z3, Z19
+	ADDQ        $+256, R8
+	ADDQ        $+8, R9
+	CMPQ        R9, 24(AX)
+	JLT         loop67
+	JMP         chosen56
 
-next74:
+next66:
 	MOVQ    (AX), R9
-	CMPQ    R9, $+5
-	JNE     next76
+	CMPQ    R9, $+4
+	JNE     next68
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop77:
+loop69:
 	MOVQ   (R9), R10
 	MOVQ   (R8), R11
 	CMPQ   R11, $+0
-	JLE    skip79
+	JLE    skip71
 	VPADDD (DX)(R10*1), Z8, Z8
 	VPADDD 64(DX)(R10*1), Z9, Z9
 	VPADDD 128(DX)(R10*1), Z10, Z10
@@ -1731,9 +1349,9 @@ loop77:
 	VPADDD 64(DI)(R10*1), Z17, Z17
 	VPADDD 128(DI)(R10*1), Z18, Z18
 	VPADDD 192(DI)(R10*1), Z19, Z19
-	JMP    done78
+	JMP    done70
 
-skip79:
+skip71:
 	VPSUBD (DX)(R10*1), Z8, Z8
 	VPSUBD 64(DX)(R10*1), Z9, Z9
 	VPSUBD 128(DX)(R10*1), Z10, Z10
@@ -1747,21 +1365,21 @@ skip79:
 	VPSUBD 128(DI)(R10*1), Z18, Z18
 	VPSUBD 192(DI)(R10*1), Z19, Z19
 
-done78:
+done70:
 	ADDQ $+8, R8
 	ADDQ $+8, R9
 	CMPQ R9, 24(AX)
-	JLT  loop77
-	JMP  chosen62
+	JLT  loop69
+	JMP  chosen56
 
-next76:
-chosen62:
+next68:
+chosen56:
 	JMP chosen3
 
-next61:
+next55:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+2
-	JNE  next80
+	JNE  next72
 
 	// 2 rows of 4 vectors
 	MOVQ    48(AX), DX
@@ -1784,18 +1402,18 @@ next61:
 	MOVQ    40(AX), DI
 	MOVQ    (AX), R8
 	CMPQ    R8, $+0
-	JNE     next82
+	JNE     next74
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop83:
+loop75:
 	MOVQ    (R8), R9
 	MOVQ    R9, R10
 	MOVQ    160(AX), R11
 	ADDQ    32(AX), R10
 	PCALIGN $+32
 
-loop84:
+loop76:
 	VMOVUPS      (DI), Z0
 	VMOVUPS      64(DI), Z1
 	VMOVUPS      128(DI), Z2
@@ -1815,64 +1433,27 @@ loop84:
 	PREFETCHT1   (CX)
 	ADDQ         R11, CX
 	CMPQ         R9, R10
-	JLT          loop84
+	JLT          loop76
 	ADDQ         $+8, R8
 	CMPQ         R8, 24(AX)
-	JLT          loop83
-	JMP          chosen81
+	JLT          loop75
+	JMP          chosen73
 
-next82:
-	MOVQ    (AX), R8
-	CMPQ    R8, $+4
-	JNE     next85
-	MOVQ    16(AX), R8
-	PCALIGN $+32
-
-loop86:
-	MOVQ      (R8), R9
-	VMOVUPS   (DI), Z0
-	VMOVUPS   64(DI), Z1
-	VMOVUPS   128(DI), Z2
-	VMOVUPS   192(DI), Z3
-	LEAQ      (DX)(R9*1), R10
-	VPMOVZXBD (R10), Z4
-	VPDPWSSD  Z0, Z4, Z8
-	VPMOVZXBD 16(R10), Z4
-	VPDPWSSD  Z1, Z4, Z9
-	VPMOVZXBD 32(R10), Z4
-	VPDPWSSD  Z2, Z4, Z10
-	VPMOVZXBD 48(R10), Z4
-	VPDPWSSD  Z3, Z4, Z11
-	LEAQ      (SI)(R9*1), R10
-	VPMOVZXBD (R10), Z4
-	VPDPWSSD  Z0, Z4, Z12
-	VPMOVZXBD 16(R10), Z4
-	VPDPWSSD  Z1, Z4, Z13
-	VPMOVZXBD 32(R10), Z4
-	VPDPWSSD  Z2, Z4, Z14
-	VPMOVZXBD 48(R10), Z4
-	VPDPWSSD  Z3, Z4, Z15
-	ADDQ      $+256, DI
-	ADDQ      $+8, R8
-	CMPQ      R8, 24(AX)
-	JLT       loop86
-	JMP       chosen81
-
-next85:
+next74:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+1
-	JNE     next87
+	JNE     next77
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop88:
+loop78:
 	MOVQ    (R8), R9
 	MOVQ    R9, R10
 	MOVQ    160(AX), R11
 	ADDQ    32(AX), R10
 	PCALIGN $+32
 
-loop89:
+loop79:
 	VPMOVSXBW    (DI), Z0
 	VPMOVSXBW    32(DI), Z1
 	VPMOVSXBW    64(DI), Z2
@@ -1900,27 +1481,27 @@ loop89:
 	PREFETCHT1   (CX)
 	ADDQ         R11, CX
 	CMPQ         R9, R10
-	JLT          loop89
+	JLT          loop79
 	ADDQ         $+8, R8
 	CMPQ         R8, 24(AX)
-	JLT          loop88
-	JMP          chosen81
+	JLT          loop78
+	JMP          chosen73
 
-next87:
+next77:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+2
-	JNE     next90
+	JNE     next80
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop91:
+loop81:
 	MOVQ    (R8), R9
 	MOVQ    R9, R10
 	MOVQ    160(AX), R11
 	ADDQ    32(AX), R10
 	PCALIGN $+32
 
-loop92:
+loop82:
 	VMOVUPS      (DI), Z0
 	VMOVUPS      64(DI), Z1
 	VMOVUPS      128(DI), Z2
@@ -1948,69 +1529,53 @@ loop92:
 	PREFETCHT1   (CX)
 	ADDQ         R11, CX
 	CMPQ         R9, R10
-	JLT          loop92
+	JLT          loop82
 	ADDQ         $+8, R8
 	CMPQ         R8, 24(AX)
-	JLT          loop91
-	JMP          chosen81
+	JLT          loop81
+	JMP          chosen73
 
-next90:
+next80:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+3
-	JNE     next93
+	JNE     next83
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop94:
-	MOVQ      (R8), R9
-	VMOVUPS   (DI), Z0
-	VMOVUPS   64(DI), Z1
-	VMOVUPS   128(DI), Z2
-	VMOVUPS   192(DI), Z3
-	LEAQ      (DX)(R9*1), R10
-	VPMOVZXBD (R10), Z4
-	VPMADDWD  Z0, Z4, Z4
-	VPADDD    Z4, Z8, Z8
-	VPMOVZXBD 16(R10), Z4
-	VPMADDWD  Z1, Z4, Z4
-	VPADDD    Z4, Z9, Z9
-	VPMOVZXBD 32(R10), Z4
-	VPMADDWD  Z2, Z4, Z4
-	VPADDD    Z4, Z10, Z10
-	VPMOVZXBD 48(R10), Z4
-	VPMADDWD  Z3, Z4, Z4
-	VPADDD    Z4, Z11, Z11
-	LEAQ      (SI)(R9*1), R10
-	VPMOVZXBD (R10), Z4
-	VPMADDWD  Z0, Z4, Z4
-	VPADDD    Z4, Z12, Z12
-	VPMOVZXBD 16(R10), Z4
-	VPMADDWD  Z1, Z4, Z4
-	VPADDD    Z4, Z13, Z13
-	VPMOVZXBD 32(R10), Z4
-	VPMADDWD  Z2, Z4, Z4
-	VPADDD    Z4, Z14, Z14
-	VPMOVZXBD 48(R10), Z4
-	VPMADDWD  Z3, Z4, Z4
-	VPADDD    Z4, Z15, Z15
-	ADDQ      $+256, DI
-	ADDQ      $+8, R8
-	CMPQ      R8, 24(AX)
-	JLT       loop94
-	JMP       chosen81
+loop84:
+	MOVQ        (R8), R9
+	VMOVUPS     (DI), Z0
+	VMOVUPS     64(DI), Z1
+	VMOVUPS     128(DI), Z2
+	VMOVUPS     192(DI), Z3
+	LEAQ        (DX)(R9*1), R10
+	VFMADD231PS (R10), Z0, Z8
+	VFMADD231PS 64(R10), Z1, Z9
+	VFMADD231PS 128(R10), Z2, Z10
+	VFMADD231PS 192(R10), Z3, Z11
+	LEAQ        (SI)(R9*1), R10
+	VFMADD231PS (R10), Z0, Z12
+	VFMADD231PS 64(R10), Z1, Z13
+	VFMADD231PS 128(R10), Z2, Z14
+	VFMADD231PS 192(R10), Z3, Z15
+	ADDQ        $+256, DI
+	ADDQ        $+8, R8
+	CMPQ        R8, 24(AX)
+	JLT         loop84
+	JMP         chosen73
 
-next93:
+next83:
 	MOVQ    (AX), R8
-	CMPQ    R8, $+5
-	JNE     next95
+	CMPQ    R8, $+4
+	JNE     next85
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop96:
+loop86:
 	MOVQ   (R8), R9
 	MOVQ   (DI), R10
 	CMPQ   R10, $+0
-	JLE    skip98
+	JLE    skip88
 	VPADDD (DX)(R9*1), Z8, Z8
 	VPADDD 64(DX)(R9*1), Z9, Z9
 	VPADDD 128(DX)(R9*1), Z10, Z10
@@ -2019,9 +1584,9 @@ loop96:
 	VPADDD 64(SI)(R9*1), Z13, Z13
 	VPADDD 128(SI)(R9*1), Z14, Z14
 	VPADDD 192(SI)(R9*1), Z15, Z15
-	JMP    done97
+	JMP    done87
 
-skip98:
+skip88:
 	VPSUBD (DX)(R9*1), Z8, Z8
 	VPSUBD 64(DX)(R9*1), Z9, Z9
 	VPSUBD 128(DX)(R9*1), Z10, Z10
@@ -2031,21 +1596,21 @@ skip98:
 	VPSUBD 128(SI)(R9*1), Z14, Z14
 	VPSUBD 192(SI)(R9*1), Z15, Z15
 
-done97:
+done87:
 	ADDQ $+8, DI
 	ADDQ $+8, R8
 	CMPQ R8, 24(AX)
-	JLT  loop96
-	JMP  chosen81
+	JLT  loop86
+	JMP  chosen73
 
-next95:
-chosen81:
+next85:
+chosen73:
 	JMP chosen3
 
-next80:
+next72:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+1
-	JNE  next99
+	JNE  next89
 
 	// 1 rows of 4 vectors
 	MOVQ    48(AX), DX
@@ -2060,18 +1625,18 @@ next80:
 	MOVQ    40(AX), SI
 	MOVQ    (AX), DI
 	CMPQ    DI, $+0
-	JNE     next101
+	JNE     next91
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop102:
+loop92:
 	MOVQ    (DI), R8
 	MOVQ    R8, R9
 	MOVQ    160(AX), R10
 	ADDQ    32(AX), R9
 	PCALIGN $+32
 
-loop103:
+loop93:
 	VMOVUPS      (SI), Z0
 	VMOVUPS      64(SI), Z1
 	VMOVUPS      128(SI), Z2
@@ -2086,55 +1651,27 @@ loop103:
 	PREFETCHT1   (CX)
 	ADDQ         R10, CX
 	CMPQ         R8, R9
-	JLT          loop103
+	JLT          loop93
 	ADDQ         $+8, DI
 	CMPQ         DI, 24(AX)
-	JLT          loop102
-	JMP          chosen100
+	JLT          loop92
+	JMP          chosen90
 
-next101:
-	MOVQ    (AX), DI
-	CMPQ    DI, $+4
-	JNE     next104
-	MOVQ    16(AX), DI
-	PCALIGN $+32
-
-loop105:
-	MOVQ      (DI), R8
-	VMOVUPS   (SI), Z0
-	VMOVUPS   64(SI), Z1
-	VMOVUPS   128(SI), Z2
-	VMOVUPS   192(SI), Z3
-	LEAQ      (DX)(R8*1), R9
-	VPMOVZXBD (R9), Z4
-	VPDPWSSD  Z0, Z4, Z8
-	VPMOVZXBD 16(R9), Z4
-	VPDPWSSD  Z1, Z4, Z9
-	VPMOVZXBD 32(R9), Z4
-	VPDPWSSD  Z2, Z4, Z10
-	VPMOVZXBD 48(R9), Z4
-	VPDPWSSD  Z3, Z4, Z11
-	ADDQ      $+256, SI
-	ADDQ      $+8, DI
-	CMPQ      DI, 24(AX)
-	JLT       loop105
-	JMP       chosen100
-
-next104:
+next91:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+1
-	JNE     next106
+	JNE     next94
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop107:
+loop95:
 	MOVQ    (DI), R8
 	MOVQ    R8, R9
 	MOVQ    160(AX), R10
 	ADDQ    32(AX), R9
 	PCALIGN $+32
 
-loop108:
+loop96:
 	VPMOVSXBW    (SI), Z0
 	VPMOVSXBW    32(SI), Z1
 	VPMOVSXBW    64(SI), Z2
@@ -2153,27 +1690,27 @@ loop108:
 	PREFETCHT1   (CX)
 	ADDQ         R10, CX
 	CMPQ         R8, R9
-	JLT          loop108
+	JLT          loop96
 	ADDQ         $+8, DI
 	CMPQ         DI, 24(AX)
-	JLT          loop107
-	JMP          chosen100
+	JLT          loop95
+	JMP          chosen90
 
-next106:
+next94:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+2
-	JNE     next109
+	JNE     next97
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop110:
+loop98:
 	MOVQ    (DI), R8
 	MOVQ    R8, R9
 	MOVQ    160(AX), R10
 	ADDQ    32(AX), R9
 	PCALIGN $+32
 
-loop111:
+loop99:
 	VMOVUPS      (SI), Z0
 	VMOVUPS      64(SI), Z1
 	VMOVUPS      128(SI), Z2
@@ -2192,87 +1729,79 @@ loop111:
 	PREFETCHT1   (CX)
 	ADDQ         R10, CX
 	CMPQ         R8, R9
-	JLT          loop111
+	JLT          loop99
 	ADDQ         $+8, DI
 	CMPQ         DI, 24(AX)
-	JLT          loop110
-	JMP          chosen100
+	JLT          loop98
+	JMP          chosen90
 
-next109:
+next97:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+3
-	JNE     next112
+	JNE     next100
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop113:
-	MOVQ      (DI), R8
-	VMOVUPS   (SI), Z0
-	VMOVUPS   64(SI), Z1
-	VMOVUPS   128(SI), Z2
-	VMOVUPS   192(SI), Z3
-	LEAQ      (DX)(R8*1), R9
-	VPMOVZXBD (R9), Z4
-	VPMADDWD  Z0, Z4, Z4
-	VPADDD    Z4, Z8, Z8
-	VPMOVZXBD 16(R9), Z4
-	VPMADDWD  Z1, Z4, Z4
-	VPADDD    Z4, Z9, Z9
-	VPMOVZXBD 32(R9), Z4
-	VPMADDWD  Z2, Z4, Z4
-	VPADDD    Z4, Z10, Z10
-	VPMOVZXBD 48(R9), Z4
-	VPMADDWD  Z3, Z4, Z4
-	VPADDD    Z4, Z11, Z11
-	ADDQ      $+256, SI
-	ADDQ      $+8, DI
-	CMPQ      DI, 24(AX)
-	JLT       loop113
-	JMP       chosen100
+loop101:
+	MOVQ        (DI), R8
+	VMOVUPS     (SI), Z0
+	VMOVUPS     64(SI), Z1
+	VMOVUPS     128(SI), Z2
+	VMOVUPS     192(SI), Z3
+	LEAQ        (DX)(R8*1), R9
+	VFMADD231PS (R9), Z0, Z8
+	VFMADD231PS 64(R9), Z1, Z9
+	VFMADD231PS 128(R9), Z2, Z10
+	VFMADD231PS 192(R9), Z3, Z11
+	ADDQ        $+256, SI
+	ADDQ        $+8, DI
+	CMPQ        DI, 24(AX)
+	JLT         loop101
+	JMP         chosen90
 
-next112:
+next100:
 	MOVQ    (AX), DI
-	CMPQ    DI, $+5
-	JNE     next114
+	CMPQ    DI, $+4
+	JNE     next102
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop115:
+loop103:
 	MOVQ   (DI), R8
 	MOVQ   (SI), R9
 	CMPQ   R9, $+0
-	JLE    skip117
+	JLE    skip105
 	VPADDD (DX)(R8*1), Z8, Z8
 	VPADDD 64(DX)(R8*1), Z9, Z9
 	VPADDD 128(DX)(R8*1), Z10, Z10
 	VPADDD 192(DX)(R8*1), Z11, Z11
-	JMP    done116
+	JMP    done104
 
-skip117:
+skip105:
 	VPSUBD (DX)(R8*1), Z8, Z8
 	VPSUBD 64(DX)(R8*1), Z9, Z9
 	VPSUBD 128(DX)(R8*1), Z10, Z10
 	VPSUBD 192(DX)(R8*1), Z11, Z11
 
-done116:
+done104:
 	ADDQ $+8, SI
 	ADDQ $+8, DI
 	CMPQ DI, 24(AX)
-	JLT  loop115
-	JMP  chosen100
+	JLT  loop103
+	JMP  chosen90
 
-next114:
-chosen100:
+next102:
+chosen90:
 	JMP chosen3
 
-next99:
+next89:
 chosen3:
 	MOVQ   104(AX), DX
 	CMPQ   DX, $+3
-	JEQ    skip118
+	JEQ    skip106
 	MOVQ   (AX), SI
-	CMPQ   SI, $+5
-	JNE    next120
+	CMPQ   SI, $+4
+	JNE    next108
 	VPSRAD $0x02, Z8, Z8
 	VPSRAD $0x02, Z9, Z9
 	VPSRAD $0x02, Z10, Z10
@@ -2297,446 +1826,451 @@ chosen3:
 	VPSRAD $0x02, Z29, Z29
 	VPSRAD $0x02, Z30, Z30
 	VPSRAD $0x02, Z31, Z31
-	JMP    chosen119
+	JMP    chosen107
 
-next120:
-chosen119:
-	MOVQ         56(AX), SI
-	MOVQ         64(AX), DI
-	VMOVUPS      (SI), Z0
-	VMOVUPS      (DI), Z1
-	VCVTDQ2PS    Z8, Z8
+next108:
+chosen107:
+	MOVQ      (AX), SI
+	CMPQ      SI, $+3
+	JEQ       skip109
+	VCVTDQ2PS Z8, Z8
+	VCVTDQ2PS Z9, Z9
+	VCVTDQ2PS Z10, Z10
+	VCVTDQ2PS Z11, Z11
+	VCVTDQ2PS Z12, Z12
+	VCVTDQ2PS Z13, Z13
+	VCVTDQ2PS Z14, Z14
+	VCVTDQ2PS Z15, Z15
+	VCVTDQ2PS Z16, Z16
+	VCVTDQ2PS Z17, Z17
+	VCVTDQ2PS Z18, Z18
+	VCVTDQ2PS Z19, Z19
+	VCVTDQ2PS Z20, Z20
+	VCVTDQ2PS Z21, Z21
+	VCVTDQ2PS Z22, Z22
+	VCVTDQ2PS Z23, Z23
+	VCVTDQ2PS Z24, Z24
+	VCVTDQ2PS Z25, Z25
+	VCVTDQ2PS Z26, Z26
+	VCVTDQ2PS Z27, Z27
+	VCVTDQ2PS Z28, Z28
+	VCVTDQ2PS Z29, Z29
+	VCVTDQ2PS Z30, Z30
+	VCVTDQ2PS Z31, Z31
+
+skip109:
+	MOVQ         56(AX), DI
+	MOVQ         64(AX), R8
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
 	VFMADD213PS  Z1, Z0, Z8
-	VCVTDQ2PS    Z12, Z12
 	VFMADD213PS  Z1, Z0, Z12
-	VCVTDQ2PS    Z16, Z16
 	VFMADD213PS  Z1, Z0, Z16
-	VCVTDQ2PS    Z20, Z20
 	VFMADD213PS  Z1, Z0, Z20
-	VCVTDQ2PS    Z24, Z24
 	VFMADD213PS  Z1, Z0, Z24
-	VCVTDQ2PS    Z28, Z28
 	VFMADD213PS  Z1, Z0, Z28
-	VMOVUPS      64(SI), Z0
-	VMOVUPS      64(DI), Z1
-	VCVTDQ2PS    Z9, Z9
+	VMOVUPS      64(DI), Z0
+	VMOVUPS      64(R8), Z1
 	VFMADD213PS  Z1, Z0, Z9
-	VCVTDQ2PS    Z13, Z13
 	VFMADD213PS  Z1, Z0, Z13
-	VCVTDQ2PS    Z17, Z17
 	VFMADD213PS  Z1, Z0, Z17
-	VCVTDQ2PS    Z21, Z21
 	VFMADD213PS  Z1, Z0, Z21
-	VCVTDQ2PS    Z25, Z25
 	VFMADD213PS  Z1, Z0, Z25
-	VCVTDQ2PS    Z29, Z29
 	VFMADD213PS  Z1, Z0, Z29
-	VMOVUPS      128(SI), Z0
-	VMOVUPS      128(DI), Z1
-	VCVTDQ2PS    Z10, Z10
+	VMOVUPS      128(DI), Z0
+	VMOVUPS      128(R8), Z1
 	VFMADD213PS  Z1, Z0, Z10
-	VCVTDQ2PS    Z14, Z14
 	VFMADD213PS  Z1, Z0, Z14
-	VCVTDQ2PS    Z18, Z18
 	VFMADD213PS  Z1, Z0, Z18
-	VCVTDQ2PS    Z22, Z22
 	VFMADD213PS  Z1, Z0, Z22
-	VCVTDQ2PS    Z26, Z26
 	VFMADD213PS  Z1, Z0, Z26
-	VCVTDQ2PS    Z30, Z30
 	VFMADD213PS  Z1, Z0, Z30
-	VMOVUPS      192(SI), Z0
-	VMOVUPS      192(DI), Z1
-	VCVTDQ2PS    Z11, Z11
+	VMOVUPS      192(DI), Z0
+	VMOVUPS      192(R8), Z1
 	VFMADD213PS  Z1, Z0, Z11
-	VCVTDQ2PS    Z15, Z15
 	VFMADD213PS  Z1, Z0, Z15
-	VCVTDQ2PS    Z19, Z19
 	VFMADD213PS  Z1, Z0, Z19
-	VCVTDQ2PS    Z23, Z23
 	VFMADD213PS  Z1, Z0, Z23
-	VCVTDQ2PS    Z27, Z27
 	VFMADD213PS  Z1, Z0, Z27
-	VCVTDQ2PS    Z31, Z31
 	VFMADD213PS  Z1, Z0, Z31
-	MOVQ         112(AX), SI
-	CMPQ         SI, $+1
-	JNE          next122
+	MOVQ         112(AX), DI
+	CMPQ         DI, $+1
+	JNE          next111
 	VBROADCASTSS 144(AX), Z0
-	MOVQ         96(AX), SI
-	MOVQ         184(AX), DI
-	MOVQ         80(AX), R8
-	CMPQ         R8, $+16
-	JNE          skip124
-	MOVQ         (BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	MOVQ         96(AX), DI
+	MOVQ         184(AX), R8
+	MOVQ         80(AX), R9
+	CMPQ         R9, $+16
+	JNE          skip113
+	MOVQ         (BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z8
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z9
-	VPMOVZXBD    32(R9), Z1
+	VPMOVZXBD    32(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z10
-	VPMOVZXBD    48(R9), Z1
+	VPMOVZXBD    48(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z11
-	CMPQ         DI, $+1
-	JLE          rows125
-	MOVQ         8(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+1
+	JLE          rows114
+	MOVQ         8(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z12
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z13
-	VPMOVZXBD    32(R9), Z1
+	VPMOVZXBD    32(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z14
-	VPMOVZXBD    48(R9), Z1
+	VPMOVZXBD    48(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z15
-	CMPQ         DI, $+2
-	JLE          rows125
-	MOVQ         16(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+2
+	JLE          rows114
+	MOVQ         16(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z16
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z17
-	VPMOVZXBD    32(R9), Z1
+	VPMOVZXBD    32(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z18
-	VPMOVZXBD    48(R9), Z1
+	VPMOVZXBD    48(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z19
-	CMPQ         DI, $+3
-	JLE          rows125
-	MOVQ         24(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+3
+	JLE          rows114
+	MOVQ         24(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z20
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z21
-	VPMOVZXBD    32(R9), Z1
+	VPMOVZXBD    32(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z22
-	VPMOVZXBD    48(R9), Z1
+	VPMOVZXBD    48(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z23
-	CMPQ         DI, $+4
-	JLE          rows125
-	MOVQ         32(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+4
+	JLE          rows114
+	MOVQ         32(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z24
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z25
-	VPMOVZXBD    32(R9), Z1
+	VPMOVZXBD    32(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z26
-	VPMOVZXBD    48(R9), Z1
+	VPMOVZXBD    48(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z27
-	CMPQ         DI, $+5
-	JLE          rows125
-	MOVQ         40(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+5
+	JLE          rows114
+	MOVQ         40(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z28
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z29
-	VPMOVZXBD    32(R9), Z1
+	VPMOVZXBD    32(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z30
-	VPMOVZXBD    48(R9), Z1
+	VPMOVZXBD    48(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z31
 
-rows125:
-	JMP done123
+rows114:
+	JMP done112
 
-skip124:
-	MOVQ         (BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+skip113:
+	MOVQ         (BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z8
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z9
-	VPMOVZXBD    32(R9), Z1
+	VPMOVZXBD    32(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z10
-	VPBROADCASTD R8, Z2
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  48(R9), K1, Z1
+	VPMOVZXBD.Z  48(R10), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z11
-	CMPQ         DI, $+1
-	JLE          rows126
-	MOVQ         8(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+1
+	JLE          rows115
+	MOVQ         8(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z12
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z13
-	VPMOVZXBD    32(R9), Z1
+	VPMOVZXBD    32(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z14
-	VPBROADCASTD R8, Z2
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  48(R9), K1, Z1
+	VPMOVZXBD.Z  48(R10), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z15
-	CMPQ         DI, $+2
-	JLE          rows126
-	MOVQ         16(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+2
+	JLE          rows115
+	MOVQ         16(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z16
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z17
-	VPMOVZXBD    32(R9), Z1
+	VPMOVZXBD    32(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z18
-	VPBROADCASTD R8, Z2
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  48(R9), K1, Z1
+	VPMOVZXBD.Z  48(R10), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z19
-	CMPQ         DI, $+3
-	JLE          rows126
-	MOVQ         24(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+3
+	JLE          rows115
+	MOVQ         24(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z20
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z21
-	VPMOVZXBD    32(R9), Z1
+	VPMOVZXBD    32(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z22
-	VPBROADCASTD R8, Z2
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  48(R9), K1, Z1
+	VPMOVZXBD.Z  48(R10), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z23
-	CMPQ         DI, $+4
-	JLE          rows126
-	MOVQ         32(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+4
+	JLE          rows115
+	MOVQ         32(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z24
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z25
-	VPMOVZXBD    32(R9), Z1
+	VPMOVZXBD    32(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z26
-	VPBROADCASTD R8, Z2
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  48(R9), K1, Z1
+	VPMOVZXBD.Z  48(R10), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z27
-	CMPQ         DI, $+5
-	JLE          rows126
-	MOVQ         40(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+5
+	JLE          rows115
+	MOVQ         40(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z28
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z29
-	VPMOVZXBD    32(R9), Z1
+	VPMOVZXBD    32(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z30
-	VPBROADCASTD R8, Z2
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  48(R9), K1, Z1
+	VPMOVZXBD.Z  48(R10), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z31
 
-rows126:
-done123:
-	JMP chosen121
+rows115:
+done112:
+	JMP chosen110
 
-next122:
-	MOVQ         112(AX), SI
-	CMPQ         SI, $+2
-	JNE          next127
-	VBROADCASTSS 144(AX), Z0
-	MOVQ         96(AX), SI
-	MOVQ         184(AX), DI
-	MOVQ         80(AX), R8
-	CMPQ         R8, $+16
-	JNE          skip129
-	MOVQ         (BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z8
-	VFMADD231PS  64(R9), Z0, Z9
-	VFMADD231PS  128(R9), Z0, Z10
-	VFMADD231PS  192(R9), Z0, Z11
-	CMPQ         DI, $+1
-	JLE          rows130
-	MOVQ         8(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z12
-	VFMADD231PS  64(R9), Z0, Z13
-	VFMADD231PS  128(R9), Z0, Z14
-	VFMADD231PS  192(R9), Z0, Z15
+next111:
+	MOVQ         112(AX), DI
 	CMPQ         DI, $+2
-	JLE          rows130
-	MOVQ         16(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z16
-	VFMADD231PS  64(R9), Z0, Z17
-	VFMADD231PS  128(R9), Z0, Z18
-	VFMADD231PS  192(R9), Z0, Z19
-	CMPQ         DI, $+3
-	JLE          rows130
-	MOVQ         24(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z20
-	VFMADD231PS  64(R9), Z0, Z21
-	VFMADD231PS  128(R9), Z0, Z22
-	VFMADD231PS  192(R9), Z0, Z23
-	CMPQ         DI, $+4
-	JLE          rows130
-	MOVQ         32(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z24
-	VFMADD231PS  64(R9), Z0, Z25
-	VFMADD231PS  128(R9), Z0, Z26
-	VFMADD231PS  192(R9), Z0, Z27
-	CMPQ         DI, $+5
-	JLE          rows130
-	MOVQ         40(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z28
-	VFMADD231PS  64(R9), Z0, Z29
-	VFMADD231PS  128(R9), Z0, Z30
-	VFMADD231PS  192(R9), Z0, Z31
+	JNE          next116
+	VBROADCASTSS 144(AX), Z0
+	MOVQ         96(AX), DI
+	MOVQ         184(AX), R8
+	MOVQ         80(AX), R9
+	CMPQ         R9, $+16
+	JNE          skip118
+	MOVQ         (BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z8
+	VFMADD231PS  64(R10), Z0, Z9
+	VFMADD231PS  128(R10), Z0, Z10
+	VFMADD231PS  192(R10), Z0, Z11
+	CMPQ         R8, $+1
+	JLE          rows119
+	MOVQ         8(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z12
+	VFMADD231PS  64(R10), Z0, Z13
+	VFMADD231PS  128(R10), Z0, Z14
+	VFMADD231PS  192(R10), Z0, Z15
+	CMPQ         R8, $+2
+	JLE          rows119
+	MOVQ         16(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z16
+	VFMADD231PS  64(R10), Z0, Z17
+	VFMADD231PS  128(R10), Z0, Z18
+	VFMADD231PS  192(R10), Z0, Z19
+	CMPQ         R8, $+3
+	JLE          rows119
+	MOVQ         24(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z20
+	VFMADD231PS  64(R10), Z0, Z21
+	VFMADD231PS  128(R10), Z0, Z22
+	VFMADD231PS  192(R10), Z0, Z23
+	CMPQ         R8, $+4
+	JLE          rows119
+	MOVQ         32(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z24
+	VFMADD231PS  64(R10), Z0, Z25
+	VFMADD231PS  128(R10), Z0, Z26
+	VFMADD231PS  192(R10), Z0, Z27
+	CMPQ         R8, $+5
+	JLE          rows119
+	MOVQ         40(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z28
+	VFMADD231PS  64(R10), Z0, Z29
+	VFMADD231PS  128(R10), Z0, Z30
+	VFMADD231PS  192(R10), Z0, Z31
 
-rows130:
-	JMP done128
+rows119:
+	JMP done117
 
-skip129:
-	MOVQ         (BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z8
-	VFMADD231PS  64(R9), Z0, Z9
-	VFMADD231PS  128(R9), Z0, Z10
-	VPBROADCASTD R8, Z2
+skip118:
+	MOVQ         (BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z8
+	VFMADD231PS  64(R10), Z0, Z9
+	VFMADD231PS  128(R10), Z0, Z10
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    192(R9), K1, Z1
+	VMOVUPS.Z    192(R10), K1, Z1
 	VFMADD231PS  Z1, Z0, Z11
-	CMPQ         DI, $+1
-	JLE          rows131
-	MOVQ         8(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z12
-	VFMADD231PS  64(R9), Z0, Z13
-	VFMADD231PS  128(R9), Z0, Z14
-	VPBROADCASTD R8, Z2
+	CMPQ         R8, $+1
+	JLE          rows120
+	MOVQ         8(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z12
+	VFMADD231PS  64(R10), Z0, Z13
+	VFMADD231PS  128(R10), Z0, Z14
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    192(R9), K1, Z1
+	VMOVUPS.Z    192(R10), K1, Z1
 	VFMADD231PS  Z1, Z0, Z15
-	CMPQ         DI, $+2
-	JLE          rows131
-	MOVQ         16(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z16
-	VFMADD231PS  64(R9), Z0, Z17
-	VFMADD231PS  128(R9), Z0, Z18
-	VPBROADCASTD R8, Z2
+	CMPQ         R8, $+2
+	JLE          rows120
+	MOVQ         16(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z16
+	VFMADD231PS  64(R10), Z0, Z17
+	VFMADD231PS  128(R10), Z0, Z18
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    192(R9), K1, Z1
+	VMOVUPS.Z    192(R10), K1, Z1
 	VFMADD231PS  Z1, Z0, Z19
-	CMPQ         DI, $+3
-	JLE          rows131
-	MOVQ         24(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z20
-	VFMADD231PS  64(R9), Z0, Z21
-	VFMADD231PS  128(R9), Z0, Z22
-	VPBROADCASTD R8, Z2
+	CMPQ         R8, $+3
+	JLE          rows120
+	MOVQ         24(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z20
+	VFMADD231PS  64(R10), Z0, Z21
+	VFMADD231PS  128(R10), Z0, Z22
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    192(R9), K1, Z1
+	VMOVUPS.Z    192(R10), K1, Z1
 	VFMADD231PS  Z1, Z0, Z23
-	CMPQ         DI, $+4
-	JLE          rows131
-	MOVQ         32(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z24
-	VFMADD231PS  64(R9), Z0, Z25
-	VFMADD231PS  128(R9), Z0, Z26
-	VPBROADCASTD R8, Z2
+	CMPQ         R8, $+4
+	JLE          rows120
+	MOVQ         32(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z24
+	VFMADD231PS  64(R10), Z0, Z25
+	VFMADD231PS  128(R10), Z0, Z26
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    192(R9), K1, Z1
+	VMOVUPS.Z    192(R10), K1, Z1
 	VFMADD231PS  Z1, Z0, Z27
-	CMPQ         DI, $+5
-	JLE          rows131
-	MOVQ         40(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z28
-	VFMADD231PS  64(R9), Z0, Z29
-	VFMADD231PS  128(R9), Z0, Z30
-	VPBROADCASTD R8, Z2
+	CMPQ         R8, $+5
+	JLE          rows120
+	MOVQ         40(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z28
+	VFMADD231PS  64(R10), Z0, Z29
+	VFMADD231PS  128(R10), Z0, Z30
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    192(R9), K1, Z1
+	VMOVUPS.Z    192(R10), K1, Z1
 	VFMADD231PS  Z1, Z0, Z31
 
-rows131:
-done128:
-	JMP chosen121
+rows120:
+done117:
+	JMP chosen110
 
-next127:
-chosen121:
-	MOVQ         120(AX), SI
-	CMPQ         SI, $+1
-	JNE          next133
+next116:
+chosen110:
+	MOVQ         120(AX), DI
+	CMPQ         DI, $+1
+	JNE          next122
 	VBROADCASTSS 136(AX), Z0
 	VMAXPS       Z8, Z0, Z8
 	VMAXPS       Z9, Z0, Z9
@@ -2762,13 +2296,13 @@ chosen121:
 	VMAXPS       Z29, Z0, Z29
 	VMAXPS       Z30, Z0, Z30
 	VMAXPS       Z31, Z0, Z31
-	JMP          chosen132
+	JMP          chosen121
 
-next133:
-chosen132:
-	MOVQ         128(AX), SI
-	CMPQ         SI, $+1
-	JNE          next135
+next122:
+chosen121:
+	MOVQ         128(AX), DI
+	CMPQ         DI, $+1
+	JNE          next124
 	VBROADCASTSS 140(AX), Z0
 	VMINPS       Z8, Z0, Z8
 	VMINPS       Z9, Z0, Z9
@@ -2794,13 +2328,13 @@ chosen132:
 	VMINPS       Z29, Z0, Z29
 	VMINPS       Z30, Z0, Z30
 	VMINPS       Z31, Z0, Z31
-	JMP          chosen134
+	JMP          chosen123
 
-next135:
-chosen134:
-skip118:
+next124:
+chosen123:
+skip106:
 	CMPQ      DX, $+1
-	JNE       skip137
+	JNE       skip126
 	VCVTPS2DQ Z8, Z8
 	VCVTPS2DQ Z9, Z9
 	VCVTPS2DQ Z10, Z10
@@ -2829,7 +2363,7 @@ skip118:
 	MOVQ      184(AX), DI
 	MOVQ      80(AX), R8
 	CMPQ      R8, $+16
-	JNE       skip139
+	JNE       skip128
 	MOVQ      (BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2840,7 +2374,7 @@ skip118:
 	VPERMD    Z8, Z0, Z8
 	VMOVUPS   Z8, (R9)
 	CMPQ      DI, $+1
-	JLE       rows140
+	JLE       rows129
 	MOVQ      8(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2851,7 +2385,7 @@ skip118:
 	VPERMD    Z12, Z0, Z12
 	VMOVUPS   Z12, (R9)
 	CMPQ      DI, $+2
-	JLE       rows140
+	JLE       rows129
 	MOVQ      16(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2862,7 +2396,7 @@ skip118:
 	VPERMD    Z16, Z0, Z16
 	VMOVUPS   Z16, (R9)
 	CMPQ      DI, $+3
-	JLE       rows140
+	JLE       rows129
 	MOVQ      24(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2873,7 +2407,7 @@ skip118:
 	VPERMD    Z20, Z0, Z20
 	VMOVUPS   Z20, (R9)
 	CMPQ      DI, $+4
-	JLE       rows140
+	JLE       rows129
 	MOVQ      32(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2884,7 +2418,7 @@ skip118:
 	VPERMD    Z24, Z0, Z24
 	VMOVUPS   Z24, (R9)
 	CMPQ      DI, $+5
-	JLE       rows140
+	JLE       rows129
 	MOVQ      40(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2895,10 +2429,10 @@ skip118:
 	VPERMD    Z28, Z0, Z28
 	VMOVUPS   Z28, (R9)
 
-rows140:
-	JMP done138
+rows129:
+	JMP done127
 
-skip139:
+skip128:
 	MOVQ          (BX), R9
 	SARQ          $0x20, R9
 	LEAQ          (SI)(R9*1), R9
@@ -2917,7 +2451,7 @@ skip139:
 	VPCMPGTD      constants<>+0(SB), Z0, K1
 	VMOVDQU8      X11, K1, 48(R9)
 	CMPQ          DI, $+1
-	JLE           rows141
+	JLE           rows130
 	MOVQ          8(BX), R9
 	SARQ          $0x20, R9
 	LEAQ          (SI)(R9*1), R9
@@ -2936,7 +2470,7 @@ skip139:
 	VPCMPGTD      constants<>+0(SB), Z0, K1
 	VMOVDQU8      X15, K1, 48(R9)
 	CMPQ          DI, $+2
-	JLE           rows141
+	JLE           rows130
 	MOVQ          16(BX), R9
 	SARQ          $0x20, R9
 	LEAQ          (SI)(R9*1), R9
@@ -2955,7 +2489,7 @@ skip139:
 	VPCMPGTD      constants<>+0(SB), Z0, K1
 	VMOVDQU8      X19, K1, 48(R9)
 	CMPQ          DI, $+3
-	JLE           rows141
+	JLE           rows130
 	MOVQ          24(BX), R9
 	SARQ          $0x20, R9
 	LEAQ          (SI)(R9*1), R9
@@ -2974,7 +2508,7 @@ skip139:
 	VPCMPGTD      constants<>+0(SB), Z0, K1
 	VMOVDQU8      X23, K1, 48(R9)
 	CMPQ          DI, $+4
-	JLE           rows141
+	JLE           rows130
 	MOVQ          32(BX), R9
 	SARQ          $0x20, R9
 	LEAQ          (SI)(R9*1), R9
@@ -2993,7 +2527,7 @@ skip139:
 	VPCMPGTD      constants<>+0(SB), Z0, K1
 	VMOVDQU8      X27, K1, 48(R9)
 	CMPQ          DI, $+5
-	JLE           rows141
+	JLE           rows130
 	MOVQ          40(BX), R9
 	SARQ          $0x20, R9
 	LEAQ          (SI)(R9*1), R9
@@ -3012,16 +2546,16 @@ skip139:
 	VPCMPGTD      constants<>+0(SB), Z0, K1
 	VMOVDQU8      X31, K1, 48(R9)
 
-rows141:
-done138:
-	JMP done136
+rows130:
+done127:
+	JMP done125
 
-skip137:
+skip126:
 	MOVQ    88(AX), SI
 	MOVQ    184(AX), DI
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+16
-	JNE     skip143
+	JNE     skip132
 	MOVQ    (BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
@@ -3030,7 +2564,7 @@ skip137:
 	VMOVUPS Z10, 128(R9)
 	VMOVUPS Z11, 192(R9)
 	CMPQ    DI, $+1
-	JLE     rows144
+	JLE     rows133
 	MOVQ    8(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
@@ -3039,7 +2573,7 @@ skip137:
 	VMOVUPS Z14, 128(R9)
 	VMOVUPS Z15, 192(R9)
 	CMPQ    DI, $+2
-	JLE     rows144
+	JLE     rows133
 	MOVQ    16(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
@@ -3048,7 +2582,7 @@ skip137:
 	VMOVUPS Z18, 128(R9)
 	VMOVUPS Z19, 192(R9)
 	CMPQ    DI, $+3
-	JLE     rows144
+	JLE     rows133
 	MOVQ    24(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
@@ -3057,7 +2591,7 @@ skip137:
 	VMOVUPS Z22, 128(R9)
 	VMOVUPS Z23, 192(R9)
 	CMPQ    DI, $+4
-	JLE     rows144
+	JLE     rows133
 	MOVQ    32(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
@@ -3066,7 +2600,7 @@ skip137:
 	VMOVUPS Z26, 128(R9)
 	VMOVUPS Z27, 192(R9)
 	CMPQ    DI, $+5
-	JLE     rows144
+	JLE     rows133
 	MOVQ    40(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
@@ -3075,10 +2609,10 @@ skip137:
 	VMOVUPS Z30, 128(R9)
 	VMOVUPS Z31, 192(R9)
 
-rows144:
-	JMP done142
+rows133:
+	JMP done131
 
-skip143:
+skip132:
 	MOVQ         (BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -3089,7 +2623,7 @@ skip143:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVUPS      Z11, K1, 192(R9)
 	CMPQ         DI, $+1
-	JLE          rows145
+	JLE          rows134
 	MOVQ         8(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -3100,7 +2634,7 @@ skip143:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVUPS      Z15, K1, 192(R9)
 	CMPQ         DI, $+2
-	JLE          rows145
+	JLE          rows134
 	MOVQ         16(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -3111,7 +2645,7 @@ skip143:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVUPS      Z19, K1, 192(R9)
 	CMPQ         DI, $+3
-	JLE          rows145
+	JLE          rows134
 	MOVQ         24(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -3122,7 +2656,7 @@ skip143:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVUPS      Z23, K1, 192(R9)
 	CMPQ         DI, $+4
-	JLE          rows145
+	JLE          rows134
 	MOVQ         32(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -3133,7 +2667,7 @@ skip143:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVUPS      Z27, K1, 192(R9)
 	CMPQ         DI, $+5
-	JLE          rows145
+	JLE          rows134
 	MOVQ         40(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -3144,9 +2678,9 @@ skip143:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVUPS      Z31, K1, 192(R9)
 
-rows145:
-done142:
-done136:
+rows134:
+done131:
+done125:
 	MOVQ 184(AX), SI
 	LEAQ (BX)(SI*8), BX
 	CMPQ BX, 176(AX)
@@ -3158,13 +2692,13 @@ done136:
 next1:
 	MOVQ    72(AX), DX
 	CMPQ    DX, $+3
-	JNE     next146
+	JNE     next135
 	PCALIGN $+32
 
-loop147:
+loop136:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+6
-	JNE  next149
+	JNE  next138
 
 	// 6 rows of 3 vectors
 	MOVQ    48(AX), DX
@@ -3213,18 +2747,18 @@ loop147:
 	MOVQ    40(AX), R11
 	MOVQ    (AX), R12
 	CMPQ    R12, $+0
-	JNE     next151
+	JNE     next140
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop152:
+loop141:
 	MOVQ    (R12), R13
 	MOVQ    R13, R14
 	MOVQ    160(AX), R15
 	ADDQ    32(AX), R14
 	PCALIGN $+32
 
-loop153:
+loop142:
 	VMOVUPS      (R11), Z0
 	VMOVUPS      64(R11), Z1
 	VMOVUPS      128(R11), Z2
@@ -3257,87 +2791,27 @@ loop153:
 	PREFETCHT1   (CX)
 	ADDQ         R15, CX
 	CMPQ         R13, R14
-	JLT          loop153
+	JLT          loop142
 	ADDQ         $+8, R12
 	CMPQ         R12, 24(AX)
-	JLT          loop152
-	JMP          chosen150
+	JLT          loop141
+	JMP          chosen139
 
-next151:
-	MOVQ    (AX), R12
-	CMPQ    R12, $+4
-	JNE     next154
-	MOVQ    16(AX), R12
-	PCALIGN $+32
-
-loop155:
-	MOVQ      (R12), R13
-	VMOVUPS   (R11), Z0
-	VMOVUPS   64(R11), Z1
-	VMOVUPS   128(R11), Z2
-	LEAQ      (DX)(R13*1), R14
-	VPMOVZXBD (R14), Z3
-	VPDPWSSD  Z0, Z3, Z14
-	VPMOVZXBD 16(R14), Z3
-	VPDPWSSD  Z1, Z3, Z15
-	VPMOVZXBD 32(R14), Z3
-	VPDPWSSD  Z2, Z3, Z16
-	LEAQ      (SI)(R13*1), R14
-	VPMOVZXBD (R14), Z3
-	VPDPWSSD  Z0, Z3, Z17
-	VPMOVZXBD 16(R14), Z3
-	VPDPWSSD  Z1, Z3, Z18
-	VPMOVZXBD 32(R14), Z3
-	VPDPWSSD  Z2, Z3, Z19
-	LEAQ      (DI)(R13*1), R14
-	VPMOVZXBD (R14), Z3
-	VPDPWSSD  Z0, Z3, Z20
-	VPMOVZXBD 16(R14), Z3
-	VPDPWSSD  Z1, Z3, Z21
-	VPMOVZXBD 32(R14), Z3
-	VPDPWSSD  Z2, Z3, Z22
-	LEAQ      (R8)(R13*1), R14
-	VPMOVZXBD (R14), Z3
-	VPDPWSSD  Z0, Z3, Z23
-	VPMOVZXBD 16(R14), Z3
-	VPDPWSSD  Z1, Z3, Z24
-	VPMOVZXBD 32(R14), Z3
-	VPDPWSSD  Z2, Z3, Z25
-	LEAQ      (R9)(R13*1), R14
-	VPMOVZXBD (R14), Z3
-	VPDPWSSD  Z0, Z3, Z26
-	VPMOVZXBD 16(R14), Z3
-	VPDPWSSD  Z1, Z3, Z27
-	VPMOVZXBD 32(R14), Z3
-	VPDPWSSD  Z2, Z3, Z28
-	LEAQ      (R10)(R13*1), R14
-	VPMOVZXBD (R14), Z3
-	VPDPWSSD  Z0, Z3, Z29
-	VPMOVZXBD 16(R14), Z3
-	VPDPWSSD  Z1, Z3, Z30
-	VPMOVZXBD 32(R14), Z3
-	VPDPWSSD  Z2, Z3, Z31
-	ADDQ      $+192, R11
-	ADDQ      $+8, R12
-	CMPQ      R12, 24(AX)
-	JLT       loop155
-	JMP       chosen150
-
-next154:
+next140:
 	MOVQ    (AX), R12
 	CMPQ    R12, $+1
-	JNE     next156
+	JNE     next143
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop157:
+loop144:
 	MOVQ    (R12), R13
 	MOVQ    R13, R14
 	MOVQ    160(AX), R15
 	ADDQ    32(AX), R14
 	PCALIGN $+32
 
-loop158:
+loop145:
 	VPMOVSXBW    (R11), Z0
 	VPMOVSXBW    32(R11), Z1
 	VPMOVSXBW    64(R11), Z2
@@ -3388,27 +2862,27 @@ loop158:
 	PREFETCHT1   (CX)
 	ADDQ         R15, CX
 	CMPQ         R13, R14
-	JLT          loop158
+	JLT          loop145
 	ADDQ         $+8, R12
 	CMPQ         R12, 24(AX)
-	JLT          loop157
-	JMP          chosen150
+	JLT          loop144
+	JMP          chosen139
 
-next156:
+next143:
 	MOVQ    (AX), R12
 	CMPQ    R12, $+2
-	JNE     next159
+	JNE     next146
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop160:
+loop147:
 	MOVQ    (R12), R13
 	MOVQ    R13, R14
 	MOVQ    160(AX), R15
 	ADDQ    32(AX), R14
 	PCALIGN $+32
 
-loop161:
+loop148:
 	VMOVUPS      (R11), Z0
 	VMOVUPS      64(R11), Z1
 	VMOVUPS      128(R11), Z2
@@ -3459,102 +2933,66 @@ loop161:
 	PREFETCHT1   (CX)
 	ADDQ         R15, CX
 	CMPQ         R13, R14
-	JLT          loop161
+	JLT          loop148
 	ADDQ         $+8, R12
 	CMPQ         R12, 24(AX)
-	JLT          loop160
-	JMP          chosen150
+	JLT          loop147
+	JMP          chosen139
 
-next159:
+next146:
 	MOVQ    (AX), R12
 	CMPQ    R12, $+3
-	JNE     next162
+	JNE     next149
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop163:
-	MOVQ      (R12), R13
-	VMOVUPS   (R11), Z0
-	VMOVUPS   64(R11), Z1
-	VMOVUPS   128(R11), Z2
-	LEAQ      (DX)(R13*1), R14
-	VPMOVZXBD (R14), Z3
-	VPMADDWD  Z0, Z3, Z3
-	VPADDD    Z3, Z14, Z14
-	VPMOVZXBD 16(R14), Z3
-	VPMADDWD  Z1, Z3, Z3
-	VPADDD    Z3, Z15, Z15
-	VPMOVZXBD 32(R14), Z3
-	VPMADDWD  Z2, Z3, Z3
-	VPADDD    Z3, Z16, Z16
-	LEAQ      (SI)(R13*1), R14
-	VPMOVZXBD (R14), Z3
-	VPMADDWD  Z0, Z3, Z3
-	VPADDD    Z3, Z17, Z17
-	VPMOVZXBD 16(R14), Z3
-	VPMADDWD  Z1, Z3, Z3
-	VPADDD    Z3, Z18, Z18
-	VPMOVZXBD 32(R14), Z3
-	VPMADDWD  Z2, Z3, Z3
-	VPADDD    Z3, Z19, Z19
-	LEAQ      (DI)(R13*1), R14
-	VPMOVZXBD (R14), Z3
-	VPMADDWD  Z0, Z3, Z3
-	VPADDD    Z3, Z20, Z20
-	VPMOVZXBD 16(R14), Z3
-	VPMADDWD  Z1, Z3, Z3
-	VPADDD    Z3, Z21, Z21
-	VPMOVZXBD 32(R14), Z3
-	VPMADDWD  Z2, Z3, Z3
-	VPADDD    Z3, Z22, Z22
-	LEAQ      (R8)(R13*1), R14
-	VPMOVZXBD (R14), Z3
-	VPMADDWD  Z0, Z3, Z3
-	VPADDD    Z3, Z23, Z23
-	VPMOVZXBD 16(R14), Z3
-	VPMADDWD  Z1, Z3, Z3
-	VPADDD    Z3, Z24, Z24
-	VPMOVZXBD 32(R14), Z3
-	VPMADDWD  Z2, Z3, Z3
-	VPADDD    Z3, Z25, Z25
-	LEAQ      (R9)(R13*1), R14
-	VPMOVZXBD (R14), Z3
-	VPMADDWD  Z0, Z3, Z3
-	VPADDD    Z3, Z26, Z26
-	VPMOVZXBD 16(R14), Z3
-	VPMADDWD  Z1, Z3, Z3
-	VPADDD    Z3, Z27, Z27
-	VPMOVZXBD 32(R14), Z3
-	VPMADDWD  Z2, Z3, Z3
-	VPADDD    Z3, Z28, Z28
-	LEAQ      (R10)(R13*1), R14
-	VPMOVZXBD (R14), Z3
-	VPMADDWD  Z0, Z3, Z3
-	VPADDD    Z3, Z29, Z29
-	VPMOVZXBD 16(R14), Z3
-	VPMADDWD  Z1, Z3, Z3
-	VPADDD    Z3, Z30, Z30
-	VPMOVZXBD 32(R14), Z3
-	VPMADDWD  Z2, Z3, Z3
-	VPADDD    Z3, Z31, Z31
-	ADDQ      $+192, R11
-	ADDQ      $+8, R12
-	CMPQ      R12, 24(AX)
-	JLT       loop163
-	JMP       chosen150
+loop150:
+	MOVQ        (R12), R13
+	VMOVUPS     (R11), Z0
+	VMOVUPS     64(R11), Z1
+	VMOVUPS     128(R11), Z2
+	LEAQ        (DX)(R13*1), R14
+	VFMADD231PS (R14), Z0, Z14
+	VFMADD231PS 64(R14), Z1, Z15
+	VFMADD231PS 128(R14), Z2, Z16
+	LEAQ        (SI)(R13*1), R14
+	VFMADD231PS (R14), Z0, Z17
+	VFMADD231PS 64(R14), Z1, Z18
+	VFMADD231PS 128(R14), Z2, Z19
+	LEAQ        (DI)(R13*1), R14
+	VFMADD231PS (R14), Z0, Z20
+	VFMADD231PS 64(R14), Z1, Z21
+	VFMADD231PS 128(R14), Z2, Z22
+	LEAQ        (R8)(R13*1), R14
+	VFMADD231PS (R14), Z0, Z23
+	VFMADD231PS 64(R14), Z1, Z24
+	VFMADD231PS 128(R14), Z2, Z25
+	LEAQ        (R9)(R13*1), R14
+	VFMADD231PS (R14), Z0, Z26
+	VFMADD231PS 64(R14), Z1, Z27
+	VFMADD231PS 128(R14), Z2, Z28
+	LEAQ        (R10)(R13*1), R14
+	VFMADD231PS (R14), Z0, Z29
+	VFMADD231PS 64(R14), Z1, Z30
+	VFMADD231PS 128(R14), Z2, Z31
+	ADDQ        $+192, R11
+	ADDQ        $+8, R12
+	CMPQ        R12, 24(AX)
+	JLT         loop150
+	JMP         chosen139
 
-next162:
+next149:
 	MOVQ    (AX), R12
-	CMPQ    R12, $+5
-	JNE     next164
+	CMPQ    R12, $+4
+	JNE     next151
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop165:
+loop152:
 	MOVQ   (R12), R13
 	MOVQ   (R11), R14
 	CMPQ   R14, $+0
-	JLE    skip167
+	JLE    skip154
 	VPADDD (DX)(R13*1), Z14, Z14
 	VPADDD 64(DX)(R13*1), Z15, Z15
 	VPADDD 128(DX)(R13*1), Z16, Z16
@@ -3573,9 +3011,9 @@ loop165:
 	VPADDD (R10)(R13*1), Z29, Z29
 	VPADDD 64(R10)(R13*1), Z30, Z30
 	VPADDD 128(R10)(R13*1), Z31, Z31
-	JMP    done166
+	JMP    done153
 
-skip167:
+skip154:
 	VPSUBD (DX)(R13*1), Z14, Z14
 	VPSUBD 64(DX)(R13*1), Z15, Z15
 	VPSUBD 128(DX)(R13*1), Z16, Z16
@@ -3595,21 +3033,21 @@ skip167:
 	VPSUBD 64(R10)(R13*1), Z30, Z30
 	VPSUBD 128(R10)(R13*1), Z31, Z31
 
-done166:
+done153:
 	ADDQ $+8, R11
 	ADDQ $+8, R12
 	CMPQ R12, 24(AX)
-	JLT  loop165
-	JMP  chosen150
+	JLT  loop152
+	JMP  chosen139
 
-next164:
-chosen150:
-	JMP chosen148
+next151:
+chosen139:
+	JMP chosen137
 
-next149:
+next138:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+5
-	JNE  next168
+	JNE  next155
 
 	// 5 rows of 3 vectors
 	MOVQ    48(AX), DX
@@ -3651,18 +3089,18 @@ next149:
 	MOVQ    40(AX), R10
 	MOVQ    (AX), R11
 	CMPQ    R11, $+0
-	JNE     next170
+	JNE     next157
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop171:
+loop158:
 	MOVQ    (R11), R12
 	MOVQ    R12, R13
 	MOVQ    160(AX), R14
 	ADDQ    32(AX), R13
 	PCALIGN $+32
 
-loop172:
+loop159:
 	VMOVUPS      (R10), Z0
 	VMOVUPS      64(R10), Z1
 	VMOVUPS      128(R10), Z2
@@ -3691,80 +3129,27 @@ loop172:
 	PREFETCHT1   (CX)
 	ADDQ         R14, CX
 	CMPQ         R12, R13
-	JLT          loop172
+	JLT          loop159
 	ADDQ         $+8, R11
 	CMPQ         R11, 24(AX)
-	JLT          loop171
-	JMP          chosen169
+	JLT          loop158
+	JMP          chosen156
 
-next170:
-	MOVQ    (AX), R11
-	CMPQ    R11, $+4
-	JNE     next173
-	MOVQ    16(AX), R11
-	PCALIGN $+32
-
-loop174:
-	MOVQ      (R11), R12
-	VMOVUPS   (R10), Z0
-	VMOVUPS   64(R10), Z1
-	VMOVUPS   128(R10), Z2
-	LEAQ      (DX)(R12*1), R13
-	VPMOVZXBD (R13), Z3
-	VPDPWSSD  Z0, Z3, Z14
-	VPMOVZXBD 16(R13), Z3
-	VPDPWSSD  Z1, Z3, Z15
-	VPMOVZXBD 32(R13), Z3
-	VPDPWSSD  Z2, Z3, Z16
-	LEAQ      (SI)(R12*1), R13
-	VPMOVZXBD (R13), Z3
-	VPDPWSSD  Z0, Z3, Z17
-	VPMOVZXBD 16(R13), Z3
-	VPDPWSSD  Z1, Z3, Z18
-	VPMOVZXBD 32(R13), Z3
-	VPDPWSSD  Z2, Z3, Z19
-	LEAQ      (DI)(R12*1), R13
-	VPMOVZXBD (R13), Z3
-	VPDPWSSD  Z0, Z3, Z20
-	VPMOVZXBD 16(R13), Z3
-	VPDPWSSD  Z1, Z3, Z21
-	VPMOVZXBD 32(R13), Z3
-	VPDPWSSD  Z2, Z3, Z22
-	LEAQ      (R8)(R12*1), R13
-	VPMOVZXBD (R13), Z3
-	VPDPWSSD  Z0, Z3, Z23
-	VPMOVZXBD 16(R13), Z3
-	VPDPWSSD  Z1, Z3, Z24
-	VPMOVZXBD 32(R13), Z3
-	VPDPWSSD  Z2, Z3, Z25
-	LEAQ      (R9)(R12*1), R13
-	VPMOVZXBD (R13), Z3
-	VPDPWSSD  Z0, Z3, Z26
-	VPMOVZXBD 16(R13), Z3
-	VPDPWSSD  Z1, Z3, Z27
-	VPMOVZXBD 32(R13), Z3
-	VPDPWSSD  Z2, Z3, Z28
-	ADDQ      $+192, R10
-	ADDQ      $+8, R11
-	CMPQ      R11, 24(AX)
-	JLT       loop174
-	JMP       chosen169
-
-next173:
+next157:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+1
-	JNE     next175
+	JNE     next160
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop176:
+loop161:
 	MOVQ    (R11), R12
 	MOVQ    R12, R13
 	MOVQ    160(AX), R14
 	ADDQ    32(AX), R13
 	PCALIGN $+32
 
-loop177:
+loop162:
 	VPMOVSXBW    (R10), Z0
 	VPMOVSXBW    32(R10), Z1
 	VPMOVSXBW    64(R10), Z2
@@ -3808,27 +3193,27 @@ loop177:
 	PREFETCHT1   (CX)
 	ADDQ         R14, CX
 	CMPQ         R12, R13
-	JLT          loop177
+	JLT          loop162
 	ADDQ         $+8, R11
 	CMPQ         R11, 24(AX)
-	JLT          loop176
-	JMP          chosen169
+	JLT          loop161
+	JMP          chosen156
 
-next175:
+next160:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+2
-	JNE     next178
+	JNE     next163
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop179:
+loop164:
 	MOVQ    (R11), R12
 	MOVQ    R12, R13
 	MOVQ    160(AX), R14
 	ADDQ    32(AX), R13
 	PCALIGN $+32
 
-loop180:
+loop165:
 	VMOVUPS      (R10), Z0
 	VMOVUPS      64(R10), Z1
 	VMOVUPS      128(R10), Z2
@@ -3872,92 +3257,62 @@ loop180:
 	PREFETCHT1   (CX)
 	ADDQ         R14, CX
 	CMPQ         R12, R13
-	JLT          loop180
+	JLT          loop165
 	ADDQ         $+8, R11
 	CMPQ         R11, 24(AX)
-	JLT          loop179
-	JMP          chosen169
+	JLT          loop164
+	JMP          chosen156
 
-next178:
+next163:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+3
-	JNE     next181
+	JNE     next166
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop182:
-	MOVQ      (R11), R12
-	VMOVUPS   (R10), Z0
-	VMOVUPS   64(R10), Z1
-	VMOVUPS   128(R10), Z2
-	LEAQ      (DX)(R12*1), R13
-	VPMOVZXBD (R13), Z3
-	VPMADDWD  Z0, Z3, Z3
-	VPADDD    Z3, Z14, Z14
-	VPMOVZXBD 16(R13), Z3
-	VPMADDWD  Z1, Z3, Z3
-	VPADDD    Z3, Z15, Z15
-	VPMOVZXBD 32(R13), Z3
-	VPMADDWD  Z2, Z3, Z3
-	VPADDD    Z3, Z16, Z16
-	LEAQ      (SI)(R12*1), R13
-	VPMOVZXBD (R13), Z3
-	VPMADDWD  Z0, Z3, Z3
-	VPADDD    Z3, Z17, Z17
-	VPMOVZXBD 16(R13), Z3
-	VPMADDWD  Z1, Z3, Z3
-	VPADDD    Z3, Z18, Z18
-	VPMOVZXBD 32(R13), Z3
-	VPMADDWD  Z2, Z3, Z3
-	VPADDD    Z3, Z19, Z19
-	LEAQ      (DI)(R12*1), R13
-	VPMOVZXBD (R13), Z3
-	VPMADDWD  Z0, Z3, Z3
-	VPADDD    Z3, Z20, Z20
-	VPMOVZXBD 16(R13), Z3
-	VPMADDWD  Z1, Z3, Z3
-	VPADDD    Z3, Z21, Z21
-	VPMOVZXBD 32(R13), Z3
-	VPMADDWD  Z2, Z3, Z3
-	VPADDD    Z3, Z22, Z22
-	LEAQ      (R8)(R12*1), R13
-	VPMOVZXBD (R13), Z3
-	VPMADDWD  Z0, Z3, Z3
-	VPADDD    Z3, Z23, Z23
-	VPMOVZXBD 16(R13), Z3
-	VPMADDWD  Z1, Z3, Z3
-	VPADDD    Z3, Z24, Z24
-	VPMOVZXBD 32(R13), Z3
-	VPMADDWD  Z2, Z3, Z3
-	VPADDD    Z3, Z25, Z25
-	LEAQ      (R9)(R12*1), R13
-	VPMOVZXBD (R13), Z3
-	VPMADDWD  Z0, Z3, Z3
-	VPADDD    Z3, Z26, Z26
-	VPMOVZXBD 16(R13), Z3
-	VPMADDWD  Z1, Z3, Z3
-	VPADDD    Z3, Z27, Z27
-	VPMOVZXBD 32(R13), Z3
-	VPMADDWD  Z2, Z3, Z3
-	VPADDD    Z3, Z28, Z28
-	ADDQ      $+192, R10
-	ADDQ      $+8, R11
-	CMPQ      R11, 24(AX)
-	JLT       loop182
-	JMP       chosen169
+loop167:
+	MOVQ        (R11), R12
+	VMOVUPS     (R10), Z0
+	VMOVUPS     64(R10), Z1
+	VMOVUPS     128(R10), Z2
+	LEAQ        (DX)(R12*1), R13
+	VFMADD231PS (R13), Z0, Z14
+	VFMADD231PS 64(R13), Z1, Z15
+	VFMADD231PS 128(R13), Z2, Z16
+	LEAQ        (SI)(R12*1), R13
+	VFMADD231PS (R13), Z0, Z17
+	VFMADD231PS 64(R13), Z1, Z18
+	VFMADD231PS 128(R13), Z2, Z19
+	LEAQ        (DI)(R12*1), R13
+	VFMADD231PS (R13), Z0, Z20
+	VFMADD231PS 64(R13), Z1, Z21
+	VFMADD231PS 128(R13), Z2, Z22
+	LEAQ        (R8)(R12*1), R13
+	VFMADD231PS (R13), Z0, Z23
+	VFMADD231PS 64(R13), Z1, Z24
+	VFMADD231PS 128(R13), Z2, Z25
+	LEAQ        (R9)(R12*1), R13
+	VFMADD231PS (R13), Z0, Z26
+	VFMADD231PS 64(R13), Z1, Z27
+	VFMADD231PS 128(R13), Z2, Z28
+	ADDQ        $+192, R10
+	ADDQ        $+8, R11
+	CMPQ        R11, 24(AX)
+	JLT         loop167
+	JMP         chosen156
 
-next181:
+next166:
 	MOVQ    (AX), R11
-	CMPQ    R11, $+5
-	JNE     next183
+	CMPQ    R11, $+4
+	JNE     next168
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop184:
+loop169:
 	MOVQ   (R11), R12
 	MOVQ   (R10), R13
 	CMPQ   R13, $+0
-	JLE    skip186
+	JLE    skip171
 	VPADDD (DX)(R12*1), Z14, Z14
 	VPADDD 64(DX)(R12*1), Z15, Z15
 	VPADDD 128(DX)(R12*1), Z16, Z16
@@ -3973,9 +3328,9 @@ loop184:
 	VPADDD (R9)(R12*1), Z26, Z26
 	VPADDD 64(R9)(R12*1), Z27, Z27
 	VPADDD 128(R9)(R12*1), Z28, Z28
-	JMP    done185
+	JMP    done170
 
-skip186:
+skip171:
 	VPSUBD (DX)(R12*1), Z14, Z14
 	VPSUBD 64(DX)(R12*1), Z15, Z15
 	VPSUBD 128(DX)(R12*1), Z16, Z16
@@ -3992,21 +3347,21 @@ skip186:
 	VPSUBD 64(R9)(R12*1), Z27, Z27
 	VPSUBD 128(R9)(R12*1), Z28, Z28
 
-done185:
+done170:
 	ADDQ $+8, R10
 	ADDQ $+8, R11
 	CMPQ R11, 24(AX)
-	JLT  loop184
-	JMP  chosen169
-
-next183:
-chosen169:
-	JMP chosen148
+	JLT  loop169
+	JMP  chosen156
 
 next168:
+chosen156:
+	JMP chosen137
+
+next155:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+4
-	JNE  next187
+	JNE  next172
 
 	// 4 rows of 3 vectors
 	MOVQ    48(AX), DX
@@ -4041,18 +3396,18 @@ next168:
 	MOVQ    40(AX), R9
 	MOVQ    (AX), R10
 	CMPQ    R10, $+0
-	JNE     next189
+	JNE     next174
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop190:
+loop175:
 	MOVQ    (R10), R11
 	MOVQ    R11, R12
 	MOVQ    160(AX), R13
 	ADDQ    32(AX), R12
 	PCALIGN $+32
 
-loop191:
+loop176:
 	VMOVUPS      (R9), Z0
 	VMOVUPS      64(R9), Z1
 	VMOVUPS      128(R9), Z2
@@ -4077,73 +3432,27 @@ loop191:
 	PREFETCHT1   (CX)
 	ADDQ         R13, CX
 	CMPQ         R11, R12
-	JLT          loop191
+	JLT          loop176
 	ADDQ         $+8, R10
 	CMPQ         R10, 24(AX)
-	JLT          loop190
-	JMP          chosen188
+	JLT          loop175
+	JMP          chosen173
 
-next189:
-	MOVQ    (AX), R10
-	CMPQ    R10, $+4
-	JNE     next192
-	MOVQ    16(AX), R10
-	PCALIGN $+32
-
-loop193:
-	MOVQ      (R10), R11
-	VMOVUPS   (R9), Z0
-	VMOVUPS   64(R9), Z1
-	VMOVUPS   128(R9), Z2
-	LEAQ      (DX)(R11*1), R12
-	VPMOVZXBD (R12), Z3
-	VPDPWSSD  Z0, Z3, Z14
-	VPMOVZXBD 16(R12), Z3
-	VPDPWSSD  Z1, Z3, Z15
-	VPMOVZXBD 32(R12), Z3
-	VPDPWSSD  Z2, Z3, Z16
-	LEAQ      (SI)(R11*1), R12
-	VPMOVZXBD (R12), Z3
-	VPDPWSSD  Z0, Z3, Z17
-	VPMOVZXBD 16(R12), Z3
-	VPDPWSSD  Z1, Z3, Z18
-	VPMOVZXBD 32(R12), Z3
-	VPDPWSSD  Z2, Z3, Z19
-	LEAQ      (DI)(R11*1), R12
-	VPMOVZXBD (R12), Z3
-	VPDPWSSD  Z0, Z3, Z20
-	VPMOVZXBD 16(R12), Z3
-	VPDPWSSD  Z1, Z3, Z21
-	VPMOVZXBD 32(R12), Z3
-	VPDPWSSD  Z2, Z3, Z22
-	LEAQ      (R8)(R11*1), R12
-	VPMOVZXBD (R12), Z3
-	VPDPWSSD  Z0, Z3, Z23
-	VPMOVZXBD 16(R12), Z3
-	VPDPWSSD  Z1, Z3, Z24
-	VPMOVZXBD 32(R12), Z3
-	VPDPWSSD  Z2, Z3, Z25
-	ADDQ      $+192, R9
-	ADDQ      $+8, R10
-	CMPQ      R10, 24(AX)
-	JLT       loop193
-	JMP       chosen188
-
-next192:
+next174:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+1
-	JNE     next194
+	JNE     next177
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop195:
+loop178:
 	MOVQ    (R10), R11
 	MOVQ    R11, R12
 	MOVQ    160(AX), R13
 	ADDQ    32(AX), R12
 	PCALIGN $+32
 
-loop196:
+loop179:
 	VPMOVSXBW    (R9), Z0
 	VPMOVSXBW    32(R9), Z1
 	VPMOVSXBW    64(R9), Z2
@@ -4180,27 +3489,27 @@ loop196:
 	PREFETCHT1   (CX)
 	ADDQ         R13, CX
 	CMPQ         R11, R12
-	JLT          loop196
+	JLT          loop179
 	ADDQ         $+8, R10
 	CMPQ         R10, 24(AX)
-	JLT          loop195
-	JMP          chosen188
+	JLT          loop178
+	JMP          chosen173
 
-next194:
+next177:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+2
-	JNE     next197
+	JNE     next180
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop198:
+loop181:
 	MOVQ    (R10), R11
 	MOVQ    R11, R12
 	MOVQ    160(AX), R13
 	ADDQ    32(AX), R12
 	PCALIGN $+32
 
-loop199:
+loop182:
 	VMOVUPS      (R9), Z0
 	VMOVUPS      64(R9), Z1
 	VMOVUPS      128(R9), Z2
@@ -4237,82 +3546,58 @@ loop199:
 	PREFETCHT1   (CX)
 	ADDQ         R13, CX
 	CMPQ         R11, R12
-	JLT          loop199
+	JLT          loop182
 	ADDQ         $+8, R10
 	CMPQ         R10, 24(AX)
-	JLT          loop198
-	JMP          chosen188
+	JLT          loop181
+	JMP          chosen173
 
-next197:
+next180:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+3
-	JNE     next200
+	JNE     next183
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop201:
-	MOVQ      (R10), R11
-	VMOVUPS   (R9), Z0
-	VMOVUPS   64(R9), Z1
-	VMOVUPS   128(R9), Z2
-	LEAQ      (DX)(R11*1), R12
-	VPMOVZXBD (R12), Z3
-	VPMADDWD  Z0, Z3, Z3
-	VPADDD    Z3, Z14, Z14
-	VPMOVZXBD 16(R12), Z3
-	VPMADDWD  Z1, Z3, Z3
-	VPADDD    Z3, Z15, Z15
-	VPMOVZXBD 32(R12), Z3
-	VPMADDWD  Z2, Z3, Z3
-	VPADDD    Z3, Z16, Z16
-	LEAQ      (SI)(R11*1), R12
-	VPMOVZXBD (R12), Z3
-	VPMADDWD  Z0, Z3, Z3
-	VPADDD    Z3, Z17, Z17
-	VPMOVZXBD 16(R12), Z3
-	VPMADDWD  Z1, Z3, Z3
-	VPADDD    Z3, Z18, Z18
-	VPMOVZXBD 32(R12), Z3
-	VPMADDWD  Z2, Z3, Z3
-	VPADDD    Z3, Z19, Z19
-	LEAQ      (DI)(R11*1), R12
-	VPMOVZXBD (R12), Z3
-	VPMADDWD  Z0, Z3, Z3
-	VPADDD    Z3, Z20, Z20
-	VPMOVZXBD 16(R12), Z3
-	VPMADDWD  Z1, Z3, Z3
-	VPADDD    Z3, Z21, Z21
-	VPMOVZXBD 32(R12), Z3
-	VPMADDWD  Z2, Z3, Z3
-	VPADDD    Z3, Z22, Z22
-	LEAQ      (R8)(R11*1), R12
-	VPMOVZXBD (R12), Z3
-	VPMADDWD  Z0, Z3, Z3
-	VPADDD    Z3, Z23, Z23
-	VPMOVZXBD 16(R12), Z3
-	VPMADDWD  Z1, Z3, Z3
-	VPADDD    Z3, Z24, Z24
-	VPMOVZXBD 32(R12), Z3
-	VPMADDWD  Z2, Z3, Z3
-	VPADDD    Z3, Z25, Z25
-	ADDQ      $+192, R9
-	ADDQ      $+8, R10
-	CMPQ      R10, 24(AX)
-	JLT       loop201
-	JMP       chosen188
+loop184:
+	MOVQ        (R10), R11
+	VMOVUPS     (R9), Z0
+	VMOVUPS     64(R9), Z1
+	VMOVUPS     128(R9), Z2
+	LEAQ        (DX)(R11*1), R12
+	VFMADD231PS (R12), Z0, Z14
+	VFMADD231PS 64(R12), Z1, Z15
+	VFMADD231PS 128(R12), Z2, Z16
+	LEAQ        (SI)(R11*1), R12
+	VFMADD231PS (R12), Z0, Z17
+	VFMADD231PS 64(R12), Z1, Z18
+	VFMADD231PS 128(R12), Z2, Z19
+	LEAQ        (DI)(R11*1), R12
+	VFMADD231PS (R12), Z0, Z20
+	VFMADD231PS 64(R12), Z1, Z21
+	VFMADD231PS 128(R12), Z2, Z22
+	LEAQ        (R8)(R11*1), R12
+	VFMADD231PS (R12), Z0, Z23
+	VFMADD231PS 64(R12), Z1, Z24
+	VFMADD231PS 128(R12), Z2, Z25
+	ADDQ        $+192, R9
+	ADDQ        $+8, R10
+	CMPQ        R10, 24(AX)
+	JLT         loop184
+	JMP         chosen173
 
-next200:
+next183:
 	MOVQ    (AX), R10
-	CMPQ    R10, $+5
-	JNE     next202
+	CMPQ    R10, $+4
+	JNE     next185
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop203:
+loop186:
 	MOVQ   (R10), R11
 	MOVQ   (R9), R12
 	CMPQ   R12, $+0
-	JLE    skip205
+	JLE    skip188
 	VPADDD (DX)(R11*1), Z14, Z14
 	VPADDD 64(DX)(R11*1), Z15, Z15
 	VPADDD 128(DX)(R11*1), Z16, Z16
@@ -4325,9 +3610,9 @@ loop203:
 	VPADDD (R8)(R11*1), Z23, Z23
 	VPADDD 64(R8)(R11*1), Z24, Z24
 	VPADDD 128(R8)(R11*1), Z25, Z25
-	JMP    done204
+	JMP    done187
 
-skip205:
+skip188:
 	VPSUBD (DX)(R11*1), Z14, Z14
 	VPSUBD 64(DX)(R11*1), Z15, Z15
 	VPSUBD 128(DX)(R11*1), Z16, Z16
@@ -4341,21 +3626,21 @@ skip205:
 	VPSUBD 64(R8)(R11*1), Z24, Z24
 	VPSUBD 128(R8)(R11*1), Z25, Z25
 
-done204:
+done187:
 	ADDQ $+8, R9
 	ADDQ $+8, R10
 	CMPQ R10, 24(AX)
-	JLT  loop203
-	JMP  chosen188
+	JLT  loop186
+	JMP  chosen173
 
-next202:
-chosen188:
-	JMP chosen148
+next185:
+chosen173:
+	JMP chosen137
 
-next187:
+next172:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+3
-	JNE  next206
+	JNE  next189
 
 	// 3 rows of 3 vectors
 	MOVQ    48(AX), DX
@@ -4383,18 +3668,18 @@ next187:
 	MOVQ    40(AX), R8
 	MOVQ    (AX), R9
 	CMPQ    R9, $+0
-	JNE     next208
+	JNE     next191
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop209:
+loop192:
 	MOVQ    (R9), R10
 	MOVQ    R10, R11
 	MOVQ    160(AX), R12
 	ADDQ    32(AX), R11
 	PCALIGN $+32
 
-loop210:
+loop193:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -4415,66 +3700,27 @@ loop210:
 	PREFETCHT1   (CX)
 	ADDQ         R12, CX
 	CMPQ         R10, R11
-	JLT          loop210
+	JLT          loop193
 	ADDQ         $+8, R9
 	CMPQ         R9, 24(AX)
-	JLT          loop209
-	JMP          chosen207
+	JLT          loop192
+	JMP          chosen190
 
-next208:
-	MOVQ    (AX), R9
-	CMPQ    R9, $+4
-	JNE     next211
-	MOVQ    16(AX), R9
-	PCALIGN $+32
-
-loop212:
-	MOVQ      (R9), R10
-	VMOVUPS   (R8), Z0
-	VMOVUPS   64(R8), Z1
-	VMOVUPS   128(R8), Z2
-	LEAQ      (DX)(R10*1), R11
-	VPMOVZXBD (R11), Z3
-	VPDPWSSD  Z0, Z3, Z14
-	VPMOVZXBD 16(R11), Z3
-	VPDPWSSD  Z1, Z3, Z15
-	VPMOVZXBD 32(R11), Z3
-	VPDPWSSD  Z2, Z3, Z16
-	LEAQ      (SI)(R10*1), R11
-	VPMOVZXBD (R11), Z3
-	VPDPWSSD  Z0, Z3, Z17
-	VPMOVZXBD 16(R11), Z3
-	VPDPWSSD  Z1, Z3, Z18
-	VPMOVZXBD 32(R11), Z3
-	VPDPWSSD  Z2, Z3, Z19
-	LEAQ      (DI)(R10*1), R11
-	VPMOVZXBD (R11), Z3
-	VPDPWSSD  Z0, Z3, Z20
-	VPMOVZXBD 16(R11), Z3
-	VPDPWSSD  Z1, Z3, Z21
-	VPMOVZXBD 32(R11), Z3
-	VPDPWSSD  Z2, Z3, Z22
-	ADDQ      $+192, R8
-	ADDQ      $+8, R9
-	CMPQ      R9, 24(AX)
-	JLT       loop212
-	JMP       chosen207
-
-next211:
+next191:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+1
-	JNE     next213
+	JNE     next194
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop214:
+loop195:
 	MOVQ    (R9), R10
 	MOVQ    R10, R11
 	MOVQ    160(AX), R12
 	ADDQ    32(AX), R11
 	PCALIGN $+32
 
-loop215:
+loop196:
 	VPMOVSXBW    (R8), Z0
 	VPMOVSXBW    32(R8), Z1
 	VPMOVSXBW    64(R8), Z2
@@ -4504,27 +3750,27 @@ loop215:
 	PREFETCHT1   (CX)
 	ADDQ         R12, CX
 	CMPQ         R10, R11
-	JLT          loop215
+	JLT          loop196
 	ADDQ         $+8, R9
 	CMPQ         R9, 24(AX)
-	JLT          loop214
-	JMP          chosen207
+	JLT          loop195
+	JMP          chosen190
 
-next213:
+next194:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+2
-	JNE     next216
+	JNE     next197
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop217:
+loop198:
 	MOVQ    (R9), R10
 	MOVQ    R10, R11
 	MOVQ    160(AX), R12
 	ADDQ    32(AX), R11
 	PCALIGN $+32
 
-loop218:
+loop199:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VMOVUPS      128(R8), Z2
@@ -4554,72 +3800,54 @@ loop218:
 	PREFETCHT1   (CX)
 	ADDQ         R12, CX
 	CMPQ         R10, R11
-	JLT          loop218
+	JLT          loop199
 	ADDQ         $+8, R9
 	CMPQ         R9, 24(AX)
-	JLT          loop217
-	JMP          chosen207
+	JLT          loop198
+	JMP          chosen190
 
-next216:
+next197:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+3
-	JNE     next219
+	JNE     next200
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop220:
-	MOVQ      (R9), R10
-	VMOVUPS   (R8), Z0
-	VMOVUPS   64(R8), Z1
-	VMOVUPS   128(R8), Z2
-	LEAQ      (DX)(R10*1), R11
-	VPMOVZXBD (R11), Z3
-	VPMADDWD  Z0, Z3, Z3
-	VPADDD    Z3, Z14, Z14
-	VPMOVZXBD 16(R11), Z3
-	VPMADDWD  Z1, Z3, Z3
-	VPADDD    Z3, Z15, Z15
-	VPMOVZXBD 32(R11), Z3
-	VPMADDWD  Z2, Z3, Z3
-	VPADDD    Z3, Z16, Z16
-	LEAQ      (SI)(R10*1), R11
-	VPMOVZXBD (R11), Z3
-	VPMADDWD  Z0, Z3, Z3
-	VPADDD    Z3, Z17, Z17
-	VPMOVZXBD 16(R11), Z3
-	VPMADDWD  Z1, Z3, Z3
-	VPADDD    Z3, Z18, Z18
-	VPMOVZXBD 32(R11), Z3
-	VPMADDWD  Z2, Z3, Z3
-	VPADDD    Z3, Z19, Z19
-	LEAQ      (DI)(R10*1), R11
-	VPMOVZXBD (R11), Z3
-	VPMADDWD  Z0, Z3, Z3
-	VPADDD    Z3, Z20, Z20
-	VPMOVZXBD 16(R11), Z3
-	VPMADDWD  Z1, Z3, Z3
-	VPADDD    Z3, Z21, Z21
-	VPMOVZXBD 32(R11), Z3
-	VPMADDWD  Z2, Z3, Z3
-	VPADDD    Z3, Z22, Z22
-	ADDQ      $+192, R8
-	ADDQ      $+8, R9
-	CMPQ      R9, 24(AX)
-	JLT       loop220
-	JMP       chosen207
+loop201:
+	MOVQ        (R9), R10
+	VMOVUPS     (R8), Z0
+	VMOVUPS     64(R8), Z1
+	VMOVUPS     128(R8), Z2
+	LEAQ        (DX)(R10*1), R11
+	VFMADD231PS (R11), Z0, Z14
+	VFMADD231PS 64(R11), Z1, Z15
+	VFMADD231PS 128(R11), Z2, Z16
+	LEAQ        (SI)(R10*1), R11
+	VFMADD231PS (R11), Z0, Z17
+	VFMADD231PS 64(R11), Z1, Z18
+	VFMADD231PS 128(R11), Z2, Z19
+	LEAQ        (DI)(R10*1), R11
+	VFMADD231PS (R11), Z0, Z20
+	VFMADD231PS 64(R11), Z1, Z21
+	VFMADD231PS 128(R11), Z2, Z22
+	ADDQ        $+192, R8
+	ADDQ        $+8, R9
+	CMPQ        R9, 24(AX)
+	JLT         loop201
+	JMP         chosen190
 
-next219:
+next200:
 	MOVQ    (AX), R9
-	CMPQ    R9, $+5
-	JNE     next221
+	CMPQ    R9, $+4
+	JNE     next202
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop222:
+loop203:
 	MOVQ   (R9), R10
 	MOVQ   (R8), R11
 	CMPQ   R11, $+0
-	JLE    skip224
+	JLE    skip205
 	VPADDD (DX)(R10*1), Z14, Z14
 	VPADDD 64(DX)(R10*1), Z15, Z15
 	VPADDD 128(DX)(R10*1), Z16, Z16
@@ -4629,9 +3857,9 @@ loop222:
 	VPADDD (DI)(R10*1), Z20, Z20
 	VPADDD 64(DI)(R10*1), Z21, Z21
 	VPADDD 128(DI)(R10*1), Z22, Z22
-	JMP    done223
+	JMP    done204
 
-skip224:
+skip205:
 	VPSUBD (DX)(R10*1), Z14, Z14
 	VPSUBD 64(DX)(R10*1), Z15, Z15
 	VPSUBD 128(DX)(R10*1), Z16, Z16
@@ -4642,21 +3870,21 @@ skip224:
 	VPSUBD 64(DI)(R10*1), Z21, Z21
 	VPSUBD 128(DI)(R10*1), Z22, Z22
 
-done223:
+done204:
 	ADDQ $+8, R8
 	ADDQ $+8, R9
 	CMPQ R9, 24(AX)
-	JLT  loop222
-	JMP  chosen207
+	JLT  loop203
+	JMP  chosen190
 
-next221:
-chosen207:
-	JMP chosen148
+next202:
+chosen190:
+	JMP chosen137
 
-next206:
+next189:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+2
-	JNE  next225
+	JNE  next206
 
 	// 2 rows of 3 vectors
 	MOVQ    48(AX), DX
@@ -4677,18 +3905,18 @@ next206:
 	MOVQ    40(AX), DI
 	MOVQ    (AX), R8
 	CMPQ    R8, $+0
-	JNE     next227
+	JNE     next208
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop228:
+loop209:
 	MOVQ    (R8), R9
 	MOVQ    R9, R10
 	MOVQ    160(AX), R11
 	ADDQ    32(AX), R10
 	PCALIGN $+32
 
-loop229:
+loop210:
 	VMOVUPS      (DI), Z0
 	VMOVUPS      64(DI), Z1
 	VMOVUPS      128(DI), Z2
@@ -4705,59 +3933,27 @@ loop229:
 	PREFETCHT1   (CX)
 	ADDQ         R11, CX
 	CMPQ         R9, R10
-	JLT          loop229
+	JLT          loop210
 	ADDQ         $+8, R8
 	CMPQ         R8, 24(AX)
-	JLT          loop228
-	JMP          chosen226
+	JLT          loop209
+	JMP          chosen207
 
-next227:
-	MOVQ    (AX), R8
-	CMPQ    R8, $+4
-	JNE     next230
-	MOVQ    16(AX), R8
-	PCALIGN $+32
-
-loop231:
-	MOVQ      (R8), R9
-	VMOVUPS   (DI), Z0
-	VMOVUPS   64(DI), Z1
-	VMOVUPS   128(DI), Z2
-	LEAQ      (DX)(R9*1), R10
-	VPMOVZXBD (R10), Z3
-	VPDPWSSD  Z0, Z3, Z14
-	VPMOVZXBD 16(R10), Z3
-	VPDPWSSD  Z1, Z3, Z15
-	VPMOVZXBD 32(R10), Z3
-	VPDPWSSD  Z2, Z3, Z16
-	LEAQ      (SI)(R9*1), R10
-	VPMOVZXBD (R10), Z3
-	VPDPWSSD  Z0, Z3, Z17
-	VPMOVZXBD 16(R10), Z3
-	VPDPWSSD  Z1, Z3, Z18
-	VPMOVZXBD 32(R10), Z3
-	VPDPWSSD  Z2, Z3, Z19
-	ADDQ      $+192, DI
-	ADDQ      $+8, R8
-	CMPQ      R8, 24(AX)
-	JLT       loop231
-	JMP       chosen226
-
-next230:
+next208:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+1
-	JNE     next232
+	JNE     next211
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop233:
+loop212:
 	MOVQ    (R8), R9
 	MOVQ    R9, R10
 	MOVQ    160(AX), R11
 	ADDQ    32(AX), R10
 	PCALIGN $+32
 
-loop234:
+loop213:
 	VPMOVSXBW    (DI), Z0
 	VPMOVSXBW    32(DI), Z1
 	VPMOVSXBW    64(DI), Z2
@@ -4780,27 +3976,27 @@ loop234:
 	PREFETCHT1   (CX)
 	ADDQ         R11, CX
 	CMPQ         R9, R10
-	JLT          loop234
+	JLT          loop213
 	ADDQ         $+8, R8
 	CMPQ         R8, 24(AX)
-	JLT          loop233
-	JMP          chosen226
+	JLT          loop212
+	JMP          chosen207
 
-next232:
+next211:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+2
-	JNE     next235
+	JNE     next214
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop236:
+loop215:
 	MOVQ    (R8), R9
 	MOVQ    R9, R10
 	MOVQ    160(AX), R11
 	ADDQ    32(AX), R10
 	PCALIGN $+32
 
-loop237:
+loop216:
 	VMOVUPS      (DI), Z0
 	VMOVUPS      64(DI), Z1
 	VMOVUPS      128(DI), Z2
@@ -4823,71 +4019,59 @@ loop237:
 	PREFETCHT1   (CX)
 	ADDQ         R11, CX
 	CMPQ         R9, R10
-	JLT          loop237
+	JLT          loop216
 	ADDQ         $+8, R8
 	CMPQ         R8, 24(AX)
-	JLT          loop236
-	JMP          chosen226
+	JLT          loop215
+	JMP          chosen207
 
-next235:
+next214:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+3
-	JNE     next238
+	JNE     next217
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop239:
-	MOVQ      (R8), R9
-	VMOVUPS   (DI), Z0
-	VMOVUPS   64(DI), Z1
-	VMOVUPS   128(DI), Z2
-	LEAQ      (DX)(R9*1), R10
-	VPMOVZXBD (R10), Z3
-	VPMADDWD  Z0, Z3, Z3
-	VPADDD    Z3, Z14, Z14
-	VPMOVZXBD 16(R10), Z3
-	VPMADDWD  Z1, Z3, Z3
-	VPADDD    Z3, Z15, Z15
-	VPMOVZXBD 32(R10), Z3
-	VPMADDWD  Z2, Z3, Z3
-	VPADDD    Z3, Z16, Z16
-	LEAQ      (SI)(R9*1), R10
-	VPMOVZXBD (R10), Z3
-	VPMADDWD  Z0, Z3, Z3
-	VPADDD    Z3, Z17, Z17
-	VPMOVZXBD 16(R10), Z3
-	VPMADDWD  Z1, Z3, Z3
-	VPADDD    Z3, Z18, Z18
-	VPMOVZXBD 32(R10), Z3
-	VPMADDWD  Z2, Z3, Z3
-	VPADDD    Z3, Z19, Z19
-	ADDQ      $+192, DI
-	ADDQ      $+8, R8
-	CMPQ      R8, 24(AX)
-	JLT       loop239
-	JMP       chosen226
+loop218:
+	MOVQ        (R8), R9
+	VMOVUPS     (DI), Z0
+	VMOVUPS     64(DI), Z1
+	VMOVUPS     128(DI), Z2
+	LEAQ        (DX)(R9*1), R10
+	VFMADD231PS (R10), Z0, Z14
+	VFMADD231PS 64(R10), Z1, Z15
+	VFMADD231PS 128(R10), Z2, Z16
+	LEAQ        (SI)(R9*1), R10
+	VFMADD231PS (R10), Z0, Z17
+	VFMADD231PS 64(R10), Z1, Z18
+	VFMADD231PS 128(R10), Z2, Z19
+	ADDQ        $+192, DI
+	ADDQ        $+8, R8
+	CMPQ        R8, 24(AX)
+	JLT         loop218
+	JMP         chosen207
 
-next238:
+next217:
 	MOVQ    (AX), R8
-	CMPQ    R8, $+5
-	JNE     next240
+	CMPQ    R8, $+4
+	JNE     next219
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop241:
+loop220:
 	MOVQ   (R8), R9
 	MOVQ   (DI), R10
 	CMPQ   R10, $+0
-	JLE    skip243
+	JLE    skip222
 	VPADDD (DX)(R9*1), Z14, Z14
 	VPADDD 64(DX)(R9*1), Z15, Z15
 	VPADDD 128(DX)(R9*1), Z16, Z16
 	VPADDD (SI)(R9*1), Z17, Z17
 	VPADDD 64(SI)(R9*1), Z18, Z18
 	VPADDD 128(SI)(R9*1), Z19, Z19
-	JMP    done242
+	JMP    done221
 
-skip243:
+skip222:
 	VPSUBD (DX)(R9*1), Z14, Z14
 	VPSUBD 64(DX)(R9*1), Z15, Z15
 	VPSUBD 128(DX)(R9*1), Z16, Z16
@@ -4895,21 +4079,21 @@ skip243:
 	VPSUBD 64(SI)(R9*1), Z18, Z18
 	VPSUBD 128(SI)(R9*1), Z19, Z19
 
-done242:
+done221:
 	ADDQ $+8, DI
 	ADDQ $+8, R8
 	CMPQ R8, 24(AX)
-	JLT  loop241
-	JMP  chosen226
+	JLT  loop220
+	JMP  chosen207
 
-next240:
-chosen226:
-	JMP chosen148
+next219:
+chosen207:
+	JMP chosen137
 
-next225:
+next206:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+1
-	JNE  next244
+	JNE  next223
 
 	// 1 rows of 3 vectors
 	MOVQ    48(AX), DX
@@ -4923,18 +4107,18 @@ next225:
 	MOVQ    40(AX), SI
 	MOVQ    (AX), DI
 	CMPQ    DI, $+0
-	JNE     next246
+	JNE     next225
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop247:
+loop226:
 	MOVQ    (DI), R8
 	MOVQ    R8, R9
 	MOVQ    160(AX), R10
 	ADDQ    32(AX), R9
 	PCALIGN $+32
 
-loop248:
+loop227:
 	VMOVUPS      (SI), Z0
 	VMOVUPS      64(SI), Z1
 	VMOVUPS      128(SI), Z2
@@ -4947,52 +4131,27 @@ loop248:
 	PREFETCHT1   (CX)
 	ADDQ         R10, CX
 	CMPQ         R8, R9
-	JLT          loop248
+	JLT          loop227
 	ADDQ         $+8, DI
 	CMPQ         DI, 24(AX)
-	JLT          loop247
-	JMP          chosen245
+	JLT          loop226
+	JMP          chosen224
 
-next246:
-	MOVQ    (AX), DI
-	CMPQ    DI, $+4
-	JNE     next249
-	MOVQ    16(AX), DI
-	PCALIGN $+32
-
-loop250:
-	MOVQ      (DI), R8
-	VMOVUPS   (SI), Z0
-	VMOVUPS   64(SI), Z1
-	VMOVUPS   128(SI), Z2
-	LEAQ      (DX)(R8*1), R9
-	VPMOVZXBD (R9), Z3
-	VPDPWSSD  Z0, Z3, Z14
-	VPMOVZXBD 16(R9), Z3
-	VPDPWSSD  Z1, Z3, Z15
-	VPMOVZXBD 32(R9), Z3
-	VPDPWSSD  Z2, Z3, Z16
-	ADDQ      $+192, SI
-	ADDQ      $+8, DI
-	CMPQ      DI, 24(AX)
-	JLT       loop250
-	JMP       chosen245
-
-next249:
+next225:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+1
-	JNE     next251
+	JNE     next228
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop252:
+loop229:
 	MOVQ    (DI), R8
 	MOVQ    R8, R9
 	MOVQ    160(AX), R10
 	ADDQ    32(AX), R9
 	PCALIGN $+32
 
-loop253:
+loop230:
 	VPMOVSXBW    (SI), Z0
 	VPMOVSXBW    32(SI), Z1
 	VPMOVSXBW    64(SI), Z2
@@ -5008,27 +4167,27 @@ loop253:
 	PREFETCHT1   (CX)
 	ADDQ         R10, CX
 	CMPQ         R8, R9
-	JLT          loop253
+	JLT          loop230
 	ADDQ         $+8, DI
 	CMPQ         DI, 24(AX)
-	JLT          loop252
-	JMP          chosen245
+	JLT          loop229
+	JMP          chosen224
 
-next251:
+next228:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+2
-	JNE     next254
+	JNE     next231
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop255:
+loop232:
 	MOVQ    (DI), R8
 	MOVQ    R8, R9
 	MOVQ    160(AX), R10
 	ADDQ    32(AX), R9
 	PCALIGN $+32
 
-loop256:
+loop233:
 	VMOVUPS      (SI), Z0
 	VMOVUPS      64(SI), Z1
 	VMOVUPS      128(SI), Z2
@@ -5044,81 +4203,75 @@ loop256:
 	PREFETCHT1   (CX)
 	ADDQ         R10, CX
 	CMPQ         R8, R9
-	JLT          loop256
+	JLT          loop233
 	ADDQ         $+8, DI
 	CMPQ         DI, 24(AX)
-	JLT          loop255
-	JMP          chosen245
+	JLT          loop232
+	JMP          chosen224
 
-next254:
+next231:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+3
-	JNE     next257
+	JNE     next234
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop258:
-	MOVQ      (DI), R8
-	VMOVUPS   (SI), Z0
-	VMOVUPS   64(SI), Z1
-	VMOVUPS   128(SI), Z2
-	LEAQ      (DX)(R8*1), R9
-	VPMOVZXBD (R9), Z3
-	VPMADDWD  Z0, Z3, Z3
-	VPADDD    Z3, Z14, Z14
-	VPMOVZXBD 16(R9), Z3
-	VPMADDWD  Z1, Z3, Z3
-	VPADDD    Z3, Z15, Z15
-	VPMOVZXBD 32(R9), Z3
-	VPMADDWD  Z2, Z3, Z3
-	VPADDD    Z3, Z16, Z16
-	ADDQ      $+192, SI
-	ADDQ      $+8, DI
-	CMPQ      DI, 24(AX)
-	JLT       loop258
-	JMP       chosen245
+loop235:
+	MOVQ        (DI), R8
+	VMOVUPS     (SI), Z0
+	VMOVUPS     64(SI), Z1
+	VMOVUPS     128(SI), Z2
+	LEAQ        (DX)(R8*1), R9
+	VFMADD231PS (R9), Z0, Z14
+	VFMADD231PS 64(R9), Z1, Z15
+	VFMADD231PS 128(R9), Z2, Z16
+	ADDQ        $+192, SI
+	ADDQ        $+8, DI
+	CMPQ        DI, 24(AX)
+	JLT         loop235
+	JMP         chosen224
 
-next257:
+next234:
 	MOVQ    (AX), DI
-	CMPQ    DI, $+5
-	JNE     next259
+	CMPQ    DI, $+4
+	JNE     next236
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop260:
+loop237:
 	MOVQ   (DI), R8
 	MOVQ   (SI), R9
 	CMPQ   R9, $+0
-	JLE    skip262
+	JLE    skip239
 	VPADDD (DX)(R8*1), Z14, Z14
 	VPADDD 64(DX)(R8*1), Z15, Z15
 	VPADDD 128(DX)(R8*1), Z16, Z16
-	JMP    done261
+	JMP    done238
 
-skip262:
+skip239:
 	VPSUBD (DX)(R8*1), Z14, Z14
 	VPSUBD 64(DX)(R8*1), Z15, Z15
 	VPSUBD 128(DX)(R8*1), Z16, Z16
 
-done261:
+done238:
 	ADDQ $+8, SI
 	ADDQ $+8, DI
 	CMPQ DI, 24(AX)
-	JLT  loop260
-	JMP  chosen245
+	JLT  loop237
+	JMP  chosen224
 
-next259:
-chosen245:
-	JMP chosen148
+next236:
+chosen224:
+	JMP chosen137
 
-next244:
-chosen148:
+next223:
+chosen137:
 	MOVQ   104(AX), DX
 	CMPQ   DX, $+3
-	JEQ    skip263
+	JEQ    skip240
 	MOVQ   (AX), SI
-	CMPQ   SI, $+5
-	JNE    next265
+	CMPQ   SI, $+4
+	JNE    next242
 	VPSRAD $0x02, Z14, Z14
 	VPSRAD $0x02, Z15, Z15
 	VPSRAD $0x02, Z16, Z16
@@ -5137,384 +4290,389 @@ chosen148:
 	VPSRAD $0x02, Z29, Z29
 	VPSRAD $0x02, Z30, Z30
 	VPSRAD $0x02, Z31, Z31
-	JMP    chosen264
+	JMP    chosen241
 
-next265:
-chosen264:
-	MOVQ         56(AX), SI
-	MOVQ         64(AX), DI
-	VMOVUPS      (SI), Z0
-	VMOVUPS      (DI), Z1
-	VCVTDQ2PS    Z14, Z14
+next242:
+chosen241:
+	MOVQ      (AX), SI
+	CMPQ      SI, $+3
+	JEQ       skip243
+	VCVTDQ2PS Z14, Z14
+	VCVTDQ2PS Z15, Z15
+	VCVTDQ2PS Z16, Z16
+	VCVTDQ2PS Z17, Z17
+	VCVTDQ2PS Z18, Z18
+	VCVTDQ2PS Z19, Z19
+	VCVTDQ2PS Z20, Z20
+	VCVTDQ2PS Z21, Z21
+	VCVTDQ2PS Z22, Z22
+	VCVTDQ2PS Z23, Z23
+	VCVTDQ2PS Z24, Z24
+	VCVTDQ2PS Z25, Z25
+	VCVTDQ2PS Z26, Z26
+	VCVTDQ2PS Z27, Z27
+	VCVTDQ2PS Z28, Z28
+	VCVTDQ2PS Z29, Z29
+	VCVTDQ2PS Z30, Z30
+	VCVTDQ2PS Z31, Z31
+
+skip243:
+	MOVQ         56(AX), DI
+	MOVQ         64(AX), R8
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
 	VFMADD213PS  Z1, Z0, Z14
-	VCVTDQ2PS    Z17, Z17
 	VFMADD213PS  Z1, Z0, Z17
-	VCVTDQ2PS    Z20, Z20
 	VFMADD213PS  Z1, Z0, Z20
-	VCVTDQ2PS    Z23, Z23
 	VFMADD213PS  Z1, Z0, Z23
-	VCVTDQ2PS    Z26, Z26
 	VFMADD213PS  Z1, Z0, Z26
-	VCVTDQ2PS    Z29, Z29
 	VFMADD213PS  Z1, Z0, Z29
-	VMOVUPS      64(SI), Z0
-	VMOVUPS      64(DI), Z1
-	VCVTDQ2PS    Z15, Z15
+	VMOVUPS      64(DI), Z0
+	VMOVUPS      64(R8), Z1
 	VFMADD213PS  Z1, Z0, Z15
-	VCVTDQ2PS    Z18, Z18
 	VFMADD213PS  Z1, Z0, Z18
-	VCVTDQ2PS    Z21, Z21
 	VFMADD213PS  Z1, Z0, Z21
-	VCVTDQ2PS    Z24, Z24
 	VFMADD213PS  Z1, Z0, Z24
-	VCVTDQ2PS    Z27, Z27
 	VFMADD213PS  Z1, Z0, Z27
-	VCVTDQ2PS    Z30, Z30
 	VFMADD213PS  Z1, Z0, Z30
-	VMOVUPS      128(SI), Z0
-	VMOVUPS      128(DI), Z1
-	VCVTDQ2PS    Z16, Z16
+	VMOVUPS      128(DI), Z0
+	VMOVUPS      128(R8), Z1
 	VFMADD213PS  Z1, Z0, Z16
-	VCVTDQ2PS    Z19, Z19
 	VFMADD213PS  Z1, Z0, Z19
-	VCVTDQ2PS    Z22, Z22
 	VFMADD213PS  Z1, Z0, Z22
-	VCVTDQ2PS    Z25, Z25
 	VFMADD213PS  Z1, Z0, Z25
-	VCVTDQ2PS    Z28, Z28
 	VFMADD213PS  Z1, Z0, Z28
-	VCVTDQ2PS    Z31, Z31
 	VFMADD213PS  Z1, Z0, Z31
-	MOVQ         112(AX), SI
-	CMPQ         SI, $+1
-	JNE          next267
+	MOVQ         112(AX), DI
+	CMPQ         DI, $+1
+	JNE          next245
 	VBROADCASTSS 144(AX), Z0
-	MOVQ         96(AX), SI
-	MOVQ         184(AX), DI
-	MOVQ         80(AX), R8
-	CMPQ         R8, $+16
-	JNE          skip269
-	MOVQ         (BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	MOVQ         96(AX), DI
+	MOVQ         184(AX), R8
+	MOVQ         80(AX), R9
+	CMPQ         R9, $+16
+	JNE          skip247
+	MOVQ         (BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z14
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z15
-	VPMOVZXBD    32(R9), Z1
+	VPMOVZXBD    32(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z16
-	CMPQ         DI, $+1
-	JLE          rows270
-	MOVQ         8(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+1
+	JLE          rows248
+	MOVQ         8(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z17
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z18
-	VPMOVZXBD    32(R9), Z1
+	VPMOVZXBD    32(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z19
-	CMPQ         DI, $+2
-	JLE          rows270
-	MOVQ         16(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+2
+	JLE          rows248
+	MOVQ         16(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z20
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z21
-	VPMOVZXBD    32(R9), Z1
+	VPMOVZXBD    32(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z22
-	CMPQ         DI, $+3
-	JLE          rows270
-	MOVQ         24(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+3
+	JLE          rows248
+	MOVQ         24(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z23
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z24
-	VPMOVZXBD    32(R9), Z1
+	VPMOVZXBD    32(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z25
-	CMPQ         DI, $+4
-	JLE          rows270
-	MOVQ         32(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+4
+	JLE          rows248
+	MOVQ         32(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z26
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z27
-	VPMOVZXBD    32(R9), Z1
+	VPMOVZXBD    32(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z28
-	CMPQ         DI, $+5
-	JLE          rows270
-	MOVQ         40(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+5
+	JLE          rows248
+	MOVQ         40(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z29
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z30
-	VPMOVZXBD    32(R9), Z1
+	VPMOVZXBD    32(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z31
 
-rows270:
-	JMP done268
+rows248:
+	JMP done246
 
-skip269:
-	MOVQ         (BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+skip247:
+	MOVQ         (BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z14
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z15
-	VPBROADCASTD R8, Z2
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  32(R9), K1, Z1
+	VPMOVZXBD.Z  32(R10), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z16
-	CMPQ         DI, $+1
-	JLE          rows271
-	MOVQ         8(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+1
+	JLE          rows249
+	MOVQ         8(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z17
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z18
-	VPBROADCASTD R8, Z2
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  32(R9), K1, Z1
+	VPMOVZXBD.Z  32(R10), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z19
-	CMPQ         DI, $+2
-	JLE          rows271
-	MOVQ         16(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+2
+	JLE          rows249
+	MOVQ         16(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z20
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z21
-	VPBROADCASTD R8, Z2
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  32(R9), K1, Z1
+	VPMOVZXBD.Z  32(R10), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z22
-	CMPQ         DI, $+3
-	JLE          rows271
-	MOVQ         24(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+3
+	JLE          rows249
+	MOVQ         24(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z23
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z24
-	VPBROADCASTD R8, Z2
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  32(R9), K1, Z1
+	VPMOVZXBD.Z  32(R10), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z25
-	CMPQ         DI, $+4
-	JLE          rows271
-	MOVQ         32(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+4
+	JLE          rows249
+	MOVQ         32(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z26
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z27
-	VPBROADCASTD R8, Z2
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  32(R9), K1, Z1
+	VPMOVZXBD.Z  32(R10), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z28
-	CMPQ         DI, $+5
-	JLE          rows271
-	MOVQ         40(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+5
+	JLE          rows249
+	MOVQ         40(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z29
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z30
-	VPBROADCASTD R8, Z2
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  32(R9), K1, Z1
+	VPMOVZXBD.Z  32(R10), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z31
 
-rows271:
-done268:
-	JMP chosen266
+rows249:
+done246:
+	JMP chosen244
 
-next267:
-	MOVQ         112(AX), SI
-	CMPQ         SI, $+2
-	JNE          next272
-	VBROADCASTSS 144(AX), Z0
-	MOVQ         96(AX), SI
-	MOVQ         184(AX), DI
-	MOVQ         80(AX), R8
-	CMPQ         R8, $+16
-	JNE          skip274
-	MOVQ         (BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z14
-	VFMADD231PS  64(R9), Z0, Z15
-	VFMADD231PS  128(R9), Z0, Z16
-	CMPQ         DI, $+1
-	JLE          rows275
-	MOVQ         8(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z17
-	VFMADD231PS  64(R9), Z0, Z18
-	VFMADD231PS  128(R9), Z0, Z19
+next245:
+	MOVQ         112(AX), DI
 	CMPQ         DI, $+2
-	JLE          rows275
-	MOVQ         16(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z20
-	VFMADD231PS  64(R9), Z0, Z21
-	VFMADD231PS  128(R9), Z0, Z22
-	CMPQ         DI, $+3
-	JLE          rows275
-	MOVQ         24(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z23
-	VFMADD231PS  64(R9), Z0, Z24
-	VFMADD231PS  128(R9), Z0, Z25
-	CMPQ         DI, $+4
-	JLE          rows275
-	MOVQ         32(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z26
-	VFMADD231PS  64(R9), Z0, Z27
-	VFMADD231PS  128(R9), Z0, Z28
-	CMPQ         DI, $+5
-	JLE          rows275
-	MOVQ         40(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z29
-	VFMADD231PS  64(R9), Z0, Z30
-	VFMADD231PS  128(R9), Z0, Z31
+	JNE          next250
+	VBROADCASTSS 144(AX), Z0
+	MOVQ         96(AX), DI
+	MOVQ         184(AX), R8
+	MOVQ         80(AX), R9
+	CMPQ         R9, $+16
+	JNE          skip252
+	MOVQ         (BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z14
+	VFMADD231PS  64(R10), Z0, Z15
+	VFMADD231PS  128(R10), Z0, Z16
+	CMPQ         R8, $+1
+	JLE          rows253
+	MOVQ         8(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z17
+	VFMADD231PS  64(R10), Z0, Z18
+	VFMADD231PS  128(R10), Z0, Z19
+	CMPQ         R8, $+2
+	JLE          rows253
+	MOVQ         16(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z20
+	VFMADD231PS  64(R10), Z0, Z21
+	VFMADD231PS  128(R10), Z0, Z22
+	CMPQ         R8, $+3
+	JLE          rows253
+	MOVQ         24(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z23
+	VFMADD231PS  64(R10), Z0, Z24
+	VFMADD231PS  128(R10), Z0, Z25
+	CMPQ         R8, $+4
+	JLE          rows253
+	MOVQ         32(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z26
+	VFMADD231PS  64(R10), Z0, Z27
+	VFMADD231PS  128(R10), Z0, Z28
+	CMPQ         R8, $+5
+	JLE          rows253
+	MOVQ         40(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z29
+	VFMADD231PS  64(R10), Z0, Z30
+	VFMADD231PS  128(R10), Z0, Z31
 
-rows275:
-	JMP done273
+rows253:
+	JMP done251
 
-skip274:
-	MOVQ         (BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z14
-	VFMADD231PS  64(R9), Z0, Z15
-	VPBROADCASTD R8, Z2
+skip252:
+	MOVQ         (BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z14
+	VFMADD231PS  64(R10), Z0, Z15
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    128(R9), K1, Z1
+	VMOVUPS.Z    128(R10), K1, Z1
 	VFMADD231PS  Z1, Z0, Z16
-	CMPQ         DI, $+1
-	JLE          rows276
-	MOVQ         8(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z17
-	VFMADD231PS  64(R9), Z0, Z18
-	VPBROADCASTD R8, Z2
+	CMPQ         R8, $+1
+	JLE          rows254
+	MOVQ         8(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z17
+	VFMADD231PS  64(R10), Z0, Z18
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    128(R9), K1, Z1
+	VMOVUPS.Z    128(R10), K1, Z1
 	VFMADD231PS  Z1, Z0, Z19
-	CMPQ         DI, $+2
-	JLE          rows276
-	MOVQ         16(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z20
-	VFMADD231PS  64(R9), Z0, Z21
-	VPBROADCASTD R8, Z2
+	CMPQ         R8, $+2
+	JLE          rows254
+	MOVQ         16(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z20
+	VFMADD231PS  64(R10), Z0, Z21
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    128(R9), K1, Z1
+	VMOVUPS.Z    128(R10), K1, Z1
 	VFMADD231PS  Z1, Z0, Z22
-	CMPQ         DI, $+3
-	JLE          rows276
-	MOVQ         24(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z23
-	VFMADD231PS  64(R9), Z0, Z24
-	VPBROADCASTD R8, Z2
+	CMPQ         R8, $+3
+	JLE          rows254
+	MOVQ         24(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z23
+	VFMADD231PS  64(R10), Z0, Z24
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    128(R9), K1, Z1
+	VMOVUPS.Z    128(R10), K1, Z1
 	VFMADD231PS  Z1, Z0, Z25
-	CMPQ         DI, $+4
-	JLE          rows276
-	MOVQ         32(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z26
-	VFMADD231PS  64(R9), Z0, Z27
-	VPBROADCASTD R8, Z2
+	CMPQ         R8, $+4
+	JLE          rows254
+	MOVQ         32(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z26
+	VFMADD231PS  64(R10), Z0, Z27
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    128(R9), K1, Z1
+	VMOVUPS.Z    128(R10), K1, Z1
 	VFMADD231PS  Z1, Z0, Z28
-	CMPQ         DI, $+5
-	JLE          rows276
-	MOVQ         40(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z29
-	VFMADD231PS  64(R9), Z0, Z30
-	VPBROADCASTD R8, Z2
+	CMPQ         R8, $+5
+	JLE          rows254
+	MOVQ         40(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z29
+	VFMADD231PS  64(R10), Z0, Z30
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    128(R9), K1, Z1
+	VMOVUPS.Z    128(R10), K1, Z1
 	VFMADD231PS  Z1, Z0, Z31
 
-rows276:
-done273:
-	JMP chosen266
+rows254:
+done251:
+	JMP chosen244
 
-next272:
-chosen266:
-	MOVQ         120(AX), SI
-	CMPQ         SI, $+1
-	JNE          next278
+next250:
+chosen244:
+	MOVQ         120(AX), DI
+	CMPQ         DI, $+1
+	JNE          next256
 	VBROADCASTSS 136(AX), Z0
 	VMAXPS       Z14, Z0, Z14
 	VMAXPS       Z15, Z0, Z15
@@ -5534,13 +4692,13 @@ chosen266:
 	VMAXPS       Z29, Z0, Z29
 	VMAXPS       Z30, Z0, Z30
 	VMAXPS       Z31, Z0, Z31
-	JMP          chosen277
+	JMP          chosen255
 
-next278:
-chosen277:
-	MOVQ         128(AX), SI
-	CMPQ         SI, $+1
-	JNE          next280
+next256:
+chosen255:
+	MOVQ         128(AX), DI
+	CMPQ         DI, $+1
+	JNE          next258
 	VBROADCASTSS 140(AX), Z0
 	VMINPS       Z14, Z0, Z14
 	VMINPS       Z15, Z0, Z15
@@ -5560,13 +4718,13 @@ chosen277:
 	VMINPS       Z29, Z0, Z29
 	VMINPS       Z30, Z0, Z30
 	VMINPS       Z31, Z0, Z31
-	JMP          chosen279
+	JMP          chosen257
 
-next280:
-chosen279:
-skip263:
+next258:
+chosen257:
+skip240:
 	CMPQ          DX, $+1
-	JNE           skip282
+	JNE           skip260
 	VCVTPS2DQ     Z14, Z14
 	VCVTPS2DQ     Z15, Z15
 	VCVTPS2DQ     Z16, Z16
@@ -5589,7 +4747,7 @@ skip263:
 	MOVQ          184(AX), DI
 	MOVQ          80(AX), R8
 	CMPQ          R8, $+16
-	JNE           skip284
+	JNE           skip262
 	MOVQ          (BX), R9
 	SARQ          $0x20, R9
 	LEAQ          (SI)(R9*1), R9
@@ -5601,7 +4759,7 @@ skip263:
 	VMOVUPS       Y14, (R9)
 	VEXTRACTI32X4 $0x02, Z14, 32(R9)
 	CMPQ          DI, $+1
-	JLE           rows285
+	JLE           rows263
 	MOVQ          8(BX), R9
 	SARQ          $0x20, R9
 	LEAQ          (SI)(R9*1), R9
@@ -5613,7 +4771,7 @@ skip263:
 	VMOVUPS       Y17, (R9)
 	VEXTRACTI32X4 $0x02, Z17, 32(R9)
 	CMPQ          DI, $+2
-	JLE           rows285
+	JLE           rows263
 	MOVQ          16(BX), R9
 	SARQ          $0x20, R9
 	LEAQ          (SI)(R9*1), R9
@@ -5625,7 +4783,7 @@ skip263:
 	VMOVUPS       Y20, (R9)
 	VEXTRACTI32X4 $0x02, Z20, 32(R9)
 	CMPQ          DI, $+3
-	JLE           rows285
+	JLE           rows263
 	MOVQ          24(BX), R9
 	SARQ          $0x20, R9
 	LEAQ          (SI)(R9*1), R9
@@ -5637,7 +4795,7 @@ skip263:
 	VMOVUPS       Y23, (R9)
 	VEXTRACTI32X4 $0x02, Z23, 32(R9)
 	CMPQ          DI, $+4
-	JLE           rows285
+	JLE           rows263
 	MOVQ          32(BX), R9
 	SARQ          $0x20, R9
 	LEAQ          (SI)(R9*1), R9
@@ -5649,7 +4807,7 @@ skip263:
 	VMOVUPS       Y26, (R9)
 	VEXTRACTI32X4 $0x02, Z26, 32(R9)
 	CMPQ          DI, $+5
-	JLE           rows285
+	JLE           rows263
 	MOVQ          40(BX), R9
 	SARQ          $0x20, R9
 	LEAQ          (SI)(R9*1), R9
@@ -5661,10 +4819,10 @@ skip263:
 	VMOVUPS       Y29, (R9)
 	VEXTRACTI32X4 $0x02, Z29, 32(R9)
 
-rows285:
-	JMP done283
+rows263:
+	JMP done261
 
-skip284:
+skip262:
 	MOVQ         (BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*1), R9
@@ -5681,7 +4839,7 @@ skip284:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVDQU8     X16, K1, 32(R9)
 	CMPQ         DI, $+1
-	JLE          rows286
+	JLE          rows264
 	MOVQ         8(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*1), R9
@@ -5698,7 +4856,7 @@ skip284:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVDQU8     X19, K1, 32(R9)
 	CMPQ         DI, $+2
-	JLE          rows286
+	JLE          rows264
 	MOVQ         16(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*1), R9
@@ -5715,7 +4873,7 @@ skip284:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVDQU8     X22, K1, 32(R9)
 	CMPQ         DI, $+3
-	JLE          rows286
+	JLE          rows264
 	MOVQ         24(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*1), R9
@@ -5732,7 +4890,7 @@ skip284:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVDQU8     X25, K1, 32(R9)
 	CMPQ         DI, $+4
-	JLE          rows286
+	JLE          rows264
 	MOVQ         32(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*1), R9
@@ -5749,7 +4907,7 @@ skip284:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVDQU8     X28, K1, 32(R9)
 	CMPQ         DI, $+5
-	JLE          rows286
+	JLE          rows264
 	MOVQ         40(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*1), R9
@@ -5766,16 +4924,16 @@ skip284:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVDQU8     X31, K1, 32(R9)
 
-rows286:
-done283:
-	JMP done281
+rows264:
+done261:
+	JMP done259
 
-skip282:
+skip260:
 	MOVQ    88(AX), SI
 	MOVQ    184(AX), DI
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+16
-	JNE     skip288
+	JNE     skip266
 	MOVQ    (BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
@@ -5783,7 +4941,7 @@ skip282:
 	VMOVUPS Z15, 64(R9)
 	VMOVUPS Z16, 128(R9)
 	CMPQ    DI, $+1
-	JLE     rows289
+	JLE     rows267
 	MOVQ    8(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
@@ -5791,7 +4949,7 @@ skip282:
 	VMOVUPS Z18, 64(R9)
 	VMOVUPS Z19, 128(R9)
 	CMPQ    DI, $+2
-	JLE     rows289
+	JLE     rows267
 	MOVQ    16(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
@@ -5799,7 +4957,7 @@ skip282:
 	VMOVUPS Z21, 64(R9)
 	VMOVUPS Z22, 128(R9)
 	CMPQ    DI, $+3
-	JLE     rows289
+	JLE     rows267
 	MOVQ    24(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
@@ -5807,7 +4965,7 @@ skip282:
 	VMOVUPS Z24, 64(R9)
 	VMOVUPS Z25, 128(R9)
 	CMPQ    DI, $+4
-	JLE     rows289
+	JLE     rows267
 	MOVQ    32(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
@@ -5815,7 +4973,7 @@ skip282:
 	VMOVUPS Z27, 64(R9)
 	VMOVUPS Z28, 128(R9)
 	CMPQ    DI, $+5
-	JLE     rows289
+	JLE     rows267
 	MOVQ    40(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
@@ -5823,10 +4981,10 @@ skip282:
 	VMOVUPS Z30, 64(R9)
 	VMOVUPS Z31, 128(R9)
 
-rows289:
-	JMP done287
+rows267:
+	JMP done265
 
-skip288:
+skip266:
 	MOVQ         (BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -5836,7 +4994,7 @@ skip288:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVUPS      Z16, K1, 128(R9)
 	CMPQ         DI, $+1
-	JLE          rows290
+	JLE          rows268
 	MOVQ         8(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -5846,7 +5004,7 @@ skip288:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVUPS      Z19, K1, 128(R9)
 	CMPQ         DI, $+2
-	JLE          rows290
+	JLE          rows268
 	MOVQ         16(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -5856,7 +5014,7 @@ skip288:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVUPS      Z22, K1, 128(R9)
 	CMPQ         DI, $+3
-	JLE          rows290
+	JLE          rows268
 	MOVQ         24(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -5866,7 +5024,7 @@ skip288:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVUPS      Z25, K1, 128(R9)
 	CMPQ         DI, $+4
-	JLE          rows290
+	JLE          rows268
 	MOVQ         32(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -5876,7 +5034,7 @@ skip288:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVUPS      Z28, K1, 128(R9)
 	CMPQ         DI, $+5
-	JLE          rows290
+	JLE          rows268
 	MOVQ         40(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -5886,27 +5044,27 @@ skip288:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVUPS      Z31, K1, 128(R9)
 
-rows290:
-done287:
-done281:
+rows268:
+done265:
+done259:
 	MOVQ 184(AX), SI
 	LEAQ (BX)(SI*8), BX
 	CMPQ BX, 176(AX)
-	JLT  loop147
+	JLT  loop136
 	MOVQ CX, 152(AX)
 	VZEROUPPER
 	RET
 
-next146:
+next135:
 	MOVQ    72(AX), DX
 	CMPQ    DX, $+2
-	JNE     next291
+	JNE     next269
 	PCALIGN $+32
 
-loop292:
+loop270:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+6
-	JNE  next294
+	JNE  next272
 
 	// 6 rows of 2 vectors
 	MOVQ    48(AX), DX
@@ -5949,18 +5107,18 @@ loop292:
 	MOVQ    40(AX), R11
 	MOVQ    (AX), R12
 	CMPQ    R12, $+0
-	JNE     next296
+	JNE     next274
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop297:
+loop275:
 	MOVQ    (R12), R13
 	MOVQ    R13, R14
 	MOVQ    160(AX), R15
 	ADDQ    32(AX), R14
 	PCALIGN $+32
 
-loop298:
+loop276:
 	VMOVUPS      (R11), Z0
 	VMOVUPS      64(R11), Z1
 	VBROADCASTSS (DX)(R13*1), Z2
@@ -5986,74 +5144,27 @@ loop298:
 	PREFETCHT1   (CX)
 	ADDQ         R15, CX
 	CMPQ         R13, R14
-	JLT          loop298
+	JLT          loop276
 	ADDQ         $+8, R12
 	CMPQ         R12, 24(AX)
-	JLT          loop297
-	JMP          chosen295
+	JLT          loop275
+	JMP          chosen273
 
-next296:
-	MOVQ    (AX), R12
-	CMPQ    R12, $+4
-	JNE     next299
-	MOVQ    16(AX), R12
-	PCALIGN $+32
-
-loop300:
-	MOVQ      (R12), R13
-	VMOVUPS   (R11), Z0
-	VMOVUPS   64(R11), Z1
-	LEAQ      (DX)(R13*1), R14
-	VPMOVZXBD (R14), Z2
-	VPDPWSSD  Z0, Z2, Z20
-	VPMOVZXBD 16(R14), Z2
-	VPDPWSSD  Z1, Z2, Z21
-	LEAQ      (SI)(R13*1), R14
-	VPMOVZXBD (R14), Z2
-	VPDPWSSD  Z0, Z2, Z22
-	VPMOVZXBD 16(R14), Z2
-	VPDPWSSD  Z1, Z2, Z23
-	LEAQ      (DI)(R13*1), R14
-	VPMOVZXBD (R14), Z2
-	VPDPWSSD  Z0, Z2, Z24
-	VPMOVZXBD 16(R14), Z2
-	VPDPWSSD  Z1, Z2, Z25
-	LEAQ      (R8)(R13*1), R14
-	VPMOVZXBD (R14), Z2
-	VPDPWSSD  Z0, Z2, Z26
-	VPMOVZXBD 16(R14), Z2
-	VPDPWSSD  Z1, Z2, Z27
-	LEAQ      (R9)(R13*1), R14
-	VPMOVZXBD (R14), Z2
-	VPDPWSSD  Z0, Z2, Z28
-	VPMOVZXBD 16(R14), Z2
-	VPDPWSSD  Z1, Z2, Z29
-	LEAQ      (R10)(R13*1), R14
-	VPMOVZXBD (R14), Z2
-	VPDPWSSD  Z0, Z2, Z30
-	VPMOVZXBD 16(R14), Z2
-	VPDPWSSD  Z1, Z2, Z31
-	ADDQ      $+128, R11
-	ADDQ      $+8, R12
-	CMPQ      R12, 24(AX)
-	JLT       loop300
-	JMP       chosen295
-
-next299:
+next274:
 	MOVQ    (AX), R12
 	CMPQ    R12, $+1
-	JNE     next301
+	JNE     next277
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop302:
+loop278:
 	MOVQ    (R12), R13
 	MOVQ    R13, R14
 	MOVQ    160(AX), R15
 	ADDQ    32(AX), R14
 	PCALIGN $+32
 
-loop303:
+loop279:
 	VPMOVSXBW    (R11), Z0
 	VPMOVSXBW    32(R11), Z1
 	VBROADCASTSS (DX)(R13*1), Z2
@@ -6091,27 +5202,27 @@ loop303:
 	PREFETCHT1   (CX)
 	ADDQ         R15, CX
 	CMPQ         R13, R14
-	JLT          loop303
+	JLT          loop279
 	ADDQ         $+8, R12
 	CMPQ         R12, 24(AX)
-	JLT          loop302
-	JMP          chosen295
+	JLT          loop278
+	JMP          chosen273
 
-next301:
+next277:
 	MOVQ    (AX), R12
 	CMPQ    R12, $+2
-	JNE     next304
+	JNE     next280
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop305:
+loop281:
 	MOVQ    (R12), R13
 	MOVQ    R13, R14
 	MOVQ    160(AX), R15
 	ADDQ    32(AX), R14
 	PCALIGN $+32
 
-loop306:
+loop282:
 	VMOVUPS      (R11), Z0
 	VMOVUPS      64(R11), Z1
 	VBROADCASTSS (DX)(R13*1), Z2
@@ -6149,83 +5260,59 @@ loop306:
 	PREFETCHT1   (CX)
 	ADDQ         R15, CX
 	CMPQ         R13, R14
-	JLT          loop306
+	JLT          loop282
 	ADDQ         $+8, R12
 	CMPQ         R12, 24(AX)
-	JLT          loop305
-	JMP          chosen295
+	JLT          loop281
+	JMP          chosen273
 
-next304:
+next280:
 	MOVQ    (AX), R12
 	CMPQ    R12, $+3
-	JNE     next307
+	JNE     next283
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop308:
-	MOVQ      (R12), R13
-	VMOVUPS   (R11), Z0
-	VMOVUPS   64(R11), Z1
-	LEAQ      (DX)(R13*1), R14
-	VPMOVZXBD (R14), Z2
-	VPMADDWD  Z0, Z2, Z2
-	VPADDD    Z2, Z20, Z20
-	VPMOVZXBD 16(R14), Z2
-	VPMADDWD  Z1, Z2, Z2
-	VPADDD    Z2, Z21, Z21
-	LEAQ      (SI)(R13*1), R14
-	VPMOVZXBD (R14), Z2
-	VPMADDWD  Z0, Z2, Z2
-	VPADDD    Z2, Z22, Z22
-	VPMOVZXBD 16(R14), Z2
-	VPMADDWD  Z1, Z2, Z2
-	VPADDD    Z2, Z23, Z23
-	LEAQ      (DI)(R13*1), R14
-	VPMOVZXBD (R14), Z2
-	VPMADDWD  Z0, Z2, Z2
-	VPADDD    Z2, Z24, Z24
-	VPMOVZXBD 16(R14), Z2
-	VPMADDWD  Z1, Z2, Z2
-	VPADDD    Z2, Z25, Z25
-	LEAQ      (R8)(R13*1), R14
-	VPMOVZXBD (R14), Z2
-	VPMADDWD  Z0, Z2, Z2
-	VPADDD    Z2, Z26, Z26
-	VPMOVZXBD 16(R14), Z2
-	VPMADDWD  Z1, Z2, Z2
-	VPADDD    Z2, Z27, Z27
-	LEAQ      (R9)(R13*1), R14
-	VPMOVZXBD (R14), Z2
-	VPMADDWD  Z0, Z2, Z2
-	VPADDD    Z2, Z28, Z28
-	VPMOVZXBD 16(R14), Z2
-	VPMADDWD  Z1, Z2, Z2
-	VPADDD    Z2, Z29, Z29
-	LEAQ      (R10)(R13*1), R14
-	VPMOVZXBD (R14), Z2
-	VPMADDWD  Z0, Z2, Z2
-	VPADDD    Z2, Z30, Z30
-	VPMOVZXBD 16(R14), Z2
-	VPMADDWD  Z1, Z2, Z2
-	VPADDD    Z2, Z31, Z31
-	ADDQ      $+128, R11
-	ADDQ      $+8, R12
-	CMPQ      R12, 24(AX)
-	JLT       loop308
-	JMP       chosen295
+loop284:
+	MOVQ        (R12), R13
+	VMOVUPS     (R11), Z0
+	VMOVUPS     64(R11), Z1
+	LEAQ        (DX)(R13*1), R14
+	VFMADD231PS (R14), Z0, Z20
+	VFMADD231PS 64(R14), Z1, Z21
+	LEAQ        (SI)(R13*1), R14
+	VFMADD231PS (R14), Z0, Z22
+	VFMADD231PS 64(R14), Z1, Z23
+	LEAQ        (DI)(R13*1), R14
+	VFMADD231PS (R14), Z0, Z24
+	VFMADD231PS 64(R14), Z1, Z25
+	LEAQ        (R8)(R13*1), R14
+	VFMADD231PS (R14), Z0, Z26
+	VFMADD231PS 64(R14), Z1, Z27
+	LEAQ        (R9)(R13*1), R14
+	VFMADD231PS (R14), Z0, Z28
+	VFMADD231PS 64(R14), Z1, Z29
+	LEAQ        (R10)(R13*1), R14
+	VFMADD231PS (R14), Z0, Z30
+	VFMADD231PS 64(R14), Z1, Z31
+	ADDQ        $+128, R11
+	ADDQ        $+8, R12
+	CMPQ        R12, 24(AX)
+	JLT         loop284
+	JMP         chosen273
 
-next307:
+next283:
 	MOVQ    (AX), R12
-	CMPQ    R12, $+5
-	JNE     next309
+	CMPQ    R12, $+4
+	JNE     next285
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop310:
+loop286:
 	MOVQ   (R12), R13
 	MOVQ   (R11), R14
 	CMPQ   R14, $+0
-	JLE    skip312
+	JLE    skip288
 	VPADDD (DX)(R13*1), Z20, Z20
 	VPADDD 64(DX)(R13*1), Z21, Z21
 	VPADDD (SI)(R13*1), Z22, Z22
@@ -6238,9 +5325,9 @@ loop310:
 	VPADDD 64(R9)(R13*1), Z29, Z29
 	VPADDD (R10)(R13*1), Z30, Z30
 	VPADDD 64(R10)(R13*1), Z31, Z31
-	JMP    done311
+	JMP    done287
 
-skip312:
+skip288:
 	VPSUBD (DX)(R13*1), Z20, Z20
 	VPSUBD 64(DX)(R13*1), Z21, Z21
 	VPSUBD (SI)(R13*1), Z22, Z22
@@ -6254,21 +5341,21 @@ skip312:
 	VPSUBD (R10)(R13*1), Z30, Z30
 	VPSUBD 64(R10)(R13*1), Z31, Z31
 
-done311:
+done287:
 	ADDQ $+8, R11
 	ADDQ $+8, R12
 	CMPQ R12, 24(AX)
-	JLT  loop310
-	JMP  chosen295
+	JLT  loop286
+	JMP  chosen273
 
-next309:
-chosen295:
-	JMP chosen293
+next285:
+chosen273:
+	JMP chosen271
 
-next294:
+next272:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+5
-	JNE  next313
+	JNE  next289
 
 	// 5 rows of 2 vectors
 	MOVQ    48(AX), DX
@@ -6305,18 +5392,18 @@ next294:
 	MOVQ    40(AX), R10
 	MOVQ    (AX), R11
 	CMPQ    R11, $+0
-	JNE     next315
+	JNE     next291
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop316:
+loop292:
 	MOVQ    (R11), R12
 	MOVQ    R12, R13
 	MOVQ    160(AX), R14
 	ADDQ    32(AX), R13
 	PCALIGN $+32
 
-loop317:
+loop293:
 	VMOVUPS      (R10), Z0
 	VMOVUPS      64(R10), Z1
 	VBROADCASTSS (DX)(R12*1), Z2
@@ -6339,69 +5426,27 @@ loop317:
 	PREFETCHT1   (CX)
 	ADDQ         R14, CX
 	CMPQ         R12, R13
-	JLT          loop317
+	JLT          loop293
 	ADDQ         $+8, R11
 	CMPQ         R11, 24(AX)
-	JLT          loop316
-	JMP          chosen314
+	JLT          loop292
+	JMP          chosen290
 
-next315:
-	MOVQ    (AX), R11
-	CMPQ    R11, $+4
-	JNE     next318
-	MOVQ    16(AX), R11
-	PCALIGN $+32
-
-loop319:
-	MOVQ      (R11), R12
-	VMOVUPS   (R10), Z0
-	VMOVUPS   64(R10), Z1
-	LEAQ      (DX)(R12*1), R13
-	VPMOVZXBD (R13), Z2
-	VPDPWSSD  Z0, Z2, Z20
-	VPMOVZXBD 16(R13), Z2
-	VPDPWSSD  Z1, Z2, Z21
-	LEAQ      (SI)(R12*1), R13
-	VPMOVZXBD (R13), Z2
-	VPDPWSSD  Z0, Z2, Z22
-	VPMOVZXBD 16(R13), Z2
-	VPDPWSSD  Z1, Z2, Z23
-	LEAQ      (DI)(R12*1), R13
-	VPMOVZXBD (R13), Z2
-	VPDPWSSD  Z0, Z2, Z24
-	VPMOVZXBD 16(R13), Z2
-	VPDPWSSD  Z1, Z2, Z25
-	LEAQ      (R8)(R12*1), R13
-	VPMOVZXBD (R13), Z2
-	VPDPWSSD  Z0, Z2, Z26
-	VPMOVZXBD 16(R13), Z2
-	VPDPWSSD  Z1, Z2, Z27
-	LEAQ      (R9)(R12*1), R13
-	VPMOVZXBD (R13), Z2
-	VPDPWSSD  Z0, Z2, Z28
-	VPMOVZXBD 16(R13), Z2
-	VPDPWSSD  Z1, Z2, Z29
-	ADDQ      $+128, R10
-	ADDQ      $+8, R11
-	CMPQ      R11, 24(AX)
-	JLT       loop319
-	JMP       chosen314
-
-next318:
+next291:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+1
-	JNE     next320
+	JNE     next294
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop321:
+loop295:
 	MOVQ    (R11), R12
 	MOVQ    R12, R13
 	MOVQ    160(AX), R14
 	ADDQ    32(AX), R13
 	PCALIGN $+32
 
-loop322:
+loop296:
 	VPMOVSXBW    (R10), Z0
 	VPMOVSXBW    32(R10), Z1
 	VBROADCASTSS (DX)(R12*1), Z2
@@ -6434,27 +5479,27 @@ loop322:
 	PREFETCHT1   (CX)
 	ADDQ         R14, CX
 	CMPQ         R12, R13
-	JLT          loop322
+	JLT          loop296
 	ADDQ         $+8, R11
 	CMPQ         R11, 24(AX)
-	JLT          loop321
-	JMP          chosen314
+	JLT          loop295
+	JMP          chosen290
 
-next320:
+next294:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+2
-	JNE     next323
+	JNE     next297
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop324:
+loop298:
 	MOVQ    (R11), R12
 	MOVQ    R12, R13
 	MOVQ    160(AX), R14
 	ADDQ    32(AX), R13
 	PCALIGN $+32
 
-loop325:
+loop299:
 	VMOVUPS      (R10), Z0
 	VMOVUPS      64(R10), Z1
 	VBROADCASTSS (DX)(R12*1), Z2
@@ -6487,76 +5532,56 @@ loop325:
 	PREFETCHT1   (CX)
 	ADDQ         R14, CX
 	CMPQ         R12, R13
-	JLT          loop325
+	JLT          loop299
 	ADDQ         $+8, R11
 	CMPQ         R11, 24(AX)
-	JLT          loop324
-	JMP          chosen314
+	JLT          loop298
+	JMP          chosen290
 
-next323:
+next297:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+3
-	JNE     next326
+	JNE     next300
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop327:
-	MOVQ      (R11), R12
-	VMOVUPS   (R10), Z0
-	VMOVUPS   64(R10), Z1
-	LEAQ      (DX)(R12*1), R13
-	VPMOVZXBD (R13), Z2
-	VPMADDWD  Z0, Z2, Z2
-	VPADDD    Z2, Z20, Z20
-	VPMOVZXBD 16(R13), Z2
-	VPMADDWD  Z1, Z2, Z2
-	VPADDD    Z2, Z21, Z21
-	LEAQ      (SI)(R12*1), R13
-	VPMOVZXBD (R13), Z2
-	VPMADDWD  Z0, Z2, Z2
-	VPADDD    Z2, Z22, Z22
-	VPMOVZXBD 16(R13), Z2
-	VPMADDWD  Z1, Z2, Z2
-	VPADDD    Z2, Z23, Z23
-	LEAQ      (DI)(R12*1), R13
-	VPMOVZXBD (R13), Z2
-	VPMADDWD  Z0, Z2, Z2
-	VPADDD    Z2, Z24, Z24
-	VPMOVZXBD 16(R13), Z2
-	VPMADDWD  Z1, Z2, Z2
-	VPADDD    Z2, Z25, Z25
-	LEAQ      (R8)(R12*1), R13
-	VPMOVZXBD (R13), Z2
-	VPMADDWD  Z0, Z2, Z2
-	VPADDD    Z2, Z26, Z26
-	VPMOVZXBD 16(R13), Z2
-	VPMADDWD  Z1, Z2, Z2
-	VPADDD    Z2, Z27, Z27
-	LEAQ      (R9)(R12*1), R13
-	VPMOVZXBD (R13), Z2
-	VPMADDWD  Z0, Z2, Z2
-	VPADDD    Z2, Z28, Z28
-	VPMOVZXBD 16(R13), Z2
-	VPMADDWD  Z1, Z2, Z2
-	VPADDD    Z2, Z29, Z29
-	ADDQ      $+128, R10
-	ADDQ      $+8, R11
-	CMPQ      R11, 24(AX)
-	JLT       loop327
-	JMP       chosen314
+loop301:
+	MOVQ        (R11), R12
+	VMOVUPS     (R10), Z0
+	VMOVUPS     64(R10), Z1
+	LEAQ        (DX)(R12*1), R13
+	VFMADD231PS (R13), Z0, Z20
+	VFMADD231PS 64(R13), Z1, Z21
+	LEAQ        (SI)(R12*1), R13
+	VFMADD231PS (R13), Z0, Z22
+	VFMADD231PS 64(R13), Z1, Z23
+	LEAQ        (DI)(R12*1), R13
+	VFMADD231PS (R13), Z0, Z24
+	VFMADD231PS 64(R13), Z1, Z25
+	LEAQ        (R8)(R12*1), R13
+	VFMADD231PS (R13), Z0, Z26
+	VFMADD231PS 64(R13), Z1, Z27
+	LEAQ        (R9)(R12*1), R13
+	VFMADD231PS (R13), Z0, Z28
+	VFMADD231PS 64(R13), Z1, Z29
+	ADDQ        $+128, R10
+	ADDQ        $+8, R11
+	CMPQ        R11, 24(AX)
+	JLT         loop301
+	JMP         chosen290
 
-next326:
+next300:
 	MOVQ    (AX), R11
-	CMPQ    R11, $+5
-	JNE     next328
+	CMPQ    R11, $+4
+	JNE     next302
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop329:
+loop303:
 	MOVQ   (R11), R12
 	MOVQ   (R10), R13
 	CMPQ   R13, $+0
-	JLE    skip331
+	JLE    skip305
 	VPADDD (DX)(R12*1), Z20, Z20
 	VPADDD 64(DX)(R12*1), Z21, Z21
 	VPADDD (SI)(R12*1), Z22, Z22
@@ -6567,9 +5592,9 @@ loop329:
 	VPADDD 64(R8)(R12*1), Z27, Z27
 	VPADDD (R9)(R12*1), Z28, Z28
 	VPADDD 64(R9)(R12*1), Z29, Z29
-	JMP    done330
+	JMP    done304
 
-skip331:
+skip305:
 	VPSUBD (DX)(R12*1), Z20, Z20
 	VPSUBD 64(DX)(R12*1), Z21, Z21
 	VPSUBD (SI)(R12*1), Z22, Z22
@@ -6581,21 +5606,21 @@ skip331:
 	VPSUBD (R9)(R12*1), Z28, Z28
 	VPSUBD 64(R9)(R12*1), Z29, Z29
 
-done330:
+done304:
 	ADDQ $+8, R10
 	ADDQ $+8, R11
 	CMPQ R11, 24(AX)
-	JLT  loop329
-	JMP  chosen314
+	JLT  loop303
+	JMP  chosen290
 
-next328:
-chosen314:
-	JMP chosen293
+next302:
+chosen290:
+	JMP chosen271
 
-next313:
+next289:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+4
-	JNE  next332
+	JNE  next306
 
 	// 4 rows of 2 vectors
 	MOVQ    48(AX), DX
@@ -6626,18 +5651,18 @@ next313:
 	MOVQ    40(AX), R9
 	MOVQ    (AX), R10
 	CMPQ    R10, $+0
-	JNE     next334
+	JNE     next308
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop335:
+loop309:
 	MOVQ    (R10), R11
 	MOVQ    R11, R12
 	MOVQ    160(AX), R13
 	ADDQ    32(AX), R12
 	PCALIGN $+32
 
-loop336:
+loop310:
 	VMOVUPS      (R9), Z0
 	VMOVUPS      64(R9), Z1
 	VBROADCASTSS (DX)(R11*1), Z2
@@ -6657,64 +5682,27 @@ loop336:
 	PREFETCHT1   (CX)
 	ADDQ         R13, CX
 	CMPQ         R11, R12
-	JLT          loop336
+	JLT          loop310
 	ADDQ         $+8, R10
 	CMPQ         R10, 24(AX)
-	JLT          loop335
-	JMP          chosen333
+	JLT          loop309
+	JMP          chosen307
 
-next334:
-	MOVQ    (AX), R10
-	CMPQ    R10, $+4
-	JNE     next337
-	MOVQ    16(AX), R10
-	PCALIGN $+32
-
-loop338:
-	MOVQ      (R10), R11
-	VMOVUPS   (R9), Z0
-	VMOVUPS   64(R9), Z1
-	LEAQ      (DX)(R11*1), R12
-	VPMOVZXBD (R12), Z2
-	VPDPWSSD  Z0, Z2, Z20
-	VPMOVZXBD 16(R12), Z2
-	VPDPWSSD  Z1, Z2, Z21
-	LEAQ      (SI)(R11*1), R12
-	VPMOVZXBD (R12), Z2
-	VPDPWSSD  Z0, Z2, Z22
-	VPMOVZXBD 16(R12), Z2
-	VPDPWSSD  Z1, Z2, Z23
-	LEAQ      (DI)(R11*1), R12
-	VPMOVZXBD (R12), Z2
-	VPDPWSSD  Z0, Z2, Z24
-	VPMOVZXBD 16(R12), Z2
-	VPDPWSSD  Z1, Z2, Z25
-	LEAQ      (R8)(R11*1), R12
-	VPMOVZXBD (R12), Z2
-	VPDPWSSD  Z0, Z2, Z26
-	VPMOVZXBD 16(R12), Z2
-	VPDPWSSD  Z1, Z2, Z27
-	ADDQ      $+128, R9
-	ADDQ      $+8, R10
-	CMPQ      R10, 24(AX)
-	JLT       loop338
-	JMP       chosen333
-
-next337:
+next308:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+1
-	JNE     next339
+	JNE     next311
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop340:
+loop312:
 	MOVQ    (R10), R11
 	MOVQ    R11, R12
 	MOVQ    160(AX), R13
 	ADDQ    32(AX), R12
 	PCALIGN $+32
 
-loop341:
+loop313:
 	VPMOVSXBW    (R9), Z0
 	VPMOVSXBW    32(R9), Z1
 	VBROADCASTSS (DX)(R11*1), Z2
@@ -6742,27 +5730,27 @@ loop341:
 	PREFETCHT1   (CX)
 	ADDQ         R13, CX
 	CMPQ         R11, R12
-	JLT          loop341
+	JLT          loop313
 	ADDQ         $+8, R10
 	CMPQ         R10, 24(AX)
-	JLT          loop340
-	JMP          chosen333
+	JLT          loop312
+	JMP          chosen307
 
-next339:
+next311:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+2
-	JNE     next342
+	JNE     next314
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop343:
+loop315:
 	MOVQ    (R10), R11
 	MOVQ    R11, R12
 	MOVQ    160(AX), R13
 	ADDQ    32(AX), R12
 	PCALIGN $+32
 
-loop344:
+loop316:
 	VMOVUPS      (R9), Z0
 	VMOVUPS      64(R9), Z1
 	VBROADCASTSS (DX)(R11*1), Z2
@@ -6790,69 +5778,53 @@ loop344:
 	PREFETCHT1   (CX)
 	ADDQ         R13, CX
 	CMPQ         R11, R12
-	JLT          loop344
+	JLT          loop316
 	ADDQ         $+8, R10
 	CMPQ         R10, 24(AX)
-	JLT          loop343
-	JMP          chosen333
+	JLT          loop315
+	JMP          chosen307
 
-next342:
+next314:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+3
-	JNE     next345
+	JNE     next317
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop346:
-	MOVQ      (R10), R11
-	VMOVUPS   (R9), Z0
-	VMOVUPS   64(R9), Z1
-	LEAQ      (DX)(R11*1), R12
-	VPMOVZXBD (R12), Z2
-	VPMADDWD  Z0, Z2, Z2
-	VPADDD    Z2, Z20, Z20
-	VPMOVZXBD 16(R12), Z2
-	VPMADDWD  Z1, Z2, Z2
-	VPADDD    Z2, Z21, Z21
-	LEAQ      (SI)(R11*1), R12
-	VPMOVZXBD (R12), Z2
-	VPMADDWD  Z0, Z2, Z2
-	VPADDD    Z2, Z22, Z22
-	VPMOVZXBD 16(R12), Z2
-	VPMADDWD  Z1, Z2, Z2
-	VPADDD    Z2, Z23, Z23
-	LEAQ      (DI)(R11*1), R12
-	VPMOVZXBD (R12), Z2
-	VPMADDWD  Z0, Z2, Z2
-	VPADDD    Z2, Z24, Z24
-	VPMOVZXBD 16(R12), Z2
-	VPMADDWD  Z1, Z2, Z2
-	VPADDD    Z2, Z25, Z25
-	LEAQ      (R8)(R11*1), R12
-	VPMOVZXBD (R12), Z2
-	VPMADDWD  Z0, Z2, Z2
-	VPADDD    Z2, Z26, Z26
-	VPMOVZXBD 16(R12), Z2
-	VPMADDWD  Z1, Z2, Z2
-	VPADDD    Z2, Z27, Z27
-	ADDQ      $+128, R9
-	ADDQ      $+8, R10
-	CMPQ      R10, 24(AX)
-	JLT       loop346
-	JMP       chosen333
+loop318:
+	MOVQ        (R10), R11
+	VMOVUPS     (R9), Z0
+	VMOVUPS     64(R9), Z1
+	LEAQ        (DX)(R11*1), R12
+	VFMADD231PS (R12), Z0, Z20
+	VFMADD231PS 64(R12), Z1, Z21
+	LEAQ        (SI)(R11*1), R12
+	VFMADD231PS (R12), Z0, Z22
+	VFMADD231PS 64(R12), Z1, Z23
+	LEAQ        (DI)(R11*1), R12
+	VFMADD231PS (R12), Z0, Z24
+	VFMADD231PS 64(R12), Z1, Z25
+	LEAQ        (R8)(R11*1), R12
+	VFMADD231PS (R12), Z0, Z26
+	VFMADD231PS 64(R12), Z1, Z27
+	ADDQ        $+128, R9
+	ADDQ        $+8, R10
+	CMPQ        R10, 24(AX)
+	JLT         loop318
+	JMP         chosen307
 
-next345:
+next317:
 	MOVQ    (AX), R10
-	CMPQ    R10, $+5
-	JNE     next347
+	CMPQ    R10, $+4
+	JNE     next319
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop348:
+loop320:
 	MOVQ   (R10), R11
 	MOVQ   (R9), R12
 	CMPQ   R12, $+0
-	JLE    skip350
+	JLE    skip322
 	VPADDD (DX)(R11*1), Z20, Z20
 	VPADDD 64(DX)(R11*1), Z21, Z21
 	VPADDD (SI)(R11*1), Z22, Z22
@@ -6861,9 +5833,9 @@ loop348:
 	VPADDD 64(DI)(R11*1), Z25, Z25
 	VPADDD (R8)(R11*1), Z26, Z26
 	VPADDD 64(R8)(R11*1), Z27, Z27
-	JMP    done349
+	JMP    done321
 
-skip350:
+skip322:
 	VPSUBD (DX)(R11*1), Z20, Z20
 	VPSUBD 64(DX)(R11*1), Z21, Z21
 	VPSUBD (SI)(R11*1), Z22, Z22
@@ -6873,21 +5845,21 @@ skip350:
 	VPSUBD (R8)(R11*1), Z26, Z26
 	VPSUBD 64(R8)(R11*1), Z27, Z27
 
-done349:
+done321:
 	ADDQ $+8, R9
 	ADDQ $+8, R10
 	CMPQ R10, 24(AX)
-	JLT  loop348
-	JMP  chosen333
+	JLT  loop320
+	JMP  chosen307
 
-next347:
-chosen333:
-	JMP chosen293
+next319:
+chosen307:
+	JMP chosen271
 
-next332:
+next306:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+3
-	JNE  next351
+	JNE  next323
 
 	// 3 rows of 2 vectors
 	MOVQ    48(AX), DX
@@ -6912,18 +5884,18 @@ next332:
 	MOVQ    40(AX), R8
 	MOVQ    (AX), R9
 	CMPQ    R9, $+0
-	JNE     next353
+	JNE     next325
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop354:
+loop326:
 	MOVQ    (R9), R10
 	MOVQ    R10, R11
 	MOVQ    160(AX), R12
 	ADDQ    32(AX), R11
 	PCALIGN $+32
 
-loop355:
+loop327:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VBROADCASTSS (DX)(R10*1), Z2
@@ -6940,59 +5912,27 @@ loop355:
 	PREFETCHT1   (CX)
 	ADDQ         R12, CX
 	CMPQ         R10, R11
-	JLT          loop355
+	JLT          loop327
 	ADDQ         $+8, R9
 	CMPQ         R9, 24(AX)
-	JLT          loop354
-	JMP          chosen352
+	JLT          loop326
+	JMP          chosen324
 
-next353:
-	MOVQ    (AX), R9
-	CMPQ    R9, $+4
-	JNE     next356
-	MOVQ    16(AX), R9
-	PCALIGN $+32
-
-loop357:
-	MOVQ      (R9), R10
-	VMOVUPS   (R8), Z0
-	VMOVUPS   64(R8), Z1
-	LEAQ      (DX)(R10*1), R11
-	VPMOVZXBD (R11), Z2
-	VPDPWSSD  Z0, Z2, Z20
-	VPMOVZXBD 16(R11), Z2
-	VPDPWSSD  Z1, Z2, Z21
-	LEAQ      (SI)(R10*1), R11
-	VPMOVZXBD (R11), Z2
-	VPDPWSSD  Z0, Z2, Z22
-	VPMOVZXBD 16(R11), Z2
-	VPDPWSSD  Z1, Z2, Z23
-	LEAQ      (DI)(R10*1), R11
-	VPMOVZXBD (R11), Z2
-	VPDPWSSD  Z0, Z2, Z24
-	VPMOVZXBD 16(R11), Z2
-	VPDPWSSD  Z1, Z2, Z25
-	ADDQ      $+128, R8
-	ADDQ      $+8, R9
-	CMPQ      R9, 24(AX)
-	JLT       loop357
-	JMP       chosen352
-
-next356:
+next325:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+1
-	JNE     next358
+	JNE     next328
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop359:
+loop329:
 	MOVQ    (R9), R10
 	MOVQ    R10, R11
 	MOVQ    160(AX), R12
 	ADDQ    32(AX), R11
 	PCALIGN $+32
 
-loop360:
+loop330:
 	VPMOVSXBW    (R8), Z0
 	VPMOVSXBW    32(R8), Z1
 	VBROADCASTSS (DX)(R10*1), Z2
@@ -7015,27 +5955,27 @@ loop360:
 	PREFETCHT1   (CX)
 	ADDQ         R12, CX
 	CMPQ         R10, R11
-	JLT          loop360
+	JLT          loop330
 	ADDQ         $+8, R9
 	CMPQ         R9, 24(AX)
-	JLT          loop359
-	JMP          chosen352
+	JLT          loop329
+	JMP          chosen324
 
-next358:
+next328:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+2
-	JNE     next361
+	JNE     next331
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop362:
+loop332:
 	MOVQ    (R9), R10
 	MOVQ    R10, R11
 	MOVQ    160(AX), R12
 	ADDQ    32(AX), R11
 	PCALIGN $+32
 
-loop363:
+loop333:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VBROADCASTSS (DX)(R10*1), Z2
@@ -7058,71 +5998,59 @@ loop363:
 	PREFETCHT1   (CX)
 	ADDQ         R12, CX
 	CMPQ         R10, R11
-	JLT          loop363
+	JLT          loop333
 	ADDQ         $+8, R9
 	CMPQ         R9, 24(AX)
-	JLT          loop362
-	JMP          chosen352
+	JLT          loop332
+	JMP          chosen324
 
-next361:
+next331:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+3
-	JNE     next364
+	JNE     next334
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop365:
-	MOVQ      (R9), R10
-	VMOVUPS   (R8), Z0
-	VMOVUPS   64(R8), Z1
-	LEAQ      (DX)(R10*1), R11
-	VPMOVZXBD (R11), Z2
-	VPMADDWD  Z0, Z2, Z2
-	VPADDD    Z2, Z20, Z20
-	VPMOVZXBD 16(R11), Z2
-	VPMADDWD  Z1, Z2, Z2
-	VPADDD    Z2, Z21, Z21
-	LEAQ      (SI)(R10*1), R11
-	VPMOVZXBD (R11), Z2
-	VPMADDWD  Z0, Z2, Z2
-	VPADDD    Z2, Z22, Z22
-	VPMOVZXBD 16(R11), Z2
-	VPMADDWD  Z1, Z2, Z2
-	VPADDD    Z2, Z23, Z23
-	LEAQ      (DI)(R10*1), R11
-	VPMOVZXBD (R11), Z2
-	VPMADDWD  Z0, Z2, Z2
-	VPADDD    Z2, Z24, Z24
-	VPMOVZXBD 16(R11), Z2
-	VPMADDWD  Z1, Z2, Z2
-	VPADDD    Z2, Z25, Z25
-	ADDQ      $+128, R8
-	ADDQ      $+8, R9
-	CMPQ      R9, 24(AX)
-	JLT       loop365
-	JMP       chosen352
+loop335:
+	MOVQ        (R9), R10
+	VMOVUPS     (R8), Z0
+	VMOVUPS     64(R8), Z1
+	LEAQ        (DX)(R10*1), R11
+	VFMADD231PS (R11), Z0, Z20
+	VFMADD231PS 64(R11), Z1, Z21
+	LEAQ        (SI)(R10*1), R11
+	VFMADD231PS (R11), Z0, Z22
+	VFMADD231PS 64(R11), Z1, Z23
+	LEAQ        (DI)(R10*1), R11
+	VFMADD231PS (R11), Z0, Z24
+	VFMADD231PS 64(R11), Z1, Z25
+	ADDQ        $+128, R8
+	ADDQ        $+8, R9
+	CMPQ        R9, 24(AX)
+	JLT         loop335
+	JMP         chosen324
 
-next364:
+next334:
 	MOVQ    (AX), R9
-	CMPQ    R9, $+5
-	JNE     next366
+	CMPQ    R9, $+4
+	JNE     next336
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop367:
+loop337:
 	MOVQ   (R9), R10
 	MOVQ   (R8), R11
 	CMPQ   R11, $+0
-	JLE    skip369
+	JLE    skip339
 	VPADDD (DX)(R10*1), Z20, Z20
 	VPADDD 64(DX)(R10*1), Z21, Z21
 	VPADDD (SI)(R10*1), Z22, Z22
 	VPADDD 64(SI)(R10*1), Z23, Z23
 	VPADDD (DI)(R10*1), Z24, Z24
 	VPADDD 64(DI)(R10*1), Z25, Z25
-	JMP    done368
+	JMP    done338
 
-skip369:
+skip339:
 	VPSUBD (DX)(R10*1), Z20, Z20
 	VPSUBD 64(DX)(R10*1), Z21, Z21
 	VPSUBD (SI)(R10*1), Z22, Z22
@@ -7130,21 +6058,21 @@ skip369:
 	VPSUBD (DI)(R10*1), Z24, Z24
 	VPSUBD 64(DI)(R10*1), Z25, Z25
 
-done368:
+done338:
 	ADDQ $+8, R8
 	ADDQ $+8, R9
 	CMPQ R9, 24(AX)
-	JLT  loop367
-	JMP  chosen352
+	JLT  loop337
+	JMP  chosen324
 
-next366:
-chosen352:
-	JMP chosen293
+next336:
+chosen324:
+	JMP chosen271
 
-next351:
+next323:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+2
-	JNE  next370
+	JNE  next340
 
 	// 2 rows of 2 vectors
 	MOVQ    48(AX), DX
@@ -7163,18 +6091,18 @@ next351:
 	MOVQ    40(AX), DI
 	MOVQ    (AX), R8
 	CMPQ    R8, $+0
-	JNE     next372
+	JNE     next342
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop373:
+loop343:
 	MOVQ    (R8), R9
 	MOVQ    R9, R10
 	MOVQ    160(AX), R11
 	ADDQ    32(AX), R10
 	PCALIGN $+32
 
-loop374:
+loop344:
 	VMOVUPS      (DI), Z0
 	VMOVUPS      64(DI), Z1
 	VBROADCASTSS (DX)(R9*1), Z2
@@ -7188,54 +6116,27 @@ loop374:
 	PREFETCHT1   (CX)
 	ADDQ         R11, CX
 	CMPQ         R9, R10
-	JLT          loop374
+	JLT          loop344
 	ADDQ         $+8, R8
 	CMPQ         R8, 24(AX)
-	JLT          loop373
-	JMP          chosen371
+	JLT          loop343
+	JMP          chosen341
 
-next372:
-	MOVQ    (AX), R8
-	CMPQ    R8, $+4
-	JNE     next375
-	MOVQ    16(AX), R8
-	PCALIGN $+32
-
-loop376:
-	MOVQ      (R8), R9
-	VMOVUPS   (DI), Z0
-	VMOVUPS   64(DI), Z1
-	LEAQ      (DX)(R9*1), R10
-	VPMOVZXBD (R10), Z2
-	VPDPWSSD  Z0, Z2, Z20
-	VPMOVZXBD 16(R10), Z2
-	VPDPWSSD  Z1, Z2, Z21
-	LEAQ      (SI)(R9*1), R10
-	VPMOVZXBD (R10), Z2
-	VPDPWSSD  Z0, Z2, Z22
-	VPMOVZXBD 16(R10), Z2
-	VPDPWSSD  Z1, Z2, Z23
-	ADDQ      $+128, DI
-	ADDQ      $+8, R8
-	CMPQ      R8, 24(AX)
-	JLT       loop376
-	JMP       chosen371
-
-next375:
+next342:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+1
-	JNE     next377
+	JNE     next345
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop378:
+loop346:
 	MOVQ    (R8), R9
 	MOVQ    R9, R10
 	MOVQ    160(AX), R11
 	ADDQ    32(AX), R10
 	PCALIGN $+32
 
-loop379:
+loop347:
 	VPMOVSXBW    (DI), Z0
 	VPMOVSXBW    32(DI), Z1
 	VBROADCASTSS (DX)(R9*1), Z2
@@ -7253,27 +6154,27 @@ loop379:
 	PREFETCHT1   (CX)
 	ADDQ         R11, CX
 	CMPQ         R9, R10
-	JLT          loop379
+	JLT          loop347
 	ADDQ         $+8, R8
 	CMPQ         R8, 24(AX)
-	JLT          loop378
-	JMP          chosen371
+	JLT          loop346
+	JMP          chosen341
 
-next377:
+next345:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+2
-	JNE     next380
+	JNE     next348
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop381:
+loop349:
 	MOVQ    (R8), R9
 	MOVQ    R9, R10
 	MOVQ    160(AX), R11
 	ADDQ    32(AX), R10
 	PCALIGN $+32
 
-loop382:
+loop350:
 	VMOVUPS      (DI), Z0
 	VMOVUPS      64(DI), Z1
 	VBROADCASTSS (DX)(R9*1), Z2
@@ -7291,82 +6192,74 @@ loop382:
 	PREFETCHT1   (CX)
 	ADDQ         R11, CX
 	CMPQ         R9, R10
-	JLT          loop382
+	JLT          loop350
 	ADDQ         $+8, R8
 	CMPQ         R8, 24(AX)
-	JLT          loop381
-	JMP          chosen371
+	JLT          loop349
+	JMP          chosen341
 
-next380:
+next348:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+3
-	JNE     next383
+	JNE     next351
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop384:
-	MOVQ      (R8), R9
-	VMOVUPS   (DI), Z0
-	VMOVUPS   64(DI), Z1
-	LEAQ      (DX)(R9*1), R10
-	VPMOVZXBD (R10), Z2
-	VPMADDWD  Z0, Z2, Z2
-	VPADDD    Z2, Z20, Z20
-	VPMOVZXBD 16(R10), Z2
-	VPMADDWD  Z1, Z2, Z2
-	VPADDD    Z2, Z21, Z21
-	LEAQ      (SI)(R9*1), R10
-	VPMOVZXBD (R10), Z2
-	VPMADDWD  Z0, Z2, Z2
-	VPADDD    Z2, Z22, Z22
-	VPMOVZXBD 16(R10), Z2
-	VPMADDWD  Z1, Z2, Z2
-	VPADDD    Z2, Z23, Z23
-	ADDQ      $+128, DI
-	ADDQ      $+8, R8
-	CMPQ      R8, 24(AX)
-	JLT       loop384
-	JMP       chosen371
+loop352:
+	MOVQ        (R8), R9
+	VMOVUPS     (DI), Z0
+	VMOVUPS     64(DI), Z1
+	LEAQ        (DX)(R9*1), R10
+	VFMADD231PS (R10), Z0, Z20
+	VFMADD231PS 64(R10), Z1, Z21
+	LEAQ        (SI)(R9*1), R10
+	VFMADD231PS (R10), Z0, Z22
+	VFMADD231PS 64(R10), Z1, Z23
+	ADDQ        $+128, DI
+	ADDQ        $+8, R8
+	CMPQ        R8, 24(AX)
+	JLT         loop352
+	JMP         chosen341
 
-next383:
+next351:
 	MOVQ    (AX), R8
-	CMPQ    R8, $+5
-	JNE     next385
+	CMPQ    R8, $+4
+	JNE     next353
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop386:
+loop354:
 	MOVQ   (R8), R9
 	MOVQ   (DI), R10
 	CMPQ   R10, $+0
-	JLE    skip388
+	JLE    skip356
 	VPADDD (DX)(R9*1), Z20, Z20
 	VPADDD 64(DX)(R9*1), Z21, Z21
 	VPADDD (SI)(R9*1), Z22, Z22
 	VPADDD 64(SI)(R9*1), Z23, Z23
-	JMP    done387
+	JMP    done355
 
-skip388:
+skip356:
 	VPSUBD (DX)(R9*1), Z20, Z20
 	VPSUBD 64(DX)(R9*1), Z21, Z21
 	VPSUBD (SI)(R9*1), Z22, Z22
 	VPSUBD 64(SI)(R9*1), Z23, Z23
 
-done387:
+done355:
 	ADDQ $+8, DI
 	ADDQ $+8, R8
 	CMPQ R8, 24(AX)
-	JLT  loop386
-	JMP  chosen371
+	JLT  loop354
+	JMP  chosen341
 
-next385:
-chosen371:
-	JMP chosen293
+next353:
+chosen341:
+	JMP chosen271
 
-next370:
+next340:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+1
-	JNE  next389
+	JNE  next357
 
 	// 1 rows of 2 vectors
 	MOVQ    48(AX), DX
@@ -7379,18 +6272,18 @@ next370:
 	MOVQ    40(AX), SI
 	MOVQ    (AX), DI
 	CMPQ    DI, $+0
-	JNE     next391
+	JNE     next359
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop392:
+loop360:
 	MOVQ    (DI), R8
 	MOVQ    R8, R9
 	MOVQ    160(AX), R10
 	ADDQ    32(AX), R9
 	PCALIGN $+32
 
-loop393:
+loop361:
 	VMOVUPS      (SI), Z0
 	VMOVUPS      64(SI), Z1
 	VBROADCASTSS (DX)(R8*1), Z2
@@ -7401,49 +6294,27 @@ loop393:
 	PREFETCHT1   (CX)
 	ADDQ         R10, CX
 	CMPQ         R8, R9
-	JLT          loop393
+	JLT          loop361
 	ADDQ         $+8, DI
 	CMPQ         DI, 24(AX)
-	JLT          loop392
-	JMP          chosen390
+	JLT          loop360
+	JMP          chosen358
 
-next391:
-	MOVQ    (AX), DI
-	CMPQ    DI, $+4
-	JNE     next394
-	MOVQ    16(AX), DI
-	PCALIGN $+32
-
-loop395:
-	MOVQ      (DI), R8
-	VMOVUPS   (SI), Z0
-	VMOVUPS   64(SI), Z1
-	LEAQ      (DX)(R8*1), R9
-	VPMOVZXBD (R9), Z2
-	VPDPWSSD  Z0, Z2, Z20
-	VPMOVZXBD 16(R9), Z2
-	VPDPWSSD  Z1, Z2, Z21
-	ADDQ      $+128, SI
-	ADDQ      $+8, DI
-	CMPQ      DI, 24(AX)
-	JLT       loop395
-	JMP       chosen390
-
-next394:
+next359:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+1
-	JNE     next396
+	JNE     next362
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop397:
+loop363:
 	MOVQ    (DI), R8
 	MOVQ    R8, R9
 	MOVQ    160(AX), R10
 	ADDQ    32(AX), R9
 	PCALIGN $+32
 
-loop398:
+loop364:
 	VPMOVSXBW    (SI), Z0
 	VPMOVSXBW    32(SI), Z1
 	VBROADCASTSS (DX)(R8*1), Z2
@@ -7456,27 +6327,27 @@ loop398:
 	PREFETCHT1   (CX)
 	ADDQ         R10, CX
 	CMPQ         R8, R9
-	JLT          loop398
+	JLT          loop364
 	ADDQ         $+8, DI
 	CMPQ         DI, 24(AX)
-	JLT          loop397
-	JMP          chosen390
+	JLT          loop363
+	JMP          chosen358
 
-next396:
+next362:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+2
-	JNE     next399
+	JNE     next365
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop400:
+loop366:
 	MOVQ    (DI), R8
 	MOVQ    R8, R9
 	MOVQ    160(AX), R10
 	ADDQ    32(AX), R9
 	PCALIGN $+32
 
-loop401:
+loop367:
 	VMOVUPS      (SI), Z0
 	VMOVUPS      64(SI), Z1
 	VBROADCASTSS (DX)(R8*1), Z2
@@ -7489,75 +6360,71 @@ loop401:
 	PREFETCHT1   (CX)
 	ADDQ         R10, CX
 	CMPQ         R8, R9
-	JLT          loop401
+	JLT          loop367
 	ADDQ         $+8, DI
 	CMPQ         DI, 24(AX)
-	JLT          loop400
-	JMP          chosen390
+	JLT          loop366
+	JMP          chosen358
 
-next399:
+next365:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+3
-	JNE     next402
+	JNE     next368
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop403:
-	MOVQ      (DI), R8
-	VMOVUPS   (SI), Z0
-	VMOVUPS   64(SI), Z1
-	LEAQ      (DX)(R8*1), R9
-	VPMOVZXBD (R9), Z2
-	VPMADDWD  Z0, Z2, Z2
-	VPADDD    Z2, Z20, Z20
-	VPMOVZXBD 16(R9), Z2
-	VPMADDWD  Z1, Z2, Z2
-	VPADDD    Z2, Z21, Z21
-	ADDQ      $+128, SI
-	ADDQ      $+8, DI
-	CMPQ      DI, 24(AX)
-	JLT       loop403
-	JMP       chosen390
+loop369:
+	MOVQ        (DI), R8
+	VMOVUPS     (SI), Z0
+	VMOVUPS     64(SI), Z1
+	LEAQ        (DX)(R8*1), R9
+	VFMADD231PS (R9), Z0, Z20
+	VFMADD231PS 64(R9), Z1, Z21
+	ADDQ        $+128, SI
+	ADDQ        $+8, DI
+	CMPQ        DI, 24(AX)
+	JLT         loop369
+	JMP         chosen358
 
-next402:
+next368:
 	MOVQ    (AX), DI
-	CMPQ    DI, $+5
-	JNE     next404
+	CMPQ    DI, $+4
+	JNE     next370
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop405:
+loop371:
 	MOVQ   (DI), R8
 	MOVQ   (SI), R9
 	CMPQ   R9, $+0
-	JLE    skip407
+	JLE    skip373
 	VPADDD (DX)(R8*1), Z20, Z20
 	VPADDD 64(DX)(R8*1), Z21, Z21
-	JMP    done406
+	JMP    done372
 
-skip407:
+skip373:
 	VPSUBD (DX)(R8*1), Z20, Z20
 	VPSUBD 64(DX)(R8*1), Z21, Z21
 
-done406:
+done372:
 	ADDQ $+8, SI
 	ADDQ $+8, DI
 	CMPQ DI, 24(AX)
-	JLT  loop405
-	JMP  chosen390
+	JLT  loop371
+	JMP  chosen358
 
-next404:
-chosen390:
-	JMP chosen293
+next370:
+chosen358:
+	JMP chosen271
 
-next389:
-chosen293:
+next357:
+chosen271:
 	MOVQ   104(AX), DX
 	CMPQ   DX, $+3
-	JEQ    skip408
+	JEQ    skip374
 	MOVQ   (AX), SI
-	CMPQ   SI, $+5
-	JNE    next410
+	CMPQ   SI, $+4
+	JNE    next376
 	VPSRAD $0x02, Z20, Z20
 	VPSRAD $0x02, Z21, Z21
 	VPSRAD $0x02, Z22, Z22
@@ -7570,322 +6437,327 @@ chosen293:
 	VPSRAD $0x02, Z29, Z29
 	VPSRAD $0x02, Z30, Z30
 	VPSRAD $0x02, Z31, Z31
-	JMP    chosen409
+	JMP    chosen375
 
-next410:
-chosen409:
-	MOVQ         56(AX), SI
-	MOVQ         64(AX), DI
-	VMOVUPS      (SI), Z0
-	VMOVUPS      (DI), Z1
-	VCVTDQ2PS    Z20, Z20
+next376:
+chosen375:
+	MOVQ      (AX), SI
+	CMPQ      SI, $+3
+	JEQ       skip377
+	VCVTDQ2PS Z20, Z20
+	VCVTDQ2PS Z21, Z21
+	VCVTDQ2PS Z22, Z22
+	VCVTDQ2PS Z23, Z23
+	VCVTDQ2PS Z24, Z24
+	VCVTDQ2PS Z25, Z25
+	VCVTDQ2PS Z26, Z26
+	VCVTDQ2PS Z27, Z27
+	VCVTDQ2PS Z28, Z28
+	VCVTDQ2PS Z29, Z29
+	VCVTDQ2PS Z30, Z30
+	VCVTDQ2PS Z31, Z31
+
+skip377:
+	MOVQ         56(AX), DI
+	MOVQ         64(AX), R8
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
 	VFMADD213PS  Z1, Z0, Z20
-	VCVTDQ2PS    Z22, Z22
 	VFMADD213PS  Z1, Z0, Z22
-	VCVTDQ2PS    Z24, Z24
 	VFMADD213PS  Z1, Z0, Z24
-	VCVTDQ2PS    Z26, Z26
 	VFMADD213PS  Z1, Z0, Z26
-	VCVTDQ2PS    Z28, Z28
 	VFMADD213PS  Z1, Z0, Z28
-	VCVTDQ2PS    Z30, Z30
 	VFMADD213PS  Z1, Z0, Z30
-	VMOVUPS      64(SI), Z0
-	VMOVUPS      64(DI), Z1
-	VCVTDQ2PS    Z21, Z21
+	VMOVUPS      64(DI), Z0
+	VMOVUPS      64(R8), Z1
 	VFMADD213PS  Z1, Z0, Z21
-	VCVTDQ2PS    Z23, Z23
 	VFMADD213PS  Z1, Z0, Z23
-	VCVTDQ2PS    Z25, Z25
 	VFMADD213PS  Z1, Z0, Z25
-	VCVTDQ2PS    Z27, Z27
 	VFMADD213PS  Z1, Z0, Z27
-	VCVTDQ2PS    Z29, Z29
 	VFMADD213PS  Z1, Z0, Z29
-	VCVTDQ2PS    Z31, Z31
 	VFMADD213PS  Z1, Z0, Z31
-	MOVQ         112(AX), SI
-	CMPQ         SI, $+1
-	JNE          next412
+	MOVQ         112(AX), DI
+	CMPQ         DI, $+1
+	JNE          next379
 	VBROADCASTSS 144(AX), Z0
-	MOVQ         96(AX), SI
-	MOVQ         184(AX), DI
-	MOVQ         80(AX), R8
-	CMPQ         R8, $+16
-	JNE          skip414
-	MOVQ         (BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	MOVQ         96(AX), DI
+	MOVQ         184(AX), R8
+	MOVQ         80(AX), R9
+	CMPQ         R9, $+16
+	JNE          skip381
+	MOVQ         (BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z20
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z21
-	CMPQ         DI, $+1
-	JLE          rows415
-	MOVQ         8(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+1
+	JLE          rows382
+	MOVQ         8(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z22
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z23
-	CMPQ         DI, $+2
-	JLE          rows415
-	MOVQ         16(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+2
+	JLE          rows382
+	MOVQ         16(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z24
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z25
-	CMPQ         DI, $+3
-	JLE          rows415
-	MOVQ         24(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+3
+	JLE          rows382
+	MOVQ         24(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z26
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z27
-	CMPQ         DI, $+4
-	JLE          rows415
-	MOVQ         32(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+4
+	JLE          rows382
+	MOVQ         32(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z28
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z29
-	CMPQ         DI, $+5
-	JLE          rows415
-	MOVQ         40(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+5
+	JLE          rows382
+	MOVQ         40(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z30
-	VPMOVZXBD    16(R9), Z1
+	VPMOVZXBD    16(R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z31
 
-rows415:
-	JMP done413
+rows382:
+	JMP done380
 
-skip414:
-	MOVQ         (BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+skip381:
+	MOVQ         (BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z20
-	VPBROADCASTD R8, Z2
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  16(R9), K1, Z1
+	VPMOVZXBD.Z  16(R10), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z21
-	CMPQ         DI, $+1
-	JLE          rows416
-	MOVQ         8(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+1
+	JLE          rows383
+	MOVQ         8(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z22
-	VPBROADCASTD R8, Z2
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  16(R9), K1, Z1
+	VPMOVZXBD.Z  16(R10), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z23
-	CMPQ         DI, $+2
-	JLE          rows416
-	MOVQ         16(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+2
+	JLE          rows383
+	MOVQ         16(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z24
-	VPBROADCASTD R8, Z2
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  16(R9), K1, Z1
+	VPMOVZXBD.Z  16(R10), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z25
-	CMPQ         DI, $+3
-	JLE          rows416
-	MOVQ         24(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+3
+	JLE          rows383
+	MOVQ         24(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z26
-	VPBROADCASTD R8, Z2
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  16(R9), K1, Z1
+	VPMOVZXBD.Z  16(R10), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z27
-	CMPQ         DI, $+4
-	JLE          rows416
-	MOVQ         32(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+4
+	JLE          rows383
+	MOVQ         32(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z28
-	VPBROADCASTD R8, Z2
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  16(R9), K1, Z1
+	VPMOVZXBD.Z  16(R10), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z29
-	CMPQ         DI, $+5
-	JLE          rows416
-	MOVQ         40(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+5
+	JLE          rows383
+	MOVQ         40(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z30
-	VPBROADCASTD R8, Z2
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  16(R9), K1, Z1
+	VPMOVZXBD.Z  16(R10), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z31
 
-rows416:
-done413:
-	JMP chosen411
+rows383:
+done380:
+	JMP chosen378
 
-next412:
-	MOVQ         112(AX), SI
-	CMPQ         SI, $+2
-	JNE          next417
-	VBROADCASTSS 144(AX), Z0
-	MOVQ         96(AX), SI
-	MOVQ         184(AX), DI
-	MOVQ         80(AX), R8
-	CMPQ         R8, $+16
-	JNE          skip419
-	MOVQ         (BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z20
-	VFMADD231PS  64(R9), Z0, Z21
-	CMPQ         DI, $+1
-	JLE          rows420
-	MOVQ         8(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z22
-	VFMADD231PS  64(R9), Z0, Z23
+next379:
+	MOVQ         112(AX), DI
 	CMPQ         DI, $+2
-	JLE          rows420
-	MOVQ         16(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z24
-	VFMADD231PS  64(R9), Z0, Z25
-	CMPQ         DI, $+3
-	JLE          rows420
-	MOVQ         24(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z26
-	VFMADD231PS  64(R9), Z0, Z27
-	CMPQ         DI, $+4
-	JLE          rows420
-	MOVQ         32(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z28
-	VFMADD231PS  64(R9), Z0, Z29
-	CMPQ         DI, $+5
-	JLE          rows420
-	MOVQ         40(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z30
-	VFMADD231PS  64(R9), Z0, Z31
+	JNE          next384
+	VBROADCASTSS 144(AX), Z0
+	MOVQ         96(AX), DI
+	MOVQ         184(AX), R8
+	MOVQ         80(AX), R9
+	CMPQ         R9, $+16
+	JNE          skip386
+	MOVQ         (BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z20
+	VFMADD231PS  64(R10), Z0, Z21
+	CMPQ         R8, $+1
+	JLE          rows387
+	MOVQ         8(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z22
+	VFMADD231PS  64(R10), Z0, Z23
+	CMPQ         R8, $+2
+	JLE          rows387
+	MOVQ         16(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z24
+	VFMADD231PS  64(R10), Z0, Z25
+	CMPQ         R8, $+3
+	JLE          rows387
+	MOVQ         24(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z26
+	VFMADD231PS  64(R10), Z0, Z27
+	CMPQ         R8, $+4
+	JLE          rows387
+	MOVQ         32(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z28
+	VFMADD231PS  64(R10), Z0, Z29
+	CMPQ         R8, $+5
+	JLE          rows387
+	MOVQ         40(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z30
+	VFMADD231PS  64(R10), Z0, Z31
 
-rows420:
-	JMP done418
+rows387:
+	JMP done385
 
-skip419:
-	MOVQ         (BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z20
-	VPBROADCASTD R8, Z2
+skip386:
+	MOVQ         (BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z20
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    64(R9), K1, Z1
+	VMOVUPS.Z    64(R10), K1, Z1
 	VFMADD231PS  Z1, Z0, Z21
-	CMPQ         DI, $+1
-	JLE          rows421
-	MOVQ         8(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z22
-	VPBROADCASTD R8, Z2
+	CMPQ         R8, $+1
+	JLE          rows388
+	MOVQ         8(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z22
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    64(R9), K1, Z1
+	VMOVUPS.Z    64(R10), K1, Z1
 	VFMADD231PS  Z1, Z0, Z23
-	CMPQ         DI, $+2
-	JLE          rows421
-	MOVQ         16(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z24
-	VPBROADCASTD R8, Z2
+	CMPQ         R8, $+2
+	JLE          rows388
+	MOVQ         16(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z24
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    64(R9), K1, Z1
+	VMOVUPS.Z    64(R10), K1, Z1
 	VFMADD231PS  Z1, Z0, Z25
-	CMPQ         DI, $+3
-	JLE          rows421
-	MOVQ         24(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z26
-	VPBROADCASTD R8, Z2
+	CMPQ         R8, $+3
+	JLE          rows388
+	MOVQ         24(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z26
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    64(R9), K1, Z1
+	VMOVUPS.Z    64(R10), K1, Z1
 	VFMADD231PS  Z1, Z0, Z27
-	CMPQ         DI, $+4
-	JLE          rows421
-	MOVQ         32(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z28
-	VPBROADCASTD R8, Z2
+	CMPQ         R8, $+4
+	JLE          rows388
+	MOVQ         32(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z28
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    64(R9), K1, Z1
+	VMOVUPS.Z    64(R10), K1, Z1
 	VFMADD231PS  Z1, Z0, Z29
-	CMPQ         DI, $+5
-	JLE          rows421
-	MOVQ         40(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z30
-	VPBROADCASTD R8, Z2
+	CMPQ         R8, $+5
+	JLE          rows388
+	MOVQ         40(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z30
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    64(R9), K1, Z1
+	VMOVUPS.Z    64(R10), K1, Z1
 	VFMADD231PS  Z1, Z0, Z31
 
-rows421:
-done418:
-	JMP chosen411
+rows388:
+done385:
+	JMP chosen378
 
-next417:
-chosen411:
-	MOVQ         120(AX), SI
-	CMPQ         SI, $+1
-	JNE          next423
+next384:
+chosen378:
+	MOVQ         120(AX), DI
+	CMPQ         DI, $+1
+	JNE          next390
 	VBROADCASTSS 136(AX), Z0
 	VMAXPS       Z20, Z0, Z20
 	VMAXPS       Z21, Z0, Z21
@@ -7899,13 +6771,13 @@ chosen411:
 	VMAXPS       Z29, Z0, Z29
 	VMAXPS       Z30, Z0, Z30
 	VMAXPS       Z31, Z0, Z31
-	JMP          chosen422
+	JMP          chosen389
 
-next423:
-chosen422:
-	MOVQ         128(AX), SI
-	CMPQ         SI, $+1
-	JNE          next425
+next390:
+chosen389:
+	MOVQ         128(AX), DI
+	CMPQ         DI, $+1
+	JNE          next392
 	VBROADCASTSS 140(AX), Z0
 	VMINPS       Z20, Z0, Z20
 	VMINPS       Z21, Z0, Z21
@@ -7919,13 +6791,13 @@ chosen422:
 	VMINPS       Z29, Z0, Z29
 	VMINPS       Z30, Z0, Z30
 	VMINPS       Z31, Z0, Z31
-	JMP          chosen424
+	JMP          chosen391
 
-next425:
-chosen424:
-skip408:
+next392:
+chosen391:
+skip374:
 	CMPQ      DX, $+1
-	JNE       skip427
+	JNE       skip394
 	VCVTPS2DQ Z20, Z20
 	VCVTPS2DQ Z21, Z21
 	VCVTPS2DQ Z22, Z22
@@ -7942,7 +6814,7 @@ skip408:
 	MOVQ      184(AX), DI
 	MOVQ      80(AX), R8
 	CMPQ      R8, $+16
-	JNE       skip429
+	JNE       skip396
 	MOVQ      (BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -7952,7 +6824,7 @@ skip408:
 	VPERMD    Z20, Z0, Z20
 	VMOVUPS   Y20, (R9)
 	CMPQ      DI, $+1
-	JLE       rows430
+	JLE       rows397
 	MOVQ      8(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -7962,7 +6834,7 @@ skip408:
 	VPERMD    Z22, Z0, Z22
 	VMOVUPS   Y22, (R9)
 	CMPQ      DI, $+2
-	JLE       rows430
+	JLE       rows397
 	MOVQ      16(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -7972,7 +6844,7 @@ skip408:
 	VPERMD    Z24, Z0, Z24
 	VMOVUPS   Y24, (R9)
 	CMPQ      DI, $+3
-	JLE       rows430
+	JLE       rows397
 	MOVQ      24(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -7982,7 +6854,7 @@ skip408:
 	VPERMD    Z26, Z0, Z26
 	VMOVUPS   Y26, (R9)
 	CMPQ      DI, $+4
-	JLE       rows430
+	JLE       rows397
 	MOVQ      32(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -7992,7 +6864,7 @@ skip408:
 	VPERMD    Z28, Z0, Z28
 	VMOVUPS   Y28, (R9)
 	CMPQ      DI, $+5
-	JLE       rows430
+	JLE       rows397
 	MOVQ      40(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -8002,10 +6874,10 @@ skip408:
 	VPERMD    Z30, Z0, Z30
 	VMOVUPS   Y30, (R9)
 
-rows430:
-	JMP done428
+rows397:
+	JMP done395
 
-skip429:
+skip396:
 	MOVQ         (BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*1), R9
@@ -8022,7 +6894,7 @@ skip429:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVDQU8     X21, K1, 16(R9)
 	CMPQ         DI, $+1
-	JLE          rows431
+	JLE          rows398
 	MOVQ         8(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*1), R9
@@ -8039,7 +6911,7 @@ skip429:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVDQU8     X23, K1, 16(R9)
 	CMPQ         DI, $+2
-	JLE          rows431
+	JLE          rows398
 	MOVQ         16(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*1), R9
@@ -8056,7 +6928,7 @@ skip429:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVDQU8     X25, K1, 16(R9)
 	CMPQ         DI, $+3
-	JLE          rows431
+	JLE          rows398
 	MOVQ         24(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*1), R9
@@ -8073,7 +6945,7 @@ skip429:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVDQU8     X27, K1, 16(R9)
 	CMPQ         DI, $+4
-	JLE          rows431
+	JLE          rows398
 	MOVQ         32(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*1), R9
@@ -8090,7 +6962,7 @@ skip429:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVDQU8     X29, K1, 16(R9)
 	CMPQ         DI, $+5
-	JLE          rows431
+	JLE          rows398
 	MOVQ         40(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*1), R9
@@ -8107,61 +6979,61 @@ skip429:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVDQU8     X31, K1, 16(R9)
 
-rows431:
-done428:
-	JMP done426
+rows398:
+done395:
+	JMP done393
 
-skip427:
+skip394:
 	MOVQ    88(AX), SI
 	MOVQ    184(AX), DI
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+16
-	JNE     skip433
+	JNE     skip400
 	MOVQ    (BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Z20, (R9)
 	VMOVUPS Z21, 64(R9)
 	CMPQ    DI, $+1
-	JLE     rows434
+	JLE     rows401
 	MOVQ    8(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Z22, (R9)
 	VMOVUPS Z23, 64(R9)
 	CMPQ    DI, $+2
-	JLE     rows434
+	JLE     rows401
 	MOVQ    16(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Z24, (R9)
 	VMOVUPS Z25, 64(R9)
 	CMPQ    DI, $+3
-	JLE     rows434
+	JLE     rows401
 	MOVQ    24(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Z26, (R9)
 	VMOVUPS Z27, 64(R9)
 	CMPQ    DI, $+4
-	JLE     rows434
+	JLE     rows401
 	MOVQ    32(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Z28, (R9)
 	VMOVUPS Z29, 64(R9)
 	CMPQ    DI, $+5
-	JLE     rows434
+	JLE     rows401
 	MOVQ    40(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Z30, (R9)
 	VMOVUPS Z31, 64(R9)
 
-rows434:
-	JMP done432
+rows401:
+	JMP done399
 
-skip433:
+skip400:
 	MOVQ         (BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -8170,7 +7042,7 @@ skip433:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVUPS      Z21, K1, 64(R9)
 	CMPQ         DI, $+1
-	JLE          rows435
+	JLE          rows402
 	MOVQ         8(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -8179,7 +7051,7 @@ skip433:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVUPS      Z23, K1, 64(R9)
 	CMPQ         DI, $+2
-	JLE          rows435
+	JLE          rows402
 	MOVQ         16(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -8188,7 +7060,7 @@ skip433:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVUPS      Z25, K1, 64(R9)
 	CMPQ         DI, $+3
-	JLE          rows435
+	JLE          rows402
 	MOVQ         24(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -8197,7 +7069,7 @@ skip433:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVUPS      Z27, K1, 64(R9)
 	CMPQ         DI, $+4
-	JLE          rows435
+	JLE          rows402
 	MOVQ         32(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -8206,7 +7078,7 @@ skip433:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVUPS      Z29, K1, 64(R9)
 	CMPQ         DI, $+5
-	JLE          rows435
+	JLE          rows402
 	MOVQ         40(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -8215,27 +7087,27 @@ skip433:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVUPS      Z31, K1, 64(R9)
 
-rows435:
-done432:
-done426:
+rows402:
+done399:
+done393:
 	MOVQ 184(AX), SI
 	LEAQ (BX)(SI*8), BX
 	CMPQ BX, 176(AX)
-	JLT  loop292
+	JLT  loop270
 	MOVQ CX, 152(AX)
 	VZEROUPPER
 	RET
 
-next291:
+next269:
 	MOVQ    72(AX), DX
 	CMPQ    DX, $+1
-	JNE     next436
+	JNE     next403
 	PCALIGN $+32
 
-loop437:
+loop404:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+6
-	JNE  next439
+	JNE  next406
 
 	// 6 rows of 1 vectors
 	MOVQ    48(AX), DX
@@ -8272,18 +7144,18 @@ loop437:
 	MOVQ    40(AX), R11
 	MOVQ    (AX), R12
 	CMPQ    R12, $+0
-	JNE     next441
+	JNE     next408
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop442:
+loop409:
 	MOVQ    (R12), R13
 	MOVQ    R13, R14
 	MOVQ    160(AX), R15
 	ADDQ    32(AX), R14
 	PCALIGN $+32
 
-loop443:
+loop410:
 	VMOVUPS      (R11), Z0
 	VBROADCASTSS (DX)(R13*1), Z1
 	VPDPBUSD     Z0, Z1, Z26
@@ -8302,61 +7174,27 @@ loop443:
 	PREFETCHT1   (CX)
 	ADDQ         R15, CX
 	CMPQ         R13, R14
-	JLT          loop443
+	JLT          loop410
 	ADDQ         $+8, R12
 	CMPQ         R12, 24(AX)
-	JLT          loop442
-	JMP          chosen440
+	JLT          loop409
+	JMP          chosen407
 
-next441:
-	MOVQ    (AX), R12
-	CMPQ    R12, $+4
-	JNE     next444
-	MOVQ    16(AX), R12
-	PCALIGN $+32
-
-loop445:
-	MOVQ      (R12), R13
-	VMOVUPS   (R11), Z0
-	LEAQ      (DX)(R13*1), R14
-	VPMOVZXBD (R14), Z1
-	VPDPWSSD  Z0, Z1, Z26
-	LEAQ      (SI)(R13*1), R14
-	VPMOVZXBD (R14), Z1
-	VPDPWSSD  Z0, Z1, Z27
-	LEAQ      (DI)(R13*1), R14
-	VPMOVZXBD (R14), Z1
-	VPDPWSSD  Z0, Z1, Z28
-	LEAQ      (R8)(R13*1), R14
-	VPMOVZXBD (R14), Z1
-	VPDPWSSD  Z0, Z1, Z29
-	LEAQ      (R9)(R13*1), R14
-	VPMOVZXBD (R14), Z1
-	VPDPWSSD  Z0, Z1, Z30
-	LEAQ      (R10)(R13*1), R14
-	VPMOVZXBD (R14), Z1
-	VPDPWSSD  Z0, Z1, Z31
-	ADDQ      $+64, R11
-	ADDQ      $+8, R12
-	CMPQ      R12, 24(AX)
-	JLT       loop445
-	JMP       chosen440
-
-next444:
+next408:
 	MOVQ    (AX), R12
 	CMPQ    R12, $+1
-	JNE     next446
+	JNE     next411
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop447:
+loop412:
 	MOVQ    (R12), R13
 	MOVQ    R13, R14
 	MOVQ    160(AX), R15
 	ADDQ    32(AX), R14
 	PCALIGN $+32
 
-loop448:
+loop413:
 	VPMOVSXBW    (R11), Z0
 	VBROADCASTSS (DX)(R13*1), Z1
 	VPMADDWD     Z0, Z1, Z1
@@ -8381,27 +7219,27 @@ loop448:
 	PREFETCHT1   (CX)
 	ADDQ         R15, CX
 	CMPQ         R13, R14
-	JLT          loop448
+	JLT          loop413
 	ADDQ         $+8, R12
 	CMPQ         R12, 24(AX)
-	JLT          loop447
-	JMP          chosen440
+	JLT          loop412
+	JMP          chosen407
 
-next446:
+next411:
 	MOVQ    (AX), R12
 	CMPQ    R12, $+2
-	JNE     next449
+	JNE     next414
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop450:
+loop415:
 	MOVQ    (R12), R13
 	MOVQ    R13, R14
 	MOVQ    160(AX), R15
 	ADDQ    32(AX), R14
 	PCALIGN $+32
 
-loop451:
+loop416:
 	VMOVUPS      (R11), Z0
 	VBROADCASTSS (DX)(R13*1), Z1
 	VPMADDWD     Z0, Z1, Z1
@@ -8426,73 +7264,61 @@ loop451:
 	PREFETCHT1   (CX)
 	ADDQ         R15, CX
 	CMPQ         R13, R14
-	JLT          loop451
+	JLT          loop416
 	ADDQ         $+8, R12
 	CMPQ         R12, 24(AX)
-	JLT          loop450
-	JMP          chosen440
+	JLT          loop415
+	JMP          chosen407
 
-next449:
+next414:
 	MOVQ    (AX), R12
 	CMPQ    R12, $+3
-	JNE     next452
+	JNE     next417
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop453:
-	MOVQ      (R12), R13
-	VMOVUPS   (R11), Z0
-	LEAQ      (DX)(R13*1), R14
-	VPMOVZXBD (R14), Z1
-	VPMADDWD  Z0, Z1, Z1
-	VPADDD    Z1, Z26, Z26
-	LEAQ      (SI)(R13*1), R14
-	VPMOVZXBD (R14), Z1
-	VPMADDWD  Z0, Z1, Z1
-	VPADDD    Z1, Z27, Z27
-	LEAQ      (DI)(R13*1), R14
-	VPMOVZXBD (R14), Z1
-	VPMADDWD  Z0, Z1, Z1
-	VPADDD    Z1, Z28, Z28
-	LEAQ      (R8)(R13*1), R14
-	VPMOVZXBD (R14), Z1
-	VPMADDWD  Z0, Z1, Z1
-	VPADDD    Z1, Z29, Z29
-	LEAQ      (R9)(R13*1), R14
-	VPMOVZXBD (R14), Z1
-	VPMADDWD  Z0, Z1, Z1
-	VPADDD    Z1, Z30, Z30
-	LEAQ      (R10)(R13*1), R14
-	VPMOVZXBD (R14), Z1
-	VPMADDWD  Z0, Z1, Z1
-	VPADDD    Z1, Z31, Z31
-	ADDQ      $+64, R11
-	ADDQ      $+8, R12
-	CMPQ      R12, 24(AX)
-	JLT       loop453
-	JMP       chosen440
+loop418:
+	MOVQ        (R12), R13
+	VMOVUPS     (R11), Z0
+	LEAQ        (DX)(R13*1), R14
+	VFMADD231PS (R14), Z0, Z26
+	LEAQ        (SI)(R13*1), R14
+	VFMADD231PS (R14), Z0, Z27
+	LEAQ        (DI)(R13*1), R14
+	VFMADD231PS (R14), Z0, Z28
+	LEAQ        (R8)(R13*1), R14
+	VFMADD231PS (R14), Z0, Z29
+	LEAQ        (R9)(R13*1), R14
+	VFMADD231PS (R14), Z0, Z30
+	LEAQ        (R10)(R13*1), R14
+	VFMADD231PS (R14), Z0, Z31
+	ADDQ        $+64, R11
+	ADDQ        $+8, R12
+	CMPQ        R12, 24(AX)
+	JLT         loop418
+	JMP         chosen407
 
-next452:
+next417:
 	MOVQ    (AX), R12
-	CMPQ    R12, $+5
-	JNE     next454
+	CMPQ    R12, $+4
+	JNE     next419
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop455:
+loop420:
 	MOVQ   (R12), R13
 	MOVQ   (R11), R14
 	CMPQ   R14, $+0
-	JLE    skip457
+	JLE    skip422
 	VPADDD (DX)(R13*1), Z26, Z26
 	VPADDD (SI)(R13*1), Z27, Z27
 	VPADDD (DI)(R13*1), Z28, Z28
 	VPADDD (R8)(R13*1), Z29, Z29
 	VPADDD (R9)(R13*1), Z30, Z30
 	VPADDD (R10)(R13*1), Z31, Z31
-	JMP    done456
+	JMP    done421
 
-skip457:
+skip422:
 	VPSUBD (DX)(R13*1), Z26, Z26
 	VPSUBD (SI)(R13*1), Z27, Z27
 	VPSUBD (DI)(R13*1), Z28, Z28
@@ -8500,21 +7326,21 @@ skip457:
 	VPSUBD (R9)(R13*1), Z30, Z30
 	VPSUBD (R10)(R13*1), Z31, Z31
 
-done456:
+done421:
 	ADDQ $+8, R11
 	ADDQ $+8, R12
 	CMPQ R12, 24(AX)
-	JLT  loop455
-	JMP  chosen440
+	JLT  loop420
+	JMP  chosen407
 
-next454:
-chosen440:
-	JMP chosen438
+next419:
+chosen407:
+	JMP chosen405
 
-next439:
+next406:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+5
-	JNE  next458
+	JNE  next423
 
 	// 5 rows of 1 vectors
 	MOVQ    48(AX), DX
@@ -8546,18 +7372,18 @@ next439:
 	MOVQ    40(AX), R10
 	MOVQ    (AX), R11
 	CMPQ    R11, $+0
-	JNE     next460
+	JNE     next425
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop461:
+loop426:
 	MOVQ    (R11), R12
 	MOVQ    R12, R13
 	MOVQ    160(AX), R14
 	ADDQ    32(AX), R13
 	PCALIGN $+32
 
-loop462:
+loop427:
 	VMOVUPS      (R10), Z0
 	VBROADCASTSS (DX)(R12*1), Z1
 	VPDPBUSD     Z0, Z1, Z26
@@ -8574,58 +7400,27 @@ loop462:
 	PREFETCHT1   (CX)
 	ADDQ         R14, CX
 	CMPQ         R12, R13
-	JLT          loop462
+	JLT          loop427
 	ADDQ         $+8, R11
 	CMPQ         R11, 24(AX)
-	JLT          loop461
-	JMP          chosen459
+	JLT          loop426
+	JMP          chosen424
 
-next460:
-	MOVQ    (AX), R11
-	CMPQ    R11, $+4
-	JNE     next463
-	MOVQ    16(AX), R11
-	PCALIGN $+32
-
-loop464:
-	MOVQ      (R11), R12
-	VMOVUPS   (R10), Z0
-	LEAQ      (DX)(R12*1), R13
-	VPMOVZXBD (R13), Z1
-	VPDPWSSD  Z0, Z1, Z26
-	LEAQ      (SI)(R12*1), R13
-	VPMOVZXBD (R13), Z1
-	VPDPWSSD  Z0, Z1, Z27
-	LEAQ      (DI)(R12*1), R13
-	VPMOVZXBD (R13), Z1
-	VPDPWSSD  Z0, Z1, Z28
-	LEAQ      (R8)(R12*1), R13
-	VPMOVZXBD (R13), Z1
-	VPDPWSSD  Z0, Z1, Z29
-	LEAQ      (R9)(R12*1), R13
-	VPMOVZXBD (R13), Z1
-	VPDPWSSD  Z0, Z1, Z30
-	ADDQ      $+64, R10
-	ADDQ      $+8, R11
-	CMPQ      R11, 24(AX)
-	JLT       loop464
-	JMP       chosen459
-
-next463:
+next425:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+1
-	JNE     next465
+	JNE     next428
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop466:
+loop429:
 	MOVQ    (R11), R12
 	MOVQ    R12, R13
 	MOVQ    160(AX), R14
 	ADDQ    32(AX), R13
 	PCALIGN $+32
 
-loop467:
+loop430:
 	VPMOVSXBW    (R10), Z0
 	VBROADCASTSS (DX)(R12*1), Z1
 	VPMADDWD     Z0, Z1, Z1
@@ -8647,27 +7442,27 @@ loop467:
 	PREFETCHT1   (CX)
 	ADDQ         R14, CX
 	CMPQ         R12, R13
-	JLT          loop467
+	JLT          loop430
 	ADDQ         $+8, R11
 	CMPQ         R11, 24(AX)
-	JLT          loop466
-	JMP          chosen459
+	JLT          loop429
+	JMP          chosen424
 
-next465:
+next428:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+2
-	JNE     next468
+	JNE     next431
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop469:
+loop432:
 	MOVQ    (R11), R12
 	MOVQ    R12, R13
 	MOVQ    160(AX), R14
 	ADDQ    32(AX), R13
 	PCALIGN $+32
 
-loop470:
+loop433:
 	VMOVUPS      (R10), Z0
 	VBROADCASTSS (DX)(R12*1), Z1
 	VPMADDWD     Z0, Z1, Z1
@@ -8689,89 +7484,79 @@ loop470:
 	PREFETCHT1   (CX)
 	ADDQ         R14, CX
 	CMPQ         R12, R13
-	JLT          loop470
+	JLT          loop433
 	ADDQ         $+8, R11
 	CMPQ         R11, 24(AX)
-	JLT          loop469
-	JMP          chosen459
+	JLT          loop432
+	JMP          chosen424
 
-next468:
+next431:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+3
-	JNE     next471
+	JNE     next434
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop472:
-	MOVQ      (R11), R12
-	VMOVUPS   (R10), Z0
-	LEAQ      (DX)(R12*1), R13
-	VPMOVZXBD (R13), Z1
-	VPMADDWD  Z0, Z1, Z1
-	VPADDD    Z1, Z26, Z26
-	LEAQ      (SI)(R12*1), R13
-	VPMOVZXBD (R13), Z1
-	VPMADDWD  Z0, Z1, Z1
-	VPADDD    Z1, Z27, Z27
-	LEAQ      (DI)(R12*1), R13
-	VPMOVZXBD (R13), Z1
-	VPMADDWD  Z0, Z1, Z1
-	VPADDD    Z1, Z28, Z28
-	LEAQ      (R8)(R12*1), R13
-	VPMOVZXBD (R13), Z1
-	VPMADDWD  Z0, Z1, Z1
-	VPADDD    Z1, Z29, Z29
-	LEAQ      (R9)(R12*1), R13
-	VPMOVZXBD (R13), Z1
-	VPMADDWD  Z0, Z1, Z1
-	VPADDD    Z1, Z30, Z30
-	ADDQ      $+64, R10
-	ADDQ      $+8, R11
-	CMPQ      R11, 24(AX)
-	JLT       loop472
-	JMP       chosen459
+loop435:
+	MOVQ        (R11), R12
+	VMOVUPS     (R10), Z0
+	LEAQ        (DX)(R12*1), R13
+	VFMADD231PS (R13), Z0, Z26
+	LEAQ        (SI)(R12*1), R13
+	VFMADD231PS (R13), Z0, Z27
+	LEAQ        (DI)(R12*1), R13
+	VFMADD231PS (R13), Z0, Z28
+	LEAQ        (R8)(R12*1), R13
+	VFMADD231PS (R13), Z0, Z29
+	LEAQ        (R9)(R12*1), R13
+	VFMADD231PS (R13), Z0, Z30
+	ADDQ        $+64, R10
+	ADDQ        $+8, R11
+	CMPQ        R11, 24(AX)
+	JLT         loop435
+	JMP         chosen424
 
-next471:
+next434:
 	MOVQ    (AX), R11
-	CMPQ    R11, $+5
-	JNE     next473
+	CMPQ    R11, $+4
+	JNE     next436
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop474:
+loop437:
 	MOVQ   (R11), R12
 	MOVQ   (R10), R13
 	CMPQ   R13, $+0
-	JLE    skip476
+	JLE    skip439
 	VPADDD (DX)(R12*1), Z26, Z26
 	VPADDD (SI)(R12*1), Z27, Z27
 	VPADDD (DI)(R12*1), Z28, Z28
 	VPADDD (R8)(R12*1), Z29, Z29
 	VPADDD (R9)(R12*1), Z30, Z30
-	JMP    done475
+	JMP    done438
 
-skip476:
+skip439:
 	VPSUBD (DX)(R12*1), Z26, Z26
 	VPSUBD (SI)(R12*1), Z27, Z27
 	VPSUBD (DI)(R12*1), Z28, Z28
 	VPSUBD (R8)(R12*1), Z29, Z29
 	VPSUBD (R9)(R12*1), Z30, Z30
 
-done475:
+done438:
 	ADDQ $+8, R10
 	ADDQ $+8, R11
 	CMPQ R11, 24(AX)
-	JLT  loop474
-	JMP  chosen459
+	JLT  loop437
+	JMP  chosen424
 
-next473:
-chosen459:
-	JMP chosen438
+next436:
+chosen424:
+	JMP chosen405
 
-next458:
+next423:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+4
-	JNE  next477
+	JNE  next440
 
 	// 4 rows of 1 vectors
 	MOVQ    48(AX), DX
@@ -8798,18 +7583,18 @@ next458:
 	MOVQ    40(AX), R9
 	MOVQ    (AX), R10
 	CMPQ    R10, $+0
-	JNE     next479
+	JNE     next442
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop480:
+loop443:
 	MOVQ    (R10), R11
 	MOVQ    R11, R12
 	MOVQ    160(AX), R13
 	ADDQ    32(AX), R12
 	PCALIGN $+32
 
-loop481:
+loop444:
 	VMOVUPS      (R9), Z0
 	VBROADCASTSS (DX)(R11*1), Z1
 	VPDPBUSD     Z0, Z1, Z26
@@ -8824,55 +7609,27 @@ loop481:
 	PREFETCHT1   (CX)
 	ADDQ         R13, CX
 	CMPQ         R11, R12
-	JLT          loop481
+	JLT          loop444
 	ADDQ         $+8, R10
 	CMPQ         R10, 24(AX)
-	JLT          loop480
-	JMP          chosen478
+	JLT          loop443
+	JMP          chosen441
 
-next479:
-	MOVQ    (AX), R10
-	CMPQ    R10, $+4
-	JNE     next482
-	MOVQ    16(AX), R10
-	PCALIGN $+32
-
-loop483:
-	MOVQ      (R10), R11
-	VMOVUPS   (R9), Z0
-	LEAQ      (DX)(R11*1), R12
-	VPMOVZXBD (R12), Z1
-	VPDPWSSD  Z0, Z1, Z26
-	LEAQ      (SI)(R11*1), R12
-	VPMOVZXBD (R12), Z1
-	VPDPWSSD  Z0, Z1, Z27
-	LEAQ      (DI)(R11*1), R12
-	VPMOVZXBD (R12), Z1
-	VPDPWSSD  Z0, Z1, Z28
-	LEAQ      (R8)(R11*1), R12
-	VPMOVZXBD (R12), Z1
-	VPDPWSSD  Z0, Z1, Z29
-	ADDQ      $+64, R9
-	ADDQ      $+8, R10
-	CMPQ      R10, 24(AX)
-	JLT       loop483
-	JMP       chosen478
-
-next482:
+next442:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+1
-	JNE     next484
+	JNE     next445
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop485:
+loop446:
 	MOVQ    (R10), R11
 	MOVQ    R11, R12
 	MOVQ    160(AX), R13
 	ADDQ    32(AX), R12
 	PCALIGN $+32
 
-loop486:
+loop447:
 	VPMOVSXBW    (R9), Z0
 	VBROADCASTSS (DX)(R11*1), Z1
 	VPMADDWD     Z0, Z1, Z1
@@ -8891,27 +7648,27 @@ loop486:
 	PREFETCHT1   (CX)
 	ADDQ         R13, CX
 	CMPQ         R11, R12
-	JLT          loop486
+	JLT          loop447
 	ADDQ         $+8, R10
 	CMPQ         R10, 24(AX)
-	JLT          loop485
-	JMP          chosen478
+	JLT          loop446
+	JMP          chosen441
 
-next484:
+next445:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+2
-	JNE     next487
+	JNE     next448
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop488:
+loop449:
 	MOVQ    (R10), R11
 	MOVQ    R11, R12
 	MOVQ    160(AX), R13
 	ADDQ    32(AX), R12
 	PCALIGN $+32
 
-loop489:
+loop450:
 	VMOVUPS      (R9), Z0
 	VBROADCASTSS (DX)(R11*1), Z1
 	VPMADDWD     Z0, Z1, Z1
@@ -8930,83 +7687,75 @@ loop489:
 	PREFETCHT1   (CX)
 	ADDQ         R13, CX
 	CMPQ         R11, R12
-	JLT          loop489
+	JLT          loop450
 	ADDQ         $+8, R10
 	CMPQ         R10, 24(AX)
-	JLT          loop488
-	JMP          chosen478
+	JLT          loop449
+	JMP          chosen441
 
-next487:
+next448:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+3
-	JNE     next490
+	JNE     next451
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop491:
-	MOVQ      (R10), R11
-	VMOVUPS   (R9), Z0
-	LEAQ      (DX)(R11*1), R12
-	VPMOVZXBD (R12), Z1
-	VPMADDWD  Z0, Z1, Z1
-	VPADDD    Z1, Z26, Z26
-	LEAQ      (SI)(R11*1), R12
-	VPMOVZXBD (R12), Z1
-	VPMADDWD  Z0, Z1, Z1
-	VPADDD    Z1, Z27, Z27
-	LEAQ      (DI)(R11*1), R12
-	VPMOVZXBD (R12), Z1
-	VPMADDWD  Z0, Z1, Z1
-	VPADDD    Z1, Z28, Z28
-	LEAQ      (R8)(R11*1), R12
-	VPMOVZXBD (R12), Z1
-	VPMADDWD  Z0, Z1, Z1
-	VPADDD    Z1, Z29, Z29
-	ADDQ      $+64, R9
-	ADDQ      $+8, R10
-	CMPQ      R10, 24(AX)
-	JLT       loop491
-	JMP       chosen478
+loop452:
+	MOVQ        (R10), R11
+	VMOVUPS     (R9), Z0
+	LEAQ        (DX)(R11*1), R12
+	VFMADD231PS (R12), Z0, Z26
+	LEAQ        (SI)(R11*1), R12
+	VFMADD231PS (R12), Z0, Z27
+	LEAQ        (DI)(R11*1), R12
+	VFMADD231PS (R12), Z0, Z28
+	LEAQ        (R8)(R11*1), R12
+	VFMADD231PS (R12), Z0, Z29
+	ADDQ        $+64, R9
+	ADDQ        $+8, R10
+	CMPQ        R10, 24(AX)
+	JLT         loop452
+	JMP         chosen441
 
-next490:
+next451:
 	MOVQ    (AX), R10
-	CMPQ    R10, $+5
-	JNE     next492
+	CMPQ    R10, $+4
+	JNE     next453
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop493:
+loop454:
 	MOVQ   (R10), R11
 	MOVQ   (R9), R12
 	CMPQ   R12, $+0
-	JLE    skip495
+	JLE    skip456
 	VPADDD (DX)(R11*1), Z26, Z26
 	VPADDD (SI)(R11*1), Z27, Z27
 	VPADDD (DI)(R11*1), Z28, Z28
 	VPADDD (R8)(R11*1), Z29, Z29
-	JMP    done494
+	JMP    done455
 
-skip495:
+skip456:
 	VPSUBD (DX)(R11*1), Z26, Z26
 	VPSUBD (SI)(R11*1), Z27, Z27
 	VPSUBD (DI)(R11*1), Z28, Z28
 	VPSUBD (R8)(R11*1), Z29, Z29
 
-done494:
+done455:
 	ADDQ $+8, R9
 	ADDQ $+8, R10
 	CMPQ R10, 24(AX)
-	JLT  loop493
-	JMP  chosen478
+	JLT  loop454
+	JMP  chosen441
 
-next492:
-chosen478:
-	JMP chosen438
+next453:
+chosen441:
+	JMP chosen405
 
-next477:
+next440:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+3
-	JNE  next496
+	JNE  next457
 
 	// 3 rows of 1 vectors
 	MOVQ    48(AX), DX
@@ -9028,18 +7777,18 @@ next477:
 	MOVQ    40(AX), R8
 	MOVQ    (AX), R9
 	CMPQ    R9, $+0
-	JNE     next498
+	JNE     next459
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop499:
+loop460:
 	MOVQ    (R9), R10
 	MOVQ    R10, R11
 	MOVQ    160(AX), R12
 	ADDQ    32(AX), R11
 	PCALIGN $+32
 
-loop500:
+loop461:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSS (DX)(R10*1), Z1
 	VPDPBUSD     Z0, Z1, Z26
@@ -9052,52 +7801,27 @@ loop500:
 	PREFETCHT1   (CX)
 	ADDQ         R12, CX
 	CMPQ         R10, R11
-	JLT          loop500
+	JLT          loop461
 	ADDQ         $+8, R9
 	CMPQ         R9, 24(AX)
-	JLT          loop499
-	JMP          chosen497
+	JLT          loop460
+	JMP          chosen458
 
-next498:
-	MOVQ    (AX), R9
-	CMPQ    R9, $+4
-	JNE     next501
-	MOVQ    16(AX), R9
-	PCALIGN $+32
-
-loop502:
-	MOVQ      (R9), R10
-	VMOVUPS   (R8), Z0
-	LEAQ      (DX)(R10*1), R11
-	VPMOVZXBD (R11), Z1
-	VPDPWSSD  Z0, Z1, Z26
-	LEAQ      (SI)(R10*1), R11
-	VPMOVZXBD (R11), Z1
-	VPDPWSSD  Z0, Z1, Z27
-	LEAQ      (DI)(R10*1), R11
-	VPMOVZXBD (R11), Z1
-	VPDPWSSD  Z0, Z1, Z28
-	ADDQ      $+64, R8
-	ADDQ      $+8, R9
-	CMPQ      R9, 24(AX)
-	JLT       loop502
-	JMP       chosen497
-
-next501:
+next459:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+1
-	JNE     next503
+	JNE     next462
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop504:
+loop463:
 	MOVQ    (R9), R10
 	MOVQ    R10, R11
 	MOVQ    160(AX), R12
 	ADDQ    32(AX), R11
 	PCALIGN $+32
 
-loop505:
+loop464:
 	VPMOVSXBW    (R8), Z0
 	VBROADCASTSS (DX)(R10*1), Z1
 	VPMADDWD     Z0, Z1, Z1
@@ -9113,27 +7837,27 @@ loop505:
 	PREFETCHT1   (CX)
 	ADDQ         R12, CX
 	CMPQ         R10, R11
-	JLT          loop505
+	JLT          loop464
 	ADDQ         $+8, R9
 	CMPQ         R9, 24(AX)
-	JLT          loop504
-	JMP          chosen497
+	JLT          loop463
+	JMP          chosen458
 
-next503:
+next462:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+2
-	JNE     next506
+	JNE     next465
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop507:
+loop466:
 	MOVQ    (R9), R10
 	MOVQ    R10, R11
 	MOVQ    160(AX), R12
 	ADDQ    32(AX), R11
 	PCALIGN $+32
 
-loop508:
+loop467:
 	VMOVUPS      (R8), Z0
 	VBROADCASTSS (DX)(R10*1), Z1
 	VPMADDWD     Z0, Z1, Z1
@@ -9149,77 +7873,71 @@ loop508:
 	PREFETCHT1   (CX)
 	ADDQ         R12, CX
 	CMPQ         R10, R11
-	JLT          loop508
+	JLT          loop467
 	ADDQ         $+8, R9
 	CMPQ         R9, 24(AX)
-	JLT          loop507
-	JMP          chosen497
+	JLT          loop466
+	JMP          chosen458
 
-next506:
+next465:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+3
-	JNE     next509
+	JNE     next468
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop510:
-	MOVQ      (R9), R10
-	VMOVUPS   (R8), Z0
-	LEAQ      (DX)(R10*1), R11
-	VPMOVZXBD (R11), Z1
-	VPMADDWD  Z0, Z1, Z1
-	VPADDD    Z1, Z26, Z26
-	LEAQ      (SI)(R10*1), R11
-	VPMOVZXBD (R11), Z1
-	VPMADDWD  Z0, Z1, Z1
-	VPADDD    Z1, Z27, Z27
-	LEAQ      (DI)(R10*1), R11
-	VPMOVZXBD (R11), Z1
-	VPMADDWD  Z0, Z1, Z1
-	VPADDD    Z1, Z28, Z28
-	ADDQ      $+64, R8
-	ADDQ      $+8, R9
-	CMPQ      R9, 24(AX)
-	JLT       loop510
-	JMP       chosen497
+loop469:
+	MOVQ        (R9), R10
+	VMOVUPS     (R8), Z0
+	LEAQ        (DX)(R10*1), R11
+	VFMADD231PS (R11), Z0, Z26
+	LEAQ        (SI)(R10*1), R11
+	VFMADD231PS (R11), Z0, Z27
+	LEAQ        (DI)(R10*1), R11
+	VFMADD231PS (R11), Z0, Z28
+	ADDQ        $+64, R8
+	ADDQ        $+8, R9
+	CMPQ        R9, 24(AX)
+	JLT         loop469
+	JMP         chosen458
 
-next509:
+next468:
 	MOVQ    (AX), R9
-	CMPQ    R9, $+5
-	JNE     next511
+	CMPQ    R9, $+4
+	JNE     next470
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop512:
+loop471:
 	MOVQ   (R9), R10
 	MOVQ   (R8), R11
 	CMPQ   R11, $+0
-	JLE    skip514
+	JLE    skip473
 	VPADDD (DX)(R10*1), Z26, Z26
 	VPADDD (SI)(R10*1), Z27, Z27
 	VPADDD (DI)(R10*1), Z28, Z28
-	JMP    done513
+	JMP    done472
 
-skip514:
+skip473:
 	VPSUBD (DX)(R10*1), Z26, Z26
 	VPSUBD (SI)(R10*1), Z27, Z27
 	VPSUBD (DI)(R10*1), Z28, Z28
 
-done513:
+done472:
 	ADDQ $+8, R8
 	ADDQ $+8, R9
 	CMPQ R9, 24(AX)
-	JLT  loop512
-	JMP  chosen497
+	JLT  loop471
+	JMP  chosen458
 
-next511:
-chosen497:
-	JMP chosen438
+next470:
+chosen458:
+	JMP chosen405
 
-next496:
+next457:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+2
-	JNE  next515
+	JNE  next474
 
 	// 2 rows of 1 vectors
 	MOVQ    48(AX), DX
@@ -9236,18 +7954,18 @@ next496:
 	MOVQ    40(AX), DI
 	MOVQ    (AX), R8
 	CMPQ    R8, $+0
-	JNE     next517
+	JNE     next476
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop518:
+loop477:
 	MOVQ    (R8), R9
 	MOVQ    R9, R10
 	MOVQ    160(AX), R11
 	ADDQ    32(AX), R10
 	PCALIGN $+32
 
-loop519:
+loop478:
 	VMOVUPS      (DI), Z0
 	VBROADCASTSS (DX)(R9*1), Z1
 	VPDPBUSD     Z0, Z1, Z26
@@ -9258,49 +7976,27 @@ loop519:
 	PREFETCHT1   (CX)
 	ADDQ         R11, CX
 	CMPQ         R9, R10
-	JLT          loop519
+	JLT          loop478
 	ADDQ         $+8, R8
 	CMPQ         R8, 24(AX)
-	JLT          loop518
-	JMP          chosen516
+	JLT          loop477
+	JMP          chosen475
 
-next517:
-	MOVQ    (AX), R8
-	CMPQ    R8, $+4
-	JNE     next520
-	MOVQ    16(AX), R8
-	PCALIGN $+32
-
-loop521:
-	MOVQ      (R8), R9
-	VMOVUPS   (DI), Z0
-	LEAQ      (DX)(R9*1), R10
-	VPMOVZXBD (R10), Z1
-	VPDPWSSD  Z0, Z1, Z26
-	LEAQ      (SI)(R9*1), R10
-	VPMOVZXBD (R10), Z1
-	VPDPWSSD  Z0, Z1, Z27
-	ADDQ      $+64, DI
-	ADDQ      $+8, R8
-	CMPQ      R8, 24(AX)
-	JLT       loop521
-	JMP       chosen516
-
-next520:
+next476:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+1
-	JNE     next522
+	JNE     next479
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop523:
+loop480:
 	MOVQ    (R8), R9
 	MOVQ    R9, R10
 	MOVQ    160(AX), R11
 	ADDQ    32(AX), R10
 	PCALIGN $+32
 
-loop524:
+loop481:
 	VPMOVSXBW    (DI), Z0
 	VBROADCASTSS (DX)(R9*1), Z1
 	VPMADDWD     Z0, Z1, Z1
@@ -9313,27 +8009,27 @@ loop524:
 	PREFETCHT1   (CX)
 	ADDQ         R11, CX
 	CMPQ         R9, R10
-	JLT          loop524
+	JLT          loop481
 	ADDQ         $+8, R8
 	CMPQ         R8, 24(AX)
-	JLT          loop523
-	JMP          chosen516
+	JLT          loop480
+	JMP          chosen475
 
-next522:
+next479:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+2
-	JNE     next525
+	JNE     next482
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop526:
+loop483:
 	MOVQ    (R8), R9
 	MOVQ    R9, R10
 	MOVQ    160(AX), R11
 	ADDQ    32(AX), R10
 	PCALIGN $+32
 
-loop527:
+loop484:
 	VMOVUPS      (DI), Z0
 	VBROADCASTSS (DX)(R9*1), Z1
 	VPMADDWD     Z0, Z1, Z1
@@ -9346,71 +8042,67 @@ loop527:
 	PREFETCHT1   (CX)
 	ADDQ         R11, CX
 	CMPQ         R9, R10
-	JLT          loop527
+	JLT          loop484
 	ADDQ         $+8, R8
 	CMPQ         R8, 24(AX)
-	JLT          loop526
-	JMP          chosen516
+	JLT          loop483
+	JMP          chosen475
 
-next525:
+next482:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+3
-	JNE     next528
+	JNE     next485
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop529:
-	MOVQ      (R8), R9
-	VMOVUPS   (DI), Z0
-	LEAQ      (DX)(R9*1), R10
-	VPMOVZXBD (R10), Z1
-	VPMADDWD  Z0, Z1, Z1
-	VPADDD    Z1, Z26, Z26
-	LEAQ      (SI)(R9*1), R10
-	VPMOVZXBD (R10), Z1
-	VPMADDWD  Z0, Z1, Z1
-	VPADDD    Z1, Z27, Z27
-	ADDQ      $+64, DI
-	ADDQ      $+8, R8
-	CMPQ      R8, 24(AX)
-	JLT       loop529
-	JMP       chosen516
+loop486:
+	MOVQ        (R8), R9
+	VMOVUPS     (DI), Z0
+	LEAQ        (DX)(R9*1), R10
+	VFMADD231PS (R10), Z0, Z26
+	LEAQ        (SI)(R9*1), R10
+	VFMADD231PS (R10), Z0, Z27
+	ADDQ        $+64, DI
+	ADDQ        $+8, R8
+	CMPQ        R8, 24(AX)
+	JLT         loop486
+	JMP         chosen475
 
-next528:
+next485:
 	MOVQ    (AX), R8
-	CMPQ    R8, $+5
-	JNE     next530
+	CMPQ    R8, $+4
+	JNE     next487
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop531:
+loop488:
 	MOVQ   (R8), R9
 	MOVQ   (DI), R10
 	CMPQ   R10, $+0
-	JLE    skip533
+	JLE    skip490
 	VPADDD (DX)(R9*1), Z26, Z26
 	VPADDD (SI)(R9*1), Z27, Z27
-	JMP    done532
+	JMP    done489
 
-skip533:
+skip490:
 	VPSUBD (DX)(R9*1), Z26, Z26
 	VPSUBD (SI)(R9*1), Z27, Z27
 
-done532:
+done489:
 	ADDQ $+8, DI
 	ADDQ $+8, R8
 	CMPQ R8, 24(AX)
-	JLT  loop531
-	JMP  chosen516
+	JLT  loop488
+	JMP  chosen475
 
-next530:
-chosen516:
-	JMP chosen438
+next487:
+chosen475:
+	JMP chosen405
 
-next515:
+next474:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+1
-	JNE  next534
+	JNE  next491
 
 	// 1 rows of 1 vectors
 	MOVQ    48(AX), DX
@@ -9422,18 +8114,18 @@ next515:
 	MOVQ    40(AX), SI
 	MOVQ    (AX), DI
 	CMPQ    DI, $+0
-	JNE     next536
+	JNE     next493
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop537:
+loop494:
 	MOVQ    (DI), R8
 	MOVQ    R8, R9
 	MOVQ    160(AX), R10
 	ADDQ    32(AX), R9
 	PCALIGN $+32
 
-loop538:
+loop495:
 	VMOVUPS      (SI), Z0
 	VBROADCASTSS (DX)(R8*1), Z1
 	VPDPBUSD     Z0, Z1, Z26
@@ -9442,46 +8134,27 @@ loop538:
 	PREFETCHT1   (CX)
 	ADDQ         R10, CX
 	CMPQ         R8, R9
-	JLT          loop538
+	JLT          loop495
 	ADDQ         $+8, DI
 	CMPQ         DI, 24(AX)
-	JLT          loop537
-	JMP          chosen535
+	JLT          loop494
+	JMP          chosen492
 
-next536:
-	MOVQ    (AX), DI
-	CMPQ    DI, $+4
-	JNE     next539
-	MOVQ    16(AX), DI
-	PCALIGN $+32
-
-loop540:
-	MOVQ      (DI), R8
-	VMOVUPS   (SI), Z0
-	LEAQ      (DX)(R8*1), R9
-	VPMOVZXBD (R9), Z1
-	VPDPWSSD  Z0, Z1, Z26
-	ADDQ      $+64, SI
-	ADDQ      $+8, DI
-	CMPQ      DI, 24(AX)
-	JLT       loop540
-	JMP       chosen535
-
-next539:
+next493:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+1
-	JNE     next541
+	JNE     next496
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop542:
+loop497:
 	MOVQ    (DI), R8
 	MOVQ    R8, R9
 	MOVQ    160(AX), R10
 	ADDQ    32(AX), R9
 	PCALIGN $+32
 
-loop543:
+loop498:
 	VPMOVSXBW    (SI), Z0
 	VBROADCASTSS (DX)(R8*1), Z1
 	VPMADDWD     Z0, Z1, Z1
@@ -9491,27 +8164,27 @@ loop543:
 	PREFETCHT1   (CX)
 	ADDQ         R10, CX
 	CMPQ         R8, R9
-	JLT          loop543
+	JLT          loop498
 	ADDQ         $+8, DI
 	CMPQ         DI, 24(AX)
-	JLT          loop542
-	JMP          chosen535
+	JLT          loop497
+	JMP          chosen492
 
-next541:
+next496:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+2
-	JNE     next544
+	JNE     next499
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop545:
+loop500:
 	MOVQ    (DI), R8
 	MOVQ    R8, R9
 	MOVQ    160(AX), R10
 	ADDQ    32(AX), R9
 	PCALIGN $+32
 
-loop546:
+loop501:
 	VMOVUPS      (SI), Z0
 	VBROADCASTSS (DX)(R8*1), Z1
 	VPMADDWD     Z0, Z1, Z1
@@ -9521,329 +8194,332 @@ loop546:
 	PREFETCHT1   (CX)
 	ADDQ         R10, CX
 	CMPQ         R8, R9
-	JLT          loop546
+	JLT          loop501
 	ADDQ         $+8, DI
 	CMPQ         DI, 24(AX)
-	JLT          loop545
-	JMP          chosen535
+	JLT          loop500
+	JMP          chosen492
 
-next544:
+next499:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+3
-	JNE     next547
+	JNE     next502
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop548:
-	MOVQ      (DI), R8
-	VMOVUPS   (SI), Z0
-	LEAQ      (DX)(R8*1), R9
-	VPMOVZXBD (R9), Z1
-	VPMADDWD  Z0, Z1, Z1
-	VPADDD    Z1, Z26, Z26
-	ADDQ      $+64, SI
-	ADDQ      $+8, DI
-	CMPQ      DI, 24(AX)
-	JLT       loop548
-	JMP       chosen535
+loop503:
+	MOVQ        (DI), R8
+	VMOVUPS     (SI), Z0
+	LEAQ        (DX)(R8*1), R9
+	VFMADD231PS (R9), Z0, Z26
+	ADDQ        $+64, SI
+	ADDQ        $+8, DI
+	CMPQ        DI, 24(AX)
+	JLT         loop503
+	JMP         chosen492
 
-next547:
+next502:
 	MOVQ    (AX), DI
-	CMPQ    DI, $+5
-	JNE     next549
+	CMPQ    DI, $+4
+	JNE     next504
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop550:
+loop505:
 	MOVQ   (DI), R8
 	MOVQ   (SI), R9
 	CMPQ   R9, $+0
-	JLE    skip552
+	JLE    skip507
 	VPADDD (DX)(R8*1), Z26, Z26
-	JMP    done551
+	JMP    done506
 
-skip552:
+skip507:
 	VPSUBD (DX)(R8*1), Z26, Z26
 
-done551:
+done506:
 	ADDQ $+8, SI
 	ADDQ $+8, DI
 	CMPQ DI, 24(AX)
-	JLT  loop550
-	JMP  chosen535
+	JLT  loop505
+	JMP  chosen492
 
-next549:
-chosen535:
-	JMP chosen438
+next504:
+chosen492:
+	JMP chosen405
 
-next534:
-chosen438:
+next491:
+chosen405:
 	MOVQ   104(AX), DX
 	CMPQ   DX, $+3
-	JEQ    skip553
+	JEQ    skip508
 	MOVQ   (AX), SI
-	CMPQ   SI, $+5
-	JNE    next555
+	CMPQ   SI, $+4
+	JNE    next510
 	VPSRAD $0x02, Z26, Z26
 	VPSRAD $0x02, Z27, Z27
 	VPSRAD $0x02, Z28, Z28
 	VPSRAD $0x02, Z29, Z29
 	VPSRAD $0x02, Z30, Z30
 	VPSRAD $0x02, Z31, Z31
-	JMP    chosen554
+	JMP    chosen509
 
-next555:
-chosen554:
-	MOVQ         56(AX), SI
-	MOVQ         64(AX), DI
-	VMOVUPS      (SI), Z0
-	VMOVUPS      (DI), Z1
-	VCVTDQ2PS    Z26, Z26
+next510:
+chosen509:
+	MOVQ      (AX), SI
+	CMPQ      SI, $+3
+	JEQ       skip511
+	VCVTDQ2PS Z26, Z26
+	VCVTDQ2PS Z27, Z27
+	VCVTDQ2PS Z28, Z28
+	VCVTDQ2PS Z29, Z29
+	VCVTDQ2PS Z30, Z30
+	VCVTDQ2PS Z31, Z31
+
+skip511:
+	MOVQ         56(AX), DI
+	MOVQ         64(AX), R8
+	VMOVUPS      (DI), Z0
+	VMOVUPS      (R8), Z1
 	VFMADD213PS  Z1, Z0, Z26
-	VCVTDQ2PS    Z27, Z27
 	VFMADD213PS  Z1, Z0, Z27
-	VCVTDQ2PS    Z28, Z28
 	VFMADD213PS  Z1, Z0, Z28
-	VCVTDQ2PS    Z29, Z29
 	VFMADD213PS  Z1, Z0, Z29
-	VCVTDQ2PS    Z30, Z30
 	VFMADD213PS  Z1, Z0, Z30
-	VCVTDQ2PS    Z31, Z31
 	VFMADD213PS  Z1, Z0, Z31
-	MOVQ         112(AX), SI
-	CMPQ         SI, $+1
-	JNE          next557
+	MOVQ         112(AX), DI
+	CMPQ         DI, $+1
+	JNE          next513
 	VBROADCASTSS 144(AX), Z0
-	MOVQ         96(AX), SI
-	MOVQ         184(AX), DI
-	MOVQ         80(AX), R8
-	CMPQ         R8, $+16
-	JNE          skip559
-	MOVQ         (BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	MOVQ         96(AX), DI
+	MOVQ         184(AX), R8
+	MOVQ         80(AX), R9
+	CMPQ         R9, $+16
+	JNE          skip515
+	MOVQ         (BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z26
-	CMPQ         DI, $+1
-	JLE          rows560
-	MOVQ         8(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+1
+	JLE          rows516
+	MOVQ         8(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z27
-	CMPQ         DI, $+2
-	JLE          rows560
-	MOVQ         16(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+2
+	JLE          rows516
+	MOVQ         16(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z28
-	CMPQ         DI, $+3
-	JLE          rows560
-	MOVQ         24(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+3
+	JLE          rows516
+	MOVQ         24(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z29
-	CMPQ         DI, $+4
-	JLE          rows560
-	MOVQ         32(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+4
+	JLE          rows516
+	MOVQ         32(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z30
-	CMPQ         DI, $+5
-	JLE          rows560
-	MOVQ         40(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPMOVZXBD    (R9), Z1
+	CMPQ         R8, $+5
+	JLE          rows516
+	MOVQ         40(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPMOVZXBD    (R10), Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z31
 
-rows560:
-	JMP done558
+rows516:
+	JMP done514
 
-skip559:
-	MOVQ         (BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPBROADCASTD R8, Z2
+skip515:
+	MOVQ         (BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  (R9), K1, Z1
+	VPMOVZXBD.Z  (R10), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z26
-	CMPQ         DI, $+1
-	JLE          rows561
-	MOVQ         8(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPBROADCASTD R8, Z2
+	CMPQ         R8, $+1
+	JLE          rows517
+	MOVQ         8(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  (R9), K1, Z1
+	VPMOVZXBD.Z  (R10), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z27
-	CMPQ         DI, $+2
-	JLE          rows561
-	MOVQ         16(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPBROADCASTD R8, Z2
+	CMPQ         R8, $+2
+	JLE          rows517
+	MOVQ         16(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  (R9), K1, Z1
+	VPMOVZXBD.Z  (R10), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z28
-	CMPQ         DI, $+3
-	JLE          rows561
-	MOVQ         24(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPBROADCASTD R8, Z2
+	CMPQ         R8, $+3
+	JLE          rows517
+	MOVQ         24(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  (R9), K1, Z1
+	VPMOVZXBD.Z  (R10), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z29
-	CMPQ         DI, $+4
-	JLE          rows561
-	MOVQ         32(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPBROADCASTD R8, Z2
+	CMPQ         R8, $+4
+	JLE          rows517
+	MOVQ         32(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  (R9), K1, Z1
+	VPMOVZXBD.Z  (R10), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z30
-	CMPQ         DI, $+5
-	JLE          rows561
-	MOVQ         40(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*1), R9
-	VPBROADCASTD R8, Z2
+	CMPQ         R8, $+5
+	JLE          rows517
+	MOVQ         40(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*1), R10
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VPMOVZXBD.Z  (R9), K1, Z1
+	VPMOVZXBD.Z  (R10), K1, Z1
 	VCVTDQ2PS    Z1, Z1
 	VFMADD231PS  Z0, Z1, Z31
 
-rows561:
-done558:
-	JMP chosen556
+rows517:
+done514:
+	JMP chosen512
 
-next557:
-	MOVQ         112(AX), SI
-	CMPQ         SI, $+2
-	JNE          next562
-	VBROADCASTSS 144(AX), Z0
-	MOVQ         96(AX), SI
-	MOVQ         184(AX), DI
-	MOVQ         80(AX), R8
-	CMPQ         R8, $+16
-	JNE          skip564
-	MOVQ         (BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z26
-	CMPQ         DI, $+1
-	JLE          rows565
-	MOVQ         8(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z27
+next513:
+	MOVQ         112(AX), DI
 	CMPQ         DI, $+2
-	JLE          rows565
-	MOVQ         16(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z28
-	CMPQ         DI, $+3
-	JLE          rows565
-	MOVQ         24(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z29
-	CMPQ         DI, $+4
-	JLE          rows565
-	MOVQ         32(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z30
-	CMPQ         DI, $+5
-	JLE          rows565
-	MOVQ         40(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VFMADD231PS  (R9), Z0, Z31
+	JNE          next518
+	VBROADCASTSS 144(AX), Z0
+	MOVQ         96(AX), DI
+	MOVQ         184(AX), R8
+	MOVQ         80(AX), R9
+	CMPQ         R9, $+16
+	JNE          skip520
+	MOVQ         (BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z26
+	CMPQ         R8, $+1
+	JLE          rows521
+	MOVQ         8(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z27
+	CMPQ         R8, $+2
+	JLE          rows521
+	MOVQ         16(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z28
+	CMPQ         R8, $+3
+	JLE          rows521
+	MOVQ         24(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z29
+	CMPQ         R8, $+4
+	JLE          rows521
+	MOVQ         32(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z30
+	CMPQ         R8, $+5
+	JLE          rows521
+	MOVQ         40(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VFMADD231PS  (R10), Z0, Z31
 
-rows565:
-	JMP done563
+rows521:
+	JMP done519
 
-skip564:
-	MOVQ         (BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VPBROADCASTD R8, Z2
+skip520:
+	MOVQ         (BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    (R9), K1, Z1
+	VMOVUPS.Z    (R10), K1, Z1
 	VFMADD231PS  Z1, Z0, Z26
-	CMPQ         DI, $+1
-	JLE          rows566
-	MOVQ         8(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VPBROADCASTD R8, Z2
+	CMPQ         R8, $+1
+	JLE          rows522
+	MOVQ         8(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    (R9), K1, Z1
+	VMOVUPS.Z    (R10), K1, Z1
 	VFMADD231PS  Z1, Z0, Z27
-	CMPQ         DI, $+2
-	JLE          rows566
-	MOVQ         16(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VPBROADCASTD R8, Z2
+	CMPQ         R8, $+2
+	JLE          rows522
+	MOVQ         16(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    (R9), K1, Z1
+	VMOVUPS.Z    (R10), K1, Z1
 	VFMADD231PS  Z1, Z0, Z28
-	CMPQ         DI, $+3
-	JLE          rows566
-	MOVQ         24(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VPBROADCASTD R8, Z2
+	CMPQ         R8, $+3
+	JLE          rows522
+	MOVQ         24(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    (R9), K1, Z1
+	VMOVUPS.Z    (R10), K1, Z1
 	VFMADD231PS  Z1, Z0, Z29
-	CMPQ         DI, $+4
-	JLE          rows566
-	MOVQ         32(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VPBROADCASTD R8, Z2
+	CMPQ         R8, $+4
+	JLE          rows522
+	MOVQ         32(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    (R9), K1, Z1
+	VMOVUPS.Z    (R10), K1, Z1
 	VFMADD231PS  Z1, Z0, Z30
-	CMPQ         DI, $+5
-	JLE          rows566
-	MOVQ         40(BX), R9
-	SARQ         $0x20, R9
-	LEAQ         (SI)(R9*4), R9
-	VPBROADCASTD R8, Z2
+	CMPQ         R8, $+5
+	JLE          rows522
+	MOVQ         40(BX), R10
+	SARQ         $0x20, R10
+	LEAQ         (DI)(R10*4), R10
+	VPBROADCASTD R9, Z2
 	VPCMPGTD     constants<>+0(SB), Z2, K1
-	VMOVUPS.Z    (R9), K1, Z1
+	VMOVUPS.Z    (R10), K1, Z1
 	VFMADD231PS  Z1, Z0, Z31
 
-rows566:
-done563:
-	JMP chosen556
+rows522:
+done519:
+	JMP chosen512
 
-next562:
-chosen556:
-	MOVQ         120(AX), SI
-	CMPQ         SI, $+1
-	JNE          next568
+next518:
+chosen512:
+	MOVQ         120(AX), DI
+	CMPQ         DI, $+1
+	JNE          next524
 	VBROADCASTSS 136(AX), Z0
 	VMAXPS       Z26, Z0, Z26
 	VMAXPS       Z27, Z0, Z27
@@ -9851,13 +8527,13 @@ chosen556:
 	VMAXPS       Z29, Z0, Z29
 	VMAXPS       Z30, Z0, Z30
 	VMAXPS       Z31, Z0, Z31
-	JMP          chosen567
+	JMP          chosen523
 
-next568:
-chosen567:
-	MOVQ         128(AX), SI
-	CMPQ         SI, $+1
-	JNE          next570
+next524:
+chosen523:
+	MOVQ         128(AX), DI
+	CMPQ         DI, $+1
+	JNE          next526
 	VBROADCASTSS 140(AX), Z0
 	VMINPS       Z26, Z0, Z26
 	VMINPS       Z27, Z0, Z27
@@ -9865,13 +8541,13 @@ chosen567:
 	VMINPS       Z29, Z0, Z29
 	VMINPS       Z30, Z0, Z30
 	VMINPS       Z31, Z0, Z31
-	JMP          chosen569
+	JMP          chosen525
 
-next570:
-chosen569:
-skip553:
+next526:
+chosen525:
+skip508:
 	CMPQ      DX, $+1
-	JNE       skip572
+	JNE       skip528
 	VCVTPS2DQ Z26, Z26
 	VCVTPS2DQ Z27, Z27
 	VCVTPS2DQ Z28, Z28
@@ -9882,7 +8558,7 @@ skip553:
 	MOVQ      184(AX), DI
 	MOVQ      80(AX), R8
 	CMPQ      R8, $+16
-	JNE       skip574
+	JNE       skip530
 	MOVQ      (BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -9892,7 +8568,7 @@ skip553:
 	VPERMD    Z26, Z0, Z26
 	VMOVUPS   X26, (R9)
 	CMPQ      DI, $+1
-	JLE       rows575
+	JLE       rows531
 	MOVQ      8(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -9902,7 +8578,7 @@ skip553:
 	VPERMD    Z27, Z0, Z27
 	VMOVUPS   X27, (R9)
 	CMPQ      DI, $+2
-	JLE       rows575
+	JLE       rows531
 	MOVQ      16(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -9912,7 +8588,7 @@ skip553:
 	VPERMD    Z28, Z0, Z28
 	VMOVUPS   X28, (R9)
 	CMPQ      DI, $+3
-	JLE       rows575
+	JLE       rows531
 	MOVQ      24(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -9922,7 +8598,7 @@ skip553:
 	VPERMD    Z29, Z0, Z29
 	VMOVUPS   X29, (R9)
 	CMPQ      DI, $+4
-	JLE       rows575
+	JLE       rows531
 	MOVQ      32(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -9932,7 +8608,7 @@ skip553:
 	VPERMD    Z30, Z0, Z30
 	VMOVUPS   X30, (R9)
 	CMPQ      DI, $+5
-	JLE       rows575
+	JLE       rows531
 	MOVQ      40(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -9942,10 +8618,10 @@ skip553:
 	VPERMD    Z31, Z0, Z31
 	VMOVUPS   X31, (R9)
 
-rows575:
-	JMP done573
+rows531:
+	JMP done529
 
-skip574:
+skip530:
 	MOVQ         (BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*1), R9
@@ -9957,7 +8633,7 @@ skip574:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVDQU8     X26, K1, (R9)
 	CMPQ         DI, $+1
-	JLE          rows576
+	JLE          rows532
 	MOVQ         8(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*1), R9
@@ -9969,7 +8645,7 @@ skip574:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVDQU8     X27, K1, (R9)
 	CMPQ         DI, $+2
-	JLE          rows576
+	JLE          rows532
 	MOVQ         16(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*1), R9
@@ -9981,7 +8657,7 @@ skip574:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVDQU8     X28, K1, (R9)
 	CMPQ         DI, $+3
-	JLE          rows576
+	JLE          rows532
 	MOVQ         24(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*1), R9
@@ -9993,7 +8669,7 @@ skip574:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVDQU8     X29, K1, (R9)
 	CMPQ         DI, $+4
-	JLE          rows576
+	JLE          rows532
 	MOVQ         32(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*1), R9
@@ -10005,7 +8681,7 @@ skip574:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVDQU8     X30, K1, (R9)
 	CMPQ         DI, $+5
-	JLE          rows576
+	JLE          rows532
 	MOVQ         40(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*1), R9
@@ -10017,55 +8693,55 @@ skip574:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVDQU8     X31, K1, (R9)
 
-rows576:
-done573:
-	JMP done571
+rows532:
+done529:
+	JMP done527
 
-skip572:
+skip528:
 	MOVQ    88(AX), SI
 	MOVQ    184(AX), DI
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+16
-	JNE     skip578
+	JNE     skip534
 	MOVQ    (BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Z26, (R9)
 	CMPQ    DI, $+1
-	JLE     rows579
+	JLE     rows535
 	MOVQ    8(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Z27, (R9)
 	CMPQ    DI, $+2
-	JLE     rows579
+	JLE     rows535
 	MOVQ    16(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Z28, (R9)
 	CMPQ    DI, $+3
-	JLE     rows579
+	JLE     rows535
 	MOVQ    24(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Z29, (R9)
 	CMPQ    DI, $+4
-	JLE     rows579
+	JLE     rows535
 	MOVQ    32(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Z30, (R9)
 	CMPQ    DI, $+5
-	JLE     rows579
+	JLE     rows535
 	MOVQ    40(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Z31, (R9)
 
-rows579:
-	JMP done577
+rows535:
+	JMP done533
 
-skip578:
+skip534:
 	MOVQ         (BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -10073,7 +8749,7 @@ skip578:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVUPS      Z26, K1, (R9)
 	CMPQ         DI, $+1
-	JLE          rows580
+	JLE          rows536
 	MOVQ         8(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -10081,7 +8757,7 @@ skip578:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVUPS      Z27, K1, (R9)
 	CMPQ         DI, $+2
-	JLE          rows580
+	JLE          rows536
 	MOVQ         16(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -10089,7 +8765,7 @@ skip578:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVUPS      Z28, K1, (R9)
 	CMPQ         DI, $+3
-	JLE          rows580
+	JLE          rows536
 	MOVQ         24(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -10097,7 +8773,7 @@ skip578:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVUPS      Z29, K1, (R9)
 	CMPQ         DI, $+4
-	JLE          rows580
+	JLE          rows536
 	MOVQ         32(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -10105,7 +8781,7 @@ skip578:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVUPS      Z30, K1, (R9)
 	CMPQ         DI, $+5
-	JLE          rows580
+	JLE          rows536
 	MOVQ         40(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -10113,18 +8789,18 @@ skip578:
 	VPCMPGTD     constants<>+0(SB), Z0, K1
 	VMOVUPS      Z31, K1, (R9)
 
-rows580:
-done577:
-done571:
+rows536:
+done533:
+done527:
 	MOVQ 184(AX), SI
 	LEAQ (BX)(SI*8), BX
 	CMPQ BX, 176(AX)
-	JLT  loop437
+	JLT  loop404
 	MOVQ CX, 152(AX)
 	VZEROUPPER
 	RET
 
-next436:
+next403:
 	VZEROUPPER
 	RET
 

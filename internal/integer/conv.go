@@ -20,8 +20,7 @@ type ConvOptions struct {
 
 	Scale, Bias []float32 // for each output channel; Bias may be nil
 	Bounds      Bounds
-	// Curve, if not nil, is applied in place to runs of the output, which must be Float.
-	Curve func(x []float32)
+	Curve       func(x []float32) // applied in place to runs of results; nil for none
 
 	Input, Output Coding  // only Output may be Float
 	Residual      *Coding // nil for none
@@ -63,7 +62,7 @@ func newConv(filter []int8, o ConvOptions, s set) (*Conv, error) {
 	elements := o.Window[0] * o.Window[1]
 	switch c.template.method = s.dots; {
 	case o.depthwise():
-		c.template.method = s.depthwise
+		c.template.method = perChannel
 	case s.winograd && o.suitsWinograd():
 		c.template.method, elements = dotShorts, terms
 	case o.Groups == 1 && o.Dilations[1] == 1:
@@ -74,7 +73,11 @@ func newConv(filter []int8, o ConvOptions, s set) (*Conv, error) {
 	if err := c.pack(filter); err != nil {
 		return nil, err
 	}
-	c.fold(filter)
+	if c.sumWeights(filter); o.Curve != nil {
+		c.fold(Float)
+	} else {
+		c.fold(o.Output)
+	}
 	return c, nil
 }
 
@@ -89,8 +92,8 @@ func (o *ConvOptions) check(filter []int8) error {
 		return errs.Inputf("integer: got %d scales and %d biases, want %d", len(o.Scale), len(o.Bias), o.Out)
 	case len(filter) != o.depth()*o.Out || o.depth() > MaxDepth:
 		return errs.Inputf("integer: got a filter of %d elements, want %d for each of %d outputs, and at most %d", len(filter), o.depth(), o.Out, MaxDepth)
-	case o.Input == Float || o.Curve != nil && o.Output != Float:
-		return errs.Inputf("integer: got codings %v in and %v out, want codes in, and floats out of a curve", o.Input, o.Output)
+	case o.Input == Float:
+		return errs.Inputf("integer: got an input of floats, want codes")
 	}
 	return nil
 }
@@ -98,37 +101,46 @@ func (o *ConvOptions) check(filter []int8) error {
 // depth returns the products in each sum.
 func (o *ConvOptions) depth() int { return o.Window[0] * o.Window[1] * o.In / o.Groups }
 
-func (o *ConvOptions) depthwise() bool { return o.Groups > 1 && o.Groups == o.In && o.Groups == o.Out }
+// exactTaps is the most products of 255 by -128 that a float32 can add without rounding.
+const exactTaps = 1 << 24 / (255 * 128)
+
+func (o *ConvOptions) depthwise() bool {
+	return o.Groups > 1 && o.Groups == o.In && o.Groups == o.Out && o.depth() <= exactTaps
+}
 
 // inputSize returns the bytes of an input as the kernel reads it.
 func (c *Conv) inputSize() int {
-	if c.template.method == dotWidened || c.winograd() {
-		return 2
-	}
-	return 1
+	return [...]int{dotBytes: 1, dotWidened: 2, dotShorts: 2, perChannel: 4}[c.template.method]
 }
 
 // steps returns how many the kernel takes over one group of rows.
 func (c *Conv) steps() int { return c.taps * c.template.depth / stepBytes }
 
-// fold works the codings into each channel's offset, scale and bias.
-func (c *Conv) fold(filter []int8) {
-	n, t := c.Out+c.set.lanes, &c.template // the last panel reads whole vectors
-	c.offsets, c.scales, c.biases = make([]int32, n), make([]float32, n), make([]float32, n)
+// sumWeights sets the offsets, which take the input's zero out of the sums.
+func (c *Conv) sumWeights(filter []int8) {
+	c.offsets = make([]int32, c.Out+c.set.lanes) // the last panel reads whole vectors
 	zero := int32(c.Input.Zero)
-	if c.set.isa == isa.NEON && t.method == dotBytes {
+	switch method := c.template.method; {
+	case method == perChannel:
+		return
+	case method == dotShorts:
+		zero *= winogradGain
+	case method == dotBytes && c.set.isa == isa.NEON:
 		zero -= 128 // it makes its inputs signed
 	}
-	if c.winograd() {
-		zero *= winogradGain
-	}
-	for k := range c.depth() {
+	for k := 0; k < c.depth() && zero != 0; k++ {
 		offsets := c.offsets[:c.Out]
 		for j, w := range filter[k*c.Out:][:len(offsets)] {
 			offsets[j] -= zero * int32(w)
 		}
 	}
-	outStep, _ := c.Output.unit()
+}
+
+// fold works the codings into each channel's scale and bias, for tiles that store the given coding.
+func (c *Conv) fold(out Coding) {
+	c.scales, c.biases = make([]float32, len(c.offsets)), make([]float32, len(c.offsets))
+	t := &c.template
+	outStep, _ := out.unit()
 	var origin float64
 	if c.Residual != nil {
 		step, zero := c.Residual.unit()
@@ -140,10 +152,10 @@ func (c *Conv) fold(filter []int8) {
 		if c.Bias != nil {
 			bias += float64(c.Bias[j])
 		}
-		c.scales[j], c.biases[j] = float32(float64(c.Input.Step)*float64(c.Scale[j])/outStep), c.Output.position(bias)
+		c.scales[j], c.biases[j] = float32(float64(c.Input.Step)*float64(c.Scale[j])/outStep), out.position(bias)
 		reach = max(reach, math.Abs(float64(c.scales[j]))*255*128*float64(c.depth())+math.Abs(float64(c.biases[j])))
 	}
-	t.outKind, t.lo, t.hi = c.Output.kind(), c.Output.position(c.Bounds.Lo), c.Output.position(c.Bounds.Hi)
+	t.outKind, t.lo, t.hi = out.kind(), out.position(c.Bounds.Lo), out.position(c.Bounds.Hi)
 	lowest, highest := float32(math.Inf(-1)), float32(math.Inf(1))
 	if t.outKind == codes { // which saturate as they are stored, if they fit an int32
 		lowest, t.hi = 0, min(t.hi, 255)

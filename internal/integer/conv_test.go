@@ -209,7 +209,8 @@ func TestSumsAreExactAtTheExtremes(t *testing.T) {
 		{side: 1, in: MaxDepth, out: 2},
 		{side: 8, in: 32, out: 32, window: 3, pad: 1},
 		{side: 3, in: winogradChannels, out: 32, window: 3},
-		{side: 4, in: 32, out: 32, groups: 32, window: 3, pad: 1},
+		{side: 22, in: 16, out: 16, groups: 16, window: 22},
+		{side: 25, in: 2, out: 2, groups: 2, window: 25},
 	} {
 		for _, zero := range []uint8{0, 255} {
 			l := l.fill(r, Float, nil, Unbounded)
@@ -239,16 +240,21 @@ func TestResultsBeyondAnInt32Saturate(t *testing.T) {
 }
 
 func TestCurveSeesEachOutputOnce(t *testing.T) {
-	l := layer{side: 3, in: 600, out: 520}.fill(rand.New(rand.NewPCG(5, 5)), Float, nil, Unbounded)
-	want := mem.Cast[float32](l.run(t))
-	l.options.Curve = func(x []float32) {
-		for i := range x {
-			x[i]++
+	r, coding := rand.New(rand.NewPCG(5, 5)), outputCodings[1]
+	for _, l := range []layer{{side: 3, in: 600, out: 520}, {side: 20, in: 8, out: 20}} {
+		l := l.fill(r, Float, residualCodings[1], Unbounded)
+		want, wantCodes := mem.Cast[float32](l.run(t)), make([]byte, l.outputs())
+		l.options.Curve = func(x []float32) {
+			for i := range x {
+				x[i]++
+			}
 		}
-	}
-	l.options.Curve(want)
-	if !slices.Equal(mem.Cast[float32](l.run(t)), want) {
-		t.Error("the curve was not applied once to each output")
+		l.options.Curve(want)
+		coding.Encode(wantCodes, want)
+		got := mem.Cast[float32](l.run(t))
+		if l.options.Output = coding; !slices.Equal(got, want) || !bytes.Equal(l.run(t), wantCodes) {
+			t.Errorf("%v: the curve was not applied once to each output", l)
+		}
 	}
 }
 

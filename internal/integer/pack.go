@@ -44,7 +44,7 @@ func (c *Conv) packPanel(p *panel, filter []int8) {
 	case c.depthwise():
 		for tap := range c.taps {
 			for j, w := range filter[tap*c.Out:][:p.columns] {
-				mem.Cast[int32](p.weights)[tap*width+j] = int32(w)
+				mem.Cast[float32](p.weights)[tap*width+j] = float32(w)
 			}
 		}
 	default:

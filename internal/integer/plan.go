@@ -21,11 +21,12 @@ type Plan struct {
 	bands, panels split
 	stream        bool // the weights come from memory, so fetch them ahead
 
-	width  int // pixels in a line of the input, as the kernel reads it
-	buffer int // bytes for each thread, or 0 if the input is read where it is
-	staged []stagedBand
-	rows   []row // of the tallest band
-	taps   []int
+	width   int // pixels in a line of the input, as the kernel reads it
+	buffer  int // bytes for each thread, or 0 if the input is read where it is
+	results int // bytes for each thread to hold a band's floats between a curve and their encoding
+	staged  []stagedBand
+	rows    []row // of the tallest band
+	taps    []int
 	patches
 
 	job      *pool.Job
@@ -54,7 +55,7 @@ func (c *Conv) Plan(s Shape) (*Plan, error) {
 	s.Threads = pool.Threads(s.Threads)
 	p := &Plan{conv: c, Shape: s, width: s.In[1]}
 	p.divide()
-	if s.Before != [2]int{} || c.reach(0, s.Out[0]) > s.In[0] || c.reach(1, s.Out[1]) > s.In[1] || c.inputSize() > 1 || c.overreads() {
+	if s.Before != [2]int{} || c.reach(0, s.Out[0]) > s.In[0] || c.reach(1, s.Out[1]) > s.In[1] || c.inputSize() > 1 || c.tapInputs%stepBytes != 0 {
 		p.width = c.reach(1, s.Out[1])
 		p.buffer = dims.RoundUp(c.reach(0, p.bands.largest())*p.width*c.In*c.inputSize(), mem.Align) + mem.Align
 	}
@@ -62,6 +63,9 @@ func (c *Conv) Plan(s Shape) (*Plan, error) {
 		p.layOutPatches()
 	} else {
 		p.layOutPixels()
+	}
+	if c.Curve != nil && c.Output != Float {
+		p.results = dims.RoundUp(4*p.bands.largest()*s.Out[1]*c.Out, mem.Align)
 	}
 	p.job = pool.NewJob(s.Threads, s.Batch*p.bands.parts*p.panels.parts, p.task)
 	p.staged = make([]stagedBand, p.job.Threads())
@@ -91,16 +95,8 @@ func (c *Conv) reach(d, outputs int) int {
 	return (outputs-1)*c.Strides[d] + (c.Window[d]-1)*c.Dilations[d] + 1
 }
 
-// overreads reports whether the kernel looks beyond a pixel's last input.
-func (c *Conv) overreads() bool {
-	if c.depthwise() {
-		return c.In%c.set.lanes != 0
-	}
-	return c.tapInputs%stepBytes != 0
-}
-
 // taskSteps is the work, in steps on one vector, that repays a task's overhead many times.
-const taskSteps = 16 << 10
+const taskSteps = 8 << 10
 
 // divide cuts the work into tasks. Weights that stay in the second-level cache are passed over by
 // short bands. Larger ones are streamed past as much of the input as that cache can hold.
@@ -109,29 +105,36 @@ func (p *Plan) divide() {
 	if p.Out[1] == 1 {
 		unit = c.set.height
 	}
-	pixels, lineBytes, rowPixels := lines*p.Out[1], p.In[1]*c.Strides[0]*c.In*c.inputSize(), 1
+	lineBytes, rowPixels := p.In[1]*c.Strides[0]*c.In*c.inputSize(), 1
 	if c.winograd() {
 		unit, lineBytes, rowPixels = 2, 4*lineBytes, 4
 	}
-	pixelSteps := (c.steps()/rowPixels + 8) * dims.CeilDiv(c.Out, c.set.lanes) // a sum takes about 8 to finish
-	if c.Size() <= isa.L2()/4 && p.Batch*pixels >= 32*c.set.height*p.Threads || c.depthwise() {
-		band := max(8*c.set.height*rowPixels, taskSteps/pixelSteps)
-		p.bands = splitInto(lines, dims.RoundUp(dims.CeilDiv(pixels, band), dims.CeilDiv(p.Threads, p.Batch)), unit)
-		p.panels = splitInto(len(c.panels), 1, 1)
+	// A tall band repays loading the weights, and staging again the lines that it shares with the next.
+	shared := (c.reach(0, 1) - 1) / c.Strides[0]
+	tall := max(dims.CeilDiv(8*c.set.height*rowPixels, p.Out[1]), 2*shared)
+	lineSteps := float64(p.Out[1]) * float64((c.steps()/rowPixels+8)*dims.CeilDiv(c.Out, c.set.lanes)) // finishing a sum is worth 8
+	worthwhile := int(min(float64(lines)*lineSteps/taskSteps, 1<<20))                                  // tasks in an image
+
+	if c.Size() <= isa.L2()/4 && p.Batch*lines >= tall*p.Threads || c.depthwise() {
+		bands := min(dims.CeilDiv(lines, tall), worthwhile)
+		if worthwhile > 0 {
+			bands = dims.RoundUp(bands, dims.CeilDiv(p.Threads, p.Batch))
+		}
+		p.bands, p.panels = splitInto(lines, bands, unit), splitInto(len(c.panels), 1, 1)
 		return
 	}
-	p.stream = true
-	p.bands = splitInto(lines, dims.CeilDiv(lines, max(1, isa.L2()/2/lineBytes)), unit)
-	// Two threads should not write one cache line.
-	together := max(1, mem.Align/c.Output.Size()/c.set.width)
-	p.panels = splitInto(len(c.panels), max(pixels/p.bands.parts, c.set.height)*(pixelSteps/64)/(taskSteps/64), together)
+	p.stream, p.bands = true, splitInto(lines, dims.CeilDiv(lines, max(1, isa.L2()/2/lineBytes)), unit)
+	// Two threads had better not write one cache line.
+	together := max(1, min(mem.Align/c.Output.Size()/c.set.width, len(c.panels)/p.Threads))
+	const fetchSteps = 4 // what it costs to bring a vector of weights from memory
+	p.panels = splitInto(len(c.panels), max(worthwhile/p.bands.parts, fetchSteps*c.Size()/4/c.set.lanes/taskSteps), together)
 	if tasks := p.Batch * p.panels.parts; tasks*p.bands.parts < 2*p.Threads {
-		p.bands = splitInto(lines, max(p.bands.parts, min(dims.CeilDiv(2*p.Threads, tasks), pixels/(4*c.set.height*rowPixels))), unit)
+		p.bands = splitInto(lines, max(p.bands.parts, min(dims.CeilDiv(2*p.Threads, tasks), 2*lines/tall, worthwhile)), unit)
 	}
 }
 
 // Scratch returns how many bytes Operands.Scratch must have.
-func (p *Plan) Scratch() int { return p.buffer * len(p.staged) }
+func (p *Plan) Scratch() int { return (p.buffer + p.results) * len(p.staged) }
 
 // Operations returns the multiplications and additions of a run.
 func (p *Plan) Operations() int64 {
@@ -160,12 +163,16 @@ func (p *Plan) task(task, thread int) {
 	lo, hi := p.bands.part(band % p.bands.parts)
 	in, start := p.input(thread, band, image, lo, hi), (image*p.Out[0]+lo)*p.Out[1]*c.Out
 	first, end := p.panels.part(task % p.panels.parts)
-	t := c.template
+	t, dst := c.template, o.Dst[start*c.Output.Size():]
+	out, outSize := dst, c.Output.Size()
+	if p.results > 0 {
+		out, outSize = o.Scratch[len(p.staged)*p.buffer+thread*p.results:], 4
+	}
 	for i := first; i < end; i++ {
 		panel := &c.panels[i]
 		t.offsets, t.scales, t.biases = &c.offsets[panel.first], &c.scales[panel.first], &c.biases[panel.first]
 		t.vectors, t.tail = panel.vectors, panel.columns-(panel.vectors-1)*c.set.lanes
-		if t.out = &o.Dst[(start+panel.first)*c.Output.Size()]; c.Residual != nil {
+		if t.out = &out[panel.first*outSize]; c.Residual != nil {
 			t.residual = &o.Residual[(start+panel.first)*c.Residual.Size()]
 		}
 		if c.winograd() {
@@ -176,9 +183,22 @@ func (p *Plan) task(task, thread int) {
 		p.multiply(&t, in[panel.channel*c.inputSize():], panel.weights, c.steps(), p.rows[:(hi-lo)*p.Out[1]])
 	}
 	if c.Curve != nil {
-		from, to := c.panels[first].first, c.panels[end-1].first+c.panels[end-1].columns
-		for pixel := range (hi - lo) * p.Out[1] {
-			c.Curve(mem.Cast[float32](o.Dst)[start+pixel*c.Out:][from:to])
+		c.applyCurve(dst, mem.Cast[float32](out)[:(hi-lo)*p.Out[1]*c.Out], c.panels[first:end])
+	}
+}
+
+// applyCurve finishes some panels of a band. The results are the output, if that is floats.
+func (c *Conv) applyCurve(dst []byte, results []float32, panels []panel) {
+	last := &panels[len(panels)-1]
+	run, stride := last.first+last.columns-panels[0].first, c.Out
+	if run == c.Out {
+		const inCache = 2 << 10
+		run, stride = inCache, inCache
+	}
+	for at := panels[0].first; at < len(results); at += stride {
+		end := min(at+run, len(results))
+		if c.Curve(results[at:end]); c.Output != Float {
+			c.Output.Encode(dst[at:end], results[at:end])
 		}
 	}
 }

@@ -20,9 +20,9 @@ const (
 	dotWidened
 	// dotShorts is the same for weights that are stored in 16 bits.
 	dotShorts
-	// perChannel takes an input for each column, and reads whole vectors. Weights are int32s.
+	// perChannel takes an input for each column, and reads whole vectors. Inputs and weights are
+	// whole numbers in float32s, since widening once costs less than at each tap. It has no offsets.
 	perChannel
-	perChannelVNNI
 	// addTerms takes an int32 for each column. A tap has one weight, an int64 that is 1 or -1.
 	// The sum is divided by four.
 	addTerms
@@ -83,16 +83,16 @@ type tile struct {
 
 // A set is the kernels of one instruction set.
 type set struct {
-	isa             isa.ISA
-	lanes           int // columns in a vector
-	width, height   int // most columns and rows in registers at once
-	dots, depthwise method
-	winograd        bool // products of 16 bits cost no more than those of bytes
+	isa           isa.ISA
+	lanes         int // columns in a vector
+	width, height int // most columns and rows in registers at once
+	dots          method
+	winograd      bool // products of 16 bits cost no more than those of bytes
 }
 
 // activeSet may be told to do without the instructions that multiply bytes.
 func activeSet(dotsBytes bool) set {
-	s := set{isa.Active(), plainLanes, 16, 4, dotBytes, perChannel, !dotsBytes}
+	s := set{isa.Active(), plainLanes, 16, 4, dotBytes, !dotsBytes}
 	switch {
 	case s.isa >= isa.AVX512:
 		s.lanes, s.width, s.height = 16, maxWidth, 6
@@ -105,8 +105,6 @@ func activeSet(dotsBytes bool) set {
 	}
 	if !dotsBytes {
 		s.dots = dotWidened
-	} else if s.isa == isa.AVX512VNNI {
-		s.depthwise = perChannelVNNI
 	}
 	return s
 }
@@ -140,9 +138,9 @@ func runTileGo(t *tile) {
 				for c, term := range elements[int32](in, 0, width) {
 					sums[c] += term * int32(elements[int64](t.weights, i, 1)[0])
 				}
-			default:
-				for c, w := range elements[int32](t.weights, i*width, width) {
-					sums[c] += int32(elements[uint8](in, c, 1)[0]) * w
+			case perChannel:
+				for c, w := range elements[float32](t.weights, i*width, width) {
+					sums[c] += int32(elements[float32](in, c, 1)[0] * w)
 				}
 			}
 		}

@@ -32,13 +32,13 @@ var gathers = [2][4]int64{{1, 1, 1, 0}, {0, 1, -1, -1}}
 
 func (c *Conv) packTerms(p *panel, filter []int8) {
 	var transformed [terms][maxWidth]int16
-	element := c.In * c.Out
+	stride := c.In * c.Out
 	for input := range c.In {
 		for j := range p.columns {
 			var lines [3][4]int16
 			for y := range lines {
-				w := filter[3*y*element+input*c.Out+j:]
-				lines[y] = spread(int16(w[0]), int16(w[element]), int16(w[2*element]))
+				w := filter[3*y*stride+input*c.Out+j:]
+				lines[y] = spread(int16(w[0]), int16(w[stride]), int16(w[2*stride]))
 			}
 			for x := range 4 {
 				for y, w := range spread(lines[0][x], lines[1][x], lines[2][x]) {

@@ -105,7 +105,7 @@ var cases = []struct {
 	{"scales that are summed over", "Encode Decode _Conv", func(_, q graph.Value) graph.Value {
 		return apply("Conv2D", window(0, 1, "VALID"), q, weights(dims.Shape{1, 1, channels, channels}, dims.Shape{1, 1, channels, 1}))
 	}},
-	{"curve", "Encode Conv Encode Decode", func(_, q graph.Value) graph.Value {
+	{"curve", "Encode Conv Decode", func(_, q graph.Value) graph.Value {
 		y := conv(q, 1, 1)
 		return round(apply("Mul", nil, y, apply("Sigmoid", nil, y)), -1, 4)
 	}},

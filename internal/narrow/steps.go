@@ -20,9 +20,7 @@ func (w *narrower) encode(name string, x graph.Value, coding integer.Coding) gra
 	switch n := x.Node; {
 	case w.uses[x] > 1: // the floats are needed anyway
 	case isIntegerLayer(n):
-		if _, clamps := quantized.Clamps[layerOf(n).Activation]; clamps {
-			return layerStep(n, coding)
-		}
+		return layerStep(n, coding)
 	case n.Op == "AvgPool" && poolsImages(n) && isDecoded(n.Inputs[0]):
 		return step(n, quantized.OpAvgPool, nil, coding, n.Inputs[0])
 	case n.Op == "Mean" && isDecoded(n.Inputs[0]) && slices.Equal(w.ints(n.Inputs[1]), []int{1, 2}):

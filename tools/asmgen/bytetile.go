@@ -35,7 +35,6 @@ const (
 	dotWidened
 	dotShorts
 	perChannel
-	perChannelVNNI
 	addTerms
 )
 
@@ -89,7 +88,8 @@ func (t *byteTile) group() {
 	t.sums = t.all
 	kind := t.Copy(t.arg("outKind"))
 	t.If(kind, vec.NE, rawSums, func() {
-		t.choose("method", branch{addTerms, t.quarter})
+		t.choose("method", branch{addTerms, t.everySum(func(dst, a vec.V) { t.ShiftRight(dst, a, 2) })})
+		t.If(t.Copy(t.arg("method")), vec.NE, perChannel, t.everySum(t.ToFloat))
 		t.Scope(t.rescale)
 		t.choose("residualKind", branch{codes, t.addCodes}, branch{floats, t.addFloats})
 		t.choose("raise", branch{1, func() { t.bound("lo", t.Max) }})
@@ -132,9 +132,6 @@ func (t *byteTile) accumulate() {
 	if t.Target != vec.AVX2 {
 		methods = slices.Insert(methods, 0, method(dotBytes, t.productTap))
 	}
-	if t.Target == vec.AVX512 {
-		methods = slices.Insert(methods, 1, method(perChannelVNNI, t.channelTap))
-	}
 	t.choose("method", append(methods, method(addTerms, t.termTap))...)
 }
 
@@ -153,19 +150,21 @@ func (t *byteTile) termTap(int) {
 	t.AddInt(t.weights, 8)
 }
 
-func (t *byteTile) quarter() {
-	for _, sum := range slices.Concat(t.sums...) {
-		t.ShiftRight(sum, sum, 2)
+// everySum returns code that changes each sum in place.
+func (t *byteTile) everySum(change func(dst, a vec.V)) func() {
+	return func() {
+		for _, sum := range slices.Concat(t.sums...) {
+			change(sum, sum)
+		}
 	}
 }
 
-func (t *byteTile) channelTap(method int) {
-	weights, x, row := t.loadWeights(0), t.V(), t.R()
+func (t *byteTile) channelTap(int) {
+	weights, row := t.loadWeights(0), t.R()
 	for r, sums := range t.sums {
 		t.Lea(row, t.in[r].Index(t.at, 1))
 		for v, sum := range sums {
-			t.LoadBytes(x, row.At(v*t.Lanes))
-			t.MulAddByte(sum, x, weights[v], method == perChannelVNNI)
+			t.FMA(sum, weights[v], row.At(v*t.Bytes))
 		}
 	}
 	t.AddInt(t.weights, t.vectors()*t.Bytes)
@@ -251,7 +250,6 @@ func (t *byteTile) rescale() {
 		t.Load(scale, scales.At(v*t.Bytes))
 		t.Load(bias, biases.At(v*t.Bytes))
 		for _, sums := range t.sums {
-			t.ToFloat(sums[v], sums[v])
 			t.MulAdd(sums[v], sums[v], scale, bias)
 		}
 	}
@@ -259,9 +257,7 @@ func (t *byteTile) rescale() {
 
 func (t *byteTile) bound(field string, apply func(dst, a vec.V, b vec.Operand)) {
 	limit := t.Hold(vec.Splat(t.arg(field)))
-	for _, sum := range slices.Concat(t.sums...) {
-		apply(sum, limit, sum)
-	}
+	t.everySum(func(dst, a vec.V) { apply(dst, limit, a) })()
 }
 
 // eachRow visits the rows that the group has, with their places in an array that is laid out like
@@ -319,9 +315,7 @@ func (t *byteTile) addFloats() {
 }
 
 func (t *byteTile) storeCodes() {
-	for _, sum := range slices.Concat(t.sums...) {
-		t.ToInt(sum, sum)
-	}
+	t.everySum(t.ToInt)()
 	t.eachRow("out", 1, func(sums []vec.V, at vec.Addr) { t.StoreBytes(at, sums...) },
 		func(sum vec.V, at vec.Addr, lanes vec.R) { t.StoreSomeBytes(at, sum, lanes) })
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/runnel-ml/runnel/kernels"
 )
 
-// Clamps are the activations that a step can apply on its way to codes.
-var Clamps = map[kernels.Activation]integer.Bounds{
+// clamps are the activations that kernels apply in their registers.
+var clamps = map[kernels.Activation]integer.Bounds{
 	kernels.Linear: integer.Unbounded,
 	kernels.ReLU:   {Lo: 0, Hi: math.Inf(1)},
 	kernels.ReLU6:  {Lo: 0, Hi: 6},
@@ -39,8 +39,8 @@ func pack(n *op.Node, l *dense.Layer, o integer.ConvOptions) layer {
 	if residual < len(in) {
 		o.Residual = &in[residual]
 	}
-	var clamps bool
-	if o.Bounds, clamps = Clamps[l.Activation]; !clamps {
+	var isClamp bool
+	if o.Bounds, isClamp = clamps[l.Activation]; !isClamp {
 		o.Bounds, o.Curve = integer.Unbounded, l.Activation.Apply
 	}
 	return layer{op.Hold(n, n.Node, func() (*integer.Conv, error) {

@@ -19,7 +19,7 @@ const (
 	// OpConv and OpDense have the inputs and attributes of package dense's, with coded weights.
 	OpConv  = "_Int8Conv"
 	OpDense = "_Int8Dense"
-	// OpAdd adds tensors of one shape, and applies "activation", which must be in Clamps.
+	// OpAdd adds tensors of one shape, and applies "activation", which must be a clamp.
 	OpAdd = "_Int8Add"
 	// OpMaxPool and OpAvgPool have the attributes of TensorFlow's, with channels last.
 	OpMaxPool = "_Int8MaxPool"
@@ -66,7 +66,7 @@ func decode(n *op.Node) op.Resize {
 
 func add(n *op.Node) op.Resize {
 	in, out := codings(n)
-	sum := integer.NewSum(out, in[0], in[1], Clamps[op.Attr[kernels.Activation](n, "activation")])
+	sum := integer.NewSum(out, in[0], in[1], clamps[op.Attr[kernels.Activation](n, "activation")])
 	return op.Fused(n, func(f op.Frame) (op.Run, error) {
 		a, b := f.In(0), f.In(1)
 		if !a.Shape.Equal(b.Shape) {

@@ -110,13 +110,3 @@ func (m *amd64) DotShorts(sums []V, x Operand, w []V) {
 	}
 	m.k.Free(products[:len(sums)-1])
 }
-
-// MulAddByte multiplies pairs of 16 bits, of which the second in x is zero.
-func (m *amd64) MulAddByte(sum, x, w V, vnni bool) {
-	if vnni {
-		m.emit(x86.VPDPWSSD, w, x, sum)
-		return
-	}
-	m.emit(x86.VPMADDWD, w, x, x)
-	m.k.AddBits(sum, sum, x)
-}

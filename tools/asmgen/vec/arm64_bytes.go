@@ -94,5 +94,3 @@ func (m *arm64) DotShorts(sums []V, x Operand, w []V) {
 		m.spelt(0x4f502000|l.element(), sum, w[i], "smlal2 v%d.4s, v%d.8h, v%d.h[%d]", l.v.n, 2*l.i+1)
 	}
 }
-
-func (m *arm64) MulAddByte(sum, x, w V, _ bool) { m.word3(word{"mla", 0x4ea09400}, sum, x, w) }

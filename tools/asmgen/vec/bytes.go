@@ -20,9 +20,6 @@ type ByteMachine interface {
 	// DotShorts is DotBytes for two signed products of 16 bits, and needs no extension. On NEON, x is
 	// a Lane of one of the first 16 registers, and w has every lane's first factor before the second ones.
 	DotShorts(sums []V, x Operand, w []V)
-	// MulAddByte adds x*w to sum, for lanes of x that hold a byte and of w that hold an int8.
-	// It destroys x. VNNI says that the CPU has that extension.
-	MulAddByte(sum, x, w V, vnni bool)
 }
 
 // MaxBits sets dst to the greater of a and b, as int32s.
