@@ -43,6 +43,9 @@ func (r *reader) nested(s *scanner, depth int) error {
 		r.shape = append(r.shape, unknown)
 	}
 	start, n := *s, 0
+	if r.rank == unknown && s.text[skipSpace(s.text, s.at+1)] != '[' {
+		r.rank = depth + 1
+	}
 	if depth+1 == r.rank {
 		n = r.quickList(s)
 	}
@@ -50,9 +53,6 @@ func (r *reader) nested(s *scanner, depth int) error {
 		if err := s.list(func() error { n++; return r.nested(s, depth+1) }); err != nil {
 			return err
 		}
-	}
-	if n == 0 && r.rank == unknown {
-		r.rank = depth + 1
 	}
 	if r.shape[depth] == unknown {
 		r.shape[depth] = n

@@ -121,10 +121,15 @@ func (q *Queue) process(b *batch) {
 	q.seal(b)
 	q.queued -= b.rows
 	q.mu.Unlock()
-	if calls := slices.DeleteFunc(b.calls, func(c *call) bool { return c.ctx.Err() != nil }); len(calls) > 0 {
+	if calls := awaited(b.calls); len(calls) > 0 {
 		q.observe(calls)
 		q.run(calls)
 	}
+}
+
+// awaited leaves out the calls whose callers have given up.
+func awaited(calls []*call) []*call {
+	return slices.DeleteFunc(calls, func(c *call) bool { return c.ctx.Err() != nil })
 }
 
 func (q *Queue) observe(calls []*call) {
@@ -137,15 +142,12 @@ func (q *Queue) observe(calls []*call) {
 
 // run answers the calls. If they fail together it halves them, so that a bad one fails alone.
 func (q *Queue) run(calls []*call) {
-	if len(calls) == 1 {
-		c := calls[0]
-		c.out, c.err = q.Run(c.ctx, c.in)
-		close(c.done)
-		return
-	}
-	if err := q.runTogether(calls); err != nil {
-		q.run(calls[:len(calls)/2])
-		q.run(calls[len(calls)/2:])
+	switch half := len(calls) / 2; {
+	case len(calls) == 1:
+		calls[0].out, calls[0].err = q.Run(calls[0].ctx, calls[0].in)
+	case len(calls) > 1 && q.runTogether(calls) != nil:
+		q.run(awaited(calls[:half]))
+		q.run(awaited(calls[half:]))
 		return
 	}
 	for _, c := range calls {

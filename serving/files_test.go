@@ -1,0 +1,80 @@
+package serving_test
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/runnel-ml/runnel/serving"
+)
+
+func textFile(t *testing.T, text string) string {
+	path := filepath.Join(t.TempDir(), "config")
+	check(os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+func TestReadModels(t *testing.T) {
+	got := must(serving.ReadModels(textFile(t, "\uFEFF# models\r\n"+`model_config_list: {
+		config: { name: 'a', base_path: '/a', model_platform: 'tensorflow', model_version_policy: { all: {} } },
+		config { name: "b" base_path: "/b" model_type: TENSORFLOW model_version_policy { latest { num_versions: 2 } } }
+		config { name: "c" base_path: "/c" model_version_policy { specific { versions: [7, 8] } } version_labels { key: "stable" value: 7 } }
+	}`)))
+	want := []serving.Model{
+		{Name: "a", BasePath: "/a", All: true},
+		{Name: "b", BasePath: "/b", Latest: 2},
+		{Name: "c", BasePath: "/c", Versions: []int64{7, 8}, Labels: map[string]int64{"stable": 7}},
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+	for text, want := range map[string]string{
+		"": "no model_config_list",
+		`model_config_list { config { nmae: "a" } }`:                           "unknown field: nmae",
+		`model_config_list { config { model_platform: "onnx" } }`:              `got the platform "onnx"`,
+		`model_config_list { config { logging_config {} } }`:                   "logging_config",
+		`model_config_list { config { model_version_policy { specific {} } }}`: "lists no versions",
+	} {
+		if _, err := serving.ReadModels(textFile(t, text)); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestReadBatching(t *testing.T) {
+	got := must(serving.ReadBatching(textFile(t, `max_batch_size { value: 64 } batch_timeout_micros { value: 500 }
+		max_enqueued_batches { value: 3 } num_batch_threads { value: 2 } allowed_batch_sizes: [4, 16] pad_variable_length_inputs: true
+		enable_large_batch_splitting { value: true } max_execution_batch_size { value: 16 }`)))
+	if want := (serving.Batching{MaxRows: 16, MaxRequestRows: 64, Timeout: 500 * time.Microsecond, MaxQueued: 3, Threads: 2}); *got != want {
+		t.Errorf("got %+v, want %+v", *got, want)
+	}
+	for text, want := range map[string]string{
+		"max_batch_size { value: 0 }":                        "want a positive number",
+		"batch_timeout_micros { value: -1 }":                 "want 0 or more",
+		"max_batch_size { value: 8 } allowed_batch_sizes: 4": "rise to the largest batch, 8",
+	} {
+		if _, err := serving.ReadBatching(textFile(t, text)); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestOnlyIndependentRowsAreBatched(t *testing.T) {
+	var log logBuffer
+	model := line(t, "1", "2")
+	model.All = true
+	check(os.WriteFile(model.BasePath+"/2/batching_params.pbtxt", []byte("max_batch_size { value: 2 }"), 0o600))
+	server := start(t, serving.Config{Batching: &serving.Batching{PerModel: true}, Logger: slog.New(slog.NewTextHandler(&log, nil))}, model)
+	expect(t, server, `POST m:predict {"inputs": [1, 2]}`, "200 [3.5, 4.0]")
+	expect(t, server, `POST m:predict {"inputs": [1, 2, 3]}`, "400 max_batch_size is 2")
+	expect(t, server, `POST m/versions/1:predict {"inputs": [1, 2, 3]}`, "200")
+	expect(t, server, `POST m:predict {"signature_name": "centre", "inputs": [1, 2, 3]}`, "200 [-1.0, 0.0, 1.0]")
+	if text := log.String(); strings.Count(text, "runs unbatched") != 1 || !strings.Contains(text, `independent" model=m version=2 signature=centre`) {
+		t.Errorf("got the log\n%s", text)
+	}
+}
