@@ -3,6 +3,7 @@ package tfjson
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/json"
 	"math"
 	"math/bits"
 	"strconv"
@@ -10,7 +11,7 @@ import (
 	"github.com/runnel-ml/runnel/tensor"
 )
 
-// Most of a large request is numbers, so these loops look at eight bytes at a time.
+// Most of a large request is numbers, so their digits are read eight at a time.
 const eachByte = 0x0101010101010101
 
 // leadingDigits counts the digits that eight bytes of text start with.
@@ -19,23 +20,9 @@ func leadingDigits(eight uint64) int {
 	return bits.TrailingZeros64((values+0x76*eachByte|values)&(0x80*eachByte)) / 8
 }
 
-// skipDigits returns the place of the first byte from at that is not a digit.
-func skipDigits(text []byte, at int) int {
-	for at+8 <= len(text) {
-		n := leadingDigits(binary.LittleEndian.Uint64(text[at:]))
-		if at += n; n < 8 {
-			return at
-		}
-	}
-	for at < len(text) && isDigit(text[at]) {
-		at++
-	}
-	return at
-}
-
 var integerPowers = [...]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}
 
-// readDigits is skipDigits that also appends them to x, which may overflow.
+// readDigits appends the digits at a place to x, which may overflow, and returns their end.
 func readDigits(text []byte, at int, x uint64) (int, uint64) {
 	for at+8 <= len(text) {
 		eight := binary.LittleEndian.Uint64(text[at:])
@@ -55,34 +42,15 @@ func readDigits(text []byte, at int, x uint64) (int, uint64) {
 	return at, x
 }
 
-// skipNumber returns the end of the JSON number at a place, or that place if there is none.
-func skipNumber(text []byte, start int) int {
-	first := start
-	if first < len(text) && text[first] == '-' {
-		first++
-	}
-	at := skipDigits(text, first)
-	if at == first || text[first] == '0' && at > first+1 {
-		return start
-	}
-	if at < len(text) && text[at] == '.' {
-		first = at + 1
-		if at = skipDigits(text, first); at == first {
-			return start
-		}
-	}
-	if at < len(text) && text[at]|0x20 == 'e' {
-		if first = at + 1; first < len(text) && (text[first] == '-' || text[first] == '+') {
-			first++
-		}
-		if at = skipDigits(text, first); at == first {
-			return start
-		}
-	}
-	return at
+// endsNumber reports whether what is at a place can follow a number in a list.
+func endsNumber(text []byte, at int) bool {
+	return at < len(text) && (text[at] == ',' || text[at] == ']' || text[at] <= ' ')
 }
 
-func isNumber(word []byte) bool { return len(word) > 0 && skipNumber(word, 0) == len(word) }
+// isNumber reports whether a word is a number by JSON's grammar.
+func isNumber(word []byte) bool {
+	return len(word) > 0 && (word[0] == '-' || isDigit(word[0])) && json.Valid(word)
+}
 
 func isNonFinite(word []byte) bool {
 	name := string(bytes.TrimPrefix(word, []byte("-")))
@@ -94,24 +62,32 @@ var exactPowers = [...]float64{
 	1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22,
 }
 
-// quickFloat32 reads a well-formed number as the nearest float64 would narrow, and returns its end.
+// quickFloat32 reads a number in a list as the nearest float64 would narrow, and returns its end.
 // It declines, with its start, all but plain decimals whose digits fit in 63 bits.
 func quickFloat32(text []byte, start int) (end int, x float32) {
 	first, sign := start, uint32(0)
-	if text[first] == '-' {
+	if first < len(text) && text[first] == '-' {
 		first, sign = first+1, 1<<31
 	}
-	end, digits := readDigits(text, first, 0)
+	var digits uint64
+	for end = first; end < len(text) && isDigit(text[end]); end++ { // too few to gain from readDigits
+		digits = digits*10 + uint64(text[end]-'0')
+	}
 	count, decimals := end-first, 0
-	if count > 0 && end < len(text) && text[end] == '.' {
+	if count == 0 || count > 1 && text[first] == '0' {
+		return start, 0
+	}
+	if end+1 < len(text) && text[end] == '.' && isDigit(text[end+1]) {
 		point := end + 1
 		end, digits = readDigits(text, point, digits)
 		decimals = end - point
 		if count += decimals; count > 18 && text[first] == '0' {
-			count = len(bytes.TrimLeft(text[point:end], "0"))
+			for count = decimals; count > 0 && text[end-count] == '0'; {
+				count--
+			}
 		}
 	}
-	if end == first || count > 18 || decimals >= len(exactPowers) || end < len(text) && text[end]|0x20 == 'e' {
+	if count > 18 || decimals >= len(exactPowers) || !endsNumber(text, end) {
 		return start, 0
 	}
 	// Past 53 bits this rounds twice, and so may be a float64 or two from the nearest.
@@ -124,15 +100,15 @@ func quickFloat32(text []byte, start int) (end int, x float32) {
 	return end, math.Float32frombits(math.Float32bits(float32(near)) | sign)
 }
 
-// float reads a well-formed value, which must be a number that stays finite in dtype unless it is written as infinite.
+// float reads a number, which must stay finite in dtype unless it is written as infinite.
 func (s *scanner) float(dtype tensor.DType) (float64, error) {
 	start := *s
 	word := s.word()
 	if string(word) == "-NaN" {
 		return math.NaN(), nil
 	}
-	x, err := strconv.ParseFloat(string(word), 64)
-	if err != nil && !math.IsInf(x, 0) {
+	x, _ := strconv.ParseFloat(string(word), 64)
+	if !isNumber(word) && !isNonFinite(word) {
 		return 0, start.unexpected("a number")
 	}
 	narrowed := x
@@ -150,19 +126,20 @@ func (s *scanner) float(dtype tensor.DType) (float64, error) {
 	return x, nil
 }
 
-// integer reads a well-formed value, which must be written as an integer that fits dtype, and returns its bits.
+// integer reads a number, which must be written as an integer that fits dtype, and returns its bits.
 func (s *scanner) integer(dtype tensor.DType, signed bool) (uint64, error) {
 	start := *s
 	var x uint64
 	var err error
-	if word := string(s.word()); signed {
+	word := s.word()
+	if signed {
 		var n int64
-		n, err = strconv.ParseInt(word, 10, 8*dtype.Size())
+		n, err = strconv.ParseInt(string(word), 10, 8*dtype.Size())
 		x = uint64(n)
 	} else {
-		x, err = strconv.ParseUint(word, 10, 8*dtype.Size())
+		x, err = strconv.ParseUint(string(word), 10, 8*dtype.Size())
 	}
-	if err != nil {
+	if err != nil || !isNumber(word) {
 		return 0, start.unexpected("an integer that fits " + dtype.String())
 	}
 	return x, nil

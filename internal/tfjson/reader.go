@@ -1,9 +1,9 @@
 package tfjson
 
 import (
+	"bytes"
 	"encoding/base64"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/runnel-ml/runnel/internal/errs"
@@ -14,7 +14,7 @@ import (
 
 const unknown = -1
 
-// A reader collects nested lists that must all have the shape of the first. Their syntax is already checked.
+// A reader collects nested lists that must all have the shape of the first.
 type reader struct {
 	literal.Builder
 	floats []float32 // in place of the Builder's elements, for the dtype of nearly all large inputs
@@ -25,6 +25,13 @@ type reader struct {
 
 func newReader(dtype tensor.DType) *reader {
 	return &reader{Builder: literal.Builder{DType: dtype}, rank: unknown}
+}
+
+// expect makes room for a share of the values in a text, of which there is at most one more than of commas.
+func (r *reader) expect(text []byte, shares int) {
+	if r.DType == tensor.Float32 {
+		r.floats = make([]float32, 0, (bytes.Count(text, []byte(","))+1)/shares)
+	}
 }
 
 func (r *reader) nested(s *scanner, depth int) error {
@@ -39,11 +46,14 @@ func (r *reader) nested(s *scanner, depth int) error {
 	if depth == r.rank {
 		return s.unexpected("a single value, like those before it")
 	}
+	if depth > maxDepth {
+		return s.tooDeep()
+	}
 	if depth == len(r.shape) {
 		r.shape = append(r.shape, unknown)
 	}
 	start, n := *s, 0
-	if r.rank == unknown && s.text[skipSpace(s.text, s.at+1)] != '[' {
+	if inside := (scanner{s.text, s.at + 1}); r.rank == unknown && inside.peek() != '[' {
 		r.rank = depth + 1
 	}
 	if depth+1 == r.rank {
@@ -68,21 +78,22 @@ func (r *reader) quickList(s *scanner) (n int) {
 	if !literal.IsReal(r.DType) {
 		return 0
 	}
-	for text, at := s.text, s.at; ; {
+	for text, at := s.text, s.at; text[at] != ']'; n++ {
 		start := skipSpace(text, at+1)
 		if at = r.quickElement(text, start); at == start {
 			ahead := scanner{text, start}
-			if text[start] == ']' || r.element(&ahead) != nil {
+			if ahead.peek() == ']' || r.element(&ahead) != nil {
 				return 0
 			}
 			at = ahead.at
 		}
-		n++
-		if at = skipSpace(text, at); text[at] == ']' {
+		if at = skipSpace(text, at); at == len(text) || text[at] != ',' && text[at] != ']' {
+			return 0
+		} else if text[at] == ']' {
 			s.at = at + 1
-			return n
 		}
 	}
+	return n
 }
 
 // quickElement reads one of the commonest numbers and returns its end, or else returns its start.
@@ -90,7 +101,7 @@ func (r *reader) quickElement(text []byte, start int) int {
 	if r.DType == tensor.Float32 {
 		end, x := quickFloat32(text, start)
 		if end > start {
-			r.addFloat(x)
+			r.floats = append(r.floats, x)
 		}
 		return end
 	}
@@ -102,18 +113,11 @@ func (r *reader) quickElement(text []byte, start int) int {
 		bits--
 	}
 	end, x := readDigits(text, start, 0)
-	if end == start || end-start > 18 || x>>bits != 0 || text[end] == '.' || text[end]|0x20 == 'e' {
+	if end == start || end-start > 18 || x>>bits != 0 || text[start] == '0' && end-start > 1 || !endsNumber(text, end) {
 		return start
 	}
 	r.Bits(x)
 	return end
-}
-
-func (r *reader) addFloat(x float32) {
-	if len(r.floats) == cap(r.floats) {
-		r.floats = slices.Grow(r.floats, max(16, 2*len(r.floats))) // append grows large slices too timidly
-	}
-	r.floats = append(r.floats, x)
 }
 
 // tensor returns the elements in a shape that they must fill.
@@ -138,7 +142,7 @@ func (r *reader) element(s *scanner) error {
 	case literal.IsFloat(r.DType):
 		x, err := s.float(r.DType)
 		if r.DType == tensor.Float32 {
-			r.addFloat(float32(x))
+			r.floats = append(r.floats, float32(x))
 		} else {
 			r.Number(x)
 		}

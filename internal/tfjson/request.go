@@ -23,13 +23,14 @@ const (
 	Columns                 // "inputs" and "outputs": whole tensors
 )
 
-// A Request is a body whose syntax has been checked. Its tensors are decoded once their dtypes are known.
+// A Request is a body whose outline has been checked. Its tensors are read once their dtypes are known.
 type Request struct {
 	Signature string // empty for the default
 	Form      Form
 	Rest      []byte // what follows the object
 
 	values scanner
+	end    int // of the values
 }
 
 // Parse checks a request's body, which must not change afterwards.
@@ -51,6 +52,9 @@ func Parse(body []byte) (*Request, error) {
 			return s.errorf("a second set of values, want %s", want)
 		default:
 			r.Form, r.values = form, s
+			err = s.skipTensors(0)
+			r.end = s.at
+			return err
 		}
 		return s.skip(0)
 	})
@@ -81,6 +85,9 @@ func (r *Request) Tensors(inputs []runnel.TensorSpec) (runnel.Tensors, error) {
 	} else if err := d.instance(); err != nil {
 		return nil, err
 	}
+	if d.at != r.end {
+		return nil, d.unexpected("the next key, or '}'")
+	}
 	tensors := runnel.Tensors{}
 	for name, values := range d.read {
 		var err error
@@ -94,18 +101,17 @@ func (r *Request) Tensors(inputs []runnel.TensorSpec) (runnel.Tensors, error) {
 // Tensor decodes a body that is nothing but one tensor's values.
 func Tensor(body []byte, dtype tensor.DType) (*tensor.Tensor, error) {
 	s, values := newScanner(body), newReader(dtype)
-	whole := s
-	if err := whole.skip(0); err != nil {
-		return nil, err
-	}
-	if whole.peek(); whole.at < len(s.text) {
-		return nil, whole.unexpected("nothing after the tensor")
-	}
 	if err := values.nested(&s, 0); err != nil {
 		return nil, err
 	}
+	if s.peek(); s.at < len(s.text) {
+		return nil, s.unexpected("nothing after the tensor")
+	}
 	return values.tensor(values.shape)
 }
+
+// fewInputs are few enough to look through the text once more for each.
+const fewInputs = 4
 
 type decoder struct {
 	scanner
@@ -177,6 +183,9 @@ func (d *decoder) instance() error {
 func (d *decoder) input(in runnel.TensorSpec) error {
 	if d.read[in.Name] == nil {
 		d.read[in.Name] = newReader(in.DType)
+		if len(d.inputs) <= fewInputs {
+			d.read[in.Name].expect(d.text[d.at:], len(d.inputs))
+		}
 	}
 	d.read[in.Name].count++
 	if err := d.read[in.Name].nested(&d.scanner, 0); err != nil {

@@ -155,14 +155,33 @@ func appendFloat(text []byte, x float64, dtype tensor.DType) []byte {
 		bits, digits = 64, 17
 	}
 	start := len(text)
-	text = strconv.AppendFloat(text, x, 'g', 6, bits)
-	if back, _ := strconv.ParseFloat(string(text[start:]), bits); back != x {
-		text = strconv.AppendFloat(text[:start], x, 'g', digits, bits)
+	if bits == 64 || mayFitSixDigits(x) {
+		text = strconv.AppendFloat(text, x, 'g', 6, bits)
+		if back, _ := strconv.ParseFloat(string(text[start:]), bits); back != x {
+			text = text[:start]
+		}
 	}
-	if !bytes.ContainsAny(text[start:], ".e") {
+	if len(text) == start {
+		text = strconv.AppendFloat(text, x, 'g', digits, bits)
+	}
+	if bytes.IndexByte(text[start:], '.') < 0 && bytes.IndexByte(text[start:], 'e') < 0 {
 		text = append(text, ".0"...)
 	}
 	return text
+}
+
+// mayFitSixDigits rules out by arithmetic most float32s that six digits cannot spell.
+func mayFitSixDigits(x float64) bool {
+	x = math.Abs(x)
+	if x < 1e-30 || x >= 1e6 {
+		return true
+	}
+	_, twos := math.Frexp(x)
+	scaled := x * math.Pow10(5-int(math.Floor(float64(twos-1)*math.Ln2/math.Ln10)))
+	if scaled >= 1e6 {
+		scaled /= 10
+	}
+	return math.Abs(scaled-math.RoundToEven(scaled)) <= scaled*0x1.01p-24 // half a float32's step, and a little
 }
 
 // appendString escapes only what JSON requires. Unlike encoding/json it keeps bytes that are not UTF-8.

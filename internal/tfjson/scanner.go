@@ -152,18 +152,19 @@ func (s *scanner) word() []byte {
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
 // skip checks a value of any kind and moves past it.
-func (s *scanner) skip(depth int) (err error) {
+func (s *scanner) skip(depth int) error { return s.skipWith(s.skip, depth) }
+
+func (s *scanner) tooDeep() error { return s.errorf("the JSON is nested more than %d deep", maxDepth) }
+
+func (s *scanner) skipWith(skipMember func(depth int) error, depth int) (err error) {
 	if depth > maxDepth {
-		return s.errorf("the JSON is nested more than %d deep", maxDepth)
+		return s.tooDeep()
 	}
 	switch s.peek() {
 	case '[':
-		if s.skipNumbers() {
-			return nil
-		}
-		return s.list(func() error { return s.skip(depth + 1) })
+		return s.list(func() error { return s.skipWith(skipMember, depth+1) })
 	case '{':
-		return s.object(func(string) error { return s.skip(depth + 1) })
+		return s.object(func(string) error { return skipMember(depth + 1) })
 	case '"':
 		_, err = s.quoted()
 		return err
@@ -175,18 +176,21 @@ func (s *scanner) skip(depth int) (err error) {
 	return nil
 }
 
-// skipNumbers moves past a list if it holds nothing but finite numbers.
-func (s *scanner) skipNumbers() bool {
-	for text, at := s.text, s.at; ; {
-		start := skipSpace(text, at+1)
-		if at = skipNumber(text, start); at == start {
-			return false
+// skipTensors moves past a member's value, leaving the inside of lists that hold no string or object to be
+// checked as they are read. Such a list ends just before the next quote or brace, which is quickly found.
+func (s *scanner) skipTensors(depth int) error {
+	if s.peek() == '[' {
+		list := s.text[s.at:]
+		for _, stop := range []byte(`"}{`) {
+			if end := bytes.IndexByte(list, stop); end >= 0 {
+				list = list[:end]
+			}
 		}
-		if at = skipSpace(text, at); at == len(text) || text[at] != ',' && text[at] != ']' {
-			return false
-		} else if text[at] == ']' {
-			s.at = at + 1
-			return true
+		list = bytes.TrimRight(list, ", \t\r\n")
+		if list[len(list)-1] == ']' && bytes.Count(list, []byte("[")) == bytes.Count(list, []byte("]")) {
+			s.at += len(list)
+			return nil
 		}
 	}
+	return s.skipWith(s.skipTensors, depth)
 }

@@ -79,7 +79,14 @@ func TestBadRequests(t *testing.T) {
 		{"x:float32", `{"inputs": 1, "instances": [1]}`, "a second set"},
 		{"x:float32", `{"signature_name": 1, "inputs": 1}`, "want a string"},
 		{"x:float32", "{\"instances\": [1,\n 2,]}", "line 2, column 4: JSON allows no comma before ']'"},
-		{"x:float32", `{"instances": [01]}`, "want a JSON value"},
+		{"x:float32", `{"instances": [01]}`, "got `01`, want a number"},
+		{"x:int32", `{"instances": [[1, 01]]}`, "got `01`, want an integer"},
+		{"x:int32", `{"instances": [[1, +1]]}`, "got `+1`, want an integer"},
+		{"x:float32", `{"instances": [[1, 2,]]}`, "no comma before ']'"},
+		{"x:float32", `{"instances": [[1 2]]}`, "want ',' or ']'"},
+		{"x:float32", `{"instances": [1], [2]}`, "want the next key"},
+		{"x:float32", `{"inputs": {"x": [1] [2]}}`, "want ',' or '}'"},
+		{"x:float32", `{"inputs": ` + strings.Repeat("[", 1e5) + strings.Repeat("]", 1e5) + "}", "nested more than"},
 		{"x:float32", `{"instances": [1 2]}`, "want ',' or ']'"},
 		{"x:float32", `{"inputs": "a`, "never ends"},
 		{"x:float32", `{"inputs": ` + strings.Repeat("[", 1e5), "nested more than"},
@@ -119,9 +126,15 @@ func TestBadRequests(t *testing.T) {
 
 func FuzzRequest(f *testing.F) {
 	f.Add(`{"instances": [{"a": [[1.5], [NaN]], "b": [{"b64": "aGk="}, "\t"]}], "signature_name": "s"}`)
+	f.Add(`{"inputs": [[1, -2], [30, 4]], "b": 1}`)
 	f.Fuzz(func(t *testing.T, body string) {
-		if _, err := decode("a:float32 b:string?", body); err != nil && !errors.Is(err, errs.ErrInvalidInput) {
-			t.Error(err)
+		for _, inputs := range []string{"a:float32 b:string?", "a:int8"} {
+			_, err := decode(inputs, body)
+			if whole := newScanner([]byte(body)); err == nil && whole.skip(0) != nil {
+				t.Error("took what is not JSON")
+			} else if err != nil && !errors.Is(err, errs.ErrInvalidInput) {
+				t.Error(err)
+			}
 		}
 	})
 }
@@ -186,6 +199,34 @@ func TestResponses(t *testing.T) {
 	} {
 		if _, err := Response(Rows, outputs); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestExamples(t *testing.T) {
+	signature, examples, err := ParseExamples([]byte(`{"signature_name": "s", "context": {"c": []},
+		"examples": [{"i": [true, -1], "f": 1.0, "s": ["a", {"b64": "Yg=="}]}]}`))
+	if err != nil || signature != "s" {
+		t.Fatal(signature, err)
+	}
+	// What tf.train.Example gives for the context and then the example.
+	const want = "\x0a\x07\x0a\x05\x0a\x01c\x12\x00\x0a\x34\x0a\x14\x0a\x01i\x12\x0f\x1a\x0d\x0a\x0b\x01\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01\x0a\x0d\x0a\x01f\x12\x08\x12\x06\x0a\x04\x00\x00\x80\x3f\x0a\x0d\x0a\x01s\x12\x08\x0a\x06\x0a\x01a\x0a\x01b"
+	if got := must(tensor.Data[string](must(examples.Tensor(100)))); len(got) != 1 || got[0] != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	for body, want := range map[string]string{
+		`{"examples": [{"a": [1, 2.5]}]}`:             "want an integer, like those before it",
+		`{"examples": [{"a": null}]}`:                 "want a number, a bool or a string",
+		`{"examples": [{"a": [[1]]}]}`:                "want a number, a bool or a string",
+		`{"examples": [{"a": 9223372036854775808}]}`:  "fits int64",
+		`{"examples": [{"a": 1, "a": 2}]}`:            "given twice",
+		`{"examples": [{}], "examples": [{}]}`:        "given twice",
+		`{"examples": [1]}`:                           "want '{'",
+		`{"examples": [{}]} {"examples": [{"a": 1}]}`: "nothing after",
+		`{"instances": [1]}`:                          "no examples",
+	} {
+		if _, _, err := ParseExamples([]byte(body)); !errors.Is(err, errs.ErrInvalidInput) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", body, err, want)
 		}
 	}
 }
