@@ -170,10 +170,12 @@ func (p *Pool) restart() *worker {
 // Healthy reports whether any worker is running, or may be expected to be soon.
 func (p *Pool) Healthy() bool { return int(p.failing.Load()) < p.config.Workers }
 
-// Close waits for the requests that have a worker, and ends the processes.
+// Close waits for the requests that have a worker, and ends the processes. The pool may be nil.
 func (p *Pool) Close() {
-	p.end()
-	p.supervisors.Wait()
+	if p != nil {
+		p.end()
+		p.supervisors.Wait()
+	}
 }
 
 // Invoke passes a request through the script. With a pair of handlers, model is called between the two,
