@@ -15,7 +15,7 @@ import (
 func checkRoom(folder string, free int64) error {
 	var size int64
 	_ = fs.WalkDir(os.DirFS(folder), ".", func(_ string, entry fs.DirEntry, err error) error {
-		if err == nil {
+		if err == nil && !entry.IsDir() {
 			if info, err := entry.Info(); err == nil {
 				size += info.Size()
 			}
