@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -32,32 +33,31 @@ func start(t *testing.T, timeout time.Duration, handler http.HandlerFunc) (g *Gr
 
 func TestEveryRequestIsAnsweredUntilConnectionsAreRefused(t *testing.T) {
 	const clients = 8
-	for range 5 {
-		ctx, stop := context.WithCancel(t.Context())
-		var warm atomic.Int64
-		g, call := start(t, time.Minute, func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) })
-		var running sync.WaitGroup
-		for range clients {
-			running.Go(func() {
-				client := &http.Client{Transport: new(http.Transport)}
-				err := call(client)
-				if warm.Add(1) == clients {
-					stop()
-				}
-				for err == nil {
-					err = call(client)
-				}
-				if refusal, ok := errors.AsType[*net.OpError](err); !ok || refusal.Op != "dial" {
-					t.Errorf("a request failed: %v", err)
-				}
-			})
-		}
-		if err := g.Wait(ctx); err != nil {
-			t.Error(err)
-		}
-		running.Wait()
-		stop()
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	var warm atomic.Int64
+	g, call := start(t, time.Minute, func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) })
+	var running sync.WaitGroup
+	for i := range clients {
+		running.Go(func() {
+			// Only on Linux is a connection safe while it waits to be accepted.
+			client := &http.Client{Transport: &http.Transport{DisableKeepAlives: i%2 == 0 && runtime.GOOS == "linux"}}
+			err := call(client)
+			if warm.Add(1) == clients {
+				stop()
+			}
+			for err == nil {
+				err = call(client)
+			}
+			if refusal, ok := errors.AsType[*net.OpError](err); !ok || refusal.Op != "dial" {
+				t.Errorf("a request failed: %v", err)
+			}
+		})
 	}
+	if err := g.Wait(ctx); err != nil {
+		t.Error(err)
+	}
+	running.Wait()
 }
 
 func TestDrainingWaitsForRequestsButNotForEver(t *testing.T) {

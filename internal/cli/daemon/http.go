@@ -21,7 +21,9 @@ const (
 
 // HTTP listens on a TCP address, and returns the one that it got.
 func (g *Group) HTTP(address string, handler http.Handler) (net.Addr, error) {
-	listener, err := net.Listen("tcp", address)
+	var plain net.ListenConfig
+	plain.SetMultipathTCP(false) // whose sockets take no filter
+	listener, err := plain.Listen(context.Background(), "tcp", address)
 	if err != nil {
 		return nil, err
 	}
@@ -31,16 +33,15 @@ func (g *Group) HTTP(address string, handler http.Handler) (net.Addr, error) {
 		// A handler that reads a body moves the deadline on; this one bounds a body that nobody reads.
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: headerTimeout, IdleTimeout: idleTimeout,
 	}
-	listener = s
 	if g.TLS != nil {
-		listener = tls.NewListener(s, g.TLS)
+		listener = tls.NewListener(listener, g.TLS)
 	}
 	g.serve(func() error {
 		defer close(s.accepted)
 		return s.server.Serve(listener)
 	})
 	g.drains = append(g.drains, s.drain)
-	return s.Addr(), nil
+	return listener.Addr(), nil
 }
 
 // An httpServer drains more gently than [http.Server.Shutdown], which resets the connections that the kernel has
@@ -49,7 +50,7 @@ type httpServer struct {
 	server      *http.Server
 	listener    *net.TCPListener
 	handler     http.Handler
-	accepted    chan struct{} // closed once the last connection has been
+	accepted    chan struct{} // closed once no more connections will be accepted
 	closing     atomic.Bool
 	connections sync.Map // of net.Conn to *atomic.Int64: when it fell idle, in Unix nanoseconds, or 0 if it is in use
 }
@@ -59,23 +60,6 @@ func (s *httpServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Connection", "close")
 	}
 	s.handler.ServeHTTP(w, r)
-}
-
-func (s *httpServer) Addr() net.Addr { return s.listener.Addr() }
-func (s *httpServer) Close() error   { return s.listener.Close() }
-
-// Accept goes on, once the server is closing, until the kernel has no more connections queued.
-func (s *httpServer) Accept() (net.Conn, error) {
-	conn, err := s.listener.Accept()
-	if err == nil || !s.closing.Load() {
-		return conn, err
-	}
-	_ = s.listener.SetDeadline(time.Now().Add(time.Millisecond))
-	if conn, err = s.listener.Accept(); err != nil {
-		_ = s.listener.Close()
-		return nil, net.ErrClosed
-	}
-	return conn, nil
 }
 
 func (s *httpServer) track(conn net.Conn, state http.ConnState) {
@@ -96,14 +80,10 @@ func (s *httpServer) track(conn net.Conn, state http.ConnState) {
 
 func (s *httpServer) drain(ctx context.Context) error {
 	defer s.server.Close() //nolint:errcheck // only the listener could fail, and it is closed by then
-	s.closing.Store(true)
-	_ = s.listener.SetDeadline(time.Now())
-	select {
-	case <-s.accepted:
-	case <-time.After(lastCall): // clients keep arriving
-		_ = s.listener.Close()
-		<-s.accepted
-	}
+	emptyBacklog(ctx, s.listener)
+	_ = s.listener.Close()
+	<-s.accepted
+	s.closing.Store(true) // only now, so that a client that reconnects is refused at once
 	for s.inUse() {
 		select {
 		case <-ctx.Done():
