@@ -57,7 +57,7 @@ loop2:
 	ADDQ    8(AX), R10
 	MOVQ    40(AX), R11
 	MOVQ    (AX), R12
-	CMPQ    R12, $+1
+	CMPQ    R12, $+0
 	JNE     next6
 	MOVQ    16(AX), R12
 	PCALIGN $+32
@@ -73,6 +73,330 @@ loop7:
 	PCALIGN $+32
 
 loop9:
+	VMOVUPS      (R11), Y0
+	VMOVUPS      32(R11), Y1
+	VBROADCASTSS (DX)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VBROADCASTSS (SI)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y6
+	BYTE $0xc4
+	LONG $0xf0506de2
+
+	// VPDPBUSD Y1, Y2, Y7
+	BYTE         $0xc4
+	LONG         $0xf9506de2
+	VBROADCASTSS (DI)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y8
+	BYTE $0xc4
+	LONG $0xc0506d62
+
+	// VPDPBUSD Y1, Y2, Y9
+	BYTE         $0xc4
+	LONG         $0xc9506d62
+	VBROADCASTSS (R8)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y10
+	BYTE $0xc4
+	LONG $0xd0506d62
+
+	// VPDPBUSD Y1, Y2, Y11
+	BYTE         $0xc4
+	LONG         $0xd9506d62
+	VBROADCASTSS (R9)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y12
+	BYTE $0xc4
+	LONG $0xe0506d62
+
+	// VPDPBUSD Y1, Y2, Y13
+	BYTE         $0xc4
+	LONG         $0xe9506d62
+	VBROADCASTSS (R10)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y14
+	BYTE $0xc4
+	LONG $0xf0506d62
+
+	// VPDPBUSD Y1, Y2, Y15
+	BYTE         $0xc4
+	LONG         $0xf9506d62
+	VMOVUPS      64(R11), Y0
+	VMOVUPS      96(R11), Y1
+	VBROADCASTSS 4(DX)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VBROADCASTSS 4(SI)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y6
+	BYTE $0xc4
+	LONG $0xf0506de2
+
+	// VPDPBUSD Y1, Y2, Y7
+	BYTE         $0xc4
+	LONG         $0xf9506de2
+	VBROADCASTSS 4(DI)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y8
+	BYTE $0xc4
+	LONG $0xc0506d62
+
+	// VPDPBUSD Y1, Y2, Y9
+	BYTE         $0xc4
+	LONG         $0xc9506d62
+	VBROADCASTSS 4(R8)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y10
+	BYTE $0xc4
+	LONG $0xd0506d62
+
+	// VPDPBUSD Y1, Y2, Y11
+	BYTE         $0xc4
+	LONG         $0xd9506d62
+	VBROADCASTSS 4(R9)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y12
+	BYTE $0xc4
+	LONG $0xe0506d62
+
+	// VPDPBUSD Y1, Y2, Y13
+	BYTE         $0xc4
+	LONG         $0xe9506d62
+	VBROADCASTSS 4(R10)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y14
+	BYTE $0xc4
+	LONG $0xf0506d62
+
+	// VPDPBUSD Y1, Y2, Y15
+	BYTE         $0xc4
+	LONG         $0xf9506d62
+	VMOVUPS      128(R11), Y0
+	VMOVUPS      160(R11), Y1
+	VBROADCASTSS 8(DX)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VBROADCASTSS 8(SI)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y6
+	BYTE $0xc4
+	LONG $0xf0506de2
+
+	// VPDPBUSD Y1, Y2, Y7
+	BYTE         $0xc4
+	LONG         $0xf9506de2
+	VBROADCASTSS 8(DI)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y8
+	BYTE $0xc4
+	LONG $0xc0506d62
+
+	// VPDPBUSD Y1, Y2, Y9
+	BYTE         $0xc4
+	LONG         $0xc9506d62
+	VBROADCASTSS 8(R8)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y10
+	BYTE $0xc4
+	LONG $0xd0506d62
+
+	// VPDPBUSD Y1, Y2, Y11
+	BYTE         $0xc4
+	LONG         $0xd9506d62
+	VBROADCASTSS 8(R9)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y12
+	BYTE $0xc4
+	LONG $0xe0506d62
+
+	// VPDPBUSD Y1, Y2, Y13
+	BYTE         $0xc4
+	LONG         $0xe9506d62
+	VBROADCASTSS 8(R10)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y14
+	BYTE $0xc4
+	LONG $0xf0506d62
+
+	// VPDPBUSD Y1, Y2, Y15
+	BYTE         $0xc4
+	LONG         $0xf9506d62
+	VMOVUPS      192(R11), Y0
+	VMOVUPS      224(R11), Y1
+	VBROADCASTSS 12(DX)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VBROADCASTSS 12(SI)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y6
+	BYTE $0xc4
+	LONG $0xf0506de2
+
+	// VPDPBUSD Y1, Y2, Y7
+	BYTE         $0xc4
+	LONG         $0xf9506de2
+	VBROADCASTSS 12(DI)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y8
+	BYTE $0xc4
+	LONG $0xc0506d62
+
+	// VPDPBUSD Y1, Y2, Y9
+	BYTE         $0xc4
+	LONG         $0xc9506d62
+	VBROADCASTSS 12(R8)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y10
+	BYTE $0xc4
+	LONG $0xd0506d62
+
+	// VPDPBUSD Y1, Y2, Y11
+	BYTE         $0xc4
+	LONG         $0xd9506d62
+	VBROADCASTSS 12(R9)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y12
+	BYTE $0xc4
+	LONG $0xe0506d62
+
+	// VPDPBUSD Y1, Y2, Y13
+	BYTE         $0xc4
+	LONG         $0xe9506d62
+	VBROADCASTSS 12(R10)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y14
+	BYTE $0xc4
+	LONG $0xf0506d62
+
+	// VPDPBUSD Y1, Y2, Y15
+	BYTE       $0xc4
+	LONG       $0xf9506d62
+	ADDQ       $+256, R11
+	ADDQ       $+16, R13
+	PREFETCHT1 (CX)
+	PREFETCHT1 (CX)(R15*2)
+	LEAQ       (CX)(R15*4), CX
+	CMPQ       R13, R14
+	JLT        loop9
+
+skip8:
+	ADDQ    $+12, R14
+	CMPQ    R13, R14
+	JGE     skip10
+	PCALIGN $+32
+
+loop11:
+	VMOVUPS      (R11), Y0
+	VMOVUPS      32(R11), Y1
+	VBROADCASTSS (DX)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VBROADCASTSS (SI)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y6
+	BYTE $0xc4
+	LONG $0xf0506de2
+
+	// VPDPBUSD Y1, Y2, Y7
+	BYTE         $0xc4
+	LONG         $0xf9506de2
+	VBROADCASTSS (DI)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y8
+	BYTE $0xc4
+	LONG $0xc0506d62
+
+	// VPDPBUSD Y1, Y2, Y9
+	BYTE         $0xc4
+	LONG         $0xc9506d62
+	VBROADCASTSS (R8)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y10
+	BYTE $0xc4
+	LONG $0xd0506d62
+
+	// VPDPBUSD Y1, Y2, Y11
+	BYTE         $0xc4
+	LONG         $0xd9506d62
+	VBROADCASTSS (R9)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y12
+	BYTE $0xc4
+	LONG $0xe0506d62
+
+	// VPDPBUSD Y1, Y2, Y13
+	BYTE         $0xc4
+	LONG         $0xe9506d62
+	VBROADCASTSS (R10)(R13*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y14
+	BYTE $0xc4
+	LONG $0xf0506d62
+
+	// VPDPBUSD Y1, Y2, Y15
+	BYTE $0xc4
+	LONG $0xf9506d62
+	ADDQ $+64, R11
+	ADDQ $+4, R13
+	CMPQ R13, R14
+	JLT  loop11
+
+skip10:
+	ADDQ $+8, R12
+	CMPQ R12, 24(AX)
+	JLT  loop7
+	JMP  chosen5
+
+next6:
+	MOVQ    (AX), R12
+	CMPQ    R12, $+1
+	JNE     next12
+	MOVQ    16(AX), R12
+	PCALIGN $+32
+
+loop13:
+	MOVQ    (R12), R13
+	MOVQ    R13, R14
+	MOVQ    160(AX), R15
+	ADDQ    32(AX), R14
+	SUBQ    $+12, R14
+	CMPQ    R13, R14
+	JGE     skip14
+	PCALIGN $+32
+
+loop15:
 	VPMOVSXBW    (R11), Y0
 	VPMOVSXBW    16(R11), Y1
 	VBROADCASTSS (DX)(R13*1), Y2
@@ -206,15 +530,15 @@ loop9:
 	PREFETCHT1   (CX)
 	LEAQ         (CX)(R15*4), CX
 	CMPQ         R13, R14
-	JLT          loop9
+	JLT          loop15
 
-skip8:
+skip14:
 	ADDQ    $+12, R14
 	CMPQ    R13, R14
-	JGE     skip10
+	JGE     skip16
 	PCALIGN $+32
 
-loop11:
+loop17:
 	VPMOVSXBW    (R11), Y0
 	VPMOVSXBW    16(R11), Y1
 	VBROADCASTSS (DX)(R13*1), Y2
@@ -250,32 +574,32 @@ loop11:
 	ADDQ         $+32, R11
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop11
+	JLT          loop17
 
-skip10:
+skip16:
 	ADDQ $+8, R12
 	CMPQ R12, 24(AX)
-	JLT  loop7
+	JLT  loop13
 	JMP  chosen5
 
-next6:
+next12:
 	MOVQ    (AX), R12
 	CMPQ    R12, $+2
-	JNE     next12
+	JNE     next18
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop13:
+loop19:
 	MOVQ    (R12), R13
 	MOVQ    R13, R14
 	MOVQ    160(AX), R15
 	ADDQ    32(AX), R14
 	SUBQ    $+12, R14
 	CMPQ    R13, R14
-	JGE     skip14
+	JGE     skip20
 	PCALIGN $+32
 
-loop15:
+loop21:
 	VMOVUPS      (R11), Y0
 	VMOVUPS      32(R11), Y1
 	VBROADCASTSS (DX)(R13*1), Y2
@@ -410,15 +734,15 @@ loop15:
 	PREFETCHT1   (CX)(R15*2)
 	LEAQ         (CX)(R15*4), CX
 	CMPQ         R13, R14
-	JLT          loop15
+	JLT          loop21
 
-skip14:
+skip20:
 	ADDQ    $+12, R14
 	CMPQ    R13, R14
-	JGE     skip16
+	JGE     skip22
 	PCALIGN $+32
 
-loop17:
+loop23:
 	VMOVUPS      (R11), Y0
 	VMOVUPS      32(R11), Y1
 	VBROADCASTSS (DX)(R13*1), Y2
@@ -454,22 +778,22 @@ loop17:
 	ADDQ         $+64, R11
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop17
+	JLT          loop23
 
-skip16:
+skip22:
 	ADDQ $+8, R12
 	CMPQ R12, 24(AX)
-	JLT  loop13
+	JLT  loop19
 	JMP  chosen5
 
-next12:
+next18:
 	MOVQ    (AX), R12
 	CMPQ    R12, $+3
-	JNE     next18
+	JNE     next24
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop19:
+loop25:
 	MOVQ        (R12), R13
 	VMOVUPS     (R11), Y0
 	VMOVUPS     32(R11), Y1
@@ -494,21 +818,21 @@ loop19:
 	ADDQ        $+64, R11
 	ADDQ        $+8, R12
 	CMPQ        R12, 24(AX)
-	JLT         loop19
+	JLT         loop25
 	JMP         chosen5
 
-next18:
+next24:
 	MOVQ    (AX), R12
 	CMPQ    R12, $+4
-	JNE     next20
+	JNE     next26
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop21:
+loop27:
 	MOVQ   (R12), R13
 	MOVQ   (R11), R14
 	CMPQ   R14, $+0
-	JLE    skip23
+	JLE    skip29
 	VPADDD (DX)(R13*1), Y4, Y4
 	VPADDD 32(DX)(R13*1), Y5, Y5
 	VPADDD (SI)(R13*1), Y6, Y6
@@ -521,9 +845,9 @@ loop21:
 	VPADDD 32(R9)(R13*1), Y13, Y13
 	VPADDD (R10)(R13*1), Y14, Y14
 	VPADDD 32(R10)(R13*1), Y15, Y15
-	JMP    done22
+	JMP    done28
 
-skip23:
+skip29:
 	VPSUBD (DX)(R13*1), Y4, Y4
 	VPSUBD 32(DX)(R13*1), Y5, Y5
 	VPSUBD (SI)(R13*1), Y6, Y6
@@ -537,21 +861,21 @@ skip23:
 	VPSUBD (R10)(R13*1), Y14, Y14
 	VPSUBD 32(R10)(R13*1), Y15, Y15
 
-done22:
+done28:
 	ADDQ $+8, R11
 	ADDQ $+8, R12
 	CMPQ R12, 24(AX)
-	JLT  loop21
+	JLT  loop27
 	JMP  chosen5
 
-next20:
+next26:
 chosen5:
 	JMP chosen3
 
 next4:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+5
-	JNE  next24
+	JNE  next30
 
 	// 5 rows of 2 vectors
 	MOVQ    48(AX), DX
@@ -587,22 +911,301 @@ next4:
 	ADDQ    8(AX), R9
 	MOVQ    40(AX), R10
 	MOVQ    (AX), R11
-	CMPQ    R11, $+1
-	JNE     next26
+	CMPQ    R11, $+0
+	JNE     next32
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop27:
+loop33:
 	MOVQ    (R11), R12
 	MOVQ    R12, R13
 	MOVQ    160(AX), R14
 	ADDQ    32(AX), R13
 	SUBQ    $+12, R13
 	CMPQ    R12, R13
-	JGE     skip28
+	JGE     skip34
 	PCALIGN $+32
 
-loop29:
+loop35:
+	VMOVUPS      (R10), Y0
+	VMOVUPS      32(R10), Y1
+	VBROADCASTSS (DX)(R12*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VBROADCASTSS (SI)(R12*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y6
+	BYTE $0xc4
+	LONG $0xf0506de2
+
+	// VPDPBUSD Y1, Y2, Y7
+	BYTE         $0xc4
+	LONG         $0xf9506de2
+	VBROADCASTSS (DI)(R12*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y8
+	BYTE $0xc4
+	LONG $0xc0506d62
+
+	// VPDPBUSD Y1, Y2, Y9
+	BYTE         $0xc4
+	LONG         $0xc9506d62
+	VBROADCASTSS (R8)(R12*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y10
+	BYTE $0xc4
+	LONG $0xd0506d62
+
+	// VPDPBUSD Y1, Y2, Y11
+	BYTE         $0xc4
+	LONG         $0xd9506d62
+	VBROADCASTSS (R9)(R12*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y12
+	BYTE $0xc4
+	LONG $0xe0506d62
+
+	// VPDPBUSD Y1, Y2, Y13
+	BYTE         $0xc4
+	LONG         $0xe9506d62
+	VMOVUPS      64(R10), Y0
+	VMOVUPS      96(R10), Y1
+	VBROADCASTSS 4(DX)(R12*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VBROADCASTSS 4(SI)(R12*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y6
+	BYTE $0xc4
+	LONG $0xf0506de2
+
+	// VPDPBUSD Y1, Y2, Y7
+	BYTE         $0xc4
+	LONG         $0xf9506de2
+	VBROADCASTSS 4(DI)(R12*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y8
+	BYTE $0xc4
+	LONG $0xc0506d62
+
+	// VPDPBUSD Y1, Y2, Y9
+	BYTE         $0xc4
+	LONG         $0xc9506d62
+	VBROADCASTSS 4(R8)(R12*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y10
+	BYTE $0xc4
+	LONG $0xd0506d62
+
+	// VPDPBUSD Y1, Y2, Y11
+	BYTE         $0xc4
+	LONG         $0xd9506d62
+	VBROADCASTSS 4(R9)(R12*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y12
+	BYTE $0xc4
+	LONG $0xe0506d62
+
+	// VPDPBUSD Y1, Y2, Y13
+	BYTE         $0xc4
+	LONG         $0xe9506d62
+	VMOVUPS      128(R10), Y0
+	VMOVUPS      160(R10), Y1
+	VBROADCASTSS 8(DX)(R12*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VBROADCASTSS 8(SI)(R12*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y6
+	BYTE $0xc4
+	LONG $0xf0506de2
+
+	// VPDPBUSD Y1, Y2, Y7
+	BYTE         $0xc4
+	LONG         $0xf9506de2
+	VBROADCASTSS 8(DI)(R12*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y8
+	BYTE $0xc4
+	LONG $0xc0506d62
+
+	// VPDPBUSD Y1, Y2, Y9
+	BYTE         $0xc4
+	LONG         $0xc9506d62
+	VBROADCASTSS 8(R8)(R12*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y10
+	BYTE $0xc4
+	LONG $0xd0506d62
+
+	// VPDPBUSD Y1, Y2, Y11
+	BYTE         $0xc4
+	LONG         $0xd9506d62
+	VBROADCASTSS 8(R9)(R12*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y12
+	BYTE $0xc4
+	LONG $0xe0506d62
+
+	// VPDPBUSD Y1, Y2, Y13
+	BYTE         $0xc4
+	LONG         $0xe9506d62
+	VMOVUPS      192(R10), Y0
+	VMOVUPS      224(R10), Y1
+	VBROADCASTSS 12(DX)(R12*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VBROADCASTSS 12(SI)(R12*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y6
+	BYTE $0xc4
+	LONG $0xf0506de2
+
+	// VPDPBUSD Y1, Y2, Y7
+	BYTE         $0xc4
+	LONG         $0xf9506de2
+	VBROADCASTSS 12(DI)(R12*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y8
+	BYTE $0xc4
+	LONG $0xc0506d62
+
+	// VPDPBUSD Y1, Y2, Y9
+	BYTE         $0xc4
+	LONG         $0xc9506d62
+	VBROADCASTSS 12(R8)(R12*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y10
+	BYTE $0xc4
+	LONG $0xd0506d62
+
+	// VPDPBUSD Y1, Y2, Y11
+	BYTE         $0xc4
+	LONG         $0xd9506d62
+	VBROADCASTSS 12(R9)(R12*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y12
+	BYTE $0xc4
+	LONG $0xe0506d62
+
+	// VPDPBUSD Y1, Y2, Y13
+	BYTE       $0xc4
+	LONG       $0xe9506d62
+	ADDQ       $+256, R10
+	ADDQ       $+16, R12
+	PREFETCHT1 (CX)
+	PREFETCHT1 (CX)(R14*2)
+	LEAQ       (CX)(R14*4), CX
+	CMPQ       R12, R13
+	JLT        loop35
+
+skip34:
+	ADDQ    $+12, R13
+	CMPQ    R12, R13
+	JGE     skip36
+	PCALIGN $+32
+
+loop37:
+	VMOVUPS      (R10), Y0
+	VMOVUPS      32(R10), Y1
+	VBROADCASTSS (DX)(R12*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VBROADCASTSS (SI)(R12*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y6
+	BYTE $0xc4
+	LONG $0xf0506de2
+
+	// VPDPBUSD Y1, Y2, Y7
+	BYTE         $0xc4
+	LONG         $0xf9506de2
+	VBROADCASTSS (DI)(R12*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y8
+	BYTE $0xc4
+	LONG $0xc0506d62
+
+	// VPDPBUSD Y1, Y2, Y9
+	BYTE         $0xc4
+	LONG         $0xc9506d62
+	VBROADCASTSS (R8)(R12*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y10
+	BYTE $0xc4
+	LONG $0xd0506d62
+
+	// VPDPBUSD Y1, Y2, Y11
+	BYTE         $0xc4
+	LONG         $0xd9506d62
+	VBROADCASTSS (R9)(R12*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y12
+	BYTE $0xc4
+	LONG $0xe0506d62
+
+	// VPDPBUSD Y1, Y2, Y13
+	BYTE $0xc4
+	LONG $0xe9506d62
+	ADDQ $+64, R10
+	ADDQ $+4, R12
+	CMPQ R12, R13
+	JLT  loop37
+
+skip36:
+	ADDQ $+8, R11
+	CMPQ R11, 24(AX)
+	JLT  loop33
+	JMP  chosen31
+
+next32:
+	MOVQ    (AX), R11
+	CMPQ    R11, $+1
+	JNE     next38
+	MOVQ    16(AX), R11
+	PCALIGN $+32
+
+loop39:
+	MOVQ    (R11), R12
+	MOVQ    R12, R13
+	MOVQ    160(AX), R14
+	ADDQ    32(AX), R13
+	SUBQ    $+12, R13
+	CMPQ    R12, R13
+	JGE     skip40
+	PCALIGN $+32
+
+loop41:
 	VPMOVSXBW    (R10), Y0
 	VPMOVSXBW    16(R10), Y1
 	VBROADCASTSS (DX)(R12*1), Y2
@@ -716,15 +1319,15 @@ loop29:
 	PREFETCHT1   (CX)
 	LEAQ         (CX)(R14*4), CX
 	CMPQ         R12, R13
-	JLT          loop29
+	JLT          loop41
 
-skip28:
+skip40:
 	ADDQ    $+12, R13
 	CMPQ    R12, R13
-	JGE     skip30
+	JGE     skip42
 	PCALIGN $+32
 
-loop31:
+loop43:
 	VPMOVSXBW    (R10), Y0
 	VPMOVSXBW    16(R10), Y1
 	VBROADCASTSS (DX)(R12*1), Y2
@@ -755,32 +1358,32 @@ loop31:
 	ADDQ         $+32, R10
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop31
+	JLT          loop43
 
-skip30:
+skip42:
 	ADDQ $+8, R11
 	CMPQ R11, 24(AX)
-	JLT  loop27
-	JMP  chosen25
+	JLT  loop39
+	JMP  chosen31
 
-next26:
+next38:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+2
-	JNE     next32
+	JNE     next44
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop33:
+loop45:
 	MOVQ    (R11), R12
 	MOVQ    R12, R13
 	MOVQ    160(AX), R14
 	ADDQ    32(AX), R13
 	SUBQ    $+12, R13
 	CMPQ    R12, R13
-	JGE     skip34
+	JGE     skip46
 	PCALIGN $+32
 
-loop35:
+loop47:
 	VMOVUPS      (R10), Y0
 	VMOVUPS      32(R10), Y1
 	VBROADCASTSS (DX)(R12*1), Y2
@@ -895,15 +1498,15 @@ loop35:
 	PREFETCHT1   (CX)(R14*2)
 	LEAQ         (CX)(R14*4), CX
 	CMPQ         R12, R13
-	JLT          loop35
+	JLT          loop47
 
-skip34:
+skip46:
 	ADDQ    $+12, R13
 	CMPQ    R12, R13
-	JGE     skip36
+	JGE     skip48
 	PCALIGN $+32
 
-loop37:
+loop49:
 	VMOVUPS      (R10), Y0
 	VMOVUPS      32(R10), Y1
 	VBROADCASTSS (DX)(R12*1), Y2
@@ -934,22 +1537,22 @@ loop37:
 	ADDQ         $+64, R10
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop37
+	JLT          loop49
 
-skip36:
+skip48:
 	ADDQ $+8, R11
 	CMPQ R11, 24(AX)
-	JLT  loop33
-	JMP  chosen25
+	JLT  loop45
+	JMP  chosen31
 
-next32:
+next44:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+3
-	JNE     next38
+	JNE     next50
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop39:
+loop51:
 	MOVQ        (R11), R12
 	VMOVUPS     (R10), Y0
 	VMOVUPS     32(R10), Y1
@@ -971,21 +1574,21 @@ loop39:
 	ADDQ        $+64, R10
 	ADDQ        $+8, R11
 	CMPQ        R11, 24(AX)
-	JLT         loop39
-	JMP         chosen25
+	JLT         loop51
+	JMP         chosen31
 
-next38:
+next50:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+4
-	JNE     next40
+	JNE     next52
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop41:
+loop53:
 	MOVQ   (R11), R12
 	MOVQ   (R10), R13
 	CMPQ   R13, $+0
-	JLE    skip43
+	JLE    skip55
 	VPADDD (DX)(R12*1), Y4, Y4
 	VPADDD 32(DX)(R12*1), Y5, Y5
 	VPADDD (SI)(R12*1), Y6, Y6
@@ -996,9 +1599,9 @@ loop41:
 	VPADDD 32(R8)(R12*1), Y11, Y11
 	VPADDD (R9)(R12*1), Y12, Y12
 	VPADDD 32(R9)(R12*1), Y13, Y13
-	JMP    done42
+	JMP    done54
 
-skip43:
+skip55:
 	VPSUBD (DX)(R12*1), Y4, Y4
 	VPSUBD 32(DX)(R12*1), Y5, Y5
 	VPSUBD (SI)(R12*1), Y6, Y6
@@ -1010,21 +1613,21 @@ skip43:
 	VPSUBD (R9)(R12*1), Y12, Y12
 	VPSUBD 32(R9)(R12*1), Y13, Y13
 
-done42:
+done54:
 	ADDQ $+8, R10
 	ADDQ $+8, R11
 	CMPQ R11, 24(AX)
-	JLT  loop41
-	JMP  chosen25
+	JLT  loop53
+	JMP  chosen31
 
-next40:
-chosen25:
+next52:
+chosen31:
 	JMP chosen3
 
-next24:
+next30:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+4
-	JNE  next44
+	JNE  next56
 
 	// 4 rows of 2 vectors
 	MOVQ    48(AX), DX
@@ -1054,22 +1657,256 @@ next24:
 	ADDQ    8(AX), R8
 	MOVQ    40(AX), R9
 	MOVQ    (AX), R10
-	CMPQ    R10, $+1
-	JNE     next46
+	CMPQ    R10, $+0
+	JNE     next58
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop47:
+loop59:
 	MOVQ    (R10), R11
 	MOVQ    R11, R12
 	MOVQ    160(AX), R13
 	ADDQ    32(AX), R12
 	SUBQ    $+12, R12
 	CMPQ    R11, R12
-	JGE     skip48
+	JGE     skip60
 	PCALIGN $+32
 
-loop49:
+loop61:
+	VMOVUPS      (R9), Y0
+	VMOVUPS      32(R9), Y1
+	VBROADCASTSS (DX)(R11*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VBROADCASTSS (SI)(R11*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y6
+	BYTE $0xc4
+	LONG $0xf0506de2
+
+	// VPDPBUSD Y1, Y2, Y7
+	BYTE         $0xc4
+	LONG         $0xf9506de2
+	VBROADCASTSS (DI)(R11*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y8
+	BYTE $0xc4
+	LONG $0xc0506d62
+
+	// VPDPBUSD Y1, Y2, Y9
+	BYTE         $0xc4
+	LONG         $0xc9506d62
+	VBROADCASTSS (R8)(R11*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y10
+	BYTE $0xc4
+	LONG $0xd0506d62
+
+	// VPDPBUSD Y1, Y2, Y11
+	BYTE         $0xc4
+	LONG         $0xd9506d62
+	VMOVUPS      64(R9), Y0
+	VMOVUPS      96(R9), Y1
+	VBROADCASTSS 4(DX)(R11*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VBROADCASTSS 4(SI)(R11*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y6
+	BYTE $0xc4
+	LONG $0xf0506de2
+
+	// VPDPBUSD Y1, Y2, Y7
+	BYTE         $0xc4
+	LONG         $0xf9506de2
+	VBROADCASTSS 4(DI)(R11*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y8
+	BYTE $0xc4
+	LONG $0xc0506d62
+
+	// VPDPBUSD Y1, Y2, Y9
+	BYTE         $0xc4
+	LONG         $0xc9506d62
+	VBROADCASTSS 4(R8)(R11*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y10
+	BYTE $0xc4
+	LONG $0xd0506d62
+
+	// VPDPBUSD Y1, Y2, Y11
+	BYTE         $0xc4
+	LONG         $0xd9506d62
+	VMOVUPS      128(R9), Y0
+	VMOVUPS      160(R9), Y1
+	VBROADCASTSS 8(DX)(R11*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VBROADCASTSS 8(SI)(R11*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y6
+	BYTE $0xc4
+	LONG $0xf0506de2
+
+	// VPDPBUSD Y1, Y2, Y7
+	BYTE         $0xc4
+	LONG         $0xf9506de2
+	VBROADCASTSS 8(DI)(R11*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y8
+	BYTE $0xc4
+	LONG $0xc0506d62
+
+	// VPDPBUSD Y1, Y2, Y9
+	BYTE         $0xc4
+	LONG         $0xc9506d62
+	VBROADCASTSS 8(R8)(R11*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y10
+	BYTE $0xc4
+	LONG $0xd0506d62
+
+	// VPDPBUSD Y1, Y2, Y11
+	BYTE         $0xc4
+	LONG         $0xd9506d62
+	VMOVUPS      192(R9), Y0
+	VMOVUPS      224(R9), Y1
+	VBROADCASTSS 12(DX)(R11*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VBROADCASTSS 12(SI)(R11*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y6
+	BYTE $0xc4
+	LONG $0xf0506de2
+
+	// VPDPBUSD Y1, Y2, Y7
+	BYTE         $0xc4
+	LONG         $0xf9506de2
+	VBROADCASTSS 12(DI)(R11*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y8
+	BYTE $0xc4
+	LONG $0xc0506d62
+
+	// VPDPBUSD Y1, Y2, Y9
+	BYTE         $0xc4
+	LONG         $0xc9506d62
+	VBROADCASTSS 12(R8)(R11*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y10
+	BYTE $0xc4
+	LONG $0xd0506d62
+
+	// VPDPBUSD Y1, Y2, Y11
+	BYTE       $0xc4
+	LONG       $0xd9506d62
+	ADDQ       $+256, R9
+	ADDQ       $+16, R11
+	PREFETCHT1 (CX)
+	PREFETCHT1 (CX)(R13*2)
+	LEAQ       (CX)(R13*4), CX
+	CMPQ       R11, R12
+	JLT        loop61
+
+skip60:
+	ADDQ    $+12, R12
+	CMPQ    R11, R12
+	JGE     skip62
+	PCALIGN $+32
+
+loop63:
+	VMOVUPS      (R9), Y0
+	VMOVUPS      32(R9), Y1
+	VBROADCASTSS (DX)(R11*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VBROADCASTSS (SI)(R11*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y6
+	BYTE $0xc4
+	LONG $0xf0506de2
+
+	// VPDPBUSD Y1, Y2, Y7
+	BYTE         $0xc4
+	LONG         $0xf9506de2
+	VBROADCASTSS (DI)(R11*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y8
+	BYTE $0xc4
+	LONG $0xc0506d62
+
+	// VPDPBUSD Y1, Y2, Y9
+	BYTE         $0xc4
+	LONG         $0xc9506d62
+	VBROADCASTSS (R8)(R11*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y10
+	BYTE $0xc4
+	LONG $0xd0506d62
+
+	// VPDPBUSD Y1, Y2, Y11
+	BYTE $0xc4
+	LONG $0xd9506d62
+	ADDQ $+64, R9
+	ADDQ $+4, R11
+	CMPQ R11, R12
+	JLT  loop63
+
+skip62:
+	ADDQ $+8, R10
+	CMPQ R10, 24(AX)
+	JLT  loop59
+	JMP  chosen57
+
+next58:
+	MOVQ    (AX), R10
+	CMPQ    R10, $+1
+	JNE     next64
+	MOVQ    16(AX), R10
+	PCALIGN $+32
+
+loop65:
+	MOVQ    (R10), R11
+	MOVQ    R11, R12
+	MOVQ    160(AX), R13
+	ADDQ    32(AX), R12
+	SUBQ    $+12, R12
+	CMPQ    R11, R12
+	JGE     skip66
+	PCALIGN $+32
+
+loop67:
 	VPMOVSXBW    (R9), Y0
 	VPMOVSXBW    16(R9), Y1
 	VBROADCASTSS (DX)(R11*1), Y2
@@ -1163,15 +2000,15 @@ loop49:
 	PREFETCHT1   (CX)
 	LEAQ         (CX)(R13*4), CX
 	CMPQ         R11, R12
-	JLT          loop49
+	JLT          loop67
 
-skip48:
+skip66:
 	ADDQ    $+12, R12
 	CMPQ    R11, R12
-	JGE     skip50
+	JGE     skip68
 	PCALIGN $+32
 
-loop51:
+loop69:
 	VPMOVSXBW    (R9), Y0
 	VPMOVSXBW    16(R9), Y1
 	VBROADCASTSS (DX)(R11*1), Y2
@@ -1197,32 +2034,32 @@ loop51:
 	ADDQ         $+32, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop51
+	JLT          loop69
 
-skip50:
+skip68:
 	ADDQ $+8, R10
 	CMPQ R10, 24(AX)
-	JLT  loop47
-	JMP  chosen45
+	JLT  loop65
+	JMP  chosen57
 
-next46:
+next64:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+2
-	JNE     next52
+	JNE     next70
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop53:
+loop71:
 	MOVQ    (R10), R11
 	MOVQ    R11, R12
 	MOVQ    160(AX), R13
 	ADDQ    32(AX), R12
 	SUBQ    $+12, R12
 	CMPQ    R11, R12
-	JGE     skip54
+	JGE     skip72
 	PCALIGN $+32
 
-loop55:
+loop73:
 	VMOVUPS      (R9), Y0
 	VMOVUPS      32(R9), Y1
 	VBROADCASTSS (DX)(R11*1), Y2
@@ -1317,15 +2154,15 @@ loop55:
 	PREFETCHT1   (CX)(R13*2)
 	LEAQ         (CX)(R13*4), CX
 	CMPQ         R11, R12
-	JLT          loop55
+	JLT          loop73
 
-skip54:
+skip72:
 	ADDQ    $+12, R12
 	CMPQ    R11, R12
-	JGE     skip56
+	JGE     skip74
 	PCALIGN $+32
 
-loop57:
+loop75:
 	VMOVUPS      (R9), Y0
 	VMOVUPS      32(R9), Y1
 	VBROADCASTSS (DX)(R11*1), Y2
@@ -1351,22 +2188,22 @@ loop57:
 	ADDQ         $+64, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop57
+	JLT          loop75
 
-skip56:
+skip74:
 	ADDQ $+8, R10
 	CMPQ R10, 24(AX)
-	JLT  loop53
-	JMP  chosen45
+	JLT  loop71
+	JMP  chosen57
 
-next52:
+next70:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+3
-	JNE     next58
+	JNE     next76
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop59:
+loop77:
 	MOVQ        (R10), R11
 	VMOVUPS     (R9), Y0
 	VMOVUPS     32(R9), Y1
@@ -1385,21 +2222,21 @@ loop59:
 	ADDQ        $+64, R9
 	ADDQ        $+8, R10
 	CMPQ        R10, 24(AX)
-	JLT         loop59
-	JMP         chosen45
+	JLT         loop77
+	JMP         chosen57
 
-next58:
+next76:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+4
-	JNE     next60
+	JNE     next78
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop61:
+loop79:
 	MOVQ   (R10), R11
 	MOVQ   (R9), R12
 	CMPQ   R12, $+0
-	JLE    skip63
+	JLE    skip81
 	VPADDD (DX)(R11*1), Y4, Y4
 	VPADDD 32(DX)(R11*1), Y5, Y5
 	VPADDD (SI)(R11*1), Y6, Y6
@@ -1408,9 +2245,9 @@ loop61:
 	VPADDD 32(DI)(R11*1), Y9, Y9
 	VPADDD (R8)(R11*1), Y10, Y10
 	VPADDD 32(R8)(R11*1), Y11, Y11
-	JMP    done62
+	JMP    done80
 
-skip63:
+skip81:
 	VPSUBD (DX)(R11*1), Y4, Y4
 	VPSUBD 32(DX)(R11*1), Y5, Y5
 	VPSUBD (SI)(R11*1), Y6, Y6
@@ -1420,21 +2257,21 @@ skip63:
 	VPSUBD (R8)(R11*1), Y10, Y10
 	VPSUBD 32(R8)(R11*1), Y11, Y11
 
-done62:
+done80:
 	ADDQ $+8, R9
 	ADDQ $+8, R10
 	CMPQ R10, 24(AX)
-	JLT  loop61
-	JMP  chosen45
+	JLT  loop79
+	JMP  chosen57
 
-next60:
-chosen45:
+next78:
+chosen57:
 	JMP chosen3
 
-next44:
+next56:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+3
-	JNE  next64
+	JNE  next82
 
 	// 3 rows of 2 vectors
 	MOVQ    48(AX), DX
@@ -1458,22 +2295,211 @@ next44:
 	ADDQ    8(AX), DI
 	MOVQ    40(AX), R8
 	MOVQ    (AX), R9
-	CMPQ    R9, $+1
-	JNE     next66
+	CMPQ    R9, $+0
+	JNE     next84
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop67:
+loop85:
 	MOVQ    (R9), R10
 	MOVQ    R10, R11
 	MOVQ    160(AX), R12
 	ADDQ    32(AX), R11
 	SUBQ    $+12, R11
 	CMPQ    R10, R11
-	JGE     skip68
+	JGE     skip86
 	PCALIGN $+32
 
-loop69:
+loop87:
+	VMOVUPS      (R8), Y0
+	VMOVUPS      32(R8), Y1
+	VBROADCASTSS (DX)(R10*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VBROADCASTSS (SI)(R10*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y6
+	BYTE $0xc4
+	LONG $0xf0506de2
+
+	// VPDPBUSD Y1, Y2, Y7
+	BYTE         $0xc4
+	LONG         $0xf9506de2
+	VBROADCASTSS (DI)(R10*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y8
+	BYTE $0xc4
+	LONG $0xc0506d62
+
+	// VPDPBUSD Y1, Y2, Y9
+	BYTE         $0xc4
+	LONG         $0xc9506d62
+	VMOVUPS      64(R8), Y0
+	VMOVUPS      96(R8), Y1
+	VBROADCASTSS 4(DX)(R10*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VBROADCASTSS 4(SI)(R10*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y6
+	BYTE $0xc4
+	LONG $0xf0506de2
+
+	// VPDPBUSD Y1, Y2, Y7
+	BYTE         $0xc4
+	LONG         $0xf9506de2
+	VBROADCASTSS 4(DI)(R10*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y8
+	BYTE $0xc4
+	LONG $0xc0506d62
+
+	// VPDPBUSD Y1, Y2, Y9
+	BYTE         $0xc4
+	LONG         $0xc9506d62
+	VMOVUPS      128(R8), Y0
+	VMOVUPS      160(R8), Y1
+	VBROADCASTSS 8(DX)(R10*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VBROADCASTSS 8(SI)(R10*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y6
+	BYTE $0xc4
+	LONG $0xf0506de2
+
+	// VPDPBUSD Y1, Y2, Y7
+	BYTE         $0xc4
+	LONG         $0xf9506de2
+	VBROADCASTSS 8(DI)(R10*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y8
+	BYTE $0xc4
+	LONG $0xc0506d62
+
+	// VPDPBUSD Y1, Y2, Y9
+	BYTE         $0xc4
+	LONG         $0xc9506d62
+	VMOVUPS      192(R8), Y0
+	VMOVUPS      224(R8), Y1
+	VBROADCASTSS 12(DX)(R10*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VBROADCASTSS 12(SI)(R10*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y6
+	BYTE $0xc4
+	LONG $0xf0506de2
+
+	// VPDPBUSD Y1, Y2, Y7
+	BYTE         $0xc4
+	LONG         $0xf9506de2
+	VBROADCASTSS 12(DI)(R10*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y8
+	BYTE $0xc4
+	LONG $0xc0506d62
+
+	// VPDPBUSD Y1, Y2, Y9
+	BYTE       $0xc4
+	LONG       $0xc9506d62
+	ADDQ       $+256, R8
+	ADDQ       $+16, R10
+	PREFETCHT1 (CX)
+	PREFETCHT1 (CX)(R12*2)
+	LEAQ       (CX)(R12*4), CX
+	CMPQ       R10, R11
+	JLT        loop87
+
+skip86:
+	ADDQ    $+12, R11
+	CMPQ    R10, R11
+	JGE     skip88
+	PCALIGN $+32
+
+loop89:
+	VMOVUPS      (R8), Y0
+	VMOVUPS      32(R8), Y1
+	VBROADCASTSS (DX)(R10*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VBROADCASTSS (SI)(R10*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y6
+	BYTE $0xc4
+	LONG $0xf0506de2
+
+	// VPDPBUSD Y1, Y2, Y7
+	BYTE         $0xc4
+	LONG         $0xf9506de2
+	VBROADCASTSS (DI)(R10*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y8
+	BYTE $0xc4
+	LONG $0xc0506d62
+
+	// VPDPBUSD Y1, Y2, Y9
+	BYTE $0xc4
+	LONG $0xc9506d62
+	ADDQ $+64, R8
+	ADDQ $+4, R10
+	CMPQ R10, R11
+	JLT  loop89
+
+skip88:
+	ADDQ $+8, R9
+	CMPQ R9, 24(AX)
+	JLT  loop85
+	JMP  chosen83
+
+next84:
+	MOVQ    (AX), R9
+	CMPQ    R9, $+1
+	JNE     next90
+	MOVQ    16(AX), R9
+	PCALIGN $+32
+
+loop91:
+	MOVQ    (R9), R10
+	MOVQ    R10, R11
+	MOVQ    160(AX), R12
+	ADDQ    32(AX), R11
+	SUBQ    $+12, R11
+	CMPQ    R10, R11
+	JGE     skip92
+	PCALIGN $+32
+
+loop93:
 	VPMOVSXBW    (R8), Y0
 	VPMOVSXBW    16(R8), Y1
 	VBROADCASTSS (DX)(R10*1), Y2
@@ -1547,15 +2573,15 @@ loop69:
 	PREFETCHT1   (CX)
 	LEAQ         (CX)(R12*4), CX
 	CMPQ         R10, R11
-	JLT          loop69
+	JLT          loop93
 
-skip68:
+skip92:
 	ADDQ    $+12, R11
 	CMPQ    R10, R11
-	JGE     skip70
+	JGE     skip94
 	PCALIGN $+32
 
-loop71:
+loop95:
 	VPMOVSXBW    (R8), Y0
 	VPMOVSXBW    16(R8), Y1
 	VBROADCASTSS (DX)(R10*1), Y2
@@ -1576,32 +2602,32 @@ loop71:
 	ADDQ         $+32, R8
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop71
+	JLT          loop95
 
-skip70:
+skip94:
 	ADDQ $+8, R9
 	CMPQ R9, 24(AX)
-	JLT  loop67
-	JMP  chosen65
+	JLT  loop91
+	JMP  chosen83
 
-next66:
+next90:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+2
-	JNE     next72
+	JNE     next96
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop73:
+loop97:
 	MOVQ    (R9), R10
 	MOVQ    R10, R11
 	MOVQ    160(AX), R12
 	ADDQ    32(AX), R11
 	SUBQ    $+12, R11
 	CMPQ    R10, R11
-	JGE     skip74
+	JGE     skip98
 	PCALIGN $+32
 
-loop75:
+loop99:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VBROADCASTSS (DX)(R10*1), Y2
@@ -1676,15 +2702,15 @@ loop75:
 	PREFETCHT1   (CX)(R12*2)
 	LEAQ         (CX)(R12*4), CX
 	CMPQ         R10, R11
-	JLT          loop75
+	JLT          loop99
 
-skip74:
+skip98:
 	ADDQ    $+12, R11
 	CMPQ    R10, R11
-	JGE     skip76
+	JGE     skip100
 	PCALIGN $+32
 
-loop77:
+loop101:
 	VMOVUPS      (R8), Y0
 	VMOVUPS      32(R8), Y1
 	VBROADCASTSS (DX)(R10*1), Y2
@@ -1705,22 +2731,22 @@ loop77:
 	ADDQ         $+64, R8
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop77
+	JLT          loop101
 
-skip76:
+skip100:
 	ADDQ $+8, R9
 	CMPQ R9, 24(AX)
-	JLT  loop73
-	JMP  chosen65
+	JLT  loop97
+	JMP  chosen83
 
-next72:
+next96:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+3
-	JNE     next78
+	JNE     next102
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop79:
+loop103:
 	MOVQ        (R9), R10
 	VMOVUPS     (R8), Y0
 	VMOVUPS     32(R8), Y1
@@ -1736,30 +2762,30 @@ loop79:
 	ADDQ        $+64, R8
 	ADDQ        $+8, R9
 	CMPQ        R9, 24(AX)
-	JLT         loop79
-	JMP         chosen65
+	JLT         loop103
+	JMP         chosen83
 
-next78:
+next102:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+4
-	JNE     next80
+	JNE     next104
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop81:
+loop105:
 	MOVQ   (R9), R10
 	MOVQ   (R8), R11
 	CMPQ   R11, $+0
-	JLE    skip83
+	JLE    skip107
 	VPADDD (DX)(R10*1), Y4, Y4
 	VPADDD 32(DX)(R10*1), Y5, Y5
 	VPADDD (SI)(R10*1), Y6, Y6
 	VPADDD 32(SI)(R10*1), Y7, Y7
 	VPADDD (DI)(R10*1), Y8, Y8
 	VPADDD 32(DI)(R10*1), Y9, Y9
-	JMP    done82
+	JMP    done106
 
-skip83:
+skip107:
 	VPSUBD (DX)(R10*1), Y4, Y4
 	VPSUBD 32(DX)(R10*1), Y5, Y5
 	VPSUBD (SI)(R10*1), Y6, Y6
@@ -1767,21 +2793,21 @@ skip83:
 	VPSUBD (DI)(R10*1), Y8, Y8
 	VPSUBD 32(DI)(R10*1), Y9, Y9
 
-done82:
+done106:
 	ADDQ $+8, R8
 	ADDQ $+8, R9
 	CMPQ R9, 24(AX)
-	JLT  loop81
-	JMP  chosen65
+	JLT  loop105
+	JMP  chosen83
 
-next80:
-chosen65:
+next104:
+chosen83:
 	JMP chosen3
 
-next64:
+next82:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+2
-	JNE  next84
+	JNE  next108
 
 	// 2 rows of 2 vectors
 	MOVQ    48(AX), DX
@@ -1799,22 +2825,166 @@ next64:
 	ADDQ    8(AX), SI
 	MOVQ    40(AX), DI
 	MOVQ    (AX), R8
-	CMPQ    R8, $+1
-	JNE     next86
+	CMPQ    R8, $+0
+	JNE     next110
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop87:
+loop111:
 	MOVQ    (R8), R9
 	MOVQ    R9, R10
 	MOVQ    160(AX), R11
 	ADDQ    32(AX), R10
 	SUBQ    $+12, R10
 	CMPQ    R9, R10
-	JGE     skip88
+	JGE     skip112
 	PCALIGN $+32
 
-loop89:
+loop113:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y1
+	VBROADCASTSS (DX)(R9*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VBROADCASTSS (SI)(R9*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y6
+	BYTE $0xc4
+	LONG $0xf0506de2
+
+	// VPDPBUSD Y1, Y2, Y7
+	BYTE         $0xc4
+	LONG         $0xf9506de2
+	VMOVUPS      64(DI), Y0
+	VMOVUPS      96(DI), Y1
+	VBROADCASTSS 4(DX)(R9*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VBROADCASTSS 4(SI)(R9*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y6
+	BYTE $0xc4
+	LONG $0xf0506de2
+
+	// VPDPBUSD Y1, Y2, Y7
+	BYTE         $0xc4
+	LONG         $0xf9506de2
+	VMOVUPS      128(DI), Y0
+	VMOVUPS      160(DI), Y1
+	VBROADCASTSS 8(DX)(R9*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VBROADCASTSS 8(SI)(R9*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y6
+	BYTE $0xc4
+	LONG $0xf0506de2
+
+	// VPDPBUSD Y1, Y2, Y7
+	BYTE         $0xc4
+	LONG         $0xf9506de2
+	VMOVUPS      192(DI), Y0
+	VMOVUPS      224(DI), Y1
+	VBROADCASTSS 12(DX)(R9*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VBROADCASTSS 12(SI)(R9*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y6
+	BYTE $0xc4
+	LONG $0xf0506de2
+
+	// VPDPBUSD Y1, Y2, Y7
+	BYTE       $0xc4
+	LONG       $0xf9506de2
+	ADDQ       $+256, DI
+	ADDQ       $+16, R9
+	PREFETCHT1 (CX)
+	PREFETCHT1 (CX)(R11*2)
+	LEAQ       (CX)(R11*4), CX
+	CMPQ       R9, R10
+	JLT        loop113
+
+skip112:
+	ADDQ    $+12, R10
+	CMPQ    R9, R10
+	JGE     skip114
+	PCALIGN $+32
+
+loop115:
+	VMOVUPS      (DI), Y0
+	VMOVUPS      32(DI), Y1
+	VBROADCASTSS (DX)(R9*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VBROADCASTSS (SI)(R9*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y6
+	BYTE $0xc4
+	LONG $0xf0506de2
+
+	// VPDPBUSD Y1, Y2, Y7
+	BYTE $0xc4
+	LONG $0xf9506de2
+	ADDQ $+64, DI
+	ADDQ $+4, R9
+	CMPQ R9, R10
+	JLT  loop115
+
+skip114:
+	ADDQ $+8, R8
+	CMPQ R8, 24(AX)
+	JLT  loop111
+	JMP  chosen109
+
+next110:
+	MOVQ    (AX), R8
+	CMPQ    R8, $+1
+	JNE     next116
+	MOVQ    16(AX), R8
+	PCALIGN $+32
+
+loop117:
+	MOVQ    (R8), R9
+	MOVQ    R9, R10
+	MOVQ    160(AX), R11
+	ADDQ    32(AX), R10
+	SUBQ    $+12, R10
+	CMPQ    R9, R10
+	JGE     skip118
+	PCALIGN $+32
+
+loop119:
 	VPMOVSXBW    (DI), Y0
 	VPMOVSXBW    16(DI), Y1
 	VBROADCASTSS (DX)(R9*1), Y2
@@ -1868,15 +3038,15 @@ loop89:
 	PREFETCHT1   (CX)
 	LEAQ         (CX)(R11*4), CX
 	CMPQ         R9, R10
-	JLT          loop89
+	JLT          loop119
 
-skip88:
+skip118:
 	ADDQ    $+12, R10
 	CMPQ    R9, R10
-	JGE     skip90
+	JGE     skip120
 	PCALIGN $+32
 
-loop91:
+loop121:
 	VPMOVSXBW    (DI), Y0
 	VPMOVSXBW    16(DI), Y1
 	VBROADCASTSS (DX)(R9*1), Y2
@@ -1892,32 +3062,32 @@ loop91:
 	ADDQ         $+32, DI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop91
+	JLT          loop121
 
-skip90:
+skip120:
 	ADDQ $+8, R8
 	CMPQ R8, 24(AX)
-	JLT  loop87
-	JMP  chosen85
+	JLT  loop117
+	JMP  chosen109
 
-next86:
+next116:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+2
-	JNE     next92
+	JNE     next122
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop93:
+loop123:
 	MOVQ    (R8), R9
 	MOVQ    R9, R10
 	MOVQ    160(AX), R11
 	ADDQ    32(AX), R10
 	SUBQ    $+12, R10
 	CMPQ    R9, R10
-	JGE     skip94
+	JGE     skip124
 	PCALIGN $+32
 
-loop95:
+loop125:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      32(DI), Y1
 	VBROADCASTSS (DX)(R9*1), Y2
@@ -1972,15 +3142,15 @@ loop95:
 	PREFETCHT1   (CX)(R11*2)
 	LEAQ         (CX)(R11*4), CX
 	CMPQ         R9, R10
-	JLT          loop95
+	JLT          loop125
 
-skip94:
+skip124:
 	ADDQ    $+12, R10
 	CMPQ    R9, R10
-	JGE     skip96
+	JGE     skip126
 	PCALIGN $+32
 
-loop97:
+loop127:
 	VMOVUPS      (DI), Y0
 	VMOVUPS      32(DI), Y1
 	VBROADCASTSS (DX)(R9*1), Y2
@@ -1996,22 +3166,22 @@ loop97:
 	ADDQ         $+64, DI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop97
+	JLT          loop127
 
-skip96:
+skip126:
 	ADDQ $+8, R8
 	CMPQ R8, 24(AX)
-	JLT  loop93
-	JMP  chosen85
+	JLT  loop123
+	JMP  chosen109
 
-next92:
+next122:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+3
-	JNE     next98
+	JNE     next128
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop99:
+loop129:
 	MOVQ        (R8), R9
 	VMOVUPS     (DI), Y0
 	VMOVUPS     32(DI), Y1
@@ -2024,48 +3194,48 @@ loop99:
 	ADDQ        $+64, DI
 	ADDQ        $+8, R8
 	CMPQ        R8, 24(AX)
-	JLT         loop99
-	JMP         chosen85
+	JLT         loop129
+	JMP         chosen109
 
-next98:
+next128:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+4
-	JNE     next100
+	JNE     next130
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop101:
+loop131:
 	MOVQ   (R8), R9
 	MOVQ   (DI), R10
 	CMPQ   R10, $+0
-	JLE    skip103
+	JLE    skip133
 	VPADDD (DX)(R9*1), Y4, Y4
 	VPADDD 32(DX)(R9*1), Y5, Y5
 	VPADDD (SI)(R9*1), Y6, Y6
 	VPADDD 32(SI)(R9*1), Y7, Y7
-	JMP    done102
+	JMP    done132
 
-skip103:
+skip133:
 	VPSUBD (DX)(R9*1), Y4, Y4
 	VPSUBD 32(DX)(R9*1), Y5, Y5
 	VPSUBD (SI)(R9*1), Y6, Y6
 	VPSUBD 32(SI)(R9*1), Y7, Y7
 
-done102:
+done132:
 	ADDQ $+8, DI
 	ADDQ $+8, R8
 	CMPQ R8, 24(AX)
-	JLT  loop101
-	JMP  chosen85
+	JLT  loop131
+	JMP  chosen109
 
-next100:
-chosen85:
+next130:
+chosen109:
 	JMP chosen3
 
-next84:
+next108:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+1
-	JNE  next104
+	JNE  next134
 
 	// 1 rows of 2 vectors
 	MOVQ    48(AX), DX
@@ -2077,22 +3247,121 @@ next84:
 	ADDQ    8(AX), DX
 	MOVQ    40(AX), SI
 	MOVQ    (AX), DI
-	CMPQ    DI, $+1
-	JNE     next106
+	CMPQ    DI, $+0
+	JNE     next136
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop107:
+loop137:
 	MOVQ    (DI), R8
 	MOVQ    R8, R9
 	MOVQ    160(AX), R10
 	ADDQ    32(AX), R9
 	SUBQ    $+12, R9
 	CMPQ    R8, R9
-	JGE     skip108
+	JGE     skip138
 	PCALIGN $+32
 
-loop109:
+loop139:
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y1
+	VBROADCASTSS (DX)(R8*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VMOVUPS      64(SI), Y0
+	VMOVUPS      96(SI), Y1
+	VBROADCASTSS 4(DX)(R8*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VMOVUPS      128(SI), Y0
+	VMOVUPS      160(SI), Y1
+	VBROADCASTSS 8(DX)(R8*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE         $0xc4
+	LONG         $0xe9506de2
+	VMOVUPS      192(SI), Y0
+	VMOVUPS      224(SI), Y1
+	VBROADCASTSS 12(DX)(R8*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE       $0xc4
+	LONG       $0xe9506de2
+	ADDQ       $+256, SI
+	ADDQ       $+16, R8
+	PREFETCHT1 (CX)
+	PREFETCHT1 (CX)(R10*2)
+	LEAQ       (CX)(R10*4), CX
+	CMPQ       R8, R9
+	JLT        loop139
+
+skip138:
+	ADDQ    $+12, R9
+	CMPQ    R8, R9
+	JGE     skip140
+	PCALIGN $+32
+
+loop141:
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y1
+	VBROADCASTSS (DX)(R8*1), Y2
+
+	// VPDPBUSD Y0, Y2, Y4
+	BYTE $0xc4
+	LONG $0xe0506de2
+
+	// VPDPBUSD Y1, Y2, Y5
+	BYTE $0xc4
+	LONG $0xe9506de2
+	ADDQ $+64, SI
+	ADDQ $+4, R8
+	CMPQ R8, R9
+	JLT  loop141
+
+skip140:
+	ADDQ $+8, DI
+	CMPQ DI, 24(AX)
+	JLT  loop137
+	JMP  chosen135
+
+next136:
+	MOVQ    (AX), DI
+	CMPQ    DI, $+1
+	JNE     next142
+	MOVQ    16(AX), DI
+	PCALIGN $+32
+
+loop143:
+	MOVQ    (DI), R8
+	MOVQ    R8, R9
+	MOVQ    160(AX), R10
+	ADDQ    32(AX), R9
+	SUBQ    $+12, R9
+	CMPQ    R8, R9
+	JGE     skip144
+	PCALIGN $+32
+
+loop145:
 	VPMOVSXBW    (SI), Y0
 	VPMOVSXBW    16(SI), Y1
 	VBROADCASTSS (DX)(R8*1), Y2
@@ -2126,15 +3395,15 @@ loop109:
 	PREFETCHT1   (CX)
 	LEAQ         (CX)(R10*4), CX
 	CMPQ         R8, R9
-	JLT          loop109
+	JLT          loop145
 
-skip108:
+skip144:
 	ADDQ    $+12, R9
 	CMPQ    R8, R9
-	JGE     skip110
+	JGE     skip146
 	PCALIGN $+32
 
-loop111:
+loop147:
 	VPMOVSXBW    (SI), Y0
 	VPMOVSXBW    16(SI), Y1
 	VBROADCASTSS (DX)(R8*1), Y2
@@ -2145,32 +3414,32 @@ loop111:
 	ADDQ         $+32, SI
 	ADDQ         $+4, R8
 	CMPQ         R8, R9
-	JLT          loop111
+	JLT          loop147
 
-skip110:
+skip146:
 	ADDQ $+8, DI
 	CMPQ DI, 24(AX)
-	JLT  loop107
-	JMP  chosen105
+	JLT  loop143
+	JMP  chosen135
 
-next106:
+next142:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+2
-	JNE     next112
+	JNE     next148
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop113:
+loop149:
 	MOVQ    (DI), R8
 	MOVQ    R8, R9
 	MOVQ    160(AX), R10
 	ADDQ    32(AX), R9
 	SUBQ    $+12, R9
 	CMPQ    R8, R9
-	JGE     skip114
+	JGE     skip150
 	PCALIGN $+32
 
-loop115:
+loop151:
 	VMOVUPS      (SI), Y0
 	VMOVUPS      32(SI), Y1
 	VBROADCASTSS (DX)(R8*1), Y2
@@ -2205,15 +3474,15 @@ loop115:
 	PREFETCHT1   (CX)(R10*2)
 	LEAQ         (CX)(R10*4), CX
 	CMPQ         R8, R9
-	JLT          loop115
+	JLT          loop151
 
-skip114:
+skip150:
 	ADDQ    $+12, R9
 	CMPQ    R8, R9
-	JGE     skip116
+	JGE     skip152
 	PCALIGN $+32
 
-loop117:
+loop153:
 	VMOVUPS      (SI), Y0
 	VMOVUPS      32(SI), Y1
 	VBROADCASTSS (DX)(R8*1), Y2
@@ -2224,22 +3493,22 @@ loop117:
 	ADDQ         $+64, SI
 	ADDQ         $+4, R8
 	CMPQ         R8, R9
-	JLT          loop117
+	JLT          loop153
 
-skip116:
+skip152:
 	ADDQ $+8, DI
 	CMPQ DI, 24(AX)
-	JLT  loop113
-	JMP  chosen105
+	JLT  loop149
+	JMP  chosen135
 
-next112:
+next148:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+3
-	JNE     next118
+	JNE     next154
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop119:
+loop155:
 	MOVQ        (DI), R8
 	VMOVUPS     (SI), Y0
 	VMOVUPS     32(SI), Y1
@@ -2249,48 +3518,48 @@ loop119:
 	ADDQ        $+64, SI
 	ADDQ        $+8, DI
 	CMPQ        DI, 24(AX)
-	JLT         loop119
-	JMP         chosen105
+	JLT         loop155
+	JMP         chosen135
 
-next118:
+next154:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+4
-	JNE     next120
+	JNE     next156
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop121:
+loop157:
 	MOVQ   (DI), R8
 	MOVQ   (SI), R9
 	CMPQ   R9, $+0
-	JLE    skip123
+	JLE    skip159
 	VPADDD (DX)(R8*1), Y4, Y4
 	VPADDD 32(DX)(R8*1), Y5, Y5
-	JMP    done122
+	JMP    done158
 
-skip123:
+skip159:
 	VPSUBD (DX)(R8*1), Y4, Y4
 	VPSUBD 32(DX)(R8*1), Y5, Y5
 
-done122:
+done158:
 	ADDQ $+8, SI
 	ADDQ $+8, DI
 	CMPQ DI, 24(AX)
-	JLT  loop121
-	JMP  chosen105
+	JLT  loop157
+	JMP  chosen135
 
-next120:
-chosen105:
+next156:
+chosen135:
 	JMP chosen3
 
-next104:
+next134:
 chosen3:
 	MOVQ   104(AX), DX
 	CMPQ   DX, $+3
-	JEQ    skip124
+	JEQ    skip160
 	MOVQ   (AX), SI
 	CMPQ   SI, $+4
-	JNE    next126
+	JNE    next162
 	VPSRAD $0x02, Y4, Y4
 	VPSRAD $0x02, Y5, Y5
 	VPSRAD $0x02, Y6, Y6
@@ -2303,13 +3572,13 @@ chosen3:
 	VPSRAD $0x02, Y13, Y13
 	VPSRAD $0x02, Y14, Y14
 	VPSRAD $0x02, Y15, Y15
-	JMP    chosen125
+	JMP    chosen161
 
-next126:
-chosen125:
+next162:
+chosen161:
 	MOVQ      (AX), SI
 	CMPQ      SI, $+3
-	JEQ       skip127
+	JEQ       skip163
 	VCVTDQ2PS Y4, Y4
 	VCVTDQ2PS Y5, Y5
 	VCVTDQ2PS Y6, Y6
@@ -2323,7 +3592,7 @@ chosen125:
 	VCVTDQ2PS Y14, Y14
 	VCVTDQ2PS Y15, Y15
 
-skip127:
+skip163:
 	MOVQ         56(AX), DI
 	MOVQ         64(AX), R8
 	VMOVUPS      (DI), Y0
@@ -2344,13 +3613,13 @@ skip127:
 	VFMADD213PS  Y1, Y0, Y15
 	MOVQ         112(AX), DI
 	CMPQ         DI, $+1
-	JNE          next129
+	JNE          next165
 	VBROADCASTSS 144(AX), Y0
 	MOVQ         96(AX), DI
 	MOVQ         184(AX), R8
 	MOVQ         80(AX), R9
 	CMPQ         R9, $+8
-	JNE          skip131
+	JNE          skip167
 	MOVQ         (BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*1), R10
@@ -2361,7 +3630,7 @@ skip127:
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y5
 	CMPQ         R8, $+1
-	JLE          rows132
+	JLE          rows168
 	MOVQ         8(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*1), R10
@@ -2372,7 +3641,7 @@ skip127:
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y7
 	CMPQ         R8, $+2
-	JLE          rows132
+	JLE          rows168
 	MOVQ         16(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*1), R10
@@ -2383,7 +3652,7 @@ skip127:
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y9
 	CMPQ         R8, $+3
-	JLE          rows132
+	JLE          rows168
 	MOVQ         24(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*1), R10
@@ -2394,7 +3663,7 @@ skip127:
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y11
 	CMPQ         R8, $+4
-	JLE          rows132
+	JLE          rows168
 	MOVQ         32(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*1), R10
@@ -2405,7 +3674,7 @@ skip127:
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y13
 	CMPQ         R8, $+5
-	JLE          rows132
+	JLE          rows168
 	MOVQ         40(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*1), R10
@@ -2416,10 +3685,10 @@ skip127:
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y15
 
-rows132:
-	JMP done130
+rows168:
+	JMP done166
 
-skip131:
+skip167:
 	MOVQ        (BX), R10
 	SARQ        $0x20, R10
 	LEAQ        (DI)(R10*1), R10
@@ -2430,17 +3699,17 @@ skip131:
 	MOVQ        R9, R12
 	PCALIGN     $+32
 
-loop134:
+loop170:
 	SHLQ        $0x08, R11
 	MOVB        7(R10)(R12*1), R11
 	DECQ        R12
-	JNE         loop134
+	JNE         loop170
 	VMOVQ       R11, X1
 	VPMOVZXBD   X1, Y1
 	VCVTDQ2PS   Y1, Y1
 	VFMADD231PS Y0, Y1, Y5
 	CMPQ        R8, $+1
-	JLE         rows133
+	JLE         rows169
 	MOVQ        8(BX), R10
 	SARQ        $0x20, R10
 	LEAQ        (DI)(R10*1), R10
@@ -2451,17 +3720,17 @@ loop134:
 	MOVQ        R9, R12
 	PCALIGN     $+32
 
-loop135:
+loop171:
 	SHLQ        $0x08, R11
 	MOVB        7(R10)(R12*1), R11
 	DECQ        R12
-	JNE         loop135
+	JNE         loop171
 	VMOVQ       R11, X1
 	VPMOVZXBD   X1, Y1
 	VCVTDQ2PS   Y1, Y1
 	VFMADD231PS Y0, Y1, Y7
 	CMPQ        R8, $+2
-	JLE         rows133
+	JLE         rows169
 	MOVQ        16(BX), R10
 	SARQ        $0x20, R10
 	LEAQ        (DI)(R10*1), R10
@@ -2472,17 +3741,17 @@ loop135:
 	MOVQ        R9, R12
 	PCALIGN     $+32
 
-loop136:
+loop172:
 	SHLQ        $0x08, R11
 	MOVB        7(R10)(R12*1), R11
 	DECQ        R12
-	JNE         loop136
+	JNE         loop172
 	VMOVQ       R11, X1
 	VPMOVZXBD   X1, Y1
 	VCVTDQ2PS   Y1, Y1
 	VFMADD231PS Y0, Y1, Y9
 	CMPQ        R8, $+3
-	JLE         rows133
+	JLE         rows169
 	MOVQ        24(BX), R10
 	SARQ        $0x20, R10
 	LEAQ        (DI)(R10*1), R10
@@ -2493,17 +3762,17 @@ loop136:
 	MOVQ        R9, R12
 	PCALIGN     $+32
 
-loop137:
+loop173:
 	SHLQ        $0x08, R11
 	MOVB        7(R10)(R12*1), R11
 	DECQ        R12
-	JNE         loop137
+	JNE         loop173
 	VMOVQ       R11, X1
 	VPMOVZXBD   X1, Y1
 	VCVTDQ2PS   Y1, Y1
 	VFMADD231PS Y0, Y1, Y11
 	CMPQ        R8, $+4
-	JLE         rows133
+	JLE         rows169
 	MOVQ        32(BX), R10
 	SARQ        $0x20, R10
 	LEAQ        (DI)(R10*1), R10
@@ -2514,17 +3783,17 @@ loop137:
 	MOVQ        R9, R12
 	PCALIGN     $+32
 
-loop138:
+loop174:
 	SHLQ        $0x08, R11
 	MOVB        7(R10)(R12*1), R11
 	DECQ        R12
-	JNE         loop138
+	JNE         loop174
 	VMOVQ       R11, X1
 	VPMOVZXBD   X1, Y1
 	VCVTDQ2PS   Y1, Y1
 	VFMADD231PS Y0, Y1, Y13
 	CMPQ        R8, $+5
-	JLE         rows133
+	JLE         rows169
 	MOVQ        40(BX), R10
 	SARQ        $0x20, R10
 	LEAQ        (DI)(R10*1), R10
@@ -2535,75 +3804,75 @@ loop138:
 	MOVQ        R9, R12
 	PCALIGN     $+32
 
-loop139:
+loop175:
 	SHLQ        $0x08, R11
 	MOVB        7(R10)(R12*1), R11
 	DECQ        R12
-	JNE         loop139
+	JNE         loop175
 	VMOVQ       R11, X1
 	VPMOVZXBD   X1, Y1
 	VCVTDQ2PS   Y1, Y1
 	VFMADD231PS Y0, Y1, Y15
 
-rows133:
-done130:
-	JMP chosen128
+rows169:
+done166:
+	JMP chosen164
 
-next129:
+next165:
 	MOVQ         112(AX), DI
 	CMPQ         DI, $+2
-	JNE          next140
+	JNE          next176
 	VBROADCASTSS 144(AX), Y0
 	MOVQ         96(AX), DI
 	MOVQ         184(AX), R8
 	MOVQ         80(AX), R9
 	CMPQ         R9, $+8
-	JNE          skip142
+	JNE          skip178
 	MOVQ         (BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*4), R10
 	VFMADD231PS  (R10), Y0, Y4
 	VFMADD231PS  32(R10), Y0, Y5
 	CMPQ         R8, $+1
-	JLE          rows143
+	JLE          rows179
 	MOVQ         8(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*4), R10
 	VFMADD231PS  (R10), Y0, Y6
 	VFMADD231PS  32(R10), Y0, Y7
 	CMPQ         R8, $+2
-	JLE          rows143
+	JLE          rows179
 	MOVQ         16(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*4), R10
 	VFMADD231PS  (R10), Y0, Y8
 	VFMADD231PS  32(R10), Y0, Y9
 	CMPQ         R8, $+3
-	JLE          rows143
+	JLE          rows179
 	MOVQ         24(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*4), R10
 	VFMADD231PS  (R10), Y0, Y10
 	VFMADD231PS  32(R10), Y0, Y11
 	CMPQ         R8, $+4
-	JLE          rows143
+	JLE          rows179
 	MOVQ         32(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*4), R10
 	VFMADD231PS  (R10), Y0, Y12
 	VFMADD231PS  32(R10), Y0, Y13
 	CMPQ         R8, $+5
-	JLE          rows143
+	JLE          rows179
 	MOVQ         40(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*4), R10
 	VFMADD231PS  (R10), Y0, Y14
 	VFMADD231PS  32(R10), Y0, Y15
 
-rows143:
-	JMP done141
+rows179:
+	JMP done177
 
-skip142:
+skip178:
 	MOVQ         (BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*4), R10
@@ -2614,7 +3883,7 @@ skip142:
 	VMASKMOVPS   32(R10), Y2, Y1
 	VFMADD231PS  Y1, Y0, Y5
 	CMPQ         R8, $+1
-	JLE          rows144
+	JLE          rows180
 	MOVQ         8(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*4), R10
@@ -2625,7 +3894,7 @@ skip142:
 	VMASKMOVPS   32(R10), Y2, Y1
 	VFMADD231PS  Y1, Y0, Y7
 	CMPQ         R8, $+2
-	JLE          rows144
+	JLE          rows180
 	MOVQ         16(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*4), R10
@@ -2636,7 +3905,7 @@ skip142:
 	VMASKMOVPS   32(R10), Y2, Y1
 	VFMADD231PS  Y1, Y0, Y9
 	CMPQ         R8, $+3
-	JLE          rows144
+	JLE          rows180
 	MOVQ         24(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*4), R10
@@ -2647,7 +3916,7 @@ skip142:
 	VMASKMOVPS   32(R10), Y2, Y1
 	VFMADD231PS  Y1, Y0, Y11
 	CMPQ         R8, $+4
-	JLE          rows144
+	JLE          rows180
 	MOVQ         32(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*4), R10
@@ -2658,7 +3927,7 @@ skip142:
 	VMASKMOVPS   32(R10), Y2, Y1
 	VFMADD231PS  Y1, Y0, Y13
 	CMPQ         R8, $+5
-	JLE          rows144
+	JLE          rows180
 	MOVQ         40(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*4), R10
@@ -2669,15 +3938,15 @@ skip142:
 	VMASKMOVPS   32(R10), Y2, Y1
 	VFMADD231PS  Y1, Y0, Y15
 
-rows144:
-done141:
-	JMP chosen128
+rows180:
+done177:
+	JMP chosen164
 
-next140:
-chosen128:
+next176:
+chosen164:
 	MOVQ         120(AX), DI
 	CMPQ         DI, $+1
-	JNE          next146
+	JNE          next182
 	VBROADCASTSS 136(AX), Y0
 	VMAXPS       Y4, Y0, Y4
 	VMAXPS       Y5, Y0, Y5
@@ -2691,13 +3960,13 @@ chosen128:
 	VMAXPS       Y13, Y0, Y13
 	VMAXPS       Y14, Y0, Y14
 	VMAXPS       Y15, Y0, Y15
-	JMP          chosen145
+	JMP          chosen181
 
-next146:
-chosen145:
+next182:
+chosen181:
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JNE          next148
+	JNE          next184
 	VBROADCASTSS 140(AX), Y0
 	VMINPS       Y4, Y0, Y4
 	VMINPS       Y5, Y0, Y5
@@ -2711,13 +3980,13 @@ chosen145:
 	VMINPS       Y13, Y0, Y13
 	VMINPS       Y14, Y0, Y14
 	VMINPS       Y15, Y0, Y15
-	JMP          chosen147
+	JMP          chosen183
 
-next148:
-chosen147:
-skip124:
+next184:
+chosen183:
+skip160:
 	CMPQ      DX, $+1
-	JNE       skip150
+	JNE       skip186
 	VCVTPS2DQ Y4, Y4
 	VCVTPS2DQ Y5, Y5
 	VCVTPS2DQ Y6, Y6
@@ -2734,7 +4003,7 @@ skip124:
 	MOVQ      184(AX), DI
 	MOVQ      80(AX), R8
 	CMPQ      R8, $+8
-	JNE       skip152
+	JNE       skip188
 	MOVQ      (BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2744,7 +4013,7 @@ skip124:
 	VPERMD    Y4, Y0, Y4
 	VMOVUPS   X4, (R9)
 	CMPQ      DI, $+1
-	JLE       rows153
+	JLE       rows189
 	MOVQ      8(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2754,7 +4023,7 @@ skip124:
 	VPERMD    Y6, Y0, Y6
 	VMOVUPS   X6, (R9)
 	CMPQ      DI, $+2
-	JLE       rows153
+	JLE       rows189
 	MOVQ      16(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2764,7 +4033,7 @@ skip124:
 	VPERMD    Y8, Y0, Y8
 	VMOVUPS   X8, (R9)
 	CMPQ      DI, $+3
-	JLE       rows153
+	JLE       rows189
 	MOVQ      24(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2774,7 +4043,7 @@ skip124:
 	VPERMD    Y10, Y0, Y10
 	VMOVUPS   X10, (R9)
 	CMPQ      DI, $+4
-	JLE       rows153
+	JLE       rows189
 	MOVQ      32(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2784,7 +4053,7 @@ skip124:
 	VPERMD    Y12, Y0, Y12
 	VMOVUPS   X12, (R9)
 	CMPQ      DI, $+5
-	JLE       rows153
+	JLE       rows189
 	MOVQ      40(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2794,10 +4063,10 @@ skip124:
 	VPERMD    Y14, Y0, Y14
 	VMOVUPS   X14, (R9)
 
-rows153:
-	JMP done151
+rows189:
+	JMP done187
 
-skip152:
+skip188:
 	MOVQ      (BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2814,14 +4083,14 @@ skip152:
 	VMOVQ     X5, R10
 	PCALIGN   $+32
 
-loop155:
+loop191:
 	MOVB      R10, 8(R9)(R11*1)
 	SARQ      $0x08, R10
 	ADDQ      $+1, R11
 	CMPQ      R11, R8
-	JLT       loop155
+	JLT       loop191
 	CMPQ      DI, $+1
-	JLE       rows154
+	JLE       rows190
 	MOVQ      8(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2838,14 +4107,14 @@ loop155:
 	VMOVQ     X7, R10
 	PCALIGN   $+32
 
-loop156:
+loop192:
 	MOVB      R10, 8(R9)(R11*1)
 	SARQ      $0x08, R10
 	ADDQ      $+1, R11
 	CMPQ      R11, R8
-	JLT       loop156
+	JLT       loop192
 	CMPQ      DI, $+2
-	JLE       rows154
+	JLE       rows190
 	MOVQ      16(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2862,14 +4131,14 @@ loop156:
 	VMOVQ     X9, R10
 	PCALIGN   $+32
 
-loop157:
+loop193:
 	MOVB      R10, 8(R9)(R11*1)
 	SARQ      $0x08, R10
 	ADDQ      $+1, R11
 	CMPQ      R11, R8
-	JLT       loop157
+	JLT       loop193
 	CMPQ      DI, $+3
-	JLE       rows154
+	JLE       rows190
 	MOVQ      24(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2886,14 +4155,14 @@ loop157:
 	VMOVQ     X11, R10
 	PCALIGN   $+32
 
-loop158:
+loop194:
 	MOVB      R10, 8(R9)(R11*1)
 	SARQ      $0x08, R10
 	ADDQ      $+1, R11
 	CMPQ      R11, R8
-	JLT       loop158
+	JLT       loop194
 	CMPQ      DI, $+4
-	JLE       rows154
+	JLE       rows190
 	MOVQ      32(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2910,14 +4179,14 @@ loop158:
 	VMOVQ     X13, R10
 	PCALIGN   $+32
 
-loop159:
+loop195:
 	MOVB      R10, 8(R9)(R11*1)
 	SARQ      $0x08, R10
 	ADDQ      $+1, R11
 	CMPQ      R11, R8
-	JLT       loop159
+	JLT       loop195
 	CMPQ      DI, $+5
-	JLE       rows154
+	JLE       rows190
 	MOVQ      40(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -2934,68 +4203,68 @@ loop159:
 	VMOVQ     X15, R10
 	PCALIGN   $+32
 
-loop160:
+loop196:
 	MOVB R10, 8(R9)(R11*1)
 	SARQ $0x08, R10
 	ADDQ $+1, R11
 	CMPQ R11, R8
-	JLT  loop160
+	JLT  loop196
 
-rows154:
-done151:
-	JMP done149
+rows190:
+done187:
+	JMP done185
 
-skip150:
+skip186:
 	MOVQ    88(AX), SI
 	MOVQ    184(AX), DI
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+8
-	JNE     skip162
+	JNE     skip198
 	MOVQ    (BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Y4, (R9)
 	VMOVUPS Y5, 32(R9)
 	CMPQ    DI, $+1
-	JLE     rows163
+	JLE     rows199
 	MOVQ    8(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Y6, (R9)
 	VMOVUPS Y7, 32(R9)
 	CMPQ    DI, $+2
-	JLE     rows163
+	JLE     rows199
 	MOVQ    16(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Y8, (R9)
 	VMOVUPS Y9, 32(R9)
 	CMPQ    DI, $+3
-	JLE     rows163
+	JLE     rows199
 	MOVQ    24(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Y10, (R9)
 	VMOVUPS Y11, 32(R9)
 	CMPQ    DI, $+4
-	JLE     rows163
+	JLE     rows199
 	MOVQ    32(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Y12, (R9)
 	VMOVUPS Y13, 32(R9)
 	CMPQ    DI, $+5
-	JLE     rows163
+	JLE     rows199
 	MOVQ    40(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Y14, (R9)
 	VMOVUPS Y15, 32(R9)
 
-rows163:
-	JMP done161
+rows199:
+	JMP done197
 
-skip162:
+skip198:
 	MOVQ         (BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -3005,7 +4274,7 @@ skip162:
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   Y5, Y0, 32(R9)
 	CMPQ         DI, $+1
-	JLE          rows164
+	JLE          rows200
 	MOVQ         8(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -3015,7 +4284,7 @@ skip162:
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   Y7, Y0, 32(R9)
 	CMPQ         DI, $+2
-	JLE          rows164
+	JLE          rows200
 	MOVQ         16(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -3025,7 +4294,7 @@ skip162:
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   Y9, Y0, 32(R9)
 	CMPQ         DI, $+3
-	JLE          rows164
+	JLE          rows200
 	MOVQ         24(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -3035,7 +4304,7 @@ skip162:
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   Y11, Y0, 32(R9)
 	CMPQ         DI, $+4
-	JLE          rows164
+	JLE          rows200
 	MOVQ         32(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -3045,7 +4314,7 @@ skip162:
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   Y13, Y0, 32(R9)
 	CMPQ         DI, $+5
-	JLE          rows164
+	JLE          rows200
 	MOVQ         40(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -3055,9 +4324,9 @@ skip162:
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   Y15, Y0, 32(R9)
 
-rows164:
-done161:
-done149:
+rows200:
+done197:
+done185:
 	MOVQ 184(AX), SI
 	LEAQ (BX)(SI*8), BX
 	CMPQ BX, 176(AX)
@@ -3069,13 +4338,13 @@ done149:
 next1:
 	MOVQ    72(AX), DX
 	CMPQ    DX, $+1
-	JNE     next165
+	JNE     next201
 	PCALIGN $+32
 
-loop166:
+loop202:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+6
-	JNE  next168
+	JNE  next204
 
 	// 6 rows of 1 vectors
 	MOVQ    48(AX), DX
@@ -3111,22 +4380,221 @@ loop166:
 	ADDQ    8(AX), R10
 	MOVQ    40(AX), R11
 	MOVQ    (AX), R12
-	CMPQ    R12, $+1
-	JNE     next170
+	CMPQ    R12, $+0
+	JNE     next206
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop171:
+loop207:
 	MOVQ    (R12), R13
 	MOVQ    R13, R14
 	MOVQ    160(AX), R15
 	ADDQ    32(AX), R14
 	SUBQ    $+12, R14
 	CMPQ    R13, R14
-	JGE     skip172
+	JGE     skip208
 	PCALIGN $+32
 
-loop173:
+loop209:
+	VMOVUPS      (R11), Y0
+	VBROADCASTSS (DX)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VBROADCASTSS (SI)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y11
+	BYTE         $0xc4
+	LONG         $0xd8507562
+	VBROADCASTSS (DI)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y12
+	BYTE         $0xc4
+	LONG         $0xe0507562
+	VBROADCASTSS (R8)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y13
+	BYTE         $0xc4
+	LONG         $0xe8507562
+	VBROADCASTSS (R9)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y14
+	BYTE         $0xc4
+	LONG         $0xf0507562
+	VBROADCASTSS (R10)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y15
+	BYTE         $0xc4
+	LONG         $0xf8507562
+	VMOVUPS      32(R11), Y0
+	VBROADCASTSS 4(DX)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VBROADCASTSS 4(SI)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y11
+	BYTE         $0xc4
+	LONG         $0xd8507562
+	VBROADCASTSS 4(DI)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y12
+	BYTE         $0xc4
+	LONG         $0xe0507562
+	VBROADCASTSS 4(R8)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y13
+	BYTE         $0xc4
+	LONG         $0xe8507562
+	VBROADCASTSS 4(R9)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y14
+	BYTE         $0xc4
+	LONG         $0xf0507562
+	VBROADCASTSS 4(R10)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y15
+	BYTE         $0xc4
+	LONG         $0xf8507562
+	VMOVUPS      64(R11), Y0
+	VBROADCASTSS 8(DX)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VBROADCASTSS 8(SI)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y11
+	BYTE         $0xc4
+	LONG         $0xd8507562
+	VBROADCASTSS 8(DI)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y12
+	BYTE         $0xc4
+	LONG         $0xe0507562
+	VBROADCASTSS 8(R8)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y13
+	BYTE         $0xc4
+	LONG         $0xe8507562
+	VBROADCASTSS 8(R9)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y14
+	BYTE         $0xc4
+	LONG         $0xf0507562
+	VBROADCASTSS 8(R10)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y15
+	BYTE         $0xc4
+	LONG         $0xf8507562
+	VMOVUPS      96(R11), Y0
+	VBROADCASTSS 12(DX)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VBROADCASTSS 12(SI)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y11
+	BYTE         $0xc4
+	LONG         $0xd8507562
+	VBROADCASTSS 12(DI)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y12
+	BYTE         $0xc4
+	LONG         $0xe0507562
+	VBROADCASTSS 12(R8)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y13
+	BYTE         $0xc4
+	LONG         $0xe8507562
+	VBROADCASTSS 12(R9)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y14
+	BYTE         $0xc4
+	LONG         $0xf0507562
+	VBROADCASTSS 12(R10)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y15
+	BYTE       $0xc4
+	LONG       $0xf8507562
+	ADDQ       $+128, R11
+	ADDQ       $+16, R13
+	PREFETCHT1 (CX)
+	PREFETCHT1 (CX)(R15*2)
+	LEAQ       (CX)(R15*4), CX
+	CMPQ       R13, R14
+	JLT        loop209
+
+skip208:
+	ADDQ    $+12, R14
+	CMPQ    R13, R14
+	JGE     skip210
+	PCALIGN $+32
+
+loop211:
+	VMOVUPS      (R11), Y0
+	VBROADCASTSS (DX)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VBROADCASTSS (SI)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y11
+	BYTE         $0xc4
+	LONG         $0xd8507562
+	VBROADCASTSS (DI)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y12
+	BYTE         $0xc4
+	LONG         $0xe0507562
+	VBROADCASTSS (R8)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y13
+	BYTE         $0xc4
+	LONG         $0xe8507562
+	VBROADCASTSS (R9)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y14
+	BYTE         $0xc4
+	LONG         $0xf0507562
+	VBROADCASTSS (R10)(R13*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y15
+	BYTE $0xc4
+	LONG $0xf8507562
+	ADDQ $+32, R11
+	ADDQ $+4, R13
+	CMPQ R13, R14
+	JLT  loop211
+
+skip210:
+	ADDQ $+8, R12
+	CMPQ R12, 24(AX)
+	JLT  loop207
+	JMP  chosen205
+
+next206:
+	MOVQ    (AX), R12
+	CMPQ    R12, $+1
+	JNE     next212
+	MOVQ    16(AX), R12
+	PCALIGN $+32
+
+loop213:
+	MOVQ    (R12), R13
+	MOVQ    R13, R14
+	MOVQ    160(AX), R15
+	ADDQ    32(AX), R14
+	SUBQ    $+12, R14
+	CMPQ    R13, R14
+	JGE     skip214
+	PCALIGN $+32
+
+loop215:
 	VPMOVSXBW    (R11), Y0
 	VBROADCASTSS (DX)(R13*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -3208,15 +4676,15 @@ loop173:
 	PREFETCHT1   (CX)
 	LEAQ         (CX)(R15*4), CX
 	CMPQ         R13, R14
-	JLT          loop173
+	JLT          loop215
 
-skip172:
+skip214:
 	ADDQ    $+12, R14
 	CMPQ    R13, R14
-	JGE     skip174
+	JGE     skip216
 	PCALIGN $+32
 
-loop175:
+loop217:
 	VPMOVSXBW    (R11), Y0
 	VBROADCASTSS (DX)(R13*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -3239,32 +4707,32 @@ loop175:
 	ADDQ         $+16, R11
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop175
+	JLT          loop217
 
-skip174:
+skip216:
 	ADDQ $+8, R12
 	CMPQ R12, 24(AX)
-	JLT  loop171
-	JMP  chosen169
+	JLT  loop213
+	JMP  chosen205
 
-next170:
+next212:
 	MOVQ    (AX), R12
 	CMPQ    R12, $+2
-	JNE     next176
+	JNE     next218
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop177:
+loop219:
 	MOVQ    (R12), R13
 	MOVQ    R13, R14
 	MOVQ    160(AX), R15
 	ADDQ    32(AX), R14
 	SUBQ    $+12, R14
 	CMPQ    R13, R14
-	JGE     skip178
+	JGE     skip220
 	PCALIGN $+32
 
-loop179:
+loop221:
 	VMOVUPS      (R11), Y0
 	VBROADCASTSS (DX)(R13*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -3347,15 +4815,15 @@ loop179:
 	PREFETCHT1   (CX)(R15*2)
 	LEAQ         (CX)(R15*4), CX
 	CMPQ         R13, R14
-	JLT          loop179
+	JLT          loop221
 
-skip178:
+skip220:
 	ADDQ    $+12, R14
 	CMPQ    R13, R14
-	JGE     skip180
+	JGE     skip222
 	PCALIGN $+32
 
-loop181:
+loop223:
 	VMOVUPS      (R11), Y0
 	VBROADCASTSS (DX)(R13*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -3378,22 +4846,22 @@ loop181:
 	ADDQ         $+32, R11
 	ADDQ         $+4, R13
 	CMPQ         R13, R14
-	JLT          loop181
+	JLT          loop223
 
-skip180:
+skip222:
 	ADDQ $+8, R12
 	CMPQ R12, 24(AX)
-	JLT  loop177
-	JMP  chosen169
+	JLT  loop219
+	JMP  chosen205
 
-next176:
+next218:
 	MOVQ    (AX), R12
 	CMPQ    R12, $+3
-	JNE     next182
+	JNE     next224
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop183:
+loop225:
 	MOVQ        (R12), R13
 	VMOVUPS     (R11), Y0
 	LEAQ        (DX)(R13*1), R14
@@ -3411,30 +4879,30 @@ loop183:
 	ADDQ        $+32, R11
 	ADDQ        $+8, R12
 	CMPQ        R12, 24(AX)
-	JLT         loop183
-	JMP         chosen169
+	JLT         loop225
+	JMP         chosen205
 
-next182:
+next224:
 	MOVQ    (AX), R12
 	CMPQ    R12, $+4
-	JNE     next184
+	JNE     next226
 	MOVQ    16(AX), R12
 	PCALIGN $+32
 
-loop185:
+loop227:
 	MOVQ   (R12), R13
 	MOVQ   (R11), R14
 	CMPQ   R14, $+0
-	JLE    skip187
+	JLE    skip229
 	VPADDD (DX)(R13*1), Y10, Y10
 	VPADDD (SI)(R13*1), Y11, Y11
 	VPADDD (DI)(R13*1), Y12, Y12
 	VPADDD (R8)(R13*1), Y13, Y13
 	VPADDD (R9)(R13*1), Y14, Y14
 	VPADDD (R10)(R13*1), Y15, Y15
-	JMP    done186
+	JMP    done228
 
-skip187:
+skip229:
 	VPSUBD (DX)(R13*1), Y10, Y10
 	VPSUBD (SI)(R13*1), Y11, Y11
 	VPSUBD (DI)(R13*1), Y12, Y12
@@ -3442,21 +4910,21 @@ skip187:
 	VPSUBD (R9)(R13*1), Y14, Y14
 	VPSUBD (R10)(R13*1), Y15, Y15
 
-done186:
+done228:
 	ADDQ $+8, R11
 	ADDQ $+8, R12
 	CMPQ R12, 24(AX)
-	JLT  loop185
-	JMP  chosen169
+	JLT  loop227
+	JMP  chosen205
 
-next184:
-chosen169:
-	JMP chosen167
+next226:
+chosen205:
+	JMP chosen203
 
-next168:
+next204:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+5
-	JNE  next188
+	JNE  next230
 
 	// 5 rows of 1 vectors
 	MOVQ    48(AX), DX
@@ -3487,22 +4955,196 @@ next168:
 	ADDQ    8(AX), R9
 	MOVQ    40(AX), R10
 	MOVQ    (AX), R11
-	CMPQ    R11, $+1
-	JNE     next190
+	CMPQ    R11, $+0
+	JNE     next232
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop191:
+loop233:
 	MOVQ    (R11), R12
 	MOVQ    R12, R13
 	MOVQ    160(AX), R14
 	ADDQ    32(AX), R13
 	SUBQ    $+12, R13
 	CMPQ    R12, R13
-	JGE     skip192
+	JGE     skip234
 	PCALIGN $+32
 
-loop193:
+loop235:
+	VMOVUPS      (R10), Y0
+	VBROADCASTSS (DX)(R12*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VBROADCASTSS (SI)(R12*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y11
+	BYTE         $0xc4
+	LONG         $0xd8507562
+	VBROADCASTSS (DI)(R12*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y12
+	BYTE         $0xc4
+	LONG         $0xe0507562
+	VBROADCASTSS (R8)(R12*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y13
+	BYTE         $0xc4
+	LONG         $0xe8507562
+	VBROADCASTSS (R9)(R12*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y14
+	BYTE         $0xc4
+	LONG         $0xf0507562
+	VMOVUPS      32(R10), Y0
+	VBROADCASTSS 4(DX)(R12*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VBROADCASTSS 4(SI)(R12*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y11
+	BYTE         $0xc4
+	LONG         $0xd8507562
+	VBROADCASTSS 4(DI)(R12*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y12
+	BYTE         $0xc4
+	LONG         $0xe0507562
+	VBROADCASTSS 4(R8)(R12*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y13
+	BYTE         $0xc4
+	LONG         $0xe8507562
+	VBROADCASTSS 4(R9)(R12*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y14
+	BYTE         $0xc4
+	LONG         $0xf0507562
+	VMOVUPS      64(R10), Y0
+	VBROADCASTSS 8(DX)(R12*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VBROADCASTSS 8(SI)(R12*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y11
+	BYTE         $0xc4
+	LONG         $0xd8507562
+	VBROADCASTSS 8(DI)(R12*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y12
+	BYTE         $0xc4
+	LONG         $0xe0507562
+	VBROADCASTSS 8(R8)(R12*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y13
+	BYTE         $0xc4
+	LONG         $0xe8507562
+	VBROADCASTSS 8(R9)(R12*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y14
+	BYTE         $0xc4
+	LONG         $0xf0507562
+	VMOVUPS      96(R10), Y0
+	VBROADCASTSS 12(DX)(R12*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VBROADCASTSS 12(SI)(R12*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y11
+	BYTE         $0xc4
+	LONG         $0xd8507562
+	VBROADCASTSS 12(DI)(R12*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y12
+	BYTE         $0xc4
+	LONG         $0xe0507562
+	VBROADCASTSS 12(R8)(R12*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y13
+	BYTE         $0xc4
+	LONG         $0xe8507562
+	VBROADCASTSS 12(R9)(R12*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y14
+	BYTE       $0xc4
+	LONG       $0xf0507562
+	ADDQ       $+128, R10
+	ADDQ       $+16, R12
+	PREFETCHT1 (CX)
+	PREFETCHT1 (CX)(R14*2)
+	LEAQ       (CX)(R14*4), CX
+	CMPQ       R12, R13
+	JLT        loop235
+
+skip234:
+	ADDQ    $+12, R13
+	CMPQ    R12, R13
+	JGE     skip236
+	PCALIGN $+32
+
+loop237:
+	VMOVUPS      (R10), Y0
+	VBROADCASTSS (DX)(R12*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VBROADCASTSS (SI)(R12*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y11
+	BYTE         $0xc4
+	LONG         $0xd8507562
+	VBROADCASTSS (DI)(R12*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y12
+	BYTE         $0xc4
+	LONG         $0xe0507562
+	VBROADCASTSS (R8)(R12*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y13
+	BYTE         $0xc4
+	LONG         $0xe8507562
+	VBROADCASTSS (R9)(R12*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y14
+	BYTE $0xc4
+	LONG $0xf0507562
+	ADDQ $+32, R10
+	ADDQ $+4, R12
+	CMPQ R12, R13
+	JLT  loop237
+
+skip236:
+	ADDQ $+8, R11
+	CMPQ R11, 24(AX)
+	JLT  loop233
+	JMP  chosen231
+
+next232:
+	MOVQ    (AX), R11
+	CMPQ    R11, $+1
+	JNE     next238
+	MOVQ    16(AX), R11
+	PCALIGN $+32
+
+loop239:
+	MOVQ    (R11), R12
+	MOVQ    R12, R13
+	MOVQ    160(AX), R14
+	ADDQ    32(AX), R13
+	SUBQ    $+12, R13
+	CMPQ    R12, R13
+	JGE     skip240
+	PCALIGN $+32
+
+loop241:
 	VPMOVSXBW    (R10), Y0
 	VBROADCASTSS (DX)(R12*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -3572,15 +5214,15 @@ loop193:
 	PREFETCHT1   (CX)
 	LEAQ         (CX)(R14*4), CX
 	CMPQ         R12, R13
-	JLT          loop193
+	JLT          loop241
 
-skip192:
+skip240:
 	ADDQ    $+12, R13
 	CMPQ    R12, R13
-	JGE     skip194
+	JGE     skip242
 	PCALIGN $+32
 
-loop195:
+loop243:
 	VPMOVSXBW    (R10), Y0
 	VBROADCASTSS (DX)(R12*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -3600,32 +5242,32 @@ loop195:
 	ADDQ         $+16, R10
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop195
+	JLT          loop243
 
-skip194:
+skip242:
 	ADDQ $+8, R11
 	CMPQ R11, 24(AX)
-	JLT  loop191
-	JMP  chosen189
+	JLT  loop239
+	JMP  chosen231
 
-next190:
+next238:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+2
-	JNE     next196
+	JNE     next244
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop197:
+loop245:
 	MOVQ    (R11), R12
 	MOVQ    R12, R13
 	MOVQ    160(AX), R14
 	ADDQ    32(AX), R13
 	SUBQ    $+12, R13
 	CMPQ    R12, R13
-	JGE     skip198
+	JGE     skip246
 	PCALIGN $+32
 
-loop199:
+loop247:
 	VMOVUPS      (R10), Y0
 	VBROADCASTSS (DX)(R12*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -3696,15 +5338,15 @@ loop199:
 	PREFETCHT1   (CX)(R14*2)
 	LEAQ         (CX)(R14*4), CX
 	CMPQ         R12, R13
-	JLT          loop199
+	JLT          loop247
 
-skip198:
+skip246:
 	ADDQ    $+12, R13
 	CMPQ    R12, R13
-	JGE     skip200
+	JGE     skip248
 	PCALIGN $+32
 
-loop201:
+loop249:
 	VMOVUPS      (R10), Y0
 	VBROADCASTSS (DX)(R12*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -3724,22 +5366,22 @@ loop201:
 	ADDQ         $+32, R10
 	ADDQ         $+4, R12
 	CMPQ         R12, R13
-	JLT          loop201
+	JLT          loop249
 
-skip200:
+skip248:
 	ADDQ $+8, R11
 	CMPQ R11, 24(AX)
-	JLT  loop197
-	JMP  chosen189
+	JLT  loop245
+	JMP  chosen231
 
-next196:
+next244:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+3
-	JNE     next202
+	JNE     next250
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop203:
+loop251:
 	MOVQ        (R11), R12
 	VMOVUPS     (R10), Y0
 	LEAQ        (DX)(R12*1), R13
@@ -3755,50 +5397,50 @@ loop203:
 	ADDQ        $+32, R10
 	ADDQ        $+8, R11
 	CMPQ        R11, 24(AX)
-	JLT         loop203
-	JMP         chosen189
+	JLT         loop251
+	JMP         chosen231
 
-next202:
+next250:
 	MOVQ    (AX), R11
 	CMPQ    R11, $+4
-	JNE     next204
+	JNE     next252
 	MOVQ    16(AX), R11
 	PCALIGN $+32
 
-loop205:
+loop253:
 	MOVQ   (R11), R12
 	MOVQ   (R10), R13
 	CMPQ   R13, $+0
-	JLE    skip207
+	JLE    skip255
 	VPADDD (DX)(R12*1), Y10, Y10
 	VPADDD (SI)(R12*1), Y11, Y11
 	VPADDD (DI)(R12*1), Y12, Y12
 	VPADDD (R8)(R12*1), Y13, Y13
 	VPADDD (R9)(R12*1), Y14, Y14
-	JMP    done206
+	JMP    done254
 
-skip207:
+skip255:
 	VPSUBD (DX)(R12*1), Y10, Y10
 	VPSUBD (SI)(R12*1), Y11, Y11
 	VPSUBD (DI)(R12*1), Y12, Y12
 	VPSUBD (R8)(R12*1), Y13, Y13
 	VPSUBD (R9)(R12*1), Y14, Y14
 
-done206:
+done254:
 	ADDQ $+8, R10
 	ADDQ $+8, R11
 	CMPQ R11, 24(AX)
-	JLT  loop205
-	JMP  chosen189
+	JLT  loop253
+	JMP  chosen231
 
-next204:
-chosen189:
-	JMP chosen167
+next252:
+chosen231:
+	JMP chosen203
 
-next188:
+next230:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+4
-	JNE  next208
+	JNE  next256
 
 	// 4 rows of 1 vectors
 	MOVQ    48(AX), DX
@@ -3824,22 +5466,171 @@ next188:
 	ADDQ    8(AX), R8
 	MOVQ    40(AX), R9
 	MOVQ    (AX), R10
-	CMPQ    R10, $+1
-	JNE     next210
+	CMPQ    R10, $+0
+	JNE     next258
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop211:
+loop259:
 	MOVQ    (R10), R11
 	MOVQ    R11, R12
 	MOVQ    160(AX), R13
 	ADDQ    32(AX), R12
 	SUBQ    $+12, R12
 	CMPQ    R11, R12
-	JGE     skip212
+	JGE     skip260
 	PCALIGN $+32
 
-loop213:
+loop261:
+	VMOVUPS      (R9), Y0
+	VBROADCASTSS (DX)(R11*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VBROADCASTSS (SI)(R11*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y11
+	BYTE         $0xc4
+	LONG         $0xd8507562
+	VBROADCASTSS (DI)(R11*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y12
+	BYTE         $0xc4
+	LONG         $0xe0507562
+	VBROADCASTSS (R8)(R11*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y13
+	BYTE         $0xc4
+	LONG         $0xe8507562
+	VMOVUPS      32(R9), Y0
+	VBROADCASTSS 4(DX)(R11*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VBROADCASTSS 4(SI)(R11*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y11
+	BYTE         $0xc4
+	LONG         $0xd8507562
+	VBROADCASTSS 4(DI)(R11*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y12
+	BYTE         $0xc4
+	LONG         $0xe0507562
+	VBROADCASTSS 4(R8)(R11*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y13
+	BYTE         $0xc4
+	LONG         $0xe8507562
+	VMOVUPS      64(R9), Y0
+	VBROADCASTSS 8(DX)(R11*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VBROADCASTSS 8(SI)(R11*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y11
+	BYTE         $0xc4
+	LONG         $0xd8507562
+	VBROADCASTSS 8(DI)(R11*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y12
+	BYTE         $0xc4
+	LONG         $0xe0507562
+	VBROADCASTSS 8(R8)(R11*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y13
+	BYTE         $0xc4
+	LONG         $0xe8507562
+	VMOVUPS      96(R9), Y0
+	VBROADCASTSS 12(DX)(R11*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VBROADCASTSS 12(SI)(R11*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y11
+	BYTE         $0xc4
+	LONG         $0xd8507562
+	VBROADCASTSS 12(DI)(R11*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y12
+	BYTE         $0xc4
+	LONG         $0xe0507562
+	VBROADCASTSS 12(R8)(R11*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y13
+	BYTE       $0xc4
+	LONG       $0xe8507562
+	ADDQ       $+128, R9
+	ADDQ       $+16, R11
+	PREFETCHT1 (CX)
+	PREFETCHT1 (CX)(R13*2)
+	LEAQ       (CX)(R13*4), CX
+	CMPQ       R11, R12
+	JLT        loop261
+
+skip260:
+	ADDQ    $+12, R12
+	CMPQ    R11, R12
+	JGE     skip262
+	PCALIGN $+32
+
+loop263:
+	VMOVUPS      (R9), Y0
+	VBROADCASTSS (DX)(R11*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VBROADCASTSS (SI)(R11*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y11
+	BYTE         $0xc4
+	LONG         $0xd8507562
+	VBROADCASTSS (DI)(R11*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y12
+	BYTE         $0xc4
+	LONG         $0xe0507562
+	VBROADCASTSS (R8)(R11*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y13
+	BYTE $0xc4
+	LONG $0xe8507562
+	ADDQ $+32, R9
+	ADDQ $+4, R11
+	CMPQ R11, R12
+	JLT  loop263
+
+skip262:
+	ADDQ $+8, R10
+	CMPQ R10, 24(AX)
+	JLT  loop259
+	JMP  chosen257
+
+next258:
+	MOVQ    (AX), R10
+	CMPQ    R10, $+1
+	JNE     next264
+	MOVQ    16(AX), R10
+	PCALIGN $+32
+
+loop265:
+	MOVQ    (R10), R11
+	MOVQ    R11, R12
+	MOVQ    160(AX), R13
+	ADDQ    32(AX), R12
+	SUBQ    $+12, R12
+	CMPQ    R11, R12
+	JGE     skip266
+	PCALIGN $+32
+
+loop267:
 	VPMOVSXBW    (R9), Y0
 	VBROADCASTSS (DX)(R11*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -3897,15 +5688,15 @@ loop213:
 	PREFETCHT1   (CX)
 	LEAQ         (CX)(R13*4), CX
 	CMPQ         R11, R12
-	JLT          loop213
+	JLT          loop267
 
-skip212:
+skip266:
 	ADDQ    $+12, R12
 	CMPQ    R11, R12
-	JGE     skip214
+	JGE     skip268
 	PCALIGN $+32
 
-loop215:
+loop269:
 	VPMOVSXBW    (R9), Y0
 	VBROADCASTSS (DX)(R11*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -3922,32 +5713,32 @@ loop215:
 	ADDQ         $+16, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop215
+	JLT          loop269
 
-skip214:
+skip268:
 	ADDQ $+8, R10
 	CMPQ R10, 24(AX)
-	JLT  loop211
-	JMP  chosen209
+	JLT  loop265
+	JMP  chosen257
 
-next210:
+next264:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+2
-	JNE     next216
+	JNE     next270
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop217:
+loop271:
 	MOVQ    (R10), R11
 	MOVQ    R11, R12
 	MOVQ    160(AX), R13
 	ADDQ    32(AX), R12
 	SUBQ    $+12, R12
 	CMPQ    R11, R12
-	JGE     skip218
+	JGE     skip272
 	PCALIGN $+32
 
-loop219:
+loop273:
 	VMOVUPS      (R9), Y0
 	VBROADCASTSS (DX)(R11*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4006,15 +5797,15 @@ loop219:
 	PREFETCHT1   (CX)(R13*2)
 	LEAQ         (CX)(R13*4), CX
 	CMPQ         R11, R12
-	JLT          loop219
+	JLT          loop273
 
-skip218:
+skip272:
 	ADDQ    $+12, R12
 	CMPQ    R11, R12
-	JGE     skip220
+	JGE     skip274
 	PCALIGN $+32
 
-loop221:
+loop275:
 	VMOVUPS      (R9), Y0
 	VBROADCASTSS (DX)(R11*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4031,22 +5822,22 @@ loop221:
 	ADDQ         $+32, R9
 	ADDQ         $+4, R11
 	CMPQ         R11, R12
-	JLT          loop221
+	JLT          loop275
 
-skip220:
+skip274:
 	ADDQ $+8, R10
 	CMPQ R10, 24(AX)
-	JLT  loop217
-	JMP  chosen209
+	JLT  loop271
+	JMP  chosen257
 
-next216:
+next270:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+3
-	JNE     next222
+	JNE     next276
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop223:
+loop277:
 	MOVQ        (R10), R11
 	VMOVUPS     (R9), Y0
 	LEAQ        (DX)(R11*1), R12
@@ -4060,48 +5851,48 @@ loop223:
 	ADDQ        $+32, R9
 	ADDQ        $+8, R10
 	CMPQ        R10, 24(AX)
-	JLT         loop223
-	JMP         chosen209
+	JLT         loop277
+	JMP         chosen257
 
-next222:
+next276:
 	MOVQ    (AX), R10
 	CMPQ    R10, $+4
-	JNE     next224
+	JNE     next278
 	MOVQ    16(AX), R10
 	PCALIGN $+32
 
-loop225:
+loop279:
 	MOVQ   (R10), R11
 	MOVQ   (R9), R12
 	CMPQ   R12, $+0
-	JLE    skip227
+	JLE    skip281
 	VPADDD (DX)(R11*1), Y10, Y10
 	VPADDD (SI)(R11*1), Y11, Y11
 	VPADDD (DI)(R11*1), Y12, Y12
 	VPADDD (R8)(R11*1), Y13, Y13
-	JMP    done226
+	JMP    done280
 
-skip227:
+skip281:
 	VPSUBD (DX)(R11*1), Y10, Y10
 	VPSUBD (SI)(R11*1), Y11, Y11
 	VPSUBD (DI)(R11*1), Y12, Y12
 	VPSUBD (R8)(R11*1), Y13, Y13
 
-done226:
+done280:
 	ADDQ $+8, R9
 	ADDQ $+8, R10
 	CMPQ R10, 24(AX)
-	JLT  loop225
-	JMP  chosen209
+	JLT  loop279
+	JMP  chosen257
 
-next224:
-chosen209:
-	JMP chosen167
+next278:
+chosen257:
+	JMP chosen203
 
-next208:
+next256:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+3
-	JNE  next228
+	JNE  next282
 
 	// 3 rows of 1 vectors
 	MOVQ    48(AX), DX
@@ -4122,22 +5913,146 @@ next208:
 	ADDQ    8(AX), DI
 	MOVQ    40(AX), R8
 	MOVQ    (AX), R9
-	CMPQ    R9, $+1
-	JNE     next230
+	CMPQ    R9, $+0
+	JNE     next284
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop231:
+loop285:
 	MOVQ    (R9), R10
 	MOVQ    R10, R11
 	MOVQ    160(AX), R12
 	ADDQ    32(AX), R11
 	SUBQ    $+12, R11
 	CMPQ    R10, R11
-	JGE     skip232
+	JGE     skip286
 	PCALIGN $+32
 
-loop233:
+loop287:
+	VMOVUPS      (R8), Y0
+	VBROADCASTSS (DX)(R10*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VBROADCASTSS (SI)(R10*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y11
+	BYTE         $0xc4
+	LONG         $0xd8507562
+	VBROADCASTSS (DI)(R10*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y12
+	BYTE         $0xc4
+	LONG         $0xe0507562
+	VMOVUPS      32(R8), Y0
+	VBROADCASTSS 4(DX)(R10*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VBROADCASTSS 4(SI)(R10*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y11
+	BYTE         $0xc4
+	LONG         $0xd8507562
+	VBROADCASTSS 4(DI)(R10*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y12
+	BYTE         $0xc4
+	LONG         $0xe0507562
+	VMOVUPS      64(R8), Y0
+	VBROADCASTSS 8(DX)(R10*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VBROADCASTSS 8(SI)(R10*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y11
+	BYTE         $0xc4
+	LONG         $0xd8507562
+	VBROADCASTSS 8(DI)(R10*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y12
+	BYTE         $0xc4
+	LONG         $0xe0507562
+	VMOVUPS      96(R8), Y0
+	VBROADCASTSS 12(DX)(R10*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VBROADCASTSS 12(SI)(R10*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y11
+	BYTE         $0xc4
+	LONG         $0xd8507562
+	VBROADCASTSS 12(DI)(R10*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y12
+	BYTE       $0xc4
+	LONG       $0xe0507562
+	ADDQ       $+128, R8
+	ADDQ       $+16, R10
+	PREFETCHT1 (CX)
+	PREFETCHT1 (CX)(R12*2)
+	LEAQ       (CX)(R12*4), CX
+	CMPQ       R10, R11
+	JLT        loop287
+
+skip286:
+	ADDQ    $+12, R11
+	CMPQ    R10, R11
+	JGE     skip288
+	PCALIGN $+32
+
+loop289:
+	VMOVUPS      (R8), Y0
+	VBROADCASTSS (DX)(R10*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VBROADCASTSS (SI)(R10*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y11
+	BYTE         $0xc4
+	LONG         $0xd8507562
+	VBROADCASTSS (DI)(R10*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y12
+	BYTE $0xc4
+	LONG $0xe0507562
+	ADDQ $+32, R8
+	ADDQ $+4, R10
+	CMPQ R10, R11
+	JLT  loop289
+
+skip288:
+	ADDQ $+8, R9
+	CMPQ R9, 24(AX)
+	JLT  loop285
+	JMP  chosen283
+
+next284:
+	MOVQ    (AX), R9
+	CMPQ    R9, $+1
+	JNE     next290
+	MOVQ    16(AX), R9
+	PCALIGN $+32
+
+loop291:
+	MOVQ    (R9), R10
+	MOVQ    R10, R11
+	MOVQ    160(AX), R12
+	ADDQ    32(AX), R11
+	SUBQ    $+12, R11
+	CMPQ    R10, R11
+	JGE     skip292
+	PCALIGN $+32
+
+loop293:
 	VPMOVSXBW    (R8), Y0
 	VBROADCASTSS (DX)(R10*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4183,15 +6098,15 @@ loop233:
 	PREFETCHT1   (CX)
 	LEAQ         (CX)(R12*4), CX
 	CMPQ         R10, R11
-	JLT          loop233
+	JLT          loop293
 
-skip232:
+skip292:
 	ADDQ    $+12, R11
 	CMPQ    R10, R11
-	JGE     skip234
+	JGE     skip294
 	PCALIGN $+32
 
-loop235:
+loop295:
 	VPMOVSXBW    (R8), Y0
 	VBROADCASTSS (DX)(R10*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4205,32 +6120,32 @@ loop235:
 	ADDQ         $+16, R8
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop235
+	JLT          loop295
 
-skip234:
+skip294:
 	ADDQ $+8, R9
 	CMPQ R9, 24(AX)
-	JLT  loop231
-	JMP  chosen229
+	JLT  loop291
+	JMP  chosen283
 
-next230:
+next290:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+2
-	JNE     next236
+	JNE     next296
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop237:
+loop297:
 	MOVQ    (R9), R10
 	MOVQ    R10, R11
 	MOVQ    160(AX), R12
 	ADDQ    32(AX), R11
 	SUBQ    $+12, R11
 	CMPQ    R10, R11
-	JGE     skip238
+	JGE     skip298
 	PCALIGN $+32
 
-loop239:
+loop299:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSS (DX)(R10*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4277,15 +6192,15 @@ loop239:
 	PREFETCHT1   (CX)(R12*2)
 	LEAQ         (CX)(R12*4), CX
 	CMPQ         R10, R11
-	JLT          loop239
+	JLT          loop299
 
-skip238:
+skip298:
 	ADDQ    $+12, R11
 	CMPQ    R10, R11
-	JGE     skip240
+	JGE     skip300
 	PCALIGN $+32
 
-loop241:
+loop301:
 	VMOVUPS      (R8), Y0
 	VBROADCASTSS (DX)(R10*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4299,22 +6214,22 @@ loop241:
 	ADDQ         $+32, R8
 	ADDQ         $+4, R10
 	CMPQ         R10, R11
-	JLT          loop241
+	JLT          loop301
 
-skip240:
+skip300:
 	ADDQ $+8, R9
 	CMPQ R9, 24(AX)
-	JLT  loop237
-	JMP  chosen229
+	JLT  loop297
+	JMP  chosen283
 
-next236:
+next296:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+3
-	JNE     next242
+	JNE     next302
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop243:
+loop303:
 	MOVQ        (R9), R10
 	VMOVUPS     (R8), Y0
 	LEAQ        (DX)(R10*1), R11
@@ -4326,46 +6241,46 @@ loop243:
 	ADDQ        $+32, R8
 	ADDQ        $+8, R9
 	CMPQ        R9, 24(AX)
-	JLT         loop243
-	JMP         chosen229
+	JLT         loop303
+	JMP         chosen283
 
-next242:
+next302:
 	MOVQ    (AX), R9
 	CMPQ    R9, $+4
-	JNE     next244
+	JNE     next304
 	MOVQ    16(AX), R9
 	PCALIGN $+32
 
-loop245:
+loop305:
 	MOVQ   (R9), R10
 	MOVQ   (R8), R11
 	CMPQ   R11, $+0
-	JLE    skip247
+	JLE    skip307
 	VPADDD (DX)(R10*1), Y10, Y10
 	VPADDD (SI)(R10*1), Y11, Y11
 	VPADDD (DI)(R10*1), Y12, Y12
-	JMP    done246
+	JMP    done306
 
-skip247:
+skip307:
 	VPSUBD (DX)(R10*1), Y10, Y10
 	VPSUBD (SI)(R10*1), Y11, Y11
 	VPSUBD (DI)(R10*1), Y12, Y12
 
-done246:
+done306:
 	ADDQ $+8, R8
 	ADDQ $+8, R9
 	CMPQ R9, 24(AX)
-	JLT  loop245
-	JMP  chosen229
+	JLT  loop305
+	JMP  chosen283
 
-next244:
-chosen229:
-	JMP chosen167
+next304:
+chosen283:
+	JMP chosen203
 
-next228:
+next282:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+2
-	JNE  next248
+	JNE  next308
 
 	// 2 rows of 1 vectors
 	MOVQ    48(AX), DX
@@ -4381,22 +6296,121 @@ next228:
 	ADDQ    8(AX), SI
 	MOVQ    40(AX), DI
 	MOVQ    (AX), R8
-	CMPQ    R8, $+1
-	JNE     next250
+	CMPQ    R8, $+0
+	JNE     next310
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop251:
+loop311:
 	MOVQ    (R8), R9
 	MOVQ    R9, R10
 	MOVQ    160(AX), R11
 	ADDQ    32(AX), R10
 	SUBQ    $+12, R10
 	CMPQ    R9, R10
-	JGE     skip252
+	JGE     skip312
 	PCALIGN $+32
 
-loop253:
+loop313:
+	VMOVUPS      (DI), Y0
+	VBROADCASTSS (DX)(R9*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VBROADCASTSS (SI)(R9*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y11
+	BYTE         $0xc4
+	LONG         $0xd8507562
+	VMOVUPS      32(DI), Y0
+	VBROADCASTSS 4(DX)(R9*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VBROADCASTSS 4(SI)(R9*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y11
+	BYTE         $0xc4
+	LONG         $0xd8507562
+	VMOVUPS      64(DI), Y0
+	VBROADCASTSS 8(DX)(R9*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VBROADCASTSS 8(SI)(R9*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y11
+	BYTE         $0xc4
+	LONG         $0xd8507562
+	VMOVUPS      96(DI), Y0
+	VBROADCASTSS 12(DX)(R9*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VBROADCASTSS 12(SI)(R9*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y11
+	BYTE       $0xc4
+	LONG       $0xd8507562
+	ADDQ       $+128, DI
+	ADDQ       $+16, R9
+	PREFETCHT1 (CX)
+	PREFETCHT1 (CX)(R11*2)
+	LEAQ       (CX)(R11*4), CX
+	CMPQ       R9, R10
+	JLT        loop313
+
+skip312:
+	ADDQ    $+12, R10
+	CMPQ    R9, R10
+	JGE     skip314
+	PCALIGN $+32
+
+loop315:
+	VMOVUPS      (DI), Y0
+	VBROADCASTSS (DX)(R9*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VBROADCASTSS (SI)(R9*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y11
+	BYTE $0xc4
+	LONG $0xd8507562
+	ADDQ $+32, DI
+	ADDQ $+4, R9
+	CMPQ R9, R10
+	JLT  loop315
+
+skip314:
+	ADDQ $+8, R8
+	CMPQ R8, 24(AX)
+	JLT  loop311
+	JMP  chosen309
+
+next310:
+	MOVQ    (AX), R8
+	CMPQ    R8, $+1
+	JNE     next316
+	MOVQ    16(AX), R8
+	PCALIGN $+32
+
+loop317:
+	MOVQ    (R8), R9
+	MOVQ    R9, R10
+	MOVQ    160(AX), R11
+	ADDQ    32(AX), R10
+	SUBQ    $+12, R10
+	CMPQ    R9, R10
+	JGE     skip318
+	PCALIGN $+32
+
+loop319:
 	VPMOVSXBW    (DI), Y0
 	VBROADCASTSS (DX)(R9*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4430,15 +6444,15 @@ loop253:
 	PREFETCHT1   (CX)
 	LEAQ         (CX)(R11*4), CX
 	CMPQ         R9, R10
-	JLT          loop253
+	JLT          loop319
 
-skip252:
+skip318:
 	ADDQ    $+12, R10
 	CMPQ    R9, R10
-	JGE     skip254
+	JGE     skip320
 	PCALIGN $+32
 
-loop255:
+loop321:
 	VPMOVSXBW    (DI), Y0
 	VBROADCASTSS (DX)(R9*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4449,32 +6463,32 @@ loop255:
 	ADDQ         $+16, DI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop255
+	JLT          loop321
 
-skip254:
+skip320:
 	ADDQ $+8, R8
 	CMPQ R8, 24(AX)
-	JLT  loop251
-	JMP  chosen249
+	JLT  loop317
+	JMP  chosen309
 
-next250:
+next316:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+2
-	JNE     next256
+	JNE     next322
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop257:
+loop323:
 	MOVQ    (R8), R9
 	MOVQ    R9, R10
 	MOVQ    160(AX), R11
 	ADDQ    32(AX), R10
 	SUBQ    $+12, R10
 	CMPQ    R9, R10
-	JGE     skip258
+	JGE     skip324
 	PCALIGN $+32
 
-loop259:
+loop325:
 	VMOVUPS      (DI), Y0
 	VBROADCASTSS (DX)(R9*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4509,15 +6523,15 @@ loop259:
 	PREFETCHT1   (CX)(R11*2)
 	LEAQ         (CX)(R11*4), CX
 	CMPQ         R9, R10
-	JLT          loop259
+	JLT          loop325
 
-skip258:
+skip324:
 	ADDQ    $+12, R10
 	CMPQ    R9, R10
-	JGE     skip260
+	JGE     skip326
 	PCALIGN $+32
 
-loop261:
+loop327:
 	VMOVUPS      (DI), Y0
 	VBROADCASTSS (DX)(R9*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4528,22 +6542,22 @@ loop261:
 	ADDQ         $+32, DI
 	ADDQ         $+4, R9
 	CMPQ         R9, R10
-	JLT          loop261
+	JLT          loop327
 
-skip260:
+skip326:
 	ADDQ $+8, R8
 	CMPQ R8, 24(AX)
-	JLT  loop257
-	JMP  chosen249
+	JLT  loop323
+	JMP  chosen309
 
-next256:
+next322:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+3
-	JNE     next262
+	JNE     next328
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop263:
+loop329:
 	MOVQ        (R8), R9
 	VMOVUPS     (DI), Y0
 	LEAQ        (DX)(R9*1), R10
@@ -4553,44 +6567,44 @@ loop263:
 	ADDQ        $+32, DI
 	ADDQ        $+8, R8
 	CMPQ        R8, 24(AX)
-	JLT         loop263
-	JMP         chosen249
+	JLT         loop329
+	JMP         chosen309
 
-next262:
+next328:
 	MOVQ    (AX), R8
 	CMPQ    R8, $+4
-	JNE     next264
+	JNE     next330
 	MOVQ    16(AX), R8
 	PCALIGN $+32
 
-loop265:
+loop331:
 	MOVQ   (R8), R9
 	MOVQ   (DI), R10
 	CMPQ   R10, $+0
-	JLE    skip267
+	JLE    skip333
 	VPADDD (DX)(R9*1), Y10, Y10
 	VPADDD (SI)(R9*1), Y11, Y11
-	JMP    done266
+	JMP    done332
 
-skip267:
+skip333:
 	VPSUBD (DX)(R9*1), Y10, Y10
 	VPSUBD (SI)(R9*1), Y11, Y11
 
-done266:
+done332:
 	ADDQ $+8, DI
 	ADDQ $+8, R8
 	CMPQ R8, 24(AX)
-	JLT  loop265
-	JMP  chosen249
+	JLT  loop331
+	JMP  chosen309
 
-next264:
-chosen249:
-	JMP chosen167
+next330:
+chosen309:
+	JMP chosen203
 
-next248:
+next308:
 	MOVQ 184(AX), DX
 	CMPQ DX, $+1
-	JNE  next268
+	JNE  next334
 
 	// 1 rows of 1 vectors
 	MOVQ    48(AX), DX
@@ -4601,22 +6615,96 @@ next248:
 	ADDQ    8(AX), DX
 	MOVQ    40(AX), SI
 	MOVQ    (AX), DI
-	CMPQ    DI, $+1
-	JNE     next270
+	CMPQ    DI, $+0
+	JNE     next336
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop271:
+loop337:
 	MOVQ    (DI), R8
 	MOVQ    R8, R9
 	MOVQ    160(AX), R10
 	ADDQ    32(AX), R9
 	SUBQ    $+12, R9
 	CMPQ    R8, R9
-	JGE     skip272
+	JGE     skip338
 	PCALIGN $+32
 
-loop273:
+loop339:
+	VMOVUPS      (SI), Y0
+	VBROADCASTSS (DX)(R8*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VMOVUPS      32(SI), Y0
+	VBROADCASTSS 4(DX)(R8*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VMOVUPS      64(SI), Y0
+	VBROADCASTSS 8(DX)(R8*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE         $0xc4
+	LONG         $0xd0507562
+	VMOVUPS      96(SI), Y0
+	VBROADCASTSS 12(DX)(R8*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE       $0xc4
+	LONG       $0xd0507562
+	ADDQ       $+128, SI
+	ADDQ       $+16, R8
+	PREFETCHT1 (CX)
+	PREFETCHT1 (CX)(R10*2)
+	LEAQ       (CX)(R10*4), CX
+	CMPQ       R8, R9
+	JLT        loop339
+
+skip338:
+	ADDQ    $+12, R9
+	CMPQ    R8, R9
+	JGE     skip340
+	PCALIGN $+32
+
+loop341:
+	VMOVUPS      (SI), Y0
+	VBROADCASTSS (DX)(R8*1), Y1
+
+	// VPDPBUSD Y0, Y1, Y10
+	BYTE $0xc4
+	LONG $0xd0507562
+	ADDQ $+32, SI
+	ADDQ $+4, R8
+	CMPQ R8, R9
+	JLT  loop341
+
+skip340:
+	ADDQ $+8, DI
+	CMPQ DI, 24(AX)
+	JLT  loop337
+	JMP  chosen335
+
+next336:
+	MOVQ    (AX), DI
+	CMPQ    DI, $+1
+	JNE     next342
+	MOVQ    16(AX), DI
+	PCALIGN $+32
+
+loop343:
+	MOVQ    (DI), R8
+	MOVQ    R8, R9
+	MOVQ    160(AX), R10
+	ADDQ    32(AX), R9
+	SUBQ    $+12, R9
+	CMPQ    R8, R9
+	JGE     skip344
+	PCALIGN $+32
+
+loop345:
 	VPMOVSXBW    (SI), Y0
 	VBROADCASTSS (DX)(R8*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4638,15 +6726,15 @@ loop273:
 	PREFETCHT1   (CX)
 	LEAQ         (CX)(R10*4), CX
 	CMPQ         R8, R9
-	JLT          loop273
+	JLT          loop345
 
-skip272:
+skip344:
 	ADDQ    $+12, R9
 	CMPQ    R8, R9
-	JGE     skip274
+	JGE     skip346
 	PCALIGN $+32
 
-loop275:
+loop347:
 	VPMOVSXBW    (SI), Y0
 	VBROADCASTSS (DX)(R8*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4654,32 +6742,32 @@ loop275:
 	ADDQ         $+16, SI
 	ADDQ         $+4, R8
 	CMPQ         R8, R9
-	JLT          loop275
+	JLT          loop347
 
-skip274:
+skip346:
 	ADDQ $+8, DI
 	CMPQ DI, 24(AX)
-	JLT  loop271
-	JMP  chosen269
+	JLT  loop343
+	JMP  chosen335
 
-next270:
+next342:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+2
-	JNE     next276
+	JNE     next348
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop277:
+loop349:
 	MOVQ    (DI), R8
 	MOVQ    R8, R9
 	MOVQ    160(AX), R10
 	ADDQ    32(AX), R9
 	SUBQ    $+12, R9
 	CMPQ    R8, R9
-	JGE     skip278
+	JGE     skip350
 	PCALIGN $+32
 
-loop279:
+loop351:
 	VMOVUPS      (SI), Y0
 	VBROADCASTSS (DX)(R8*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4702,15 +6790,15 @@ loop279:
 	PREFETCHT1   (CX)(R10*2)
 	LEAQ         (CX)(R10*4), CX
 	CMPQ         R8, R9
-	JLT          loop279
+	JLT          loop351
 
-skip278:
+skip350:
 	ADDQ    $+12, R9
 	CMPQ    R8, R9
-	JGE     skip280
+	JGE     skip352
 	PCALIGN $+32
 
-loop281:
+loop353:
 	VMOVUPS      (SI), Y0
 	VBROADCASTSS (DX)(R8*1), Y1
 	VPMADDWD     Y0, Y1, Y1
@@ -4718,22 +6806,22 @@ loop281:
 	ADDQ         $+32, SI
 	ADDQ         $+4, R8
 	CMPQ         R8, R9
-	JLT          loop281
+	JLT          loop353
 
-skip280:
+skip352:
 	ADDQ $+8, DI
 	CMPQ DI, 24(AX)
-	JLT  loop277
-	JMP  chosen269
+	JLT  loop349
+	JMP  chosen335
 
-next276:
+next348:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+3
-	JNE     next282
+	JNE     next354
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop283:
+loop355:
 	MOVQ        (DI), R8
 	VMOVUPS     (SI), Y0
 	LEAQ        (DX)(R8*1), R9
@@ -4741,59 +6829,59 @@ loop283:
 	ADDQ        $+32, SI
 	ADDQ        $+8, DI
 	CMPQ        DI, 24(AX)
-	JLT         loop283
-	JMP         chosen269
+	JLT         loop355
+	JMP         chosen335
 
-next282:
+next354:
 	MOVQ    (AX), DI
 	CMPQ    DI, $+4
-	JNE     next284
+	JNE     next356
 	MOVQ    16(AX), DI
 	PCALIGN $+32
 
-loop285:
+loop357:
 	MOVQ   (DI), R8
 	MOVQ   (SI), R9
 	CMPQ   R9, $+0
-	JLE    skip287
+	JLE    skip359
 	VPADDD (DX)(R8*1), Y10, Y10
-	JMP    done286
+	JMP    done358
 
-skip287:
+skip359:
 	VPSUBD (DX)(R8*1), Y10, Y10
 
-done286:
+done358:
 	ADDQ $+8, SI
 	ADDQ $+8, DI
 	CMPQ DI, 24(AX)
-	JLT  loop285
-	JMP  chosen269
+	JLT  loop357
+	JMP  chosen335
 
-next284:
-chosen269:
-	JMP chosen167
+next356:
+chosen335:
+	JMP chosen203
 
-next268:
-chosen167:
+next334:
+chosen203:
 	MOVQ   104(AX), DX
 	CMPQ   DX, $+3
-	JEQ    skip288
+	JEQ    skip360
 	MOVQ   (AX), SI
 	CMPQ   SI, $+4
-	JNE    next290
+	JNE    next362
 	VPSRAD $0x02, Y10, Y10
 	VPSRAD $0x02, Y11, Y11
 	VPSRAD $0x02, Y12, Y12
 	VPSRAD $0x02, Y13, Y13
 	VPSRAD $0x02, Y14, Y14
 	VPSRAD $0x02, Y15, Y15
-	JMP    chosen289
+	JMP    chosen361
 
-next290:
-chosen289:
+next362:
+chosen361:
 	MOVQ      (AX), SI
 	CMPQ      SI, $+3
-	JEQ       skip291
+	JEQ       skip363
 	VCVTDQ2PS Y10, Y10
 	VCVTDQ2PS Y11, Y11
 	VCVTDQ2PS Y12, Y12
@@ -4801,7 +6889,7 @@ chosen289:
 	VCVTDQ2PS Y14, Y14
 	VCVTDQ2PS Y15, Y15
 
-skip291:
+skip363:
 	MOVQ         56(AX), DI
 	MOVQ         64(AX), R8
 	VMOVUPS      (DI), Y0
@@ -4814,13 +6902,13 @@ skip291:
 	VFMADD213PS  Y1, Y0, Y15
 	MOVQ         112(AX), DI
 	CMPQ         DI, $+1
-	JNE          next293
+	JNE          next365
 	VBROADCASTSS 144(AX), Y0
 	MOVQ         96(AX), DI
 	MOVQ         184(AX), R8
 	MOVQ         80(AX), R9
 	CMPQ         R9, $+8
-	JNE          skip295
+	JNE          skip367
 	MOVQ         (BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*1), R10
@@ -4828,7 +6916,7 @@ skip291:
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y10
 	CMPQ         R8, $+1
-	JLE          rows296
+	JLE          rows368
 	MOVQ         8(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*1), R10
@@ -4836,7 +6924,7 @@ skip291:
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y11
 	CMPQ         R8, $+2
-	JLE          rows296
+	JLE          rows368
 	MOVQ         16(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*1), R10
@@ -4844,7 +6932,7 @@ skip291:
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y12
 	CMPQ         R8, $+3
-	JLE          rows296
+	JLE          rows368
 	MOVQ         24(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*1), R10
@@ -4852,7 +6940,7 @@ skip291:
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y13
 	CMPQ         R8, $+4
-	JLE          rows296
+	JLE          rows368
 	MOVQ         32(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*1), R10
@@ -4860,7 +6948,7 @@ skip291:
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y14
 	CMPQ         R8, $+5
-	JLE          rows296
+	JLE          rows368
 	MOVQ         40(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*1), R10
@@ -4868,10 +6956,10 @@ skip291:
 	VCVTDQ2PS    Y1, Y1
 	VFMADD231PS  Y0, Y1, Y15
 
-rows296:
-	JMP done294
+rows368:
+	JMP done366
 
-skip295:
+skip367:
 	MOVQ    (BX), R10
 	SARQ    $0x20, R10
 	LEAQ    (DI)(R10*1), R10
@@ -4879,17 +6967,17 @@ skip295:
 	MOVQ    R9, R12
 	PCALIGN $+32
 
-loop298:
+loop370:
 	SHLQ        $0x08, R11
 	MOVB        -1(R10)(R12*1), R11
 	DECQ        R12
-	JNE         loop298
+	JNE         loop370
 	VMOVQ       R11, X1
 	VPMOVZXBD   X1, Y1
 	VCVTDQ2PS   Y1, Y1
 	VFMADD231PS Y0, Y1, Y10
 	CMPQ        R8, $+1
-	JLE         rows297
+	JLE         rows369
 	MOVQ        8(BX), R10
 	SARQ        $0x20, R10
 	LEAQ        (DI)(R10*1), R10
@@ -4897,17 +6985,17 @@ loop298:
 	MOVQ        R9, R12
 	PCALIGN     $+32
 
-loop299:
+loop371:
 	SHLQ        $0x08, R11
 	MOVB        -1(R10)(R12*1), R11
 	DECQ        R12
-	JNE         loop299
+	JNE         loop371
 	VMOVQ       R11, X1
 	VPMOVZXBD   X1, Y1
 	VCVTDQ2PS   Y1, Y1
 	VFMADD231PS Y0, Y1, Y11
 	CMPQ        R8, $+2
-	JLE         rows297
+	JLE         rows369
 	MOVQ        16(BX), R10
 	SARQ        $0x20, R10
 	LEAQ        (DI)(R10*1), R10
@@ -4915,17 +7003,17 @@ loop299:
 	MOVQ        R9, R12
 	PCALIGN     $+32
 
-loop300:
+loop372:
 	SHLQ        $0x08, R11
 	MOVB        -1(R10)(R12*1), R11
 	DECQ        R12
-	JNE         loop300
+	JNE         loop372
 	VMOVQ       R11, X1
 	VPMOVZXBD   X1, Y1
 	VCVTDQ2PS   Y1, Y1
 	VFMADD231PS Y0, Y1, Y12
 	CMPQ        R8, $+3
-	JLE         rows297
+	JLE         rows369
 	MOVQ        24(BX), R10
 	SARQ        $0x20, R10
 	LEAQ        (DI)(R10*1), R10
@@ -4933,17 +7021,17 @@ loop300:
 	MOVQ        R9, R12
 	PCALIGN     $+32
 
-loop301:
+loop373:
 	SHLQ        $0x08, R11
 	MOVB        -1(R10)(R12*1), R11
 	DECQ        R12
-	JNE         loop301
+	JNE         loop373
 	VMOVQ       R11, X1
 	VPMOVZXBD   X1, Y1
 	VCVTDQ2PS   Y1, Y1
 	VFMADD231PS Y0, Y1, Y13
 	CMPQ        R8, $+4
-	JLE         rows297
+	JLE         rows369
 	MOVQ        32(BX), R10
 	SARQ        $0x20, R10
 	LEAQ        (DI)(R10*1), R10
@@ -4951,17 +7039,17 @@ loop301:
 	MOVQ        R9, R12
 	PCALIGN     $+32
 
-loop302:
+loop374:
 	SHLQ        $0x08, R11
 	MOVB        -1(R10)(R12*1), R11
 	DECQ        R12
-	JNE         loop302
+	JNE         loop374
 	VMOVQ       R11, X1
 	VPMOVZXBD   X1, Y1
 	VCVTDQ2PS   Y1, Y1
 	VFMADD231PS Y0, Y1, Y14
 	CMPQ        R8, $+5
-	JLE         rows297
+	JLE         rows369
 	MOVQ        40(BX), R10
 	SARQ        $0x20, R10
 	LEAQ        (DI)(R10*1), R10
@@ -4969,69 +7057,69 @@ loop302:
 	MOVQ        R9, R12
 	PCALIGN     $+32
 
-loop303:
+loop375:
 	SHLQ        $0x08, R11
 	MOVB        -1(R10)(R12*1), R11
 	DECQ        R12
-	JNE         loop303
+	JNE         loop375
 	VMOVQ       R11, X1
 	VPMOVZXBD   X1, Y1
 	VCVTDQ2PS   Y1, Y1
 	VFMADD231PS Y0, Y1, Y15
 
-rows297:
-done294:
-	JMP chosen292
+rows369:
+done366:
+	JMP chosen364
 
-next293:
+next365:
 	MOVQ         112(AX), DI
 	CMPQ         DI, $+2
-	JNE          next304
+	JNE          next376
 	VBROADCASTSS 144(AX), Y0
 	MOVQ         96(AX), DI
 	MOVQ         184(AX), R8
 	MOVQ         80(AX), R9
 	CMPQ         R9, $+8
-	JNE          skip306
+	JNE          skip378
 	MOVQ         (BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*4), R10
 	VFMADD231PS  (R10), Y0, Y10
 	CMPQ         R8, $+1
-	JLE          rows307
+	JLE          rows379
 	MOVQ         8(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*4), R10
 	VFMADD231PS  (R10), Y0, Y11
 	CMPQ         R8, $+2
-	JLE          rows307
+	JLE          rows379
 	MOVQ         16(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*4), R10
 	VFMADD231PS  (R10), Y0, Y12
 	CMPQ         R8, $+3
-	JLE          rows307
+	JLE          rows379
 	MOVQ         24(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*4), R10
 	VFMADD231PS  (R10), Y0, Y13
 	CMPQ         R8, $+4
-	JLE          rows307
+	JLE          rows379
 	MOVQ         32(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*4), R10
 	VFMADD231PS  (R10), Y0, Y14
 	CMPQ         R8, $+5
-	JLE          rows307
+	JLE          rows379
 	MOVQ         40(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*4), R10
 	VFMADD231PS  (R10), Y0, Y15
 
-rows307:
-	JMP done305
+rows379:
+	JMP done377
 
-skip306:
+skip378:
 	MOVQ         (BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*4), R10
@@ -5041,7 +7129,7 @@ skip306:
 	VMASKMOVPS   (R10), Y2, Y1
 	VFMADD231PS  Y1, Y0, Y10
 	CMPQ         R8, $+1
-	JLE          rows308
+	JLE          rows380
 	MOVQ         8(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*4), R10
@@ -5051,7 +7139,7 @@ skip306:
 	VMASKMOVPS   (R10), Y2, Y1
 	VFMADD231PS  Y1, Y0, Y11
 	CMPQ         R8, $+2
-	JLE          rows308
+	JLE          rows380
 	MOVQ         16(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*4), R10
@@ -5061,7 +7149,7 @@ skip306:
 	VMASKMOVPS   (R10), Y2, Y1
 	VFMADD231PS  Y1, Y0, Y12
 	CMPQ         R8, $+3
-	JLE          rows308
+	JLE          rows380
 	MOVQ         24(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*4), R10
@@ -5071,7 +7159,7 @@ skip306:
 	VMASKMOVPS   (R10), Y2, Y1
 	VFMADD231PS  Y1, Y0, Y13
 	CMPQ         R8, $+4
-	JLE          rows308
+	JLE          rows380
 	MOVQ         32(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*4), R10
@@ -5081,7 +7169,7 @@ skip306:
 	VMASKMOVPS   (R10), Y2, Y1
 	VFMADD231PS  Y1, Y0, Y14
 	CMPQ         R8, $+5
-	JLE          rows308
+	JLE          rows380
 	MOVQ         40(BX), R10
 	SARQ         $0x20, R10
 	LEAQ         (DI)(R10*4), R10
@@ -5091,15 +7179,15 @@ skip306:
 	VMASKMOVPS   (R10), Y2, Y1
 	VFMADD231PS  Y1, Y0, Y15
 
-rows308:
-done305:
-	JMP chosen292
+rows380:
+done377:
+	JMP chosen364
 
-next304:
-chosen292:
+next376:
+chosen364:
 	MOVQ         120(AX), DI
 	CMPQ         DI, $+1
-	JNE          next310
+	JNE          next382
 	VBROADCASTSS 136(AX), Y0
 	VMAXPS       Y10, Y0, Y10
 	VMAXPS       Y11, Y0, Y11
@@ -5107,13 +7195,13 @@ chosen292:
 	VMAXPS       Y13, Y0, Y13
 	VMAXPS       Y14, Y0, Y14
 	VMAXPS       Y15, Y0, Y15
-	JMP          chosen309
+	JMP          chosen381
 
-next310:
-chosen309:
+next382:
+chosen381:
 	MOVQ         128(AX), DI
 	CMPQ         DI, $+1
-	JNE          next312
+	JNE          next384
 	VBROADCASTSS 140(AX), Y0
 	VMINPS       Y10, Y0, Y10
 	VMINPS       Y11, Y0, Y11
@@ -5121,13 +7209,13 @@ chosen309:
 	VMINPS       Y13, Y0, Y13
 	VMINPS       Y14, Y0, Y14
 	VMINPS       Y15, Y0, Y15
-	JMP          chosen311
+	JMP          chosen383
 
-next312:
-chosen311:
-skip288:
+next384:
+chosen383:
+skip360:
 	CMPQ      DX, $+1
-	JNE       skip314
+	JNE       skip386
 	VCVTPS2DQ Y10, Y10
 	VCVTPS2DQ Y11, Y11
 	VCVTPS2DQ Y12, Y12
@@ -5138,7 +7226,7 @@ skip288:
 	MOVQ      184(AX), DI
 	MOVQ      80(AX), R8
 	CMPQ      R8, $+8
-	JNE       skip316
+	JNE       skip388
 	MOVQ      (BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -5148,7 +7236,7 @@ skip288:
 	VPERMD    Y10, Y0, Y10
 	VMOVQ     X10, (R9)
 	CMPQ      DI, $+1
-	JLE       rows317
+	JLE       rows389
 	MOVQ      8(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -5158,7 +7246,7 @@ skip288:
 	VPERMD    Y11, Y0, Y11
 	VMOVQ     X11, (R9)
 	CMPQ      DI, $+2
-	JLE       rows317
+	JLE       rows389
 	MOVQ      16(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -5168,7 +7256,7 @@ skip288:
 	VPERMD    Y12, Y0, Y12
 	VMOVQ     X12, (R9)
 	CMPQ      DI, $+3
-	JLE       rows317
+	JLE       rows389
 	MOVQ      24(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -5178,7 +7266,7 @@ skip288:
 	VPERMD    Y13, Y0, Y13
 	VMOVQ     X13, (R9)
 	CMPQ      DI, $+4
-	JLE       rows317
+	JLE       rows389
 	MOVQ      32(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -5188,7 +7276,7 @@ skip288:
 	VPERMD    Y14, Y0, Y14
 	VMOVQ     X14, (R9)
 	CMPQ      DI, $+5
-	JLE       rows317
+	JLE       rows389
 	MOVQ      40(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -5198,10 +7286,10 @@ skip288:
 	VPERMD    Y15, Y0, Y15
 	VMOVQ     X15, (R9)
 
-rows317:
-	JMP done315
+rows389:
+	JMP done387
 
-skip316:
+skip388:
 	MOVQ      (BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -5213,14 +7301,14 @@ skip316:
 	VMOVQ     X10, R10
 	PCALIGN   $+32
 
-loop319:
+loop391:
 	MOVB      R10, (R9)(R11*1)
 	SARQ      $0x08, R10
 	ADDQ      $+1, R11
 	CMPQ      R11, R8
-	JLT       loop319
+	JLT       loop391
 	CMPQ      DI, $+1
-	JLE       rows318
+	JLE       rows390
 	MOVQ      8(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -5232,14 +7320,14 @@ loop319:
 	VMOVQ     X11, R10
 	PCALIGN   $+32
 
-loop320:
+loop392:
 	MOVB      R10, (R9)(R11*1)
 	SARQ      $0x08, R10
 	ADDQ      $+1, R11
 	CMPQ      R11, R8
-	JLT       loop320
+	JLT       loop392
 	CMPQ      DI, $+2
-	JLE       rows318
+	JLE       rows390
 	MOVQ      16(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -5251,14 +7339,14 @@ loop320:
 	VMOVQ     X12, R10
 	PCALIGN   $+32
 
-loop321:
+loop393:
 	MOVB      R10, (R9)(R11*1)
 	SARQ      $0x08, R10
 	ADDQ      $+1, R11
 	CMPQ      R11, R8
-	JLT       loop321
+	JLT       loop393
 	CMPQ      DI, $+3
-	JLE       rows318
+	JLE       rows390
 	MOVQ      24(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -5270,14 +7358,14 @@ loop321:
 	VMOVQ     X13, R10
 	PCALIGN   $+32
 
-loop322:
+loop394:
 	MOVB      R10, (R9)(R11*1)
 	SARQ      $0x08, R10
 	ADDQ      $+1, R11
 	CMPQ      R11, R8
-	JLT       loop322
+	JLT       loop394
 	CMPQ      DI, $+4
-	JLE       rows318
+	JLE       rows390
 	MOVQ      32(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -5289,14 +7377,14 @@ loop322:
 	VMOVQ     X14, R10
 	PCALIGN   $+32
 
-loop323:
+loop395:
 	MOVB      R10, (R9)(R11*1)
 	SARQ      $0x08, R10
 	ADDQ      $+1, R11
 	CMPQ      R11, R8
-	JLT       loop323
+	JLT       loop395
 	CMPQ      DI, $+5
-	JLE       rows318
+	JLE       rows390
 	MOVQ      40(BX), R9
 	SARQ      $0x20, R9
 	LEAQ      (SI)(R9*1), R9
@@ -5308,62 +7396,62 @@ loop323:
 	VMOVQ     X15, R10
 	PCALIGN   $+32
 
-loop324:
+loop396:
 	MOVB R10, (R9)(R11*1)
 	SARQ $0x08, R10
 	ADDQ $+1, R11
 	CMPQ R11, R8
-	JLT  loop324
+	JLT  loop396
 
-rows318:
-done315:
-	JMP done313
+rows390:
+done387:
+	JMP done385
 
-skip314:
+skip386:
 	MOVQ    88(AX), SI
 	MOVQ    184(AX), DI
 	MOVQ    80(AX), R8
 	CMPQ    R8, $+8
-	JNE     skip326
+	JNE     skip398
 	MOVQ    (BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Y10, (R9)
 	CMPQ    DI, $+1
-	JLE     rows327
+	JLE     rows399
 	MOVQ    8(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Y11, (R9)
 	CMPQ    DI, $+2
-	JLE     rows327
+	JLE     rows399
 	MOVQ    16(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Y12, (R9)
 	CMPQ    DI, $+3
-	JLE     rows327
+	JLE     rows399
 	MOVQ    24(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Y13, (R9)
 	CMPQ    DI, $+4
-	JLE     rows327
+	JLE     rows399
 	MOVQ    32(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Y14, (R9)
 	CMPQ    DI, $+5
-	JLE     rows327
+	JLE     rows399
 	MOVQ    40(BX), R9
 	SARQ    $0x20, R9
 	LEAQ    (SI)(R9*4), R9
 	VMOVUPS Y15, (R9)
 
-rows327:
-	JMP done325
+rows399:
+	JMP done397
 
-skip326:
+skip398:
 	MOVQ         (BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -5372,7 +7460,7 @@ skip326:
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   Y10, Y0, (R9)
 	CMPQ         DI, $+1
-	JLE          rows328
+	JLE          rows400
 	MOVQ         8(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -5381,7 +7469,7 @@ skip326:
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   Y11, Y0, (R9)
 	CMPQ         DI, $+2
-	JLE          rows328
+	JLE          rows400
 	MOVQ         16(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -5390,7 +7478,7 @@ skip326:
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   Y12, Y0, (R9)
 	CMPQ         DI, $+3
-	JLE          rows328
+	JLE          rows400
 	MOVQ         24(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -5399,7 +7487,7 @@ skip326:
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   Y13, Y0, (R9)
 	CMPQ         DI, $+4
-	JLE          rows328
+	JLE          rows400
 	MOVQ         32(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -5408,7 +7496,7 @@ skip326:
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   Y14, Y0, (R9)
 	CMPQ         DI, $+5
-	JLE          rows328
+	JLE          rows400
 	MOVQ         40(BX), R9
 	SARQ         $0x20, R9
 	LEAQ         (SI)(R9*4), R9
@@ -5417,18 +7505,18 @@ skip326:
 	VPCMPGTD     constants<>+0(SB), Y0, Y0
 	VMASKMOVPS   Y15, Y0, (R9)
 
-rows328:
-done325:
-done313:
+rows400:
+done397:
+done385:
 	MOVQ 184(AX), SI
 	LEAQ (BX)(SI*8), BX
 	CMPQ BX, 176(AX)
-	JLT  loop166
+	JLT  loop202
 	MOVQ CX, 152(AX)
 	VZEROUPPER
 	RET
 
-next165:
+next201:
 	VZEROUPPER
 	RET
 

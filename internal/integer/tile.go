@@ -96,7 +96,7 @@ func activeSet(dotsBytes bool) set {
 	switch {
 	case s.isa >= isa.AVX512:
 		s.lanes, s.width, s.height = 16, maxWidth, 6
-	case s.isa == isa.AVX2:
+	case s.isa >= isa.AVX2:
 		s.lanes, s.height = 8, 6
 	case s.isa == isa.NEON:
 		s.height = 5

@@ -12,7 +12,8 @@ import (
 	"github.com/runnel-ml/runnel/internal/errs"
 )
 
-// An ISA is a level of vector instructions. Each x86 level includes those before it.
+// An ISA is a level of vector instructions. Each x86 level includes those before it, except that
+// most CPUs with AVX-512 lack AVXVNNI.
 type ISA uint8
 
 // The levels.
@@ -20,11 +21,12 @@ const (
 	Generic    ISA = iota // plain Go
 	NEON                  // every arm64
 	AVX2                  // with FMA and BMI2
+	AVXVNNI               // adds int8 dot products of 256 bits
 	AVX512                // F, BW, DQ and VL
 	AVX512VNNI            // adds int8 dot products
 )
 
-var names = []string{"generic", "neon", "avx2", "avx512", "avx512vnni"}
+var names = []string{"generic", "neon", "avx2", "avxvnni", "avx512", "avx512vnni"}
 
 func (i ISA) String() string { return names[i] }
 
@@ -36,7 +38,7 @@ func Active() ISA { return active }
 // DotsBytes reports whether the level in use can add four products of bytes in one instruction.
 // Most arm64 CPUs since 2018 can.
 func DotsBytes() bool {
-	return active == AVX512VNNI || active == NEON && cpuid.CPU.Supports(cpuid.ASIMDDP)
+	return active == AVXVNNI || active == AVX512VNNI || active == NEON && cpuid.CPU.Supports(cpuid.ASIMDDP)
 }
 
 // Err reports a RUNNEL_ISA that names no level.
@@ -60,18 +62,18 @@ func supported() []ISA {
 	if runtime.GOARCH == "arm64" {
 		return append(levels, NEON)
 	}
-	if runtime.GOARCH != "amd64" {
+	has := cpuid.CPU.Supports
+	if runtime.GOARCH != "amd64" || !has(cpuid.AVX2, cpuid.FMA3, cpuid.BMI2) {
 		return levels
 	}
-	for i, needs := range [][]cpuid.FeatureID{
-		{cpuid.AVX2, cpuid.FMA3, cpuid.BMI2},
-		{cpuid.AVX512F, cpuid.AVX512BW, cpuid.AVX512DQ, cpuid.AVX512VL},
-		{cpuid.AVX512VNNI},
-	} {
-		if !cpuid.CPU.Supports(needs...) {
-			break
-		}
-		levels = append(levels, AVX2+ISA(i))
+	if levels = append(levels, AVX2); has(cpuid.AVXVNNI) {
+		levels = append(levels, AVXVNNI)
+	}
+	if !has(cpuid.AVX512F, cpuid.AVX512BW, cpuid.AVX512DQ, cpuid.AVX512VL) {
+		return levels
+	}
+	if levels = append(levels, AVX512); has(cpuid.AVX512VNNI) {
+		levels = append(levels, AVX512VNNI)
 	}
 	return levels
 }

@@ -17,6 +17,8 @@ func TestChoose(t *testing.T) {
 		{"", skylake, AVX512},
 		{"avx512vnni", skylake, AVX512},
 		{"avx2", skylake, AVX2},
+		{"avxvnni", skylake, AVX2},
+		{"avx512", []ISA{Generic, AVX2, AVXVNNI}, AVXVNNI},
 		{"neon", skylake, Generic},
 		{"generic", arm, Generic},
 		{"avx2", arm, NEON},

@@ -128,11 +128,8 @@ func (t *byteTile) accumulate() {
 			})
 		}}
 	}
-	methods := []branch{method(dotWidened, t.productTap), method(dotShorts, t.productTap), method(perChannel, t.channelTap)}
-	if t.Target != vec.AVX2 {
-		methods = slices.Insert(methods, 0, method(dotBytes, t.productTap))
-	}
-	t.choose("method", append(methods, method(addTerms, t.termTap))...)
+	t.choose("method", method(dotBytes, t.productTap), method(dotWidened, t.productTap), method(dotShorts, t.productTap),
+		method(perChannel, t.channelTap), method(addTerms, t.termTap))
 }
 
 // termTap adds a term, or subtracts it if its weight is negative.

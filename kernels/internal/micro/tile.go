@@ -80,7 +80,7 @@ func Active() Set {
 	switch level := isa.Active(); {
 	case level >= isa.AVX512:
 		return Set{isa.AVX512, 16, 64, 6}
-	case level == isa.AVX2:
+	case level >= isa.AVX2:
 		return Set{isa.AVX2, 8, 16, 6}
 	case level == isa.NEON:
 		return Set{isa.NEON, 4, 16, 5}

@@ -1,6 +1,9 @@
 package vec
 
 import (
+	"fmt"
+
+	"github.com/mmcloughlin/avo/ir"
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 	"github.com/mmcloughlin/avo/x86"
@@ -61,7 +64,9 @@ func (m *amd64) StoreBytes(dst Addr, src ...V) {
 func (m *amd64) LoadSomeBytes(dst V, src Addr, n R) {
 	m.k.Scope(func() {
 		if m.k.Target == AVX512 {
-			m.emit(x86.VPMOVZXBD_Z, src, m.Tail(n, 0), dst)
+			// Bochs, which the tests run on, faults on the masked bytes of a load that widens.
+			m.emit(x86.VMOVDQU8_Z, src, m.Tail(n, 0), sized(dst, reg.S128))
+			m.emit(x86.VPMOVZXBD, sized(dst, reg.S128), dst)
 			return
 		}
 		bytes, left := m.k.Copy(0), m.k.Copy(n)
@@ -95,8 +100,22 @@ func low8(r R) reg.Register { return generalAMD64[r.n].(reg.GP).As8() }
 
 func (m *amd64) DotBytes(sums []V, x Operand, w []V) {
 	for i, sum := range sums {
-		m.emit(x86.VPDPBUSD, w[i], x, sum)
+		if m.k.Target == AVX512 {
+			m.emit(x86.VPDPBUSD, w[i], x, sum)
+		} else {
+			m.dotBytesVEX(sum, x.(V), w[i])
+		}
 	}
+}
+
+// dotBytesVEX spells out AVX-VNNI's VPDPBUSD, since Go's assembler has only AVX-512's encoding.
+func (m *amd64) dotBytesVEX(sum, x, w V) {
+	const prefix, opcodeMap, wide66, opcode = 0xc4, 0b00010, 0b101, 0x50
+	high := ^(sum.n>>3<<2 | w.n>>3) & 7
+	rest := high<<5 | opcodeMap | (^x.n&15<<3|wide66)<<8 | opcode<<16 | (0b11<<6|sum.n&7<<3|w.n&7)<<24
+	m.Comment(fmt.Sprintf("VPDPBUSD Y%d, Y%d, Y%d", w.n, x.n, sum.n))
+	m.fn.AddInstruction(&ir.Instruction{Opcode: "BYTE", Operands: []operand.Op{operand.U8(prefix)}})
+	m.fn.AddInstruction(&ir.Instruction{Opcode: "LONG", Operands: []operand.Op{operand.U32(rest)}})
 }
 
 // DotShorts lets the last product replace x, so that it need not wait for a register.

@@ -14,7 +14,7 @@ type ByteMachine interface {
 	StoreSomeBytes(dst Addr, src V, n R)
 
 	// DotBytes adds to each lane of sums[i] the four products of its bytes in x and in w[i]. Those of
-	// w are signed. Those of x are unsigned on x86, which needs VNNI, and signed on NEON, which needs
+	// w are signed. Those of x are unsigned on x86, which needs VNNI of the vector's width, and signed on NEON, which needs
 	// its dot product extension and wants x to be a Lane. An x that is a V may be destroyed.
 	DotBytes(sums []V, x Operand, w []V)
 	// DotShorts is DotBytes for two signed products of 16 bits, and needs no extension. On NEON, x is
