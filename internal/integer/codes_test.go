@@ -16,7 +16,7 @@ import (
 func onEveryPath(t *testing.T, n int, compute func(dst []byte)) (first []byte) {
 	t.Helper()
 	for _, level := range isa.Usable() {
-		dst, restore := fenced(t, n), isa.Use(level)
+		dst, restore := junk(t, n, isatest.End), isa.Use(level)
 		compute(dst)
 		if restore(); level == isa.Generic {
 			first = dst
@@ -32,7 +32,7 @@ var lengths = []int{0, 1, 15, 16, 17, 64, 301}
 func TestEncodeAndDecode(t *testing.T) {
 	c := Coding{0.011, 131}
 	for _, n := range lengths {
-		x := isatest.Random(1, n)
+		x := isatest.Guarded(t, isatest.Random(1, n), isatest.End)
 		codes := onEveryPath(t, n, func(dst []byte) { c.Encode(dst, x) })
 		back := onEveryPath(t, 4*n, func(dst []byte) { c.Decode(mem.Cast[float32](dst), codes) })
 		for i := range n {
@@ -56,7 +56,7 @@ func TestSum(t *testing.T) {
 	a, b, out := Coding{0.02, 100}, Coding{0.013, 3}, Coding{0.025, 60}
 	for _, bounds := range someBounds {
 		for _, n := range lengths {
-			x, y := randomBytes(r, n), randomBytes(r, n)
+			x, y := isatest.Guarded(t, randomBytes(r, n), isatest.End), isatest.Guarded(t, randomBytes(r, n), isatest.End)
 			got := onEveryPath(t, n, func(dst []byte) { NewSum(out, a, b, bounds).Add(dst, x, y) })
 			for i := range n {
 				wantNearest(t, out, got, i, min(max(number(a, x, i)+number(b, y, i), bounds.Lo), bounds.Hi))
@@ -72,7 +72,7 @@ func TestPool(t *testing.T) {
 		for i := range 4 {
 			l := Pool{[2]int{c.window, c.window}, [2]int{c.stride, c.stride}, c.channels, i%2 == 0, in, []Coding{in, {0.013, 31}}[i/2]}
 			out := (side+2*c.pad-c.window)/c.stride + 1
-			src := randomBytes(r, batch*side*side*c.channels)
+			src := isatest.Guarded(t, randomBytes(r, batch*side*side*c.channels), []isatest.Edge{isatest.Start, isatest.End}[i/2])
 			run, err := l.Plan(Shape{batch, [2]int{side, side}, [2]int{out, out}, [2]int{c.pad, c.pad}, 0})
 			if err != nil {
 				t.Fatal(err)

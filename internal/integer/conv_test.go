@@ -94,19 +94,13 @@ func wantNearest(t *testing.T, c Coding, data []byte, i int, want float64) {
 	}
 }
 
-// fenced returns n bytes between guards, aligned for floats, which are checked when the test ends.
-func fenced(t testing.TB, n int) []byte {
-	const width, guard = 68, 0xa5
-	all := bytes.Repeat([]byte{guard}, n+2*width)
-	t.Cleanup(func() {
-		if bytes.Count(all[:width], []byte{guard})+bytes.Count(all[width+n:], []byte{guard}) != 2*width {
-			t.Errorf("wrote outside a slice of %d bytes", n)
-		}
-	})
-	return all[width:][:n:n]
+// junk returns n bytes that no kernel should count on, against an unmapped page.
+func junk(t testing.TB, n int, edge isatest.Edge) []byte {
+	return isatest.Guarded(t, bytes.Repeat([]byte{0xa5}, n), edge)
 }
 
-func (l *layer) plan(t testing.TB, s set, threads int) (*Plan, Operands) {
+// plan puts one edge of everything that the kernels read or write against an unmapped page.
+func (l *layer) plan(t testing.TB, s set, threads int, edge isatest.Edge) (*Plan, Operands) {
 	t.Helper()
 	c, err := newConv(l.filter, l.options, s)
 	if err != nil {
@@ -118,7 +112,13 @@ func (l *layer) plan(t testing.TB, s set, threads int) (*Plan, Operands) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return p, Operands{fenced(t, l.outputs()*l.options.Output.Size()), l.src, l.residual, fenced(t, p.Scratch())}
+	outermost := &c.panels[int(edge)*(len(c.panels)-1)]
+	outermost.weights, c.offsets = isatest.Guarded(t, outermost.weights, edge), isatest.Guarded(t, c.offsets, edge)
+	c.scales, c.biases = isatest.Guarded(t, c.scales, edge), isatest.Guarded(t, c.biases, edge)
+	return p, Operands{
+		Dst: junk(t, l.outputs()*l.options.Output.Size(), edge), Scratch: junk(t, p.Scratch(), edge),
+		Src: isatest.Guarded(t, l.src, edge), Residual: isatest.Guarded(t, l.residual, edge),
+	}
 }
 
 // run returns the output, having checked that every path and thread count gives the same bytes.
@@ -127,8 +127,8 @@ func (l *layer) run(t *testing.T) (first []byte) {
 	for _, level := range isa.Usable() {
 		restore := isa.Use(level)
 		for _, s := range slices.Compact([]set{activeSet(isa.DotsBytes()), activeSet(false)}) {
-			for threads := 1; threads <= 2; threads++ {
-				p, o := l.plan(t, s, threads)
+			for threads, edge := range map[int]isatest.Edge{1: isatest.End, 2: isatest.Start} {
+				p, o := l.plan(t, s, threads, edge)
 				if p.Run(o); first == nil {
 					first = o.Dst
 				} else if !bytes.Equal(o.Dst, first) {
@@ -197,7 +197,7 @@ func TestEveryTile(t *testing.T) {
 				if (i+height)%2 == 0 {
 					l.in, l.groups = out, out
 				}
-				l.fill(r, outputCodings[i%3], residualCodings[i/3], someBounds[r.IntN(3)]).check(t)
+				t.Run(l.String(), l.fill(r, outputCodings[i%3], residualCodings[i/3], someBounds[r.IntN(3)]).check)
 			}
 		}
 	}
@@ -261,7 +261,7 @@ func TestCurveSeesEachOutputOnce(t *testing.T) {
 func TestRunDoesNotAllocate(t *testing.T) {
 	isatest.Each(t, func(t *testing.T) {
 		l := layer{side: 20, in: 8, out: 24, window: 3, pad: 1}.fill(rand.New(rand.NewPCG(6, 6)), outputCodings[0], nil, Unbounded)
-		p, o := l.plan(t, activeSet(isa.DotsBytes()), 0)
+		p, o := l.plan(t, activeSet(isa.DotsBytes()), 0, isatest.Start)
 		if n := testing.AllocsPerRun(5, func() { p.Run(o) }); n > 0 {
 			t.Errorf("got %v allocations", n)
 		}
@@ -286,21 +286,11 @@ func BenchmarkConv(b *testing.B) {
 	} {
 		l := l.fill(r, outputCodings[0], nil, Unbounded)
 		b.Run(l.String(), func(b *testing.B) {
-			p, o := l.plan(b, activeSet(isa.DotsBytes()), 0)
-			o.Dst, o.Scratch = aligned(b, len(o.Dst)), aligned(b, len(o.Scratch))
+			p, o := l.plan(b, activeSet(isa.DotsBytes()), 0, isatest.Start)
 			for b.Loop() {
 				p.Run(o)
 			}
 			b.ReportMetric(float64(p.Operations())*float64(b.N)/float64(b.Elapsed()), "GOP/s")
 		})
 	}
-}
-
-func aligned(b *testing.B, n int) []byte {
-	block, err := mem.Alloc(n)
-	if err != nil {
-		b.Fatal(err)
-	}
-	b.Cleanup(block.Free)
-	return block.Bytes
 }

@@ -1,0 +1,27 @@
+package isatest
+
+import (
+	"testing"
+
+	"github.com/runnel-ml/runnel/internal/mem"
+)
+
+// An Edge is one end of a slice.
+type Edge int
+
+// The edges.
+const (
+	Start Edge = iota
+	End
+)
+
+// Guarded returns a copy of x with an unmapped page at one edge, so that a kernel which
+// reads or writes past that edge crashes the test. The copy lasts until the test ends.
+func Guarded[T int8 | uint8 | int32 | float32](t testing.TB, x []T, edge Edge) []T {
+	t.Helper()
+	room := mem.Cast[T](guarded(t, len(mem.Cast[byte](x))))
+	if edge == End {
+		room = room[len(room)-len(x):]
+	}
+	return append(room[:0:len(x)], x...)
+}
