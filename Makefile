@@ -2,12 +2,12 @@
 
 SHARED  ?= ../shared
 PYTHON  ?= python3
-KERNELS := ./internal/simd/... ./kernels/...
+KERNELS := ./internal/simd/... ./kernels/... ./internal/integer
 LINTER  := build/bin/golangci-lint
 LINTENV := build/lint-venv
 
 .DELETE_ON_ERROR:
-.PHONY: transformer bench-peers help test race test-paths cross lint generate check-generated fixtures conformance differential resnet50 agreement
+.PHONY: transformer bench-peers bench-int8 accuracy help test race test-paths cross lint generate check-generated fixtures conformance differential resnet50 agreement
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -23,6 +23,7 @@ test-paths: ## Test the kernels on every CPU path, from x86-64 Linux with qemu-u
 	RUNNEL_ISA=avx2 go test $(KERNELS) .
 	CGO_ENABLED=0 go test -short -exec $(abspath $(SHARED)/tools/avx512-exec) $(KERNELS)
 	CGO_ENABLED=0 GOARCH=arm64 go test -short -exec qemu-aarch64-static $(KERNELS) .
+	CGO_ENABLED=0 GOARCH=arm64 go test -short -exec 'qemu-aarch64-static -cpu cortex-a53' ./internal/integer # no dot product
 
 cross: ## Build a small program for every platform, and check that on Linux it is static and, stripped, under 12 MB
 	.ci/cross
@@ -51,6 +52,7 @@ fixtures: .venv/installed ## Record TensorFlow's answers in testdata/, for all f
 
 conformance: ## Run the conformance cases in SHARED
 	.ci/conformance $(SHARED)/conformance
+	.ci/compiled $(SHARED)/conformance
 
 differential: build/differential/made ## Compare with TensorFlow on 2,000 random graphs
 	go test -count 1 -timeout 1h -run TestFixtures . -fixtures build/differential
@@ -74,8 +76,15 @@ RACED = $(sort $(foreach model,$(RACE),build/zoo/$(firstword $(subst :, ,$(model
 bench-peers: .venv/peers $(RACED) ## Time TensorFlow, ONNX Runtime, OpenVINO and runnel on the models in RACE
 	go build -o build/bin/peerworker ./internal/cmd/peerworker
 	.venv/bin/python -m tools.peers build/bin/peerworker $(addprefix build/zoo/,$(RACE)) --chart $(CHART)
+	$(if $(INT8),$(MAKE) bench-int8)
 
-CHART = $(if $(filter file,$(origin RACE)),docs/speed.svg,build/speed.svg)
+INT8 = $(filter ResNet50 MobileNetV2 Encoder,$(RACE))
+
+bench-int8: .venv/peers $(INT8:%=build/zoo/%/saved_model.pb) ## Time just int8, with which bench-peers ends
+	go build -o build/bin/ ./cmd/runnel ./internal/cmd/peerworker
+	.venv/bin/python -m tools.peers.int8 build/bin/runnel build/bin/peerworker $(INT8:%=build/zoo/%)
+
+CHART = $(if $(RUNNEL_ISA)$(filter-out file,$(origin RACE)),build/speed.svg,docs/speed.svg)
 
 build/zoo/%/saved_model.pb: | .venv/installed
 	.venv/bin/python -B $(SHARED)/conformance/zoo.py build/zoo $*
@@ -94,6 +103,9 @@ build/resnet50/assets.extra/labels.txt: tools/resnet50.py | .venv/installed
 
 agreement: build/resnet50-answers/scores.npy ## Compare that model's top class with TensorFlow's on SHARED/photos
 	go run ./internal/cmd/agreement build/resnet50 $(<D)
+
+accuracy: build/resnet50/assets.extra/labels.txt ## Check what int8 costs that model in top-1, on SHARED/photos
+	go run ./internal/cmd/accuracy build/resnet50 $(SHARED)/photos
 
 build/resnet50-answers/scores.npy: build/resnet50/assets.extra/labels.txt tools/answers.py | .venv/installed
 	.venv/bin/python -m tools.answers build/resnet50 $(SHARED)/photos $(@D)

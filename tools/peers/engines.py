@@ -49,8 +49,6 @@ def onnx_runtime(threads: int) -> Loader:
 
 def open_vino(threads: int) -> Loader:
     """Import OpenVINO. It gets a static shape, which is its fastest case."""
-    # Without its telemetry package it reports nothing.
-    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino
 
     def load(path: str, x: np.ndarray) -> Call:

@@ -61,6 +61,21 @@ class Worker:
         self.result.peak_bytes = 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
 
 
+def program(engine: str, worker: Path, scratch: Path) -> list[str | Path]:
+    """Return the start of an engine's command. RUNNEL_ISA=avx2 holds the peers to AVX2 as well."""
+    if engine == RUNNEL:
+        return [worker]
+    peer: list[str | Path] = [sys.executable, "-m", "tools.peers.engines", engine]
+    cap, library = os.environ.get("RUNNEL_ISA"), scratch / "avx2.so"
+    if not cap:
+        return peer
+    if cap != "avx2":
+        sys.exit(f"RUNNEL_ISA is {cap}, and the peers can be held only to avx2")
+    if not library.exists():
+        subprocess.run(["cc", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("avx2.c")], check=True)
+    return ["env", f"LD_PRELOAD={library}", *peer]
+
+
 def as_onnx(model: Path) -> Path:
     """Convert a model, unless that is done."""
     path = model.with_suffix(".onnx")
@@ -107,9 +122,8 @@ def race(worker: Path, model: Path, batch: int, threads: int, rounds: int, secon
         np.save(folder / "x.npy", x)
         workers = []
         for name, path in paths.items():
-            program = [str(worker)] if name == RUNNEL else [sys.executable, "-m", "tools.peers.engines", name]
-            arguments = [path, folder / "x.npy", folder / f"{name}.npy", threads]
-            workers.append(Worker(name, [*program, *map(str, arguments)], folder / f"{name}.log", stack))
+            command = [*program(name, worker, folder), path, folder / "x.npy", folder / f"{name}.npy", threads]
+            workers.append(Worker(name, [*map(str, command)], folder / f"{name}.log", stack))
             check(name, np.load(folder / f"{name}.npy"), np.load(folder / "TensorFlow.npy"))
         for _ in range(rounds):
             for w in workers:
