@@ -97,7 +97,12 @@ def sample(converted: Path, batch: int) -> np.ndarray:
     rng = np.random.default_rng(0)
     if spec.elem_type == onnx.TensorProto.INT32:
         return rng.integers(0, 1000, shape, dtype=np.int32)
-    return (rng.uniform(0, 255, shape) if len(shape) == 4 else rng.standard_normal(shape)).astype(np.float32)
+    if len(shape) < 4:
+        return rng.standard_normal(shape, dtype=np.float32)
+    # Smooth like a photo. On white noise some seeded networks blow up, and no two engines agree.
+    down, across = (np.maximum(0, 1 - np.abs(np.linspace(0, 7, n)[:, None] - np.arange(8))) for n in shape[1:3])
+    coarse = rng.uniform(0, 255, (batch, 8, 8, shape[3]))
+    return np.einsum("yi,xj,bijc->byxc", down, across, coarse, optimize=True).astype(np.float32, order="C")
 
 
 def check(name: str, got: np.ndarray, want: np.ndarray) -> None:
