@@ -47,6 +47,9 @@ func TestImportsRunOneWay(t *testing.T) {
 		}
 		pkg, _ := build.ImportDir(folder, 0) // a folder with no Go files has no imports
 		for _, imported := range pkg.Imports {
+			if strings.HasPrefix(imported, "testing/") {
+				t.Errorf("%s imports %s, which belongs in tests", folder, imported)
+			}
 			if rest, ours := strings.CutPrefix(imported, module); ours {
 				if checked++; layerOf(path.Clean("."+rest)) > layerOf(folder) {
 					t.Errorf("%s imports %s, which is in a later layer", folder, imported)

@@ -15,6 +15,9 @@ import (
 
 // assets reads the model's two folders of assets, and any other file of its own that a graph names.
 func assets(l *engine.Lowered) (map[string][]byte, error) {
+	if l.Saved.Compiled != nil {
+		return l.Saved.Compiled.Files, nil
+	}
 	roots := []string{"assets", "assets.extra"}
 	for _, g := range append(slices.Collect(maps.Values(l.Graphs)), l.Init) {
 		if g != nil {

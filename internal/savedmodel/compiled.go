@@ -3,7 +3,6 @@ package savedmodel
 import (
 	"errors"
 	"io/fs"
-	"testing/fstest"
 
 	"github.com/runnel-ml/runnel/internal/compiled"
 	"github.com/runnel-ml/runnel/internal/errs"
@@ -22,11 +21,7 @@ func (m *Model) openCompiled(dir fs.FS, name string, opts Options) (err error) {
 	if len(opts.Tags) > 0 && len(m.Tags) > 0 && !sameTags(opts.Tags, m.Tags) {
 		return errors.Join(errs.Modelf("%s was compiled with the tags %q, not %q", name, m.Tags, opts.Tags), m.Close())
 	}
-	files := fstest.MapFS{}
-	for name, data := range m.Compiled.Files {
-		files[name] = &fstest.MapFile{Data: data}
-	}
-	m.Files, m.Signatures = files, map[string]*Signature{}
+	m.Files, m.Signatures = embedded(m.Compiled.Files), map[string]*Signature{}
 	for _, s := range m.Compiled.Signatures {
 		signature := &Signature{Name: s.Name, Method: s.Method, Inputs: infos(s.Inputs), Outputs: infos(s.Outputs), stored: s.Graph}
 		if s.Graph == nil {
