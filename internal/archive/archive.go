@@ -135,7 +135,12 @@ func (a *FS) add(h *header, in *stream) error {
 		if err != nil || same.IsDir() {
 			return errs.Modelf("it is a hard link to %q, which is no earlier file of the archive", h.target)
 		}
+		// It counts as a copy, which is what Extract makes of it.
+		if err := in.expect(same.size); err != nil {
+			return err
+		}
 		e.offset, e.size = same.offset, same.size
+		in.read += same.size
 	default:
 		return errs.Modelf("it has the tar type %q, want a file, folder or link; pack it without --sparse and without devices or pipes", h.kind)
 	}

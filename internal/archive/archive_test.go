@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -100,6 +101,16 @@ func TestLinksStayInside(t *testing.T) {
 	}
 }
 
+func TestExtractLeavesOutLinksThatLeave(t *testing.T) {
+	a, folder := must(open(t, pack(tar.FormatPAX, "v/x=1", "latest->v", "v/up->../..", "twice->v/up", "abs->"+t.TempDir()))), t.TempDir()
+	if got := fmt.Sprint(must(a.Extract(folder))); got != "[abs twice v/up]" {
+		t.Errorf("left out %s", got)
+	}
+	if got := fmt.Sprint(must(fs.Glob(os.DirFS(folder), "*")), must(fs.Glob(os.DirFS(folder), "*/*"))); got != "[latest v] [latest/x v/x]" {
+		t.Errorf("extracted %s", got)
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	temporary := t.TempDir()
 	t.Setenv("TMPDIR", temporary)
@@ -132,6 +143,7 @@ func TestRefusals(t *testing.T) {
 		{headerOnly(tar.Header{Name: "a", Size: 2 << 30}), errs.ErrLimit, "more than 1024 MiB"},
 		{headerOnly(tar.Header{Name: "a", Size: 1 << 62, Format: tar.FormatGNU}), errs.ErrLimit, "more than 1024 MiB"},
 		{headerOnly(tar.Header{Name: "a", Size: 1 << 62, Format: tar.FormatPAX}), errs.ErrLimit, "more than 1024 MiB"},
+		{pack(tar.FormatPAX, append([]string{"a=" + strings.Repeat("x", 1<<20)}, slices.Repeat([]string{"b=>a"}, 1024)...)...), errs.ErrLimit, "more than 1024 MiB"},
 		{pack(tar.FormatPAX, strings.Repeat("a/", maxPath)), errs.ErrLimit, "longer than"},
 		{pack(tar.FormatGNU, crowd...), errs.ErrLimit, "250000 members"},
 	} {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -135,4 +136,23 @@ func (f *file) ReadDir(n int) ([]fs.DirEntry, error) {
 	listed := f.unlisted[:n:n]
 	f.unlisted = f.unlisted[n:]
 	return listed, nil
+}
+
+// Extract copies the archive into an empty folder. It leaves out the symbolic links that lead to nothing
+// inside the archive, and returns their names.
+func (a *FS) Extract(folder string) (omitted []string, err error) {
+	err = fs.WalkDir(a, ".", func(name string, _ fs.DirEntry, err error) error {
+		if _, broken := a.find("stat", name, true); broken != nil {
+			omitted = append(omitted, name)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range omitted {
+		link, _ := a.find("lstat", name, false) // the walk found it
+		delete(link.parent.children, link.name)
+	}
+	return omitted, os.CopyFS(folder, a)
 }

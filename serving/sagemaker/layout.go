@@ -35,8 +35,12 @@ func (s *Server) unpack(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	var omitted []string
 	if s.unpacked, err = os.MkdirTemp("", "runnel-model-"); err == nil {
-		err = os.CopyFS(s.unpacked, files)
+		omitted, err = files.Extract(s.unpacked)
+	}
+	for _, link := range omitted {
+		s.log.Warn("a symbolic link is left out, since it leads to nothing inside the archive", "link", link)
 	}
 	return s.unpacked, errors.Join(err, files.Close())
 }
