@@ -67,7 +67,7 @@ func ReadBatching(path string) (*Batching, error) {
 		MaxRows:   positive("max_batch_size", c.MaxBatchSize),
 		MaxQueued: positive("max_enqueued_batches", c.MaxEnqueuedBatches),
 		Threads:   positive("num_batch_threads", c.NumBatchThreads),
-		Timeout:   time.Duration(c.BatchTimeoutMicros.GetValue()) * time.Microsecond,
+		Timeout:   time.Duration(max(-1, min(c.BatchTimeoutMicros.GetValue(), math.MaxInt32))) * time.Microsecond,
 	}
 	if c.EnableLargeBatchSplitting.GetValue() && c.MaxExecutionBatchSize != nil {
 		b.MaxRequestRows, b.MaxRows = cmp.Or(b.MaxRows, defaultBatchRows), positive("max_execution_batch_size", c.MaxExecutionBatchSize)

@@ -1,6 +1,7 @@
 package serving_test
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/runnel-ml/runnel"
 	"github.com/runnel-ml/runnel/serving"
 )
 
@@ -77,4 +79,24 @@ func TestOnlyIndependentRowsAreBatched(t *testing.T) {
 	if text := log.String(); strings.Count(text, "runs unbatched") != 1 || !strings.Contains(text, `independent" model=m version=2 signature=centre`) {
 		t.Errorf("got the log\n%s", text)
 	}
+}
+
+func FuzzConfigFiles(f *testing.F) {
+	f.Add(`model_config_list { config { name: "a" base_path: "/a" model_version_policy { latest { num_versions: 4294967295 } } version_labels { key: "k" value: -1 } } }`)
+	f.Add(`max_batch_size { value: 9223372036854775807 } batch_timeout_micros { value: 9223372036854775807 } max_enqueued_batches { value: 3 }`)
+	f.Add("\xff\xfe#\x00")
+	path := filepath.Join(f.TempDir(), "config")
+	f.Fuzz(func(t *testing.T, text string) {
+		check(os.WriteFile(path, []byte(text), 0o600))
+		_, modelsErr := serving.ReadModels(path)
+		batching, batchingErr := serving.ReadBatching(path)
+		for _, err := range []error{modelsErr, batchingErr} {
+			if err != nil && (!errors.Is(err, runnel.ErrInvalidInput) || !strings.Contains(err.Error(), path)) {
+				t.Errorf("%v does not blame the file", err)
+			}
+		}
+		if batchingErr == nil {
+			start(t, serving.Config{Batching: batching})
+		}
+	})
 }

@@ -141,9 +141,10 @@ func (s *Server) predictBody(ctx context.Context, r *http.Request, target Target
 	}
 	defer c.end()
 	tensors, err := decode(body, c.inputs())
-	if err == nil {
-		tensors, err = c.predict(ctx, tensors)
+	if err != nil {
+		return 0, nil, rest.Undecodable(err)
 	}
+	tensors, err = c.predict(ctx, tensors)
 	return request.Form, tensors, err
 }
 
@@ -165,11 +166,11 @@ func (s *Server) decoder(ctx context.Context, r *http.Request, model string) res
 func (s *Server) examplesJSON(ctx context.Context, to route, body []byte) ([]byte, error) {
 	signature, input, err := tfjson.ParseExamples(body)
 	if err != nil {
-		return nil, err
+		return nil, rest.Undecodable(err)
 	}
 	examples, err := input.Tensor(s.config.MaxRequestBytes)
 	if err != nil {
-		return nil, err
+		return nil, rest.Undecodable(err)
 	}
 	to.Signature = signature
 	c, err := s.begin(to.Target)

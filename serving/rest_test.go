@@ -11,6 +11,8 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -94,7 +96,7 @@ func TestLimits(t *testing.T) {
 	expect(t, server, "POST m:predict "+zipped(large[:1000]), "200 [4.0]", gzip)
 	expect(t, server, "POST m:predict "+zipped(large), "413", gzip)
 	expect(t, server, "POST m:predict "+large[:1000], "400 gzip: invalid header", gzip)
-	expect(t, server, `POST m:regress {"context": {"a": "`+strings.Repeat("a", 400)+`"}, "examples": [{}, {}, {}]}`, "429 too large")
+	expect(t, server, `POST m:regress {"context": {"a": "`+strings.Repeat("a", 400)+`"}, "examples": [{}, {}, {}]}`, "413 a context of")
 
 	hasty := start(t, serving.Config{Timeout: 10 * time.Millisecond}, line(t))
 	expect(t, hasty, `POST m:predict {"signature_name": "spin", "inputs": 9000000000000000000}`, "504 deadline exceeded")
@@ -205,8 +207,22 @@ func TestMetrics(t *testing.T) {
 		`:tensorflow:serving:request_latency_count{API="predict",entrypoint="REST",model_name="m"} 1`,
 		`:tensorflow:serving:runtime_latency_count{API="Predict",model_name="m",runtime="TF1"} 1`,
 		`:tensorflow:serving:batching_session:processed_batch_size_sum 3`,
+		`:tensorflow:serving:batching_session:input_batch_size_sum 3`,
 		`status="success"} 1`,
 	} {
 		expect(t, promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), "GET /", "200 "+series)
 	}
+}
+
+func FuzzREST(f *testing.F) {
+	f.Add("predict", `{"signature_name": "embed", "instances": [{"ids": [1, 2], "scale": 2}]}`)
+	f.Add("predict", `{"inputs": {"x": [[1.5e3], [NaN]]}}`)
+	f.Add("classify", `{"signature_name": "classify", "context": {"shift": [1], "s": {"b64": "aGk="}}, "examples": [{"x": 1.0}]}`)
+	f.Add("regress", `{"signature_name": "regress", "examples": [{"x": [2.0], "on": true}]}`)
+	server := start(f, serving.Config{Timeout: 50 * time.Millisecond, Batching: new(serving.Batching)}, line(f))
+	f.Fuzz(func(t *testing.T, verb, body string) {
+		if got := ask(server, "POST m:"+url.PathEscape(verb)+" "+body); !slices.Contains([]string{"200", "400", "504"}, got[:3]) {
+			t.Errorf("got %s", got)
+		}
+	})
 }

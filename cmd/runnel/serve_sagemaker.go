@@ -147,7 +147,12 @@ func (e *environment) batching(maxCalls int) *serving.Batching {
 // localPorts returns the flags for TensorFlow Serving's own ports. Unless flags ask for them, they are for scripts alone.
 func (e *environment) localPorts(f serveFlags, given func(flag string) bool) *serveFlags {
 	if given("port") || given("rest_api_port") {
-		f.restPort = cmp.Or(f.restPort, 8501)
+		if !given("port") {
+			f.port = f.vacant(9000)
+		}
+		if f.restPort == 0 { // scripts need it
+			f.restPort = f.vacant(8501)
+		}
 		return &f
 	}
 	f.host, f.grpcTLS, f.restTLS = "127.0.0.1", nil, nil

@@ -130,6 +130,7 @@ func TestRecords(t *testing.T) {
 		{numbers, "1,2\n,\n3,4", `!line 2, column 1: got ""`},
 		{numbers, "1\n\"\"\n3", `!line 2, column 1: got ""`},
 		{numbers, " \n", "!empty"},
+		{numbers, "1,1e39", `!line 1, column 2: got "1e39"`},
 		{[]runnel.TensorSpec{spec("x", tensor.Int32, -1, 2, 2)}, "1,2,3,4", "int32[1,2,2][1 2 3 4]"},
 		{text, "text\negg; ham\n007\n5\" nail\n\"\"", `string[5]["text" "egg; ham" "007" "5\" nail" ""]`},
 		{text, `a, b,"c,""d""",`, `string[1,4]["a" " b" "c,\"d\"" ""]`},

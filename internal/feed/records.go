@@ -12,6 +12,12 @@ import (
 	"github.com/runnel-ml/runnel/tensor"
 )
 
+// A line or a cell takes many times its bytes in memory, so a limit on the body's size is not enough.
+const (
+	maxRecords = 1 << 22
+	maxCells   = 1 << 26
+)
+
 // Records reads the CSV body of a SageMaker request. Its client pairs answers with lines, so unlike [CSV] it takes
 // every line that is not blank as an instance: a scalar if it has one column, and otherwise a list.
 // Only a signature with several inputs has a header, to name them.
@@ -54,6 +60,10 @@ func Records(body []byte, inputs []runnel.TensorSpec) (runnel.Tensors, error) {
 
 // readRecords trims lines but not cells, and takes a quote inside a cell as text.
 func readRecords(text []byte, delimiter rune) ([]row, error) {
+	lines := bytes.Count(text, []byte("\n"))
+	if lines > maxRecords || lines+bytes.Count(text, []byte(string(delimiter))) > maxCells {
+		return nil, errs.Limitf("the table is too large; want at most %d lines and %d cells", maxRecords, maxCells)
+	}
 	trimmed := make([]byte, 0, len(text)+1)
 	for line := range bytes.Lines(text) {
 		trimmed = append(append(trimmed, bytes.TrimSpace(line)...), '\n')

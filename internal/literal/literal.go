@@ -91,7 +91,21 @@ func (b *Builder) Parse(text string) bool {
 		}
 	}
 	x, err := strconv.ParseFloat(text, 64)
-	return err == nil && b.Number(x)
+	return err == nil && !Overflows(b.DType, x) && b.Number(x)
+}
+
+// Overflows reports whether x is finite, but would round to an infinity of dtype.
+func Overflows(dtype tensor.DType, x float64) bool {
+	narrowed := x
+	switch dtype {
+	case tensor.Float32:
+		narrowed = float64(float32(x))
+	case tensor.Float16:
+		narrowed = float64(tensor.ToF16(float32(x)).Float32())
+	case tensor.BFloat16:
+		narrowed = float64(tensor.ToBF16(float32(x)).Float32())
+	}
+	return math.IsInf(narrowed, 0) && !math.IsInf(x, 0)
 }
 
 // Tensor returns the elements in a shape that they must fill. With no dimensions it is a scalar.

@@ -8,9 +8,13 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/pb/servingpb"
 	"github.com/runnel-ml/runnel/tensor"
 )
+
+// maxExamples bounds the memory for a body of empty ones, each of which takes many times its three bytes.
+const maxExamples = 1 << 22
 
 // ParseExamples decodes the body of a classify or regress call.
 func ParseExamples(body []byte) (signature string, _ *servingpb.Examples, err error) {
@@ -31,6 +35,9 @@ func ParseExamples(body []byte) (signature string, _ *servingpb.Examples, err er
 			list.Context, err = s.example()
 		case "examples":
 			err = s.list(func() error {
+				if len(list.Examples) == maxExamples {
+					return errs.Limitf("the request has more than %d examples", maxExamples)
+				}
 				example, err := s.example()
 				list.Examples = append(list.Examples, example)
 				return err

@@ -8,6 +8,7 @@ import (
 	"math/bits"
 	"strconv"
 
+	"github.com/runnel-ml/runnel/internal/literal"
 	"github.com/runnel-ml/runnel/tensor"
 )
 
@@ -111,16 +112,7 @@ func (s *scanner) float(dtype tensor.DType) (float64, error) {
 	if !isNumber(word) && !isNonFinite(word) {
 		return 0, start.unexpected("a number")
 	}
-	narrowed := x
-	switch dtype {
-	case tensor.Float32:
-		narrowed = float64(float32(x))
-	case tensor.Float16:
-		narrowed = float64(tensor.ToF16(float32(x)).Float32())
-	case tensor.BFloat16:
-		narrowed = float64(tensor.ToBF16(float32(x)).Float32())
-	}
-	if math.IsInf(narrowed, 0) && !isNonFinite(word) {
+	if math.IsInf(x, 0) && !isNonFinite(word) || literal.Overflows(dtype, x) {
 		return 0, start.unexpected("a number that fits " + dtype.String())
 	}
 	return x, nil

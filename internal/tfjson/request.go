@@ -2,7 +2,7 @@
 //
 // It goes beyond TensorFlow Serving in taking float16, bfloat16 and uint16, and in letting
 // a request leave out an optional input. It refuses what that would silently drop or wrap.
-// Every error is an ErrInvalidInput or an ErrUnsupported.
+// Every error is an ErrInvalidInput, an ErrUnsupported or an ErrLimit.
 package tfjson
 
 import (
@@ -47,7 +47,7 @@ func Parse(body []byte) (*Request, error) {
 			r.Signature, err = s.quoted()
 			return err
 		case form == 0:
-			others = append(others, key)
+			others = append(others[:min(len(others), 7)], key) // enough for an error
 		case r.Form != 0:
 			return s.errorf("a second set of values, want %s", want)
 		default:
@@ -62,7 +62,7 @@ func Parse(body []byte) (*Request, error) {
 		return nil, err
 	}
 	if r.Form == 0 {
-		return nil, errs.Inputf("got the keys %q, want %s", others[:min(len(others), 8)], want)
+		return nil, errs.Inputf("got the keys %q, want %s", others, want)
 	}
 	s.peek()
 	r.Rest = s.text[s.at:]

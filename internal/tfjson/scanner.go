@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -129,12 +130,20 @@ func (s *scanner) quoted() (text string, err error) {
 				text = string(s.text[s.at+1 : end])
 			} else if err := json.Unmarshal(s.text[s.at:end+1], &text); err != nil {
 				return "", s.errorf("%v", err)
+			} else if wasReplaced(text, s.text[s.at:end]) {
+				return "", s.errorf(`the string is not valid Unicode; send bytes as {"b64": "..."}`)
 			}
 			s.at = end + 1
 			return text, nil
 		}
 	}
 	return "", s.errorf("the string never ends")
+}
+
+// wasReplaced reports whether encoding/json put U+FFFD in place of bad UTF-8 or half a surrogate pair.
+func wasReplaced(decoded string, source []byte) bool {
+	n := strings.Count(decoded, "\uFFFD")
+	return n > 0 && n > bytes.Count(source, []byte("\uFFFD"))+bytes.Count(bytes.ToLower(source), []byte(`\ufffd`))
 }
 
 // word takes a number or a keyword, without checking it.

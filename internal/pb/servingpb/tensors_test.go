@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"google.golang.org/protobuf/encoding/prototext"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/pb"
@@ -62,4 +63,25 @@ func TestBadTensors(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
 	}
+}
+
+func FuzzDecodeTensors(f *testing.F) {
+	words, _ := tensor.New([]string{"a", "bc"})
+	for _, t := range []*tensor.Tensor{words, tensor.Scalar[int8](-1), tensor.Scalar(true), tensor.Scalar[complex64](1i)} {
+		for _, raw := range []bool{false, true} {
+			encoded, _ := proto.Marshal(EncodeTensor(t, raw))
+			f.Add(encoded)
+		}
+	}
+	f.Fuzz(func(t *testing.T, encoded []byte) {
+		const limit = 1 << 16
+		sent := new(pb.Tensor)
+		if proto.Unmarshal(encoded, sent) != nil {
+			return
+		}
+		got, err := DecodeTensors(map[string]*pb.Tensor{"x": sent}, limit)
+		if err == nil && got["x"].Len() > limit || err != nil && !errors.Is(err, errs.ErrInvalidInput) && !errors.Is(err, errs.ErrLimit) {
+			t.Errorf("got %v, %v", got, err)
+		}
+	})
 }

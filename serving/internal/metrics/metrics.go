@@ -22,8 +22,9 @@ const mostStrangers = 100
 type Metrics struct {
 	all []prometheus.Collector
 
-	requests, loads, loadTime, batches    *prometheus.CounterVec
-	latency, runtime, queuing, batchSizes *prometheus.HistogramVec
+	requests, loads, loadTime, batches *prometheus.CounterVec
+	latency, runtime, queuing          *prometheus.HistogramVec
+	batchSizes                         []*prometheus.HistogramVec // before and after padding, of which there is none
 
 	known     func(model string) bool
 	mu        sync.Mutex
@@ -48,7 +49,9 @@ func New(known func(model string) bool) *Metrics {
 	m.latency = histogram("request_latency", "Microseconds that successful requests took.", micros, "model_name", "API", "entrypoint")
 	m.runtime = histogram("runtime_latency", "Microseconds in the model and its queue.", micros, "model_name", "API", "runtime")
 	m.batches = counter(prefix+"batching_session:wrapped_run_count", "Batches that ran.")
-	m.batchSizes = histogram("batching_session:processed_batch_size", "Rows in a batch.", prometheus.ExponentialBuckets(1, 2, 14))
+	for _, name := range []string{"input_batch_size", "processed_batch_size"} {
+		m.batchSizes = append(m.batchSizes, histogram("batching_session:"+name, "Rows in a batch.", prometheus.ExponentialBuckets(1, 2, 14)))
+	}
 	m.queuing = histogram("batching_session:queuing_latency", "Microseconds that requests waited for their batch.",
 		prometheus.ExponentialBuckets(100, 1.2, 52), "thread_pool_name")
 	m.loads = counter(":tensorflow:cc:saved_model:load_attempt_count", "Attempts to load a version.", "model_path", "status")
@@ -110,7 +113,9 @@ func (m *Metrics) Batch(rows int, waits []time.Duration) {
 		return
 	}
 	m.batches.WithLabelValues().Inc()
-	m.batchSizes.WithLabelValues().Observe(float64(rows))
+	for _, sizes := range m.batchSizes {
+		sizes.WithLabelValues().Observe(float64(rows))
+	}
 	queuing := m.queuing.WithLabelValues("batch_threads")
 	for _, wait := range waits {
 		queuing.Observe(microseconds(wait))

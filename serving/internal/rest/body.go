@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -13,11 +14,12 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/runnel-ml/runnel"
+	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/serving/internal/fault"
 )
 
 var (
-	errTooLarge = errors.New("the body is too large")
+	errTooLarge = errs.Limitf("the body is too large")
 	errTooSlow  = errors.New("the body arrives too slowly")
 )
 
@@ -35,6 +37,14 @@ type Decoder = func(body []byte, inputs []runnel.TensorSpec) (runnel.Tensors, er
 
 // DecoderKey is where a front end leaves a Decoder in a request's context.
 type DecoderKey struct{}
+
+// Undecodable marks a limit that was met in decoding a body as the body's size, so that the client does not try again.
+func Undecodable(err error) error {
+	if errors.Is(err, errs.ErrLimit) {
+		return fmt.Errorf("%w: %w", errTooLarge, err)
+	}
+	return err
+}
 
 // allowance is the time that n bytes may take.
 func allowance(n int64) time.Duration { return time.Duration(n) * (time.Second / slowestRate) }
