@@ -4,21 +4,20 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"fmt"
-	"math/rand/v2"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
 	"os"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/runnel-ml/runnel"
-	"github.com/runnel-ml/runnel/internal/literal"
 	"github.com/runnel-ml/runnel/internal/pool"
-	"github.com/runnel-ml/runnel/tensor"
 )
 
 type bench struct {
@@ -29,6 +28,7 @@ type bench struct {
 	duration time.Duration
 	calls    uint
 	profile  bool
+	json     bool
 	trace    string
 }
 
@@ -55,6 +55,7 @@ from 0 to 1, zeros for integers, and empty strings.`,
 	flags.UintVar(&b.calls, "calls", 0, "make exactly `N` timed calls instead")
 	flags.BoolVar(&b.profile, "profile", false, "print each step's time, GFLOP/s and kernel")
 	flags.StringVar(&b.trace, "trace", "", "write a Chrome trace of the steps to `FILE`")
+	flags.BoolVar(&b.json, "json", false, "print JSON instead of tables")
 	return cmd
 }
 
@@ -76,95 +77,36 @@ func (b *bench) run(cmd *cobra.Command, args []string) error {
 	}
 	start := time.Now()
 	return b.model.with(cmd, args[0], files.signature(), options, func(model *runnel.Model, s *runnel.Signature) error {
-		var t table
-		t.linef("signature\t%s", s.Name())
-		t.linef("load\t%s", short(time.Since(start)))
+		r := benchReport{Signature: s.Name(), Load: seconds(time.Since(start)), Threads: pool.Threads(int(b.model.threads))}
 		files.inherit(cmd, model.Preprocessing())
 		in, err := files.tensors(s.Inputs())
 		if err != nil {
 			return err
 		}
-		if err := b.makeUp(&t, in, s.Inputs(), shapes); err != nil {
+		made, err := makeUp(in, s.Inputs(), shapes, int(b.batch))
+		if err != nil {
 			return err
 		}
-		if err := b.measure(cmd.Context(), &t, model, s, in); err != nil {
+		for _, name := range slices.Sorted(maps.Keys(in)) {
+			r.Inputs = append(r.Inputs, benchInput{tensorReport{Name: name, DType: in[name].DType().String(), Shape: in[name].Shape()}, slices.Contains(made, name), in[name].String()})
+		}
+		if err := b.measure(cmd.Context(), &r, model, s, in); err != nil {
 			return err
 		}
-		if err := t.print(cmd.OutOrStdout()); err != nil {
-			return err
-		}
-		return b.report(cmd, model.Profile())
+		profile := model.Profile()
+		return errors.Join(b.print(cmd.OutOrStdout(), r, profile), b.writeTrace(profile))
 	})
-}
-
-func parseShapes(pairs []string) (map[string][]int, error) {
-	shapes := map[string][]int{}
-	for _, pair := range pairs {
-		name, list, ok := strings.Cut(pair, "=")
-		shapes[name] = []int{}
-		for size := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || r == 'x' }) {
-			n, err := strconv.Atoi(size)
-			ok, shapes[name] = ok && err == nil && n >= 0, append(shapes[name], n)
-		}
-		if !ok {
-			return nil, usagef("--shape: got %q, want a name and sizes, such as image=1,224,224,3", pair)
-		}
-	}
-	return shapes, nil
-}
-
-// makeUp adds the inputs that the files did not give.
-func (b *bench) makeUp(t *table, in runnel.Tensors, specs []runnel.TensorSpec, shapes map[string][]int) (err error) {
-	for name := range shapes {
-		if !slices.ContainsFunc(specs, func(spec runnel.TensorSpec) bool { return spec.Name == name }) {
-			return usagef("--shape: no input %q; the signature has %v", name, specs)
-		}
-	}
-	for _, spec := range specs {
-		shape, given := shapes[spec.Name]
-		switch {
-		case in[spec.Name] != nil:
-			t.linef("input\t%s %v", spec.Name, in[spec.Name])
-			continue
-		case given:
-		case spec.Optional:
-			continue
-		case spec.Shape == nil || slices.Contains(spec.Shape[min(1, len(spec.Shape)):], -1):
-			return usagef("input %v has no fixed shape; give one with --shape %s=D1,D2,... or pass a file", spec, spec.Name)
-		default:
-			if shape = spec.Shape; len(shape) > 0 && shape[0] < 0 {
-				shape[0] = int(b.batch)
-			}
-		}
-		if in[spec.Name], err = madeUp(spec.DType, shape); err != nil {
-			return fmt.Errorf("input %q: %w", spec.Name, err)
-		}
-		t.linef("input\t%s %v, made up", spec.Name, in[spec.Name])
-	}
-	return nil
-}
-
-func madeUp(dtype tensor.DType, shape []int) (*tensor.Tensor, error) {
-	zeros, err := tensor.Zeros(dtype, shape...)
-	if err != nil || !literal.IsFloat(dtype) {
-		return zeros, err
-	}
-	floats, seeded := literal.Builder{DType: dtype}, rand.New(rand.NewPCG(1, 2))
-	for range zeros.Len() {
-		floats.Number(seeded.Float64())
-	}
-	return floats.Tensor(shape...)
 }
 
 // maxCalls bounds the memory for timings, which is set aside first so as not to count among the allocations.
 const maxCalls = 1 << 22
 
-func (b *bench) measure(ctx context.Context, t *table, model *runnel.Model, s *runnel.Signature, in runnel.Tensors) error {
+func (b *bench) measure(ctx context.Context, r *benchReport, model *runnel.Model, s *runnel.Signature, in runnel.Tensors) error {
 	out, start := runnel.Tensors{}, time.Now()
 	if err := s.RunInto(ctx, in, out); err != nil {
 		return err
 	}
-	t.linef("first call\t%s", short(time.Since(start)))
+	r.First = seconds(time.Since(start))
 	model.Profile() // drops the first call, which also plans
 
 	times := make([]time.Duration, 0, min(cmp.Or(b.calls, maxCalls), maxCalls))
@@ -183,20 +125,42 @@ func (b *bench) measure(ctx context.Context, t *table, model *runnel.Model, s *r
 
 	slices.Sort(times)
 	n := len(times)
-	percentile := func(p int) time.Duration { return short(times[(n-1)*p/100]) }
-	t.linef("threads\t%d", pool.Threads(int(b.model.threads)))
-	t.linef("calls\t%d, %.4g a second", n, float64(n)/total.Seconds())
-	t.linef("latency\tmedian %v, least %v, 90%% %v, 99%% %v", percentile(50), percentile(0), percentile(90), percentile(99))
-	t.linef("allocations\t%d a call", (after.Mallocs-before.Mallocs)/uint64(n))
+	percentile := func(p int) seconds { return seconds(times[(n-1)*p/100]) }
+	r.Least, r.Median, r.P90, r.P99 = percentile(0), percentile(50), percentile(90), percentile(99)
+	r.Calls, r.Rate, r.Allocations = n, float64(n)/max(total, 1).Seconds(), (after.Mallocs-before.Mallocs)/uint64(n)
 	return nil
 }
 
-func (b *bench) report(cmd *cobra.Command, profile *runnel.Profile) error {
-	if b.profile {
-		if _, err := fmt.Fprint(cmd.OutOrStdout(), "\n", profile); err != nil {
-			return err
+func (b *bench) print(w io.Writer, r benchReport, profile *runnel.Profile) error {
+	if b.json {
+		for _, o := range profile.Ops {
+			if b.profile {
+				r.Steps = append(r.Steps, timedStep{stepReport{o.Node, o.Op, o.Kernel, o.Outputs, o.FLOPs}, o.Calls, seconds(o.Time)})
+			}
 		}
+		return printJSON(w, r)
 	}
+	var t table
+	t.linef("signature\t%s", r.Signature)
+	t.linef("load\t%v", r.Load)
+	for _, in := range r.Inputs {
+		if in.MadeUp {
+			in.text += ", made up"
+		}
+		t.linef("input\t%s %s", in.Name, in.text)
+	}
+	t.linef("first call\t%v", r.First)
+	t.linef("threads\t%d", r.Threads)
+	t.linef("calls\t%d, %.4g a second", r.Calls, r.Rate)
+	t.linef("latency\tmedian %v, least %v, 90%% %v, 99%% %v", r.Median, r.Least, r.P90, r.P99)
+	t.linef("allocations\t%d a call", r.Allocations)
+	if b.profile {
+		t.linef("\n%s", strings.TrimSuffix(profile.String(), "\n"))
+	}
+	return t.print(w)
+}
+
+func (b *bench) writeTrace(profile *runnel.Profile) error {
 	if b.trace == "" {
 		return nil
 	}
@@ -207,11 +171,44 @@ func (b *bench) report(cmd *cobra.Command, profile *runnel.Profile) error {
 	return os.WriteFile(b.trace, trace.Bytes(), 0o666)
 }
 
-// short rounds a duration to three or four digits.
-func short(d time.Duration) time.Duration {
-	unit := time.Duration(1)
+type benchReport struct {
+	Signature   string       `json:"signature"`
+	Inputs      []benchInput `json:"inputs"`
+	Threads     int          `json:"threads"`
+	Load        seconds      `json:"load_seconds"`
+	First       seconds      `json:"first_call_seconds"`
+	Calls       int          `json:"calls"`
+	Rate        float64      `json:"calls_per_second"`
+	Least       seconds      `json:"least_seconds"`
+	Median      seconds      `json:"median_seconds"`
+	P90         seconds      `json:"p90_seconds"`
+	P99         seconds      `json:"p99_seconds"`
+	Allocations uint64       `json:"allocations_per_call"`
+	Steps       []timedStep  `json:"steps,omitempty"`
+}
+
+type benchInput struct {
+	tensorReport
+	MadeUp bool `json:"made_up"`
+	text   string
+}
+
+// A timedStep's work and time are those of all its calls.
+type timedStep struct {
+	stepReport
+	Calls int     `json:"calls"`
+	Time  seconds `json:"seconds"`
+}
+
+// seconds is a duration that is a number in JSON, and has three or four digits in text.
+type seconds time.Duration
+
+func (s seconds) MarshalJSON() ([]byte, error) { return json.Marshal(time.Duration(s).Seconds()) }
+
+func (s seconds) String() string {
+	d, unit := time.Duration(s), time.Duration(1)
 	for d/unit >= 10_000 {
 		unit *= 10
 	}
-	return d.Round(unit)
+	return d.Round(unit).String()
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -212,7 +211,7 @@ func (c *compareFlags) checkMadeUp(cmd *cobra.Command, comparison *compare.Compa
 		return err
 	}
 	sample := runnel.Tensors{}
-	if err := (&bench{batch: c.batch}).makeUp(&table{}, sample, comparison.Inputs(), shapes); err != nil {
+	if _, err := makeUp(sample, comparison.Inputs(), shapes, int(c.batch)); err != nil {
 		return err
 	}
 	return comparison.Check(cmd.Context(), sample)
@@ -243,9 +242,7 @@ func (c *compareFlags) check(cmd *cobra.Command, comparison *compare.Comparison,
 // write prints the report first, so that a page which cannot be written loses nothing.
 func (c *compareFlags) write(cmd *cobra.Command, report *compare.Report) (err error) {
 	if c.json {
-		encoder := json.NewEncoder(cmd.OutOrStdout())
-		encoder.SetIndent("", "  ")
-		err = encoder.Encode(report)
+		err = printJSON(cmd.OutOrStdout(), report)
 	} else {
 		err = report.WriteText(cmd.OutOrStdout())
 	}

@@ -100,7 +100,7 @@ func TestCompileFailures(t *testing.T) {
 
 func TestProgressBar(t *testing.T) {
 	half, whole := "a           [===============               ]  50%", "a           [==============================] 100%"
-	for terminal, want := range map[bool]string{true: "\r" + half + "\nnote\n\r" + whole + "\n", false: half + "\nnote\n" + whole + "\n"} {
+	for terminal, want := range map[bool]string{true: "\r" + half + "\nnote\n\r" + whole + "\n", false: "note\n"} {
 		var out strings.Builder
 		bar := progressBar{out: &out, terminal: terminal}
 		bar.show(compile.Progress{Stage: "a", Done: 500, Total: 1000})

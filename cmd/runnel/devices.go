@@ -15,7 +15,8 @@ import (
 func init() { register(devicesCommand) }
 
 func devicesCommand() *cobra.Command {
-	return &cobra.Command{
+	var asJSON bool
+	cmd := &cobra.Command{
 		Use:   "devices [NAME]...",
 		Short: "List devices, with their health and memory",
 		Long: `List the local CPU and the devices that are named, or else the one in RUNNEL_DEVICE.
@@ -26,22 +27,51 @@ is 1 if a device is unavailable.`,
 			if name := os.Getenv("RUNNEL_DEVICE"); len(names) == 0 && name != "" {
 				names = []string{name}
 			}
-			var t table
-			t.linef("device\taddress\thealth\tmemory\tquota\tprocessor")
-			t.linef("cpu\t-\thealthy\t%s\t-\t%s", scaled(float64(memory.TotalMemory()), "B"), backend.LocalProcessor(pool.Threads(0)))
+			list := []deviceReport{{Name: "cpu", Healthy: true, Processor: backend.LocalProcessor(pool.Threads(0)), Memory: int64(memory.TotalMemory())}}
 			var failures []error
 			for _, name := range names {
 				units, err := unitsOf(cmd.Context(), name)
 				if failures = append(failures, err); err != nil {
-					t.linef("%s\t-\tunavailable\t-\t-\t-", backend.Redact(name))
+					list = append(list, deviceReport{Name: backend.Redact(name)})
 				}
 				for _, u := range units {
-					t.linef("%s\t%s\thealthy\t%s\t%s\t%s", backend.Redact(name), u.Address, usedOf(u.Used, u.Memory), usedOf(u.OwnUsed, u.Quota), u.Processor)
+					list = append(list, deviceReport{backend.Redact(name), u.Address, true, u.Processor, u.Used, u.Memory, u.OwnUsed, u.Quota})
 				}
 			}
-			return errors.Join(t.print(cmd.OutOrStdout()), errors.Join(failures...))
+			if asJSON {
+				return errors.Join(append(failures, printJSON(cmd.OutOrStdout(), list))...)
+			}
+			return errors.Join(append(failures, deviceTable(list).print(cmd.OutOrStdout()))...)
 		},
 	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON instead of a table")
+	return cmd
+}
+
+type deviceReport struct {
+	Name      string `json:"name"`
+	Address   string `json:"address,omitempty"`
+	Healthy   bool   `json:"healthy"`
+	Processor string `json:"processor,omitempty"`
+	Used      int64  `json:"used_bytes,omitempty"`
+	Memory    int64  `json:"memory_bytes,omitempty"`
+	OwnUsed   int64  `json:"quota_used_bytes,omitempty"`
+	Quota     int64  `json:"quota_bytes,omitempty"`
+}
+
+// deviceTable lays out the local CPU, which comes first, and the others.
+func deviceTable(list []deviceReport) *table {
+	t := new(table)
+	t.linef("device\taddress\thealth\tmemory\tquota\tprocessor")
+	t.linef("cpu\t-\thealthy\t%s\t-\t%s", scaled(float64(list[0].Memory), "B"), list[0].Processor)
+	for _, d := range list[1:] {
+		if d.Healthy {
+			t.linef("%s\t%s\thealthy\t%s\t%s\t%s", d.Name, d.Address, usedOf(d.Used, d.Memory), usedOf(d.OwnUsed, d.Quota), d.Processor)
+		} else {
+			t.linef("%s\t-\tunavailable\t-\t-\t-", d.Name)
+		}
+	}
+	return t
 }
 
 func unitsOf(ctx context.Context, name string) ([]backend.Unit, error) {

@@ -1,12 +1,10 @@
 package main
 
 import (
-	"cmp"
+	"bytes"
+	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -15,22 +13,8 @@ import (
 	"github.com/runnel-ml/runnel"
 	"github.com/runnel-ml/runnel/internal/feed"
 	"github.com/runnel-ml/runnel/internal/tfjson"
-	"github.com/runnel-ml/runnel/tensor"
 	"github.com/runnel-ml/runnel/tensor/images"
 )
-
-// The formats of input files.
-const (
-	formatJSON  = "json"
-	formatCSV   = "csv"
-	formatNPY   = "npy"
-	formatImage = "image"
-)
-
-var formatBySuffix = map[string]string{
-	".csv": formatCSV, ".tsv": formatCSV, ".npy": formatNPY,
-	".jpg": formatImage, ".jpeg": formatImage, ".png": formatImage, ".webp": formatImage,
-}
 
 // inputFlags say where a call's inputs are, and how to read them.
 type inputFlags struct {
@@ -44,20 +28,14 @@ type inputFlags struct {
 func (f *inputFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&f.named, "input", "i", nil, "`NAME=FILE` for one input; may be repeated")
-	flags.StringVar(&f.format, "format", "", "read files as `json|csv|npy|image` (default by their names, else json)")
+	flags.StringVar(&f.format, "format", "", "read files as `json|jsonl|csv|npy|image` (default by their names, else json)")
 	flags.StringVar(&f.delimiter, "delimiter", "", "the `CHARACTER` between CSV cells (default a comma, semicolon or tab)")
 	flags.StringSliceVar(&f.csv.Columns, "columns", nil, "the `NAMES` of the CSV columns that a lone input takes, in order (default all)")
 	flags.BoolVar(&f.csv.DecimalComma, "decimal-comma", false, "CSV numbers are written as 1,5")
 	f.image.register(cmd)
 }
 
-// A source is the file for some inputs, or several images.
-type source struct {
-	format string
-	files  []feed.File
-}
-
-// sources are the input files, read but not yet fitted to a signature.
+// sources are the input files, found but not yet fitted to a signature.
 type sources struct {
 	unnamed *source
 	request *tfjson.Request // if that is JSON
@@ -66,11 +44,11 @@ type sources struct {
 	image   images.Options
 }
 
-// read checks the flags and reads the files, so that a slip is reported before the model loads.
+// read checks the flags, the paths and any request, so that a slip is reported before the model loads.
 func (f *inputFlags) read(cmd *cobra.Command, paths []string) (s *sources, err error) {
 	s = &sources{named: map[string]*source{}, csv: f.csv}
-	if !slices.Contains([]string{"", formatJSON, formatCSV, formatNPY, formatImage}, f.format) {
-		return nil, usagef("--format: got %q, want json, csv, npy or image", f.format)
+	if !slices.Contains([]string{"", formatJSON, formatJSONL, formatCSV, formatNPY, formatImage}, f.format) {
+		return nil, usagef("--format: got %q, want json, jsonl, csv, npy or image", f.format)
 	}
 	if runes := []rune(strings.ReplaceAll(f.delimiter, `\t`, "\t")); len(runes) == 1 {
 		s.csv.Delimiter = runes[0]
@@ -95,41 +73,44 @@ func (f *inputFlags) read(cmd *cobra.Command, paths []string) (s *sources, err e
 		}
 	}
 	if s.unnamed != nil && s.unnamed.format == formatJSON {
-		file := s.unnamed.files[0]
-		if s.request, err = tfjson.Parse(file.Data); err != nil {
-			return nil, fmt.Errorf("%s: %w", file.Name, err)
-		}
-		if len(s.request.Rest) > 0 {
-			cmd.PrintErrf("runnel: %s: ignoring the %d bytes after the first JSON object\n", file.Name, len(s.request.Rest))
-		}
+		s.request, err = readRequest(cmd, s.unnamed)
 	}
-	return s, nil
+	return s, err
 }
 
-// add reads a file into a source, which may be nil.
-func (f *inputFlags) add(cmd *cobra.Command, to *source, path string) (_ *source, err error) {
-	format := cmp.Or(f.format, formatBySuffix[strings.ToLower(filepath.Ext(path))], formatJSON)
-	if to == nil {
-		to = &source{format: format}
-	} else if format != formatImage || to.format != formatImage {
-		return nil, usagef("got both %s and %s; only images can be batched, and other inputs need --input NAME=FILE", to.files[0].Name, path)
-	}
-	file := feed.File{Name: path}
-	if path == "-" {
-		file.Name = "standard input"
-		file.Data, err = io.ReadAll(cmd.InOrStdin())
-	} else {
-		file.Data, err = os.ReadFile(path)
-	}
+func readRequest(cmd *cobra.Command, from *source) (*tfjson.Request, error) {
+	file, err := from.read(from.paths[0])
 	if err != nil {
 		return nil, err
 	}
-	if format == formatJSON {
-		if file.Data, err = feed.Text(file.Data); err != nil {
-			return nil, fmt.Errorf("%s: %w, or name its --format", file.Name, err)
-		}
+	request, err := tfjson.Parse(file.Data)
+	if err != nil && isJSONLines(file.Data) {
+		err = fmt.Errorf("%w; for one example on each line, pass --format jsonl", err)
 	}
-	to.files = append(to.files, file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file.Name, err)
+	}
+	if len(request.Rest) > 0 {
+		cmd.PrintErrf("runnel: %s: ignoring the %d bytes after the first JSON object\n", file.Name, len(request.Rest))
+	}
+	return request, nil
+}
+
+func isJSONLines(text []byte) bool {
+	first, _, _ := bytes.Cut(bytes.TrimSpace(text), []byte("\n"))
+	return json.Valid(first)
+}
+
+// add puts a file, or a folder's images, into a source, which may be nil.
+func (f *inputFlags) add(cmd *cobra.Command, to *source, path string) (*source, error) {
+	from, err := newSource(path, f.format, cmd.InOrStdin())
+	switch {
+	case err != nil || to == nil:
+		return from, err
+	case from.format != formatImage || to.format != formatImage:
+		return nil, usagef("got both %s and %s; only images can be batched, and other inputs need --input NAME=FILE", to.name(), path)
+	}
+	to.paths, to.folder = append(to.paths, from.paths...), to.folder || from.folder
 	return to, nil
 }
 
@@ -143,65 +124,65 @@ func (s *sources) signature() string {
 	return s.request.Signature
 }
 
-// tensors decodes the files. The unnamed one supplies the inputs that the named ones do not.
+// tensors decodes the files whole. The unnamed one supplies the inputs that the named ones do not.
 func (s *sources) tensors(inputs []runnel.TensorSpec) (runnel.Tensors, error) {
-	tensors, rest := runnel.Tensors{}, slices.Clone(inputs)
-	for _, name := range slices.Sorted(maps.Keys(s.named)) {
-		i := slices.IndexFunc(rest, func(in runnel.TensorSpec) bool { return in.Name == name })
-		if i < 0 {
-			return nil, fmt.Errorf("--input: no input %q; the signature has %v", name, inputs)
-		}
-		var err error
-		if tensors[name], err = s.tensor(s.named[name], rest[i]); err != nil {
-			return nil, err
-		}
-		rest = slices.Delete(rest, i, i+1)
+	tensors, rest, err := s.namedTensors(inputs)
+	if err != nil || s.unnamed == nil {
+		return tensors, err
 	}
-	if s.unnamed == nil {
-		return tensors, nil
-	}
-	more, err := s.unnamedTensors(rest)
+	more, err := s.decode(s.unnamed, rest)
 	maps.Copy(tensors, more)
 	return tensors, err
 }
 
-func (s *sources) unnamedTensors(inputs []runnel.TensorSpec) (tensors runnel.Tensors, err error) {
-	file, required := s.unnamed.files[0], feed.Required(inputs)
-	switch {
-	case len(inputs) == 0:
-		return nil, fmt.Errorf("%s: the signature has no input left for it", file.Name)
-	case s.request != nil:
-		tensors, err = s.request.Tensors(inputs)
-	case s.unnamed.format == formatCSV:
-		tensors, err = feed.CSV(file.Data, inputs, s.csv)
-	case len(required) > 1:
-		return nil, usagef("%s holds one input, and the signature needs %v; give each with --input NAME=FILE", file.Name, required)
-	default:
-		t, err := s.tensor(s.unnamed, required[0])
-		return runnel.Tensors{required[0].Name: t}, err
+// namedTensors decodes the files of --input, and returns the inputs that are left for the unnamed one.
+func (s *sources) namedTensors(inputs []runnel.TensorSpec) (tensors runnel.Tensors, rest []runnel.TensorSpec, err error) {
+	tensors, rest = runnel.Tensors{}, slices.Clone(inputs)
+	for _, name := range slices.Sorted(maps.Keys(s.named)) {
+		i := slices.IndexFunc(rest, func(in runnel.TensorSpec) bool { return in.Name == name })
+		if i < 0 {
+			return nil, nil, fmt.Errorf("--input: no input %q; the signature has %v", name, inputs)
+		}
+		one, err := s.decode(s.named[name], rest[i:i+1])
+		if err != nil {
+			return nil, nil, err
+		}
+		tensors[name], rest = one[name], slices.Delete(rest, i, i+1)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file.Name, err)
+	switch from, required := s.unnamed, feed.Required(rest); {
+	case from == nil:
+	case len(rest) == 0:
+		err = fmt.Errorf("%s: the signature has no input left for it", from.name())
+	case len(required) > 1 && (from.format == formatNPY || from.format == formatImage):
+		err = usagef("%s holds one input, and the signature needs %v; give each with --input NAME=FILE", from.name(), required)
 	}
-	return tensors, nil
+	return tensors, rest, err
 }
 
-func (s *sources) tensor(from *source, in runnel.TensorSpec) (t *tensor.Tensor, err error) {
-	file := from.files[0]
-	switch from.format {
+func (s *sources) decode(from *source, inputs []runnel.TensorSpec) (tensors runnel.Tensors, err error) {
+	if from == s.unnamed && s.request != nil {
+		tensors, err = s.request.Tensors(inputs)
+		return tensors, from.blame(err)
+	}
+	files := make([]feed.File, len(from.paths))
+	for i, path := range from.paths {
+		if files[i], err = from.read(path); err != nil {
+			return nil, err
+		}
+	}
+	tensors = runnel.Tensors{}
+	switch in, data := feed.Required(inputs)[0], files[0].Data; from.format {
 	case formatImage:
-		return feed.Images(from.files, in, s.image)
+		tensors[in.Name], err = feed.Images(files, in, s.image)
+		return tensors, err
 	case formatNPY:
-		t, err = feed.Array(file.Data, in)
+		tensors[in.Name], err = feed.Array(data, in)
 	case formatJSON:
-		t, err = tfjson.Tensor(file.Data, in.DType)
+		tensors[in.Name], err = tfjson.Tensor(data, in.DType)
+	case formatJSONL:
+		tensors, err = feed.JSONLines(data, inputs)
 	case formatCSV:
-		var tensors runnel.Tensors
-		tensors, err = feed.CSV(file.Data, []runnel.TensorSpec{in}, s.csv)
-		t = tensors[in.Name]
+		tensors, err = feed.CSV(data, inputs, s.csv)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file.Name, err)
-	}
-	return t, nil
+	return tensors, from.blame(err)
 }

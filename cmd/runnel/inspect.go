@@ -17,7 +17,7 @@ import (
 func inspectCommand() *cobra.Command {
 	var model modelFlags
 	var batch uint16
-	var steps, graphviz bool
+	var steps, graphviz, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "inspect MODEL",
 		Short: "Describe a model's signatures, ops, weights, work and memory",
@@ -26,6 +26,7 @@ weights, floating-point operations and planned memory, and whatever stops it fro
 
 With a device, also show the segments that it would run, and why each other node stays on the CPU.`,
 		Example: `  runnel inspect model --steps
+  runnel inspect model --json | jq '.signatures[].inputs'
   runnel inspect model --device remote://host:8600 --graphviz | dot -Tsvg > model.svg`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -51,6 +52,9 @@ With a device, also show the segments that it would run, and why each other node
 			if graphviz {
 				return drawPlacements(cmd.OutOrStdout(), d.String(), report.Signatures)
 			}
+			if asJSON {
+				return printJSON(cmd.OutOrStdout(), summarize(report, steps))
+			}
 			var t table
 			describeModel(&t, report)
 			for _, s := range report.Signatures {
@@ -70,6 +74,8 @@ With a device, also show the segments that it would run, and why each other node
 	cmd.Flags().Uint16Var(&batch, "batch", 1, "plan for `N` rows")
 	cmd.Flags().BoolVar(&steps, "steps", false, "list the steps of each plan, with their kernels")
 	cmd.Flags().BoolVar(&graphviz, "graphviz", false, "print the device's segments as a Graphviz graph instead")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON instead")
+	cmd.MarkFlagsMutuallyExclusive("graphviz", "json")
 	return cmd
 }
 

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,7 +24,7 @@ const (
 	exitModelServer = 255 // for either, under TensorFlow Serving's name
 )
 
-var commands = []func() *cobra.Command{runCommand, inspectCommand, benchCommand}
+var commands = []func() *cobra.Command{runCommand, inspectCommand, benchCommand, versionCommand}
 
 // register adds a command from its own file, so that a build tag can leave it out.
 func register(command func() *cobra.Command) { commands = append(commands, command) }
@@ -31,27 +32,54 @@ func register(command func() *cobra.Command) { commands = append(commands, comma
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // so that a second interrupt ends the process at once
-	if strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe") != "tensorflow_model_server" {
-		os.Exit(execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	args, standsIn := commandLine(os.Args, os.Getenv)
+	status := execute(ctx, args, os.Stdin, os.Stdout, os.Stderr)
+	if standsIn && status != 0 {
+		status = exitModelServer
 	}
-	if execute(ctx, append([]string{"serve"}, os.Args[1:]...), os.Stdin, os.Stdout, os.Stderr) != 0 {
-		os.Exit(exitModelServer)
+	os.Exit(status)
+}
+
+// commandLine returns the arguments for runnel, given that it may have been called by one of TensorFlow Serving's names.
+func commandLine(argv []string, getenv func(string) string) (args []string, standsIn bool) {
+	switch name, args := strings.TrimSuffix(filepath.Base(argv[0]), ".exe"), argv[1:]; {
+	case name == "tensorflow_model_server":
+		return append([]string{"serve"}, args...), true
+	case name != "tf_serving_entrypoint.sh": // a script in tensorflow/serving's image; ours has no shell
+		return args, false
+	case len(args) > 0 && args[0] == "serve": // as SageMaker starts an image
+		return append([]string{"serve", "--sagemaker"}, args[1:]...), true
+	default:
+		model := cmp.Or(getenv("MODEL_NAME"), "model")
+		folder := cmp.Or(getenv("MODEL_BASE_PATH"), "/models") + "/" + model
+		return append([]string{"serve", "--port=8500", "--rest_api_port=8501", "--model_name=" + model, "--model_base_path=" + folder}, args...), true
 	}
 }
 
 func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
-		Use:           "runnel",
-		Short:         "Run TensorFlow SavedModels, without TensorFlow",
+		Use:   "runnel",
+		Short: "Run TensorFlow SavedModels, without TensorFlow",
+		Example: `  runnel inspect model
+  runnel run model rows.csv
+  runnel compile model -o model.runnel --precision int8 --calibrate photos
+  runnel serve --rest_api_port=8501 --model_name=ranker --model_base_path=/models/ranker`,
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		RunE:          func(*cobra.Command, []string) error { return usagef("name a command, such as run, serve or inspect") },
 	}
 	// Cobra has checked the arguments by the time that a command starts.
 	started := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := cmd.ValidateFlagGroups()
+		started = err == nil
+		return err
+	}
 	for _, command := range commands {
-		root.AddCommand(command())
+		cmd := command()
+		root.AddCommand(cmd)
+		offerCompletions(cmd)
 	}
 	root.SetArgs(args)
 	root.SetIn(stdin)

@@ -8,6 +8,7 @@ import (
 	"image/png"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 )
@@ -65,6 +66,16 @@ func TestSuccess(t *testing.T) {
 		{"run M/frozen/graph.pb -i in=T/x.csv --graph-input in=logits --graph-output out=y:0", "", `[[1.0, 2.0] ]`},
 		{"run M/frozen/graph.pb T/grey.png T/grey.png --graph-input in=logits --preset tf --graph-output in=logits", "",
 			`[[[[-0.6, -0.6, -0.6]]], [[[-0.6, -0.6, -0.6]]] ]`},
+		{"run M/text_format T/orders.csv --lines", "", `{"line": 2, "prediction": {"id": 2, "price": 8.0}} {"line": 3,`},
+		{"run M/text_format - --format jsonl", `{"id": [7], "size": 2, "colour": "blue"}`, `[ { "id": 2, "price": 8.0 } ]`},
+		{"run M/resources - --format csv --lines", "blue", `{"line": 1, "outputs": {"id": [2], "label": "colours", "weight": [20.0]}}`},
+		{"run M/frozen/graph.pb T/x.npy --top 9 --json", "", `{"row": 0, "top": [{"class": 1, "score": 5.0}, {"class": 0, "score": 2.0}]}`},
+		{"inspect M/keras3 --json --steps", "", `"dtype": "float32", "shape": [ -1, 3 ]`},
+		{"inspect T/odd.pbtxt --json", "", `"unsupported_ops": [ "Novel" ]`},
+		{"bench M/keras3 --calls 3 --json --profile", "", `"calls": 3, "seconds": `},
+		{"devices --json", "", `[ { "name": "cpu", "healthy": true,`},
+		{"version", "", runtime.GOARCH},
+		{"completion bash", "", "__start_runnel"},
 		{"inspect M/tagged", "", "tags serve other tags train other tags serve,gpu signatures 1 signature serving_default input x float32[?]"},
 		{"inspect M/keras3 --batch 4 --steps", "", "FLOP at batch 4"},
 		{"inspect T/odd.pbtxt", "", `ops 1 Novel cannot run 1 unsupported op: Novel`},
@@ -102,10 +113,24 @@ func TestFailure(t *testing.T) {
 		{"run M/tagged T/x.csv --signature other", "", exitFailure, `"serving_default"`},
 		{"run M/tagged --input y=T/x.csv", "", exitFailure, `no input "y"`},
 		{"run M/keras3 T/x.csv", "", exitFailure, "got float32[1,2], want float32[?,3]"},
+		{"run M/tagged -", "{\"x\": 1}\n{\"x\": 2}", exitFailure, "--format jsonl"},
+		{"run M/keras3 - --format jsonl", "\n[1, 2]", exitFailure, "standard input: line 2: input \"x\": got float32[1,2]"},
+		{"run M/keras3 T/", "", exitFailure, "does not take"},
+		{"run M/tagged T/x.csv --top 0", "", exitUsage, "at least 1"},
+		{"run M/../api/mlp - --format csv --top 1", "1,2,3,4,5,6,7,8", exitUsage, `--scores must name an output`},
+		{"inspect M/tagged --json --graphviz", "", exitUsage, "graphviz"},
 		{"inspect T/m.onnx", "", exitFailure, "ONNX"},
 	} {
 		if status, out, errors := call(t, dir, tt.line, tt.stdin); status != tt.status || out != "" || !strings.Contains(errors, tt.want) {
 			t.Errorf("%s: got status %d, output %q and %q; want %d and %q", tt.line, status, out, errors, tt.status, tt.want)
+		}
+	}
+}
+
+func TestCompletion(t *testing.T) {
+	for line, want := range map[string]string{"run --preset=": "caffe tf torch :4", "bench M/keras3 --signature=": "serve serving_default :4"} {
+		if _, out, _ := call(t, "", "__complete "+line, ""); out != want {
+			t.Errorf("%s: got %q, want %q", line, out, want)
 		}
 	}
 }

@@ -5,30 +5,37 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
+
+	"golang.org/x/term"
 
 	"github.com/runnel-ml/runnel/compile"
 )
 
-// A progressBar redraws one line for each stage on a terminal. Elsewhere, such as in a log, it prints
-// each stage's line once, when that ends. Other messages go through it, so that they start on a line of their own.
+// A progressBar redraws one line for each stage of long work, and only on a terminal.
+// Other messages go through it, so that they start on a line of their own.
 type progressBar struct {
 	out      io.Writer
 	terminal bool
+	notUntil time.Time
 	stage    string
 	line     string // empty once it is ended
 }
 
 func newProgressBar(out io.Writer) *progressBar {
-	bar := &progressBar{out: out}
-	if file, ok := out.(*os.File); ok {
-		info, err := file.Stat()
-		bar.terminal = err == nil && info.Mode()&os.ModeCharDevice != 0
-	}
-	return bar
+	return &progressBar{out: out, terminal: isTerminal(out), notUntil: time.Now().Add(500 * time.Millisecond)}
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 func (b *progressBar) show(p compile.Progress) {
 	const width = 30
+	if !b.terminal || time.Now().Before(b.notUntil) {
+		return
+	}
 	if p.Stage != b.stage {
 		b.end()
 	}
@@ -37,19 +44,15 @@ func (b *progressBar) show(p compile.Progress) {
 		percent = int(100 * float64(p.Done) / float64(p.Total))
 	}
 	line := fmt.Sprintf("%-11s [%-*s] %3d%%", p.Stage, width, strings.Repeat("=", percent*width/100), percent)
-	if b.terminal && line != b.line {
-		_, _ = io.WriteString(b.out, "\r"+line)
+	if line != b.line {
+		fmt.Fprint(b.out, "\r", line)
 	}
 	b.stage, b.line = p.Stage, line
 }
 
 func (b *progressBar) end() {
-	switch {
-	case b.line == "":
-	case b.terminal:
-		_, _ = io.WriteString(b.out, "\n")
-	default:
-		_, _ = io.WriteString(b.out, b.line+"\n")
+	if b.line != "" {
+		fmt.Fprintln(b.out)
 	}
 	b.line = ""
 }

@@ -1,67 +1,164 @@
 package main
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/runnel-ml/runnel"
-	"github.com/runnel-ml/runnel/internal/tfjson"
+	"github.com/runnel-ml/runnel/internal/engine"
+	"github.com/runnel-ml/runnel/internal/feed"
 )
 
+// The examples in a call, unless --batch says. Where they may affect each other the batch is large,
+// so that a small table gets the answer that a server would give it.
+const (
+	usualBatch    = 32
+	cautiousBatch = 1024
+)
+
+type runFlags struct {
+	model  modelFlags
+	inputs inputFlags
+	rank   rankFlags
+	batch  uint32
+	lines  bool
+}
+
 func runCommand() *cobra.Command {
-	var model modelFlags
-	var inputs inputFlags
+	var f runFlags
 	cmd := &cobra.Command{
 		Use:   "run MODEL [FILE]...",
-		Short: "Run a model once and print its outputs as JSON",
-		Long: `Run a model once and print TensorFlow Serving's JSON response.
+		Short: "Run a model on files and print its outputs as JSON",
+		Long: `Run a model and print TensorFlow Serving's JSON response.
 
-FILE is a TensorFlow Serving request, a CSV table, a .npy array, or one or more
-JPEG, PNG or WebP images. "-" is standard input.`,
+FILE is a TensorFlow Serving request, a CSV table, JSON Lines, a .npy array, or
+any number of JPEG, PNG or WebP images and folders of them. "-" is standard input.
+Tables, lines and images are read and run in batches, so there may be any number.`,
 		Example: `  echo '{"instances": [[1.0, 2.0, 5.0]]}' | runnel run model -
-  runnel run model rows.csv
-  runnel run resnet50 cat.jpg dog.jpg --crop 0.875 --preset caffe
+  runnel run model rows.csv --lines > answers.jsonl
+  runnel run resnet50 photos --crop 0.875 --labels labels.txt --top 3
   runnel run encoder --input ids=ids.npy --input mask=mask.npy`,
 		Args: cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			files, err := inputs.read(cmd, args[1:])
-			if err != nil {
-				return err
-			}
-			return model.with(cmd, args[0], files.signature(), nil, func(m *runnel.Model, s *runnel.Signature) error {
-				files.inherit(cmd, m.Preprocessing())
-				return runOnce(cmd, s, files)
-			})
-		},
+		RunE: f.run,
 	}
-	model.register(cmd)
-	inputs.register(cmd)
+	f.model.register(cmd)
+	f.inputs.register(cmd)
+	f.rank.register(cmd)
+	flags := cmd.Flags()
+	flags.Uint32Var(&f.batch, "batch", 0, "run `N` examples at a time (default 32, where they cannot affect each other)")
+	flags.BoolVar(&f.lines, "lines", false, "print a line of JSON for each example, with its file or line (default for a folder, and with --top)")
+	flags.Bool("json", true, "")
+	flags.Lookup("json").Hidden = true // it is what the other commands need to be told
 	return cmd
 }
 
-func runOnce(cmd *cobra.Command, s *runnel.Signature, files *sources) error {
-	if files.empty() && slices.ContainsFunc(s.Inputs(), func(in runnel.TensorSpec) bool { return !in.Optional }) {
-		return usagef("signature %q needs %v; give a FILE, - for standard input, or --input NAME=FILE", s.Name(), s.Inputs())
-	}
-	in, err := files.tensors(s.Inputs())
+func (f *runFlags) run(cmd *cobra.Command, args []string) error {
+	files, err := f.inputs.read(cmd, args[1:])
 	if err != nil {
 		return err
 	}
-	out, err := s.Run(cmd.Context(), in)
+	ranking, err := f.rank.read(cmd)
 	if err != nil {
 		return err
 	}
-	form := tfjson.Rows
-	if files.request != nil {
-		form = files.request.Form
-	} else if _, err := tfjson.CountRows(out); err != nil {
-		form = tfjson.Columns
+	var out printer = &responsePrinter{out: cmd.OutOrStdout(), request: files.request}
+	if folder := files.unnamed != nil && files.unnamed.folder; f.lines || ranking != nil || folder && !cmd.Flags().Changed("lines") {
+		out = &linePrinter{out: cmd.OutOrStdout(), ranking: ranking}
 	}
-	body, err := tfjson.Response(form, out)
-	if err != nil {
+	var options []runnel.Option
+	if f.batch > 0 || files.streams() {
+		// The planner reserves memory for this many rows, which a larger batch can do without.
+		options = append(options, runnel.WithMaxBatch(int(min(cmp.Or(f.batch, usualBatch), cautiousBatch))))
+	}
+	return f.model.with(cmd, args[0], files.signature(), options, func(m *runnel.Model, s *runnel.Signature) error {
+		if files.empty() && slices.ContainsFunc(s.Inputs(), func(in runnel.TensorSpec) bool { return !in.Optional }) {
+			return usagef("signature %q needs %v; give a FILE, - for standard input, or --input NAME=FILE", s.Name(), s.Inputs())
+		}
+		files.inherit(cmd, m.Preprocessing())
+		inner, err := engine.Of(m).Signature(cmd.Context(), s.Name())
+		if err != nil {
+			return err
+		}
+		return f.runBatches(cmd, s, inner.Independent(), files, out)
+	})
+}
+
+func (f *runFlags) runBatches(cmd *cobra.Command, s *runnel.Signature, independent bool, files *sources, out printer) error {
+	bar := newProgressBar(cmd.ErrOrStderr())
+	bar.terminal = bar.terminal && !isTerminal(cmd.OutOrStdout()) // where the answers show the progress
+	defer bar.end()
+
+	size, doubtful := f.batchSize(files, s.Inputs(), independent)
+	job := batchJob{size: size, bar: bar, failed: func(err error) error { return err }}
+	var skipped, calls int
+	if _, named := out.(*linePrinter); named { // or else a missing answer would shift the rest
+		job.failed = func(err error) error {
+			skipped++
+			fmt.Fprintln(bar, "runnel:", err)
+			return nil
+		}
+	}
+	outputs := runnel.Tensors{}
+	job.use = func(b feed.Batch) error {
+		if calls++; calls == 2 && doubtful {
+			fmt.Fprintf(bar, "runnel: running up to %d examples at a time, though in this model they may affect each other; --batch sets the number\n", size)
+		}
+		if err := s.RunInto(cmd.Context(), b.Inputs, outputs); err != nil {
+			return locate(err, b.Origins)
+		}
+		return out.print(b.Origins, outputs)
+	}
+	if err := files.batches(cmd.Context(), s.Inputs(), job); err != nil {
 		return err
 	}
-	_, err = cmd.OutOrStdout().Write(append(body, '\n'))
-	return err
+	if err := out.end(); err != nil || skipped == 0 {
+		return err
+	}
+	return fmt.Errorf("%d of the %d images could not be read", skipped, len(files.unnamed.paths))
+}
+
+// batchSize returns the examples for a call, and whether the answers may depend on that number.
+func (f *runFlags) batchSize(files *sources, inputs []runnel.TensorSpec, independent bool) (size int, doubtful bool) {
+	streamed := slices.DeleteFunc(slices.Clone(inputs), func(in runnel.TensorSpec) bool { return files.named[in.Name] != nil })
+	if len(streamed) == 0 || !files.streams() {
+		return 0, false
+	}
+	switch shape := feed.Required(streamed)[0].Shape; {
+	case f.batch > 0:
+		return int(min(f.batch, 1<<30)), false
+	case slices.ContainsFunc(inputs, func(in runnel.TensorSpec) bool {
+		return files.named[in.Name] != nil && (in.Shape == nil || len(in.Shape) > 0)
+	}):
+		return 1 << 30, false // the rows may pair with those of an --input
+	case shape != nil && len(shape) == 0:
+		return 1, false
+	case shape != nil && shape[0] > 0:
+		return shape[0], false
+	case independent:
+		return usualBatch, false
+	case files.unnamed.folder:
+		return 1, false
+	}
+	return cautiousBatch, true
+}
+
+// locate says which examples a call failed on.
+func locate(err error, origins []feed.Origin) error {
+	if len(origins) == 0 || !errors.Is(err, runnel.ErrInvalidInput) {
+		return err
+	}
+	first, last := origins[0], origins[len(origins)-1]
+	switch err = errors.Unwrap(err); { // which drops the names of the library and the signature
+	case first.File != "" && first == last:
+		return fmt.Errorf("%s: %w", first.File, err)
+	case first.File != "":
+		return fmt.Errorf("%s to %s: %w", first.File, last.File, err)
+	case first == last:
+		return fmt.Errorf("line %d: %w", first.Line, err)
+	}
+	return fmt.Errorf("lines %d to %d: %w", first.Line, last.Line, err)
 }

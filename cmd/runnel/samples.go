@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,7 +13,6 @@ import (
 	"github.com/runnel-ml/runnel/internal/engine"
 	"github.com/runnel-ml/runnel/internal/feed"
 	"github.com/runnel-ml/runnel/internal/savedmodel"
-	"github.com/runnel-ml/runnel/internal/sniff"
 )
 
 // sampleFiles lists the files that paths stand for. A folder stands for the images and .npy files
@@ -27,23 +25,13 @@ func sampleFiles(paths []string) (files []string, err error) {
 			files = append(files, path)
 			continue
 		}
-		before := len(files)
-		err := fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
-			switch format := formatBySuffix[strings.ToLower(filepath.Ext(name))]; {
-			case err != nil || name == ".":
-			case entry.IsDir() && sniff.IsLitter(entry.Name()):
-				return fs.SkipDir
-			case !entry.IsDir() && !sniff.IsLitter(entry.Name()) && (format == formatImage || format == formatNPY):
-				files = append(files, filepath.Join(path, name))
-			}
-			return err
-		})
+		found, err := filesBelow(path, formatImage, formatNPY)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-		if len(files) == before {
+			return nil, err
+		} else if len(found) == 0 {
 			return nil, fmt.Errorf("the folder %s has no samples; want JPEG, PNG or WebP images, or .npy files", path)
 		}
+		files = append(files, found...)
 	}
 	return files, nil
 }

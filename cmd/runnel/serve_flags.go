@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -149,8 +148,7 @@ func (f *serveFlags) parse(cmd *cobra.Command, args []string) (done bool, err er
 		return true, cmd.Help()
 	}
 	if f.showVersion {
-		build, _ := debug.ReadBuildInfo()
-		fmt.Fprintf(cmd.OutOrStdout(), "TensorFlow ModelServer: runnel %s\nTensorFlow Library: none\n", build.Main.Version)
+		fmt.Fprintf(cmd.OutOrStdout(), "TensorFlow ModelServer: runnel %s\nTensorFlow Library: none\n", version())
 		return true, nil
 	}
 	if f.log, err = f.logger(cmd); err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,36 +33,50 @@ type row struct {
 	cells []string
 }
 
-// CSV reads a table with one example in each row. If a header names the inputs, each gets its column.
-// Otherwise there must be one input, which gets whole rows.
+// CSV reads a whole table as one batch. See [CSVBatches].
 func CSV(file []byte, inputs []runnel.TensorSpec, opts CSVOptions) (runnel.Tensors, error) {
-	text, err := Lines(file)
+	var all Batch
+	err := CSVBatches(bytes.NewReader(file), inputs, opts, math.MaxInt, func(b Batch) error { all = b; return nil })
+	return all.Inputs, err
+}
+
+// CSVBatches reads a table with one example in each row, size rows at a time. If a header names the inputs,
+// each gets its column. Otherwise there must be one input, which gets whole rows.
+func CSVBatches(file io.Reader, inputs []runnel.TensorSpec, opts CSVOptions, size int, use func(Batch) error) error {
+	text, head, err := lineReader(file)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	required := Required(inputs)
 	if opts.Delimiter == 0 {
-		opts.Delimiter = delimiter(text, required, opts)
+		opts.Delimiter = delimiter(head, Required(inputs), opts)
 	}
-	r := csv.NewReader(bytes.NewReader(text))
+	r := csv.NewReader(text)
 	r.Comma, r.TrimLeadingSpace = opts.Delimiter, opts.Delimiter != '\t'
-	rows, err := readRows(r, row.tidy)
+	rows, err := readRows(r, nil, 2*maxTitles, row.tidy)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if len(opts.Columns) > 0 {
-		return opts.chosen(rows, required)
+	l, rows, err := opts.findLayout(rows, inputs)
+	if err != nil {
+		return err
 	}
-	// A column that happens to share the name of an input that is several columns wide is just one of them.
-	wide := len(required) == 1 && len(required[0].Shape) > 1 && slices.Max(required[0].Shape[1:]) > 1
-	at, err := findHeader(rows, names(required))
-	switch {
-	case err == nil && !wide:
-		return opts.byName(rows[at], rows[at+1:], inputs)
-	case len(required) == 1:
-		return opts.whole(rows, required[0])
+	for {
+		if rows, err = readRows(r, rows, size, row.tidy); err != nil || len(rows) == 0 {
+			return err
+		}
+		some := rows[:min(size, len(rows))]
+		batch := Batch{Origins: make([]Origin, len(some))}
+		for i, r := range some {
+			batch.Origins[i].Line = r.line
+		}
+		if batch.Inputs, err = l.tensors(some); err != nil {
+			return err
+		}
+		if err := use(batch); err != nil {
+			return err
+		}
+		rows = rows[len(some):]
 	}
-	return nil, err
 }
 
 // delimiter goes by the first lines, outside quotes. A lone column of text may hold anything, so it is not searched.
@@ -90,23 +105,24 @@ func delimiter(text []byte, inputs []runnel.TensorSpec, opts CSVOptions) rune {
 	return ','
 }
 
-func readRows(r *csv.Reader, keep func(row) bool) ([]row, error) {
+// readRows adds the rows that keep accepts, until there are count or the table ends.
+func readRows(r *csv.Reader, rows []row, count int, keep func(row) bool) ([]row, error) {
 	r.FieldsPerRecord = -1
-	var rows []row
-	for {
+	for len(rows) < count {
 		cells, err := r.Read()
 		switch {
-		case errors.Is(err, io.EOF) && len(rows) == 0:
-			return nil, errs.Inputf("the table is empty")
 		case errors.Is(err, io.EOF):
 			return rows, nil
-		case err != nil:
+		case errors.As(err, new(*csv.ParseError)):
 			return nil, errs.Inputf("%w", err)
+		case err != nil:
+			return nil, textError(err)
 		}
 		if line, _ := r.FieldPos(0); keep(row{line, cells}) {
 			rows = append(rows, row{line, cells})
 		}
 	}
+	return rows, nil
 }
 
 // tidy trims the cells, and reports whether anything is left.
@@ -117,116 +133,10 @@ func (r row) tidy() bool {
 	return slices.ContainsFunc(r.cells, func(cell string) bool { return cell != "" })
 }
 
-// find returns the columns that have a name: exactly, or failing that in another case.
-func (r row) find(name string) (exact []int) {
-	var loose []int
-	for i, cell := range r.cells {
-		if cell == name {
-			exact = append(exact, i)
-		} else if strings.EqualFold(cell, name) {
-			loose = append(loose, i)
-		}
-	}
-	if exact == nil {
-		return loose
-	}
-	return exact
-}
-
-// findHeader returns the index of the first row that has all the names. Titles may come before it.
-func findHeader(rows []row, names []string) (int, error) {
-	const maxTitles = 20
-	var nearest row
-	lacking := append(slices.Clone(names), "")
-	for i, r := range rows[:min(len(rows), maxTitles)] {
-		lacks := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return r.find(name) != nil })
-		if len(lacks) == 0 {
-			return i, nil
-		}
-		if len(lacks) < len(lacking) {
-			nearest, lacking = r, lacks
-		}
-	}
-	return 0, errs.Inputf("line %d has no column for %q; want a header with %q", nearest.line, lacking, names)
-}
-
-// byName gives each input its column, if it has one.
-func (opts CSVOptions) byName(header row, rows []row, inputs []runnel.TensorSpec) (tensors runnel.Tensors, err error) {
-	tensors = runnel.Tensors{}
-	for _, in := range inputs {
-		if header.find(in.Name) == nil {
-			continue
-		}
-		if tensors[in.Name], err = opts.named(header, rows, []string{in.Name}, in); err != nil {
-			return nil, err
-		}
-	}
-	return tensors, nil
-}
-
-// chosen gives a lone input the columns that the options name.
-func (opts CSVOptions) chosen(rows []row, inputs []runnel.TensorSpec) (runnel.Tensors, error) {
-	if len(inputs) != 1 {
-		return nil, errs.Inputf("--columns fills one input, and the signature needs %q", names(inputs))
-	}
-	at, err := findHeader(rows, opts.Columns)
-	if err != nil {
-		return nil, err
-	}
-	t, err := opts.named(rows[at], rows[at+1:], opts.Columns, inputs[0])
-	return runnel.Tensors{inputs[0].Name: t}, err
-}
-
-// whole gives a lone input every column.
-func (opts CSVOptions) whole(rows []row, in runnel.TensorSpec) (runnel.Tensors, error) {
-	var header []string
-	for literal.IsReal(in.DType) && len(rows) > 1 && !slices.ContainsFunc(rows[0].cells, opts.isValue) && !rows[0].isMissing() {
-		rows, header = rows[1:], rows[0].cells
-	}
-	columns := upTo(len(rows[0].cells))
-	if last := len(columns) - 1; !slices.ContainsFunc(rows, func(r row) bool { return r.cells[len(r.cells)-1] != "" }) {
-		columns = columns[:last] // every line ends in a delimiter
-	}
-	if len(header) == len(rows[0].cells) && len(columns) > 1 && header[0] == "" && !slices.Contains(header[1:len(columns)], "") {
-		columns = columns[1:] // the index that pandas and R write, with no name
-	}
-	t, err := opts.tensor(rows, len(rows[0].cells), columns, in)
-	if err != nil && header != nil {
-		err = fmt.Errorf("%w (--columns picks columns by name)", err)
-	}
-	return runnel.Tensors{in.Name: t}, err
-}
-
-func upTo(n int) []int {
-	numbers := make([]int, n)
-	for i := range numbers {
-		numbers[i] = i
-	}
-	return numbers
-}
-
-func (opts CSVOptions) named(header row, rows []row, names []string, in runnel.TensorSpec) (*tensor.Tensor, error) {
-	if len(rows) == 0 {
-		return nil, errs.Inputf("the table has a header, on line %d, but no rows", header.line)
-	}
-	var columns []int
-	for _, name := range names {
-		found := header.find(name)
-		if len(found) > 1 {
-			return nil, errs.Inputf("line %d: columns %d and %d are both named %q", header.line, found[0]+1, found[1]+1, name)
-		}
-		columns = append(columns, found...)
-	}
-	return opts.tensor(rows, len(header.cells), columns, in)
-}
-
-// tensor makes an input of some columns. Every row must have width cells.
-func (opts CSVOptions) tensor(rows []row, width int, columns []int, in runnel.TensorSpec) (*tensor.Tensor, error) {
+// tensor makes an input of some columns.
+func (opts CSVOptions) tensor(rows []row, columns []int, in runnel.TensorSpec) (*tensor.Tensor, error) {
 	b := literal.Builder{DType: in.DType}
 	for _, r := range rows {
-		if len(r.cells) != width {
-			return nil, errs.Inputf("line %d has %d columns, want %d as above", r.line, len(r.cells), width)
-		}
 		for _, column := range columns {
 			if cell := r.cells[column]; in.DType == tensor.String {
 				b.Parse(cell)

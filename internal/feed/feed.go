@@ -4,10 +4,6 @@ package feed
 import (
 	"bytes"
 	"slices"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/runnel-ml/runnel"
 	"github.com/runnel-ml/runnel/internal/errs"
@@ -15,27 +11,6 @@ import (
 	"github.com/runnel-ml/runnel/tensor"
 	"github.com/runnel-ml/runnel/tensor/npy"
 )
-
-// Text returns a text file as UTF-8, which it must already be unless it starts with a byte order mark.
-func Text(file []byte) ([]byte, error) {
-	if bytes.HasPrefix(file, []byte("PK\x03\x04")) {
-		return nil, errs.Inputf("the file is a zip archive, as .xlsx and .npz files are; save it as CSV or .npy")
-	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
-	if err != nil || !utf8.Valid(text) {
-		return nil, errs.Inputf("the file is not UTF-8 text; save it as UTF-8")
-	}
-	return text, nil
-}
-
-// Lines is [Text] for a file whose lines may end in a bare carriage return, as in Excel's "Macintosh" CSV.
-func Lines(file []byte) ([]byte, error) {
-	text, err := Text(file)
-	if !bytes.Contains(text, []byte("\n")) {
-		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
-	}
-	return text, err
-}
 
 // Required returns the inputs that have no default, or all of them if none is required.
 func Required(inputs []runnel.TensorSpec) []runnel.TensorSpec {

@@ -88,6 +88,8 @@ func TestCSV(t *testing.T) {
 		{matrix, CSVOptions{}, "PK\x03\x04\x14\x00", "!.xlsx"},
 		{matrix, CSVOptions{}, "1,2\n3", "!line 2 has 1 columns, want 2"},
 		{matrix, CSVOptions{}, "\n", "!empty"},
+		{matrix, CSVOptions{}, strings.Repeat("1,2,\n", 50) + "1,2,3", "!line 51 has a value in column 3"},
+		{matrix, CSVOptions{}, strings.Repeat("1,2\n", 20_000) + "1,\xff", "!not UTF-8"},
 		{[]runnel.TensorSpec{spec("x", tensor.Int64)}, CSVOptions{}, "\xff\xfe1\x00\n\x002\x00", "int64[2][1 2]"},
 		{[]runnel.TensorSpec{spec("x", tensor.Bool, -1, 1, 2)}, CSVOptions{}, "TRUE,0", "bool[1,1,2][1 0]"},
 		{text, CSVOptions{}, "one; two\n\"three, four\"", `string[2]["one; two" "three, four"]`},
@@ -110,6 +112,32 @@ func showAll(tensors runnel.Tensors) string {
 		parts = append(parts, show(tensors[name]))
 	}
 	return strings.Join(parts, " ")
+}
+
+func TestJSONBatches(t *testing.T) {
+	var (
+		ids     = []runnel.TensorSpec{spec("ids", tensor.Int32, -1, -1)}
+		columns = []runnel.TensorSpec{spec("age", tensor.Uint8, -1, 1), spec("city", tensor.String, -1)}
+	)
+	for _, tt := range []struct {
+		inputs     []runnel.TensorSpec
+		file, want string
+	}{
+		{ids, "[1]\n[2]\n[3]\n[4, 5]", "1: int32[2,1][1 2]; 3: int32[1,1][3]; 4: int32[1,2][4 5]; "},
+		{ids, "\xef\xbb\xbf\r\n [1]\r\n\r\n{\"ids\": [2]} \r\n", "2: int32[2,1][1 2]; "},
+		{columns, `{"age": 7, "city": "Rome", "tags": {"a": null}}` + "\n" + `{"city": "Bern", "age": [8]}`, `1: uint8[2,1][7 8] string[2]["Rome" "Bern"]; `},
+		{columns, "\n" + `{"age": 7}`, `!line 2, column 1: input "city" is missing`},
+		{ids, "[1]\n[null]", "!line 2, column 2"},
+		{ids, "[1] [2]", "!one example on each line"},
+		{ids, " \n", "!empty"},
+	} {
+		var got string
+		err := JSONBatches(strings.NewReader(tt.file), tt.inputs, 2, func(b Batch) error {
+			got += fmt.Sprintf("%d: %s; ", b.Origins[0].Line, showAll(b.Inputs))
+			return nil
+		})
+		check(t, tt.file, func() string { return got }, err, tt.want)
+	}
 }
 
 func TestRecords(t *testing.T) {

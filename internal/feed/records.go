@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/csv"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -44,18 +45,22 @@ func Records(body []byte, inputs []runnel.TensorSpec) (runnel.Tensors, error) {
 		if _, err := findHeader(rows[:1], names(required)); err != nil {
 			return nil, err
 		}
-		return opts.byName(rows[0], rows[1:], inputs)
+		l, rows, err := opts.byName(rows, inputs)
+		if err != nil {
+			return nil, err
+		}
+		return l.tensors(rows)
 	}
 
 	in, width := required[0], len(rows[0].cells)
 	if width == 1 {
 		in.Shape = nil
 	}
-	t, err := opts.tensor(rows, width, upTo(width), in)
+	tensors, err := layout{opts: opts, width: width, fields: []field{{in, upTo(width)}}}.tensors(rows)
 	if err != nil && in.DType != tensor.String && !slices.ContainsFunc(rows[0].cells, opts.isValue) {
 		err = fmt.Errorf("%w; send no title or header row", err)
 	}
-	return runnel.Tensors{in.Name: t}, err
+	return tensors, err
 }
 
 // readRecords trims lines but not cells, and takes a quote inside a cell as text.
@@ -70,7 +75,10 @@ func readRecords(text []byte, delimiter rune) ([]row, error) {
 	}
 	r := csv.NewReader(bytes.NewReader(trimmed))
 	r.Comma, r.LazyQuotes = delimiter, true
-	rows, err := readRows(r, func(row) bool { return true })
+	rows, err := readRows(r, nil, math.MaxInt, func(row) bool { return true })
+	if err == nil && len(rows) == 0 {
+		return nil, errEmpty
+	}
 	for _, r := range rows {
 		if i := slices.IndexFunc(r.cells, func(cell string) bool { return strings.Contains(cell, "\n") }); i >= 0 {
 			return nil, errs.Inputf("line %d, column %d: a quoted cell must end on its own line, just before a delimiter or the line's end", r.line, i+1)

@@ -147,7 +147,7 @@ func Classified(result *servingpb.Classified) []byte {
 			classes := rows[row].Classes
 			w.list(len(classes), func(i int) {
 				w.text = append(appendString(append(w.text, '['), classes[i].Label), ", "...)
-				w.text = append(appendFloat(w.text, float64(classes[i].Score), tensor.Float32), ']')
+				w.text = append(AppendFloat(w.text, float64(classes[i].Score), tensor.Float32), ']')
 			})
 			w.inline = row < len(rows)-1
 		})
@@ -159,7 +159,7 @@ func Classified(result *servingpb.Classified) []byte {
 func Regressed(result *servingpb.Regressed) []byte {
 	w, rows := writer{inline: true}, result.GetRegressions()
 	w.object([]string{"results"}, func(string) {
-		w.list(len(rows), func(row int) { w.text = appendFloat(w.text, float64(rows[row].Value), tensor.Float32) })
+		w.list(len(rows), func(row int) { w.text = AppendFloat(w.text, float64(rows[row].Value), tensor.Float32) })
 	})
 	return w.text
 }

@@ -63,7 +63,7 @@ func TestFloatsAreWrittenAsPrintfWritesThem(t *testing.T) {
 		if back, _ := strconv.ParseFloat(want, 32); float32(back) != x {
 			want = strconv.FormatFloat(float64(x), 'g', 9, 64)
 		}
-		if got := string(appendFloat(nil, float64(x), tensor.Float32)); got != want && got != want+".0" {
+		if got := string(AppendFloat(nil, float64(x), tensor.Float32)); got != want && got != want+".0" {
 			t.Fatalf("got %s, want %s", got, want)
 		}
 	}

@@ -53,7 +53,7 @@ func (r *reader) nested(s *scanner, depth int) error {
 		r.shape = append(r.shape, unknown)
 	}
 	start, n := *s, 0
-	if inside := (scanner{s.text, s.at + 1}); r.rank == unknown && inside.peek() != '[' {
+	if inside := (scanner{text: s.text, at: s.at + 1}); r.rank == unknown && inside.peek() != '[' {
 		r.rank = depth + 1
 	}
 	if depth+1 == r.rank {
@@ -81,7 +81,7 @@ func (r *reader) quickList(s *scanner) (n int) {
 	for text, at := s.text, s.at; text[at] != ']'; n++ {
 		start := skipSpace(text, at+1)
 		if at = r.quickElement(text, start); at == start {
-			ahead := scanner{text, start}
+			ahead := scanner{text: text, at: start}
 			if ahead.peek() == ']' || r.element(&ahead) != nil {
 				return 0
 			}

@@ -88,6 +88,10 @@ func (r *Request) Tensors(inputs []runnel.TensorSpec) (runnel.Tensors, error) {
 	if d.at != r.end {
 		return nil, d.unexpected("the next key, or '}'")
 	}
+	return d.tensors(batch)
+}
+
+func (d *decoder) tensors(batch []int) (runnel.Tensors, error) {
 	tensors := runnel.Tensors{}
 	for name, values := range d.read {
 		var err error
@@ -117,6 +121,7 @@ type decoder struct {
 	scanner
 	inputs []runnel.TensorSpec
 	read   map[string]*reader
+	record bool // keys that name no input are passed over
 }
 
 func (d *decoder) rows() (n int, err error) {
@@ -164,6 +169,8 @@ func (d *decoder) instance() error {
 	err := d.object(func(key string) error {
 		i := slices.IndexFunc(d.inputs, func(in runnel.TensorSpec) bool { return in.Name == key })
 		switch {
+		case i < 0 && d.record:
+			return d.skip(0)
 		case i < 0:
 			return d.errorf("no input %q; the signature has %q", key, names(d.inputs))
 		case seen[key]:

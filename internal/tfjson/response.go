@@ -18,23 +18,14 @@ import (
 
 // Response returns the body that TensorFlow Serving would answer with, down to its white space.
 func Response(form Form, outputs runnel.Tensors) ([]byte, error) {
-	names := slices.Sorted(maps.Keys(outputs))
-	for _, name := range names {
-		if dtype := outputs[name].DType(); dtype != tensor.String && !literal.IsReal(dtype) {
-			return nil, errs.Unsupportedf("output %q: JSON has no form for %v", name, dtype)
-		}
+	names, err := writable(outputs)
+	if err != nil {
+		return nil, err
 	}
 	var w writer
-	each := func(write func(name string)) { // with their names, unless there is only one
-		if len(names) == 1 {
-			write(names[0])
-		} else {
-			w.object(names, write)
-		}
-	}
 	if form == Columns {
 		w.object([]string{"outputs"}, func(string) {
-			each(func(name string) { w.nested(name, outputs[name], 0, 0) })
+			w.outputs(names, outputs, 0, 0)
 		})
 		return w.text, nil
 	}
@@ -46,11 +37,22 @@ func Response(form Form, outputs runnel.Tensors) ([]byte, error) {
 		w.inline = len(names) == 1
 		w.list(rows, func(row int) {
 			w.inline = true
-			each(func(name string) { w.nested(name, outputs[name], 1, row) })
+			w.outputs(names, outputs, 1, row)
 			w.inline = len(names) == 1 && row < rows-1
 		})
 	})
 	return w.text, nil
+}
+
+// writable returns the outputs' names in order, if JSON can hold them all.
+func writable(outputs runnel.Tensors) ([]string, error) {
+	names := slices.Sorted(maps.Keys(outputs))
+	for _, name := range names {
+		if dtype := outputs[name].DType(); dtype != tensor.String && !literal.IsReal(dtype) {
+			return nil, errs.Unsupportedf("output %q: JSON has no form for %v", name, dtype)
+		}
+	}
+	return names, nil
 }
 
 // CountRows returns the first dimension that the outputs must share to be written as Rows.
@@ -74,7 +76,8 @@ func CountRows(outputs runnel.Tensors) (int, error) {
 type writer struct {
 	text   []byte
 	depth  int
-	inline bool // whether lists stay on one line; objects never do
+	inline bool // whether lists stay on one line; objects do not
+	flat   bool // whether everything does
 }
 
 func (w *writer) newLine() {
@@ -84,6 +87,8 @@ func (w *writer) newLine() {
 	}
 }
 
+func (w *writer) breaks(open byte) bool { return !w.flat && (open == '{' || !w.inline) }
+
 func (w *writer) items(open, end byte, n int, item func(i int)) {
 	w.text = append(w.text, open)
 	w.depth++
@@ -91,14 +96,14 @@ func (w *writer) items(open, end byte, n int, item func(i int)) {
 		if i > 0 {
 			w.text = append(w.text, ',')
 		}
-		if open == '{' || !w.inline {
+		if w.breaks(open) {
 			w.newLine()
 		} else if i > 0 {
 			w.text = append(w.text, ' ')
 		}
 		item(i)
 	}
-	if w.depth--; n > 0 && (open == '{' || !w.inline) {
+	if w.depth--; n > 0 && w.breaks(open) {
 		w.newLine()
 	}
 	w.text = append(w.text, end)
@@ -111,6 +116,16 @@ func (w *writer) object(keys []string, member func(key string)) {
 		w.text = append(appendString(w.text, keys[i]), ": "...)
 		member(keys[i])
 	})
+}
+
+// outputs writes the same part of each output, with their names unless there is only one.
+func (w *writer) outputs(names []string, outputs runnel.Tensors, axis, index int) {
+	write := func(name string) { w.nested(name, outputs[name], axis, index) }
+	if len(names) == 1 {
+		write(names[0])
+	} else {
+		w.object(names, write)
+	}
 }
 
 // nested writes the part of t that starts at an axis, and is the index-th such part.
@@ -136,12 +151,12 @@ func (w *writer) nested(name string, t *tensor.Tensor, axis, index int) {
 	case literal.IsUnsigned(dtype):
 		w.text = strconv.AppendUint(w.text, literal.Bits(t, index), 10)
 	default:
-		w.text = appendFloat(w.text, literal.Number(t, index), dtype)
+		w.text = AppendFloat(w.text, literal.Number(t, index), dtype)
 	}
 }
 
-// appendFloat writes six digits if they read back as x, and otherwise enough for any value of the dtype.
-func appendFloat(text []byte, x float64, dtype tensor.DType) []byte {
+// AppendFloat writes six digits if they read back as x, and otherwise enough for any value of the dtype.
+func AppendFloat(text []byte, x float64, dtype tensor.DType) []byte {
 	switch {
 	case math.IsNaN(x):
 		return append(text, "NaN"...)

@@ -19,8 +19,9 @@ const maxDepth = 260
 // A scanner reads JSON in which NaN and Infinity are numbers, which encoding/json cannot.
 // Copying one saves its place.
 type scanner struct {
-	text []byte
-	at   int
+	text  []byte
+	at    int
+	above int // the lines of the file that come before the text
 }
 
 // newScanner starts on a body, which Windows tools begin with a byte order mark, and may write as UTF-16.
@@ -34,7 +35,7 @@ func newScanner(body []byte) scanner {
 func (s *scanner) errorf(format string, args ...any) error {
 	before := s.text[:s.at]
 	line, column := bytes.Count(before, []byte("\n"))+1, s.at-bytes.LastIndexByte(before, '\n')
-	return errs.Inputf("line %d, column %d: %s", line, column, fmt.Sprintf(format, args...))
+	return errs.Inputf("line %d, column %d: %s", s.above+line, column, fmt.Sprintf(format, args...))
 }
 
 // unexpected describes what comes next, and what should.

@@ -147,11 +147,11 @@ func TestFloats(t *testing.T) {
 		"3.0": 3, "0.1": 0.1, "999999.0": 999999, "100000.0": 1e5, "9e+06": 9e6, "3e-05": 3e-5, "0.0003": 3e-4,
 		"555557.5": 555557.5, "0.333333343": 1. / 3, "1234567.0": 1234567, "-Infinity": float32(math.Inf(-1)),
 	} {
-		if got := string(appendFloat(nil, float64(x), tensor.Float32)); got != want {
+		if got := string(AppendFloat(nil, float64(x), tensor.Float32)); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
-	if got := string(appendFloat(nil, 1./3, tensor.Float64)); got != "0.33333333333333331" {
+	if got := string(AppendFloat(nil, 1./3, tensor.Float64)); got != "0.33333333333333331" {
 		t.Errorf("got %s for a third", got)
 	}
 }
