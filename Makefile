@@ -53,6 +53,7 @@ fixtures: .venv/installed ## Record TensorFlow's answers in testdata/, for all f
 conformance: ## Run the conformance cases in SHARED
 	.ci/conformance $(SHARED)/conformance
 	.ci/compiled $(SHARED)/conformance
+	.ci/remote $(SHARED)/conformance
 
 differential: build/differential/made ## Compare with TensorFlow on 2,000 random graphs
 	go test -count 1 -timeout 1h -run TestFixtures . -fixtures build/differential

@@ -36,17 +36,23 @@ func healthCommand() *cobra.Command {
 		Long: `Exit with 0 if a server or an accelerator is ready, for a container's health check.
 
 TARGET is a gRPC server's HOST:PORT or unix:PATH, or an http or https URL, whose
-path defaults to /ready. The default is 127.0.0.1:8500, where "serve" listens.`,
+path defaults to /ready. The default is 127.0.0.1:8500, where "serve" listens.
+A remote:// device is opened as a model would open it, credentials included.`,
 		Example: `  runnel health
   runnel health http://127.0.0.1:8501
   runnel health http://127.0.0.1:8080/ping
-  runnel health 127.0.0.1:8600`,
+  runnel health 127.0.0.1:8600
+  runnel health 'remote://accelerators:8600?token_file=token'`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			target := append(args, "127.0.0.1:8500")[0]
 			ctx, cancel := context.WithTimeout(cmd.Context(), f.timeout)
 			defer cancel()
-			if err := f.check(ctx, target); err != nil {
+			if strings.HasPrefix(target, "remote://") {
+				if _, err := unitsOf(ctx, target); err != nil {
+					return err
+				}
+			} else if err := f.check(ctx, target); err != nil {
 				return fmt.Errorf("%s: %w", target, err)
 			}
 			fmt.Fprintln(cmd.OutOrStdout(), "ready")
@@ -70,9 +76,8 @@ func (f *healthFlags) check(ctx context.Context, target string) error {
 	if strings.HasPrefix(target, "http://") || strings.HasPrefix(target, "https://") {
 		return checkHTTP(ctx, target, config)
 	}
-	target = strings.TrimPrefix(strings.TrimPrefix(target, "remote://"), "grpc://")
+	target = strings.TrimPrefix(target, "grpc://")
 	if !strings.HasPrefix(target, "unix:") {
-		target, _, _ = strings.Cut(target, "?")
 		if _, _, err := net.SplitHostPort(target); err != nil {
 			return usagef("want HOST:PORT, unix:PATH or an http URL")
 		}

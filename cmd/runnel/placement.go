@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/runnel-ml/runnel/internal/backend"
 	"github.com/runnel-ml/runnel/internal/engine"
@@ -17,7 +18,7 @@ func describePlacement(t *table, device string, p *backend.Placement) {
 	for i, s := range p.Segments {
 		t.linef("\n  segment %d on %s", i+1, device)
 		if s.Within != nil {
-			t.linef("  within\t%s (%s)", s.Within.Name, s.Within.Op)
+			t.linef("  within\t%s (%s)", printable(s.Within.Name), s.Within.Op)
 		}
 		counts := map[string]int{}
 		for _, n := range p.Nodes {
@@ -32,7 +33,7 @@ func describePlacement(t *table, device string, p *backend.Placement) {
 	heading := "\n  on the CPU\tnode\tbecause\n"
 	for _, n := range p.Nodes {
 		if n.Reason != "" {
-			t.linef("%s  %s\t%s\t%s", heading, n.Op, n.Name, n.Reason)
+			t.linef("%s  %s\t%s\t%s", heading, printable(n.Op), printable(n.Name), printable(n.Reason))
 			heading = ""
 		}
 	}
@@ -42,12 +43,12 @@ func describePlacement(t *table, device string, p *backend.Placement) {
 func drawPlacements(w io.Writer, device string, signatures []engine.SignatureReport) error {
 	var dot strings.Builder
 	for _, s := range signatures {
-		fmt.Fprintf(&dot, "digraph %q {\n  node [shape=box, style=filled, fillcolor=white];\n", s.Name)
+		fmt.Fprintf(&dot, "digraph %s {\n  node [shape=box, style=filled, fillcolor=white];\n", dotText(s.Name))
 		if s.Placement != nil {
-			fmt.Fprintf(&dot, "  label=%q;\n", s.Name)
+			fmt.Fprintf(&dot, "  label=%s;\n", dotText(s.Name))
 			drawPlacement(&dot, device, s.Placement)
 		} else {
-			fmt.Fprintf(&dot, "  label=%q;\n", fmt.Sprintf("%s cannot run: %v", s.Name, s.Err))
+			fmt.Fprintf(&dot, "  label=%s;\n", dotText(fmt.Sprintf("%s cannot run: %v", s.Name, s.Err)))
 		}
 		dot.WriteString("}\n")
 	}
@@ -57,23 +58,45 @@ func drawPlacements(w io.Writer, device string, signatures []engine.SignatureRep
 
 func drawPlacement(dot *strings.Builder, device string, p *backend.Placement) {
 	ids := map[*backend.PlacedNode]int{}
-	members := make([]string, len(p.Segments))
+	members := make([]strings.Builder, len(p.Segments))
 	for id, n := range p.Nodes {
-		label, style := n.Op+"\n"+n.Name, "shape=ellipse"
+		label, style := []string{n.Op, n.Name}, "shape=ellipse"
 		switch {
 		case n.Segment != nil:
 			style = "fillcolor=palegreen"
-			members[slices.Index(p.Segments, n.Segment)] += fmt.Sprintf(" n%d;", id)
+			fmt.Fprintf(&members[slices.Index(p.Segments, n.Segment)], " n%d;", id)
 		case n.Reason != "":
-			label, style = label+"\n"+n.Reason, "fillcolor=wheat"
+			label, style = append(label, n.Reason), "fillcolor=wheat"
 		}
 		ids[n] = id
-		fmt.Fprintf(dot, "  n%d [label=%q, %s];\n", id, label, style)
+		fmt.Fprintf(dot, "  n%d [label=%s, %s];\n", id, dotText(label...), style)
 		for _, from := range n.Inputs {
 			fmt.Fprintf(dot, "  n%d -> n%d;\n", ids[from], id)
 		}
 	}
-	for i, nodes := range members {
-		fmt.Fprintf(dot, "  subgraph cluster_%d { label=%q;%s }\n", i+1, fmt.Sprintf("segment %d on %s", i+1, device), nodes)
+	for i := range members {
+		fmt.Fprintf(dot, "  subgraph cluster_%d { label=%s;%s }\n", i+1, dotText(fmt.Sprintf("segment %d on %s", i+1, device)), &members[i])
 	}
+}
+
+// Graphviz expands backslashes and HTML entities in a label.
+var dotEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", "&amp;")
+
+// dotText quotes lines so that Graphviz shows them as they are, whatever a model calls its nodes.
+func dotText(lines ...string) string {
+	escaped := make([]string, len(lines))
+	for i, line := range lines {
+		escaped[i] = dotEscapes.Replace(printable(line))
+	}
+	return `"` + strings.Join(escaped, `\n`) + `"`
+}
+
+// printable replaces what would break a line, a table's columns or a terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsGraphic(r) {
+			return r
+		}
+		return unicode.ReplacementChar
+	}, text)
 }

@@ -102,5 +102,8 @@ func peel(g *graph.Graph, nodes []*graph.Node, segments []*segment, stays map[*g
 		check(n, n.Inputs)
 	}
 	check(nil, g.Results)
+	for _, n := range slices.Backward(nodes) { // or a chain of lists would lose one link for each call
+		check(n, n.Inputs)
+	}
 	return peeled
 }
