@@ -3,6 +3,7 @@ package compile_test
 import (
 	"archive/zip"
 	"bytes"
+	"context"
 	"embed"
 	"encoding/binary"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"slices"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/runnel-ml/runnel"
 	"github.com/runnel-ml/runnel/compile"
@@ -128,17 +130,26 @@ func TestVersion1StillOpens(t *testing.T) {
 //go:embed testdata/version1/*.runnel
 var version1 embed.FS
 
+// These have what the format defines in its own way: control flow, variables, tables and arrays.
+func TestVersion1GraphsKeepTheirMeaning(t *testing.T) {
+	for _, path := range must(filepath.Glob("testdata/version1/*/model.runnel")) {
+		t.Run(filepath.Base(filepath.Dir(path)), func(t *testing.T) {
+			replay(t, load(t, path, runnel.WithWarmup(false)), filepath.Dir(path), 0)
+		})
+	}
+}
+
 // FuzzIndex gives a changed index the right checksums, as someone who meant harm would.
 // Loading may then succeed or fail, but must return.
 func FuzzIndex(f *testing.F) {
 	const headerSize = 36
 	le, castagnoli := binary.LittleEndian, crc32.MakeTable(crc32.Castagnoli)
 	var starts [][]byte
-	for i, model := range []string{classifier, testdata + "formats/resources", testdata + "formats/keras2"} {
-		data := must(os.ReadFile(compiled(f, model, compile.Options{})))
+	for i, path := range slices.Concat(must(filepath.Glob("testdata/version1/*.runnel")), must(filepath.Glob("testdata/version1/*/*.runnel"))) {
+		data := must(os.ReadFile(path))
 		end := headerSize + le.Uint64(data[12:])
 		starts = append(starts, data[:end])
-		for at := int(end); at < len(data); at += 1 + len(data)/100 {
+		for at := int(end); at < len(data); at += 1 + len(data)/20 {
 			index := bytes.Clone(data[end:])
 			index[at-int(end)]++
 			f.Add(uint8(i), index)
@@ -149,12 +160,25 @@ func FuzzIndex(f *testing.F) {
 		le.PutUint64(data[20:], uint64(len(index)))
 		le.PutUint32(data[28:], crc32.Checksum(index, castagnoli))
 		le.PutUint32(data[32:], crc32.Checksum(data[:32], castagnoli))
-		err := loadBytes(t, data)
-		for _, kind := range []error{nil, runnel.ErrInvalidModel, runnel.ErrInvalidInput, runnel.ErrUnsupported, runnel.ErrLimit} {
-			if errors.Is(err, kind) {
-				return
-			}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second) // a loop may have lost its end
+		defer cancel()
+		model, err := runnel.LoadFS(ctx, fstest.MapFS{"m.runnel": {Data: data}}, "m.runnel", runnel.WithMemoryLimit(1<<26))
+		if wantSomeKind(t, err); err != nil {
+			return
 		}
-		t.Errorf("got an error of no kind: %v", err)
+		for _, name := range model.Signatures() {
+			_, err := model.Signature(name)
+			wantSomeKind(t, err)
+		}
+		check(t, model.Close())
 	})
+}
+
+// wantSomeKind fails on the error that a panic becomes.
+func wantSomeKind(t *testing.T, err error) {
+	t.Helper()
+	kinds := []error{nil, runnel.ErrInvalidModel, runnel.ErrInvalidInput, runnel.ErrUnsupported, runnel.ErrLimit, context.DeadlineExceeded}
+	if !slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) }) {
+		t.Errorf("got an error of no kind: %v", err)
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/runnel-ml/runnel/internal/crc"
+	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/tensor"
 )
@@ -112,7 +113,18 @@ type header struct {
 	indexSum             crc.Sum
 }
 
-const headerSize = 36
+const (
+	headerSize = 36
+	// maxIndexSize bounds what is read whole. A sparse file can be of any size and cost its maker nothing.
+	maxIndexSize = 1 << 30
+)
+
+func checkIndexSize(size uint64) error {
+	if size > maxIndexSize {
+		return errs.Limitf("the graphs and assets take %d bytes, want at most %d", size, maxIndexSize)
+	}
+	return nil
+}
 
 func (h header) encode() []byte {
 	data := binary.LittleEndian.AppendUint32([]byte(magic), h.version)

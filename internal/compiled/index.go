@@ -3,8 +3,10 @@ package compiled
 import (
 	"io/fs"
 	"math"
+	"slices"
 
 	"github.com/runnel-ml/runnel/internal/crc"
+	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/graph/wire"
 	"github.com/runnel-ml/runnel/internal/value"
@@ -60,16 +62,18 @@ func (f *File) locate(r *wire.Reader, c *graph.Constant) {
 }
 
 func readPorts(r *wire.Reader) []Port {
-	last := ""
-	return wire.ReadList(r, func() Port {
+	ports := wire.ReadList(r, func() Port {
 		p := Port{Name: r.String(), DType: r.DType(), Shape: r.Shape()}
 		if r.Bool() {
 			p.Default = r.Constant()
 		}
-		r.Require(p.Name >= last, "tensor %q is listed after %q", p.Name, last)
-		last = p.Name
+		r.Require(p.Default == nil || p.Default.DType == p.DType, "the default of tensor %q has another dtype", p.Name)
 		return p
 	})
+	for i := 1; i < len(ports); i++ {
+		r.Require(ports[i-1].Name < ports[i].Name, "tensor %q is listed after %q", ports[i].Name, ports[i-1].Name)
+	}
+	return ports
 }
 
 // graph reads the number of a graph, which is decoded whenever it is asked for and must fit the ports.
@@ -81,9 +85,12 @@ func (f *File) graph(index *wire.Reader, graphs []string, inputs, outputs []Port
 	return func() (*graph.Graph, error) {
 		r := wire.Reader{Data: []byte(encoded), Constants: constants}
 		g := r.Graph()
-		r.Require(len(g.Params) == len(inputs) && len(g.Results) == len(outputs), "graph %q does not fit its signature", g.Name)
 		if err := r.End(); err != nil {
 			return nil, f.malformed(err)
+		}
+		if !slices.EqualFunc(g.Params, inputs, func(n *graph.Node, p Port) bool { return n.Outputs[0] == p.DType }) ||
+			!slices.EqualFunc(g.Results, outputs, func(v graph.Value, p Port) bool { return v.DType() == p.DType }) {
+			return nil, f.malformed(errs.Modelf("graph %q does not fit its signature", g.Name))
 		}
 		return g, nil
 	}

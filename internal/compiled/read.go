@@ -71,6 +71,9 @@ func (f *File) attach(file fs.File) error {
 	if err != nil {
 		return err
 	}
+	if err := checkIndexSize(h.indexSize); err != nil {
+		return fmt.Errorf("%s: %w", f.name, err)
+	}
 	index := make([]byte, h.indexSize)
 	if err := f.read(index, blob{headerSize + int64(h.blobBytes), int64(h.indexSize), h.indexSum}); err != nil {
 		return err
@@ -97,7 +100,7 @@ func (f *File) header(size uint64) (header, error) {
 			"%s has format version %d, newer than the %d that this runnel reads; upgrade runnel, or compile the model again with this one", f.name, h.version, Version))
 	case size < headerSize:
 		return h, errs.Modelf("%s is truncated: it has %d bytes, and the header alone takes %d", f.name, size, headerSize)
-	case h.version == 0 || !bytes.Equal(h.encode(), head) || h.blobBytes > math.MaxInt64/2 || h.indexSize > math.MaxInt/2:
+	case h.version == 0 || !bytes.Equal(h.encode(), head) || max(h.blobBytes, h.indexSize) > math.MaxInt64/2:
 		return h, errs.Modelf("%s is corrupt: its header is damaged", f.name)
 	case size < want:
 		return h, errs.Modelf("%s is truncated: it has %d bytes, want %d", f.name, size, want)
@@ -107,7 +110,12 @@ func (f *File) header(size uint64) (header, error) {
 	return h, nil
 }
 
-func (f *File) malformed(err error) error { return fmt.Errorf("%s is corrupt: %w", f.name, err) }
+func (f *File) malformed(err error) error {
+	if errors.Is(err, errs.ErrLimit) {
+		return fmt.Errorf("%s: %w", f.name, err)
+	}
+	return fmt.Errorf("%s is corrupt: %w", f.name, err)
+}
 
 // Verify checks the elements of every constant, so that damage is found at once
 // rather than when a signature first needs them. Nothing else may be reading the file.

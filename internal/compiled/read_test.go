@@ -1,14 +1,18 @@
 package compiled
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/graph/wire"
 	"github.com/runnel-ml/runnel/internal/value"
 	"github.com/runnel-ml/runnel/tensor"
 )
@@ -16,7 +20,7 @@ import (
 func TestLargeConstantIsCheckedWheneverItIsRead(t *testing.T) {
 	large := value.New(tensor.Uint8, keptBytes+1)
 	large.Bytes[keptBytes] = 7
-	ports := []Port{{Name: "a", Default: graph.ConstantOf(large)}, {Name: "b", Default: graph.ConstantOf(large)}}
+	ports := []Port{{Name: "a", DType: large.DType, Default: graph.ConstantOf(large)}, {Name: "b", DType: large.DType, Default: graph.ConstantOf(large)}}
 	dir := t.TempDir()
 	out, err := os.Create(filepath.Join(dir, "m"))
 	if err != nil {
@@ -51,4 +55,62 @@ func TestLargeConstantIsCheckedWheneverItIsRead(t *testing.T) {
 	_, err = out.WriteAt([]byte{1}, headerSize+chunk)
 	wantError(err, "has changed since it was opened")
 	wantError(out.Truncate(chunk), "truncated since it was opened")
+}
+
+func TestHugeIndexIsRefusedUnread(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "m")
+	h := header{version: Version, indexSize: maxIndexSize + 1}
+	if err := errors.Join(os.WriteFile(path, h.encode(), 0o600), os.Truncate(path, headerSize+maxIndexSize+1)); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Open(os.DirFS(filepath.Dir(path)), "m"); !errors.Is(err, errs.ErrLimit) {
+		t.Errorf("got %v, want a limit", err)
+	}
+}
+
+// FuzzOpen gives any blobs and index a sound header. All that opens must read or be refused, in
+// memory that is in proportion to the file.
+func FuzzOpen(f *testing.F) {
+	paths, _ := filepath.Glob("../../compile/testdata/version1/*.runnel")
+	for _, path := range paths {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			f.Fatal(err)
+		}
+		end := headerSize + decodeHeader((*[headerSize]byte)(data)).blobBytes
+		f.Add(data[headerSize:end], data[end:])
+	}
+	f.Fuzz(func(t *testing.T, blobs, index []byte) {
+		head := header{Version, uint64(len(blobs)), uint64(len(index)), checksum(index)}.encode()
+		if err := readAll(t, slices.Concat(head, blobs, index)); err != nil && !errors.Is(err, errs.ErrInvalidModel) && !errors.Is(err, errs.ErrLimit) {
+			t.Errorf("got an error of no kind: %v", err)
+		}
+	})
+}
+
+func readAll(t *testing.T, data []byte) error {
+	f, err := Open(fstest.MapFS{"m": {Data: data}}, "m")
+	if err != nil {
+		return err
+	}
+	failures := []error{f.Verify()}
+	for _, s := range append(f.Signatures, Signature{Graph: f.Init}) {
+		if s.Graph == nil {
+			continue
+		}
+		g, err := s.Graph()
+		if err != nil {
+			return err
+		}
+		_, constants, err := wire.Encode(g)
+		for _, c := range constants {
+			if c.Shape.Len() > len(data) {
+				t.Fatalf("a file of %d bytes has a constant of shape %v", len(data), c.Shape)
+			}
+			_, err := c.Load()
+			failures = append(failures, err)
+		}
+		failures = append(failures, err)
+	}
+	return cmp.Or(failures...)
 }

@@ -36,10 +36,10 @@ func Write(file io.WriterAt, m *Model, progress func(done, total int) error) err
 		index.DType(w.places[c].dtype)
 		index.Uint(uint64(w.places[c].blob))
 	})
-	if index.Err != nil {
-		return index.Err
-	}
 	data := append(index.Data, body.Data...)
+	if err := cmp.Or(index.Err, checkIndexSize(uint64(len(data)))); err != nil {
+		return err
+	}
 	if _, err := file.WriteAt(data, w.end); err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/value"
@@ -34,10 +35,15 @@ func (q *quantizer) spareSensitiveLayers(ctx context.Context) error {
 		q.advance(trying, i+1, len(layers))
 	}
 	slices.SortStableFunc(layers, func(a, b *layer) int { return cmp.Compare(alone[b], alone[a]) })
-	for ; err == nil && noise > tolerableNoise && len(layers) > 0; noise, err = t.noise(ctx, layers) {
-		worst := layers[0]
-		worst.excuse = fmt.Sprintf("in int8 it alone would put an error of %.1f%% in the output", 100*math.Sqrt(alone[worst]))
-		layers = layers[1:]
+	// The noise falls as layers are spared, so bisection finds how many must be.
+	spared := 1 + sort.Search(len(layers)-1, func(i int) bool {
+		if err == nil {
+			noise, err = t.noise(ctx, layers[i+1:])
+		}
+		return noise <= tolerableNoise
+	})
+	for _, l := range layers[:spared] {
+		l.excuse = fmt.Sprintf("in int8 it alone would put an error of %.1f%% in the output", 100*math.Sqrt(alone[l]))
 	}
 	return err
 }

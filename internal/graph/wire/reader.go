@@ -29,6 +29,13 @@ func (r *Reader) Require(ok bool, format string, args ...any) bool {
 	return r.err == nil
 }
 
+// limit fails the reader if there are more than so many of something.
+func (r *Reader) limit(n, most int, what string) {
+	if n > most && r.err == nil {
+		r.Data, r.err = nil, errs.Limitf("a graph has more than %d %s", most, what)
+	}
+}
+
 // End returns the first failure. Data that is left over is one.
 func (r *Reader) End() error {
 	r.Require(len(r.Data) == 0, "%d bytes are left over", len(r.Data))
@@ -183,9 +190,18 @@ func readAttr[T any](r *Reader, list bool, read func() T) any {
 func (r *Reader) Graph() *graph.Graph {
 	r.depth++
 	defer func() { r.depth-- }()
-	r.Require(r.depth <= maxDepth, "graphs are nested more than %d deep", maxDepth)
-	var nodes []*graph.Node
-	node := func() *graph.Node { return Pick(r, nodes, "node") }
+	r.limit(r.depth, maxDepth, "graphs nested in it")
+	type link struct {
+		node  *graph.Node
+		chain int // the most nodes in a row that end with it
+	}
+	var links []link
+	var before int // the longest chain that the node being read needs
+	node := func() *graph.Node {
+		l := Pick(r, links, "node")
+		before = max(before, l.chain)
+		return l.node
+	}
 	output := func() (v graph.Value) {
 		if v.Node = node(); v.Node != nil {
 			v.Index = r.below(len(v.Node.Outputs), "output")
@@ -201,9 +217,10 @@ func (r *Reader) Graph() *graph.Graph {
 		if n.Op == graph.OpParam {
 			g.Params = append(g.Params, n)
 		}
-		nodes = append(nodes, n)
+		r.limit(before+1, maxChain, "nodes in a chain")
+		links, before = append(links, link{n, before + 1}), 0
 		r.Require(wellFormed(n), "%s node %q is malformed", n.Op, n.Name)
-		r.Require(len(nodes) <= maxNodes, "a graph has more than %d nodes", maxNodes)
+		r.limit(len(links), maxNodes, "nodes")
 	})
 	g.Results, g.Effects = ReadList(r, output), ReadList(r, node)
 	return g

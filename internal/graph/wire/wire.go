@@ -61,5 +61,6 @@ const (
 // Graphs are walked by recursion, which these keep within the stack.
 const (
 	maxNodes = 1 << 20
+	maxChain = 1 << 17 // of nodes that each need the last
 	maxDepth = 100
 )

@@ -106,8 +106,16 @@ func TestDecodeRefusesWhatIsCutOrTooDeep(t *testing.T) {
 		}
 	}
 	opening := []byte{0, 1, 0, 0, 0, 0, 0, 1, 0, kindGraph} // a graph whose one node has a graph
-	if _, _, err := Decode(append([]byte{0}, bytes.Repeat(opening, 1000)...), nil); err == nil || !strings.Contains(err.Error(), "nested") {
+	if _, _, err := Decode(append([]byte{0}, bytes.Repeat(opening, 1000)...), nil); !errors.Is(err, errs.ErrLimit) {
 		t.Errorf("got %v, want a refusal to nest", err)
+	}
+	x := graph.Apply("", "Start", tensor.Bool, nil)
+	for range maxChain {
+		x = graph.Apply("", "Next", tensor.Bool, nil, x)
+	}
+	data, _, _ = Encode(&graph.Graph{Results: []graph.Value{x}})
+	if _, _, err := Decode(data, nil); !errors.Is(err, errs.ErrLimit) {
+		t.Errorf("got %v, want a refusal of so long a chain", err)
 	}
 }
 
@@ -123,7 +131,7 @@ func FuzzDecode(f *testing.F) {
 		g, _, err := Decode(data, nil)
 		if err == nil {
 			_, _, err = Encode(g.Clone())
-		} else if errors.Is(err, errs.ErrInvalidModel) {
+		} else if errors.Is(err, errs.ErrInvalidModel) || errors.Is(err, errs.ErrLimit) {
 			return
 		}
 		if err != nil {
