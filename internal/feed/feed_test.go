@@ -88,6 +88,7 @@ func TestCSV(t *testing.T) {
 		{matrix, CSVOptions{}, "PK\x03\x04\x14\x00", "!.xlsx"},
 		{matrix, CSVOptions{}, "1,2\n3", "!line 2 has 1 columns, want 2"},
 		{matrix, CSVOptions{}, "\n", "!empty"},
+		{matrix, CSVOptions{}, "a,b\n1,\n2,", `!line 2, column 2: got ""`},
 		{matrix, CSVOptions{}, strings.Repeat("1,2,\n", 50) + "1,2,3", "!line 51 has a value in column 3"},
 		{matrix, CSVOptions{}, strings.Repeat("1,2\n", 20_000) + "1,\xff", "!not UTF-8"},
 		{[]runnel.TensorSpec{spec("x", tensor.Int64)}, CSVOptions{}, "\xff\xfe1\x00\n\x002\x00", "int64[2][1 2]"},

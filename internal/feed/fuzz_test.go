@@ -17,8 +17,8 @@ var fuzzedSignatures = [][]runnel.TensorSpec{
 	{spec("age", tensor.Uint8, -1, 1), spec("city", tensor.String, -1), {Name: "adult", DType: tensor.Bool, Optional: true}},
 }
 
-// FuzzCSV checks that a table is either refused as invalid, or gives the same elements in batches of any size.
-func FuzzCSV(f *testing.F) {
+// FuzzCSVBatches checks that a table is either refused as invalid, or gives the same elements in batches of any size.
+func FuzzCSVBatches(f *testing.F) {
 	for i, file := range []string{
 		"\xef\xbb\xbfReport\r\n\r\n,a,b\r\n0,1.5, −2\r\n,\r\n1,\"3\",4e0 \r\n", "\xff\xfe1\x00\n\x002\x00", "id;text\n1;\"one\ntwo\"",
 		"City\tage\tadult\nZürich\t7\tfalse\n", "1,5;2;\r3;4;\r", "b,a\n1,2\n3,4\n5,6",

@@ -105,7 +105,8 @@ func (opts CSVOptions) whole(rows []row, in runnel.TensorSpec) (layout, []row) {
 	}
 	l := layout{opts: opts, width: len(rows[0].cells)}
 	columns := upTo(l.width)
-	if l.trailing = !slices.ContainsFunc(rows, func(r row) bool { return r.cells[len(r.cells)-1] != "" }); l.trailing {
+	lastNamed := len(header) == l.width && header[l.width-1] != ""
+	if l.trailing = !lastNamed && !slices.ContainsFunc(rows, func(r row) bool { return r.cells[len(r.cells)-1] != "" }); l.trailing {
 		columns = columns[:l.width-1]
 	}
 	if len(header) == l.width && len(columns) > 1 && header[0] == "" && !slices.Contains(header[1:len(columns)], "") {
