@@ -103,6 +103,12 @@ func (f *serveFlags) openGRPC(ports *daemon.Group, server *serving.Server) error
 	if err != nil {
 		return err
 	}
+	rpc := grpc.NewServer(options...)
+	server.RegisterGRPC(rpc)
+	grpc_health_v1.RegisterHealthServer(rpc, healthService{ports: ports, server: server})
+	if err := registerReflection(rpc); err != nil {
+		return err
+	}
 	var listeners []net.Listener
 	if f.port != 0 {
 		listener, err := net.Listen("tcp", f.address(f.port))
@@ -124,9 +130,6 @@ func (f *serveFlags) openGRPC(ports *daemon.Group, server *serving.Server) error
 		}
 		listeners = append(listeners, listener)
 	}
-	rpc := grpc.NewServer(options...)
-	server.RegisterGRPC(rpc)
-	grpc_health_v1.RegisterHealthServer(rpc, healthService{ports: ports, server: server})
 	ports.GRPC(rpc, listeners...)
 	return nil
 }

@@ -17,6 +17,9 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	reflectionpb "google.golang.org/grpc/reflection/grpc_reflection_v1"
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 
@@ -158,6 +161,26 @@ func TestServe(t *testing.T) {
 	expectCommand(t, dir, "health --timeout 1m http://"+s.rest+"/none", 1, "404")
 	for _, want := range []string{`"msg":"unknown argument: --novel=1"`, `"flag":"num_load_threads"`, "Running gRPC ModelServer at 127.0.0.1:"} {
 		s.awaitLog(want)
+	}
+}
+
+func TestServeDescribesItsServices(t *testing.T) {
+	t.Parallel()
+	s := startServe(t, serveFolder(t, nil), "--model_base_path=T/models/line")
+	conn, err := grpc.NewClient(s.grpc, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = conn.Close() }()
+	stream, err := reflectionpb.NewServerReflectionClient(conn).ServerReflectionInfo(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	_ = stream.Send(&reflectionpb.ServerReflectionRequest{ // Recv has the error
+		MessageRequest: &reflectionpb.ServerReflectionRequest_FileContainingSymbol{FileContainingSymbol: "tensorflow.serving.PredictionService.Predict"},
+	})
+	if answer, err := stream.Recv(); !strings.Contains(answer.String(), "output_filter") {
+		t.Errorf("got %.200v, %v; want the files that define Predict", answer, err)
 	}
 }
 
