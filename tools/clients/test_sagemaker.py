@@ -1,10 +1,9 @@
-"""The models compute x / 2 + 3 and x / 2 + 2."""
+"""SageMaker's Python SDK, and real scripts. THREE computes x / 2 + 3, and TWO x / 2 + 2."""
 
 import os
 import signal
 import unittest
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,9 +11,7 @@ from sagemaker.deserializers import JSONLinesDeserializer
 from sagemaker.serializers import CSVSerializer, JSONLinesSerializer, NumpySerializer
 
 from .endpoint import deploy
-
-WILD = Path(os.environ["WILD"])
-THREE, TWO = WILD / "serving-half-plus-three", WILD / "serving-half-plus-two-cpu"
+from .server import THREE, TWO
 
 PAIR = """
 import io, json, falcon, numpy, requests
@@ -49,7 +46,7 @@ def handler(data, context):
 """
 
 
-class EndpointTest(unittest.TestCase):
+class SageMakerTest(unittest.TestCase):
     def test_serialisers(self) -> None:
         rows, halves = [[1.0, 2.0], [5.0, 7.0]], [[3.5, 4.0], [5.5, 6.5]]
         cases = [

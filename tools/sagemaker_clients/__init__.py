@@ -1,1 +1,0 @@
-"""Check `runnel serve --sagemaker` with SageMaker's Python SDK and with real scripts. .ci/sagemaker runs it."""
