@@ -152,7 +152,9 @@ func (opts CSVOptions) wanted(cell string, in runnel.TensorSpec) string {
 	want := fmt.Sprintf("a value of %v for input %q", in.DType, in.Name)
 	if opts.isValue(cell) && strings.Contains(opts.number(cell), ",") {
 		want += ", with no thousands separators"
-		if !opts.DecimalComma && !opts.request && !strings.Contains(cell, ".") {
+		if opts.request {
+			want += " and no decimal comma"
+		} else if !opts.DecimalComma && !strings.Contains(cell, ".") {
 			want += "; if that is a decimal comma, pass --decimal-comma"
 		}
 	}

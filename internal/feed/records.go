@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/runnel-ml/runnel"
+	"github.com/runnel-ml/runnel/internal/dims"
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/tensor"
 )
@@ -38,6 +39,12 @@ func Records(body []byte, inputs []runnel.TensorSpec) (runnel.Tensors, error) {
 	if err != nil {
 		return nil, err
 	}
+	if slices.ContainsFunc(required, func(in runnel.TensorSpec) bool { return in.DType != tensor.String }) {
+		// A spreadsheet may end in rows of bare delimiters. Dropping those moves no answer.
+		for len(rows) > 1 && len(rows[len(rows)-1].cells) > 1 && !rows[len(rows)-1].tidy() {
+			rows = rows[:len(rows)-1]
+		}
+	}
 	if len(required) > 1 {
 		for _, r := range rows {
 			r.tidy()
@@ -53,14 +60,26 @@ func Records(body []byte, inputs []runnel.TensorSpec) (runnel.Tensors, error) {
 	}
 
 	in, width := required[0], len(rows[0].cells)
-	if width == 1 {
+	columns := upTo(width)
+	if endInDelimiter(rows, in) {
+		columns = columns[:width-1]
+	}
+	if len(columns) == 1 {
 		in.Shape = nil
 	}
-	tensors, err := layout{opts: opts, width: width, fields: []field{{in, upTo(width)}}}.tensors(rows)
+	tensors, err := layout{opts: opts, width: width, fields: []field{{in, columns}}}.tensors(rows)
 	if err != nil && in.DType != tensor.String && !slices.ContainsFunc(rows[0].cells, opts.isValue) {
 		err = fmt.Errorf("%w; send no title or header row", err)
 	}
 	return tensors, err
+}
+
+// endInDelimiter reports whether the last column is empty, and is not one that the input needs.
+func endInDelimiter(rows []row, in runnel.TensorSpec) bool {
+	width := len(rows[0].cells)
+	needed := len(in.Shape) > 1 && dims.Shape(in.Shape[1:]).Len() == width
+	return in.DType != tensor.String && width > 1 && !needed &&
+		!slices.ContainsFunc(rows, func(r row) bool { return r.cells[len(r.cells)-1] != "" })
 }
 
 // readRecords trims lines but not cells, and takes a quote inside a cell as text.
