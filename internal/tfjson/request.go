@@ -34,8 +34,20 @@ type Request struct {
 }
 
 // Parse checks a request's body, which must not change afterwards.
-func Parse(body []byte) (*Request, error) {
-	r, s := new(Request), newScanner(body)
+func Parse(body []byte) (*Request, error) { return parse(newScanner(body)) }
+
+// Wrapped decodes a request that was made by putting some bytes in front of a client's values, and brackets after them.
+// Errors give the client's own columns.
+func Wrapped(body []byte, added int, inputs []runnel.TensorSpec) (runnel.Tensors, error) {
+	r, err := parse(scanner{text: body, added: added})
+	if err != nil {
+		return nil, err
+	}
+	return r.Tensors(inputs)
+}
+
+func parse(s scanner) (*Request, error) {
+	r := new(Request)
 	const want = `an object with either "instances" or "inputs"`
 	if s.peek() != '{' {
 		return nil, s.unexpected(want)

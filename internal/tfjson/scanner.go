@@ -22,6 +22,7 @@ type scanner struct {
 	text  []byte
 	at    int
 	above int // the lines of the file that come before the text
+	added int // the bytes at its start that are not the file's
 }
 
 // newScanner starts on a body, which Windows tools begin with a byte order mark, and may write as UTF-16.
@@ -35,6 +36,9 @@ func newScanner(body []byte) scanner {
 func (s *scanner) errorf(format string, args ...any) error {
 	before := s.text[:s.at]
 	line, column := bytes.Count(before, []byte("\n"))+1, s.at-bytes.LastIndexByte(before, '\n')
+	if line == 1 {
+		column = max(column-s.added, 1)
+	}
 	return errs.Inputf("line %d, column %d: %s", s.above+line, column, fmt.Sprintf(format, args...))
 }
 

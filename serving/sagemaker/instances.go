@@ -8,29 +8,37 @@ import (
 	"github.com/runnel-ml/runnel/internal/feed"
 )
 
+// What goes in front of a list of instances, and in front of the instances themselves.
+const (
+	beforeList      = `{"instances": `
+	beforeInstances = beforeList + "["
+)
+
 // toRequest turns a body of JSON or JSON Lines into a TensorFlow Serving request, keeping every value on its line.
 // It only finds where values start and end, and leaves checking them to whatever reads the request.
-func toRequest(body []byte) ([]byte, error) {
+// It also returns how many bytes it put in front.
+func toRequest(body []byte) (request []byte, added int, err error) {
 	text, err := feed.Lines(body)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	rest := skipSpace(text)
 	length, hasKey := measure(rest)
 	switch alone := len(skipSpace(rest[length:])) == 0; {
 	case len(rest) == 0:
-		return nil, errs.Inputf("the body is empty")
+		return nil, 0, errs.Inputf("the body is empty")
 	case hasKey && (alone || length == 0):
-		return text, nil
+		return text, 0, nil
 	case alone && rest[0] == '[' && skipSpace(rest[1:])[0] == '[':
-		return slices.Concat([]byte(`{"instances": `), text, []byte("}")), nil
+		return slices.Concat([]byte(beforeList), text, []byte("}")), len(beforeList), nil
 	}
-	return joinInstances(text)
+	request, err = joinInstances(text)
+	return request, len(beforeInstances), err
 }
 
 // joinInstances makes an instance of each value. Line ends or commas come between them.
 func joinInstances(text []byte) ([]byte, error) {
-	request := append(make([]byte, 0, len(text)+32), `{"instances": [`...)
+	request := append(make([]byte, 0, len(text)+32), beforeInstances...)
 	for rest := text; ; {
 		value := skipSpace(rest)
 		refuse := func(why string) error {

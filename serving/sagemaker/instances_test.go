@@ -41,7 +41,7 @@ var bodies = map[string]string{
 
 func TestToRequest(t *testing.T) {
 	for body, want := range bodies {
-		got, err := toRequest([]byte(body))
+		got, _, err := toRequest([]byte(body))
 		switch text, refused := strings.CutPrefix(want, "!"); {
 		case refused && (!errors.Is(err, errs.ErrInvalidInput) || !strings.Contains(err.Error(), text)),
 			want == "=" && string(got) != body,
@@ -56,7 +56,7 @@ func FuzzToRequest(f *testing.F) {
 		f.Add([]byte(body))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
-		request, err := toRequest(body)
+		request, _, err := toRequest(body)
 		if text := string(body); json.Valid(body) && text == strings.ToValidUTF8(text, "") && len(body) < 5000 && (err != nil || !json.Valid(request)) {
 			t.Errorf("valid JSON became %q, %v", request, err)
 		}

@@ -142,6 +142,8 @@ func TestInvocations(t *testing.T) {
 	f.want("415 image/png", invoke, "1", "Content-Type: image/png")
 	f.want("400 SingleRecord", invoke, "{\"instances\": [1]}\n{\"instances\": [2]}", asJSON)
 	f.want("400 line 2, column 1", invoke, "1\negg", asCSV)
+	f.want("400 line 1, column 5: got `null`", invoke, "[1, null]", asJSON)
+	f.want("400 line 2, column 3: got `null`", invoke, "[[1],\n [null]]", asJSON)
 	f.want("400 nested", invoke, strings.Repeat("[", 400)+strings.Repeat("]", 400), asJSON)
 	f.want("413 1000 bytes", invoke, strings.Repeat("1\n", 501), asCSV)
 
