@@ -5,9 +5,10 @@ PYTHON  ?= python3
 KERNELS := ./internal/simd/... ./kernels/... ./internal/integer
 LINTER  := build/bin/golangci-lint
 LINTENV := build/lint-venv
+CLIENTS := build/clients-venv
 
 .DELETE_ON_ERROR:
-.PHONY: transformer bench-peers bench-int8 accuracy help test race test-paths cross lint generate check-generated fixtures conformance differential resnet50 agreement
+.PHONY: transformer bench-peers bench-int8 accuracy help test race test-paths cross lint generate check-generated fixtures conformance clients differential resnet50 agreement
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -54,6 +55,16 @@ conformance: ## Run the conformance cases in SHARED
 	.ci/conformance $(SHARED)/conformance
 	.ci/compiled $(SHARED)/conformance
 	.ci/remote $(SHARED)/conformance
+
+clients: $(CLIENTS)/installed ## Call the server with curl, TensorFlow Serving's stubs and SageMaker's SDK
+	.ci/clients $(CLIENTS) $(SHARED)/conformance
+
+# The stubs ask for the TensorFlow that has GPU kernels, and need only the smaller one.
+$(CLIENTS)/installed: tools/clients/requirements.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile --requirement $<
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-deps tensorflow-serving-api==2.19.1
+	touch $@
 
 differential: build/differential/made ## Compare with TensorFlow on 2,000 random graphs
 	go test -count 1 -timeout 1h -run TestFixtures . -fixtures build/differential
