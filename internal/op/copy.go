@@ -83,8 +83,16 @@ type Copier struct {
 // transposeTile is the side of a tile that is read by columns. Its cache lines stay in L1.
 const transposeTile = 64
 
+// A CopyWatcher is a Frame that is told of each copy that Resize plans, so that a device can make them.
+type CopyWatcher interface {
+	WatchCopy(shape dims.Shape, dst, src Region)
+}
+
 // NewCopier plans a copy. No element of dst may be named twice, or be in src.
 func NewCopier(f Frame, shape dims.Shape, dst, src Region) *Copier {
+	if watcher, ok := f.(CopyWatcher); ok {
+		watcher.WatchCopy(shape, dst, src)
+	}
 	c := &Copier{Dst: dst, Src: src, pattern: NewPattern(shape, dst.Strides, src.Strides), move: value.CopyGrid}
 	g := c.pattern.plane
 	transposing := g.SrcRow == 1 && g.SrcCol > 1 && g.DstCol == 1 && g.DstRow > 1

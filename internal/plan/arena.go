@@ -31,7 +31,7 @@ type slot struct {
 	size         int          // in bytes
 	source       *value.Value // what it is a view of, if anything
 	sourceOffset int
-	offset, room int         // its place in the arena
+	room         mem.Tenant  // its place in the arena
 	peak         int         // the most that it has asked of the arena
 	block        mem.Block   // a settled value's own memory
 	heap         value.Value // strings and objects, which the collector must see
@@ -78,7 +78,7 @@ func (a *arena) declare(s *slot, shape []int, source *value.Value, offset int) {
 	}
 	s.reshape(shape)
 	s.size, s.source, s.sourceOffset = n*size, source, offset
-	if source == nil && !s.settled && s.DType.Size() > 0 && s.size > s.room {
+	if source == nil && !s.settled && s.DType.Size() > 0 && s.size > s.room.Size {
 		s.peak, a.outgrown = max(s.peak, s.size), true
 	}
 }
@@ -96,8 +96,8 @@ func (a *arena) place(s *slot) {
 			s.block = must(a.budget.Alloc(s.size))
 		}
 		s.Bytes = s.block.Bytes[:s.size:s.size]
-	case s.size <= s.room:
-		s.Bytes = a.block.Bytes[s.offset:][:s.size:s.size]
+	case s.size <= s.room.Size:
+		s.Bytes = a.block.Bytes[s.room.Offset:][:s.size:s.size]
 	default:
 		block := must(a.budget.Alloc(s.size))
 		a.spills = append(a.spills, spill{block, s.last})
@@ -146,18 +146,19 @@ func (a *arena) fit(slots []slot) error {
 	if !a.outgrown {
 		return nil
 	}
-	var tenants []*slot
+	var tenants []*mem.Tenant
 	for i := range slots {
 		if s := &slots[i]; s.peak > 0 && s.DType < tensor.String {
-			if s.peak > s.room {
+			if s.peak > s.room.Size {
 				// Growing by at least a quarter makes a value that keeps growing move rarely.
-				s.room = dims.RoundUp(max(s.peak, s.room+s.room/4), mem.Align)
+				s.room.Size = dims.RoundUp(max(s.peak, s.room.Size+s.room.Size/4), mem.Align)
 			}
-			tenants = append(tenants, s)
+			s.room.First, s.room.Last = s.first, s.last
+			tenants = append(tenants, &s.room)
 		}
 	}
 	a.outgrown = false
-	size := layOut(tenants)
+	size := mem.LayOut(tenants)
 	if size <= len(a.block.Bytes) {
 		return nil
 	}
@@ -165,33 +166,13 @@ func (a *arena) fit(slots []slot) error {
 	var err error
 	if a.block, err = a.budget.Alloc(size); err != nil {
 		// Forget the sizes, so that one oversized call does not fail those after it.
-		for _, s := range tenants {
-			s.offset, s.room, s.peak = 0, 0, 0
+		for i := range slots {
+			if s := &slots[i]; s.DType < tensor.String {
+				s.room, s.peak = mem.Tenant{}, 0
+			}
 		}
 	}
 	return err
-}
-
-// layOut gives each slot, largest first, the lowest offset that is free throughout its life.
-// It returns the bytes spanned.
-func layOut(slots []*slot) (size int) {
-	slices.SortStableFunc(slots, func(a, b *slot) int { return b.room - a.room })
-	byOffset := make([]*slot, 0, len(slots))
-	for _, s := range slots {
-		s.offset = 0
-		for _, other := range byOffset {
-			if other.offset >= s.offset+s.room {
-				break
-			}
-			if other.first <= s.last && s.first <= other.last {
-				s.offset = max(s.offset, other.offset+other.room)
-			}
-		}
-		at, _ := slices.BinarySearchFunc(byOffset, s, func(a, b *slot) int { return a.offset - b.offset })
-		byOffset = slices.Insert(byOffset, at, s)
-		size = max(size, s.offset+s.room)
-	}
-	return size
 }
 
 func (a *arena) close(slots []slot) {

@@ -77,6 +77,13 @@ func newGrid(lo, hi, first, last float32) grid {
 	return g
 }
 
+// NudgedRange returns the ends, the step and the place of zero that FakeQuantWithMinMaxVars rounds by,
+// for a device that does its own rounding. First and last number the lowest and highest values.
+func NudgedRange(from, to, first, last float32) (lo, hi, step, zero float32) {
+	g := newGrid(from, to, first, last)
+	return g.lo, g.hi, g.step, g.zero
+}
+
 // snap moves each of x to the nearest value. The ops differ in how they count steps.
 func (g *grid) snap(dst, x []float32, byDivision bool) {
 	if g.step == 0 {
