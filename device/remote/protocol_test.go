@@ -1,6 +1,7 @@
 package remote_test
 
 import (
+	"context"
 	"crypto/sha256"
 	"slices"
 	"strings"
@@ -21,20 +22,20 @@ import (
 
 // A rawClient speaks the protocol by hand, to send what the real client would not.
 type rawClient struct {
-	t              *testing.T
+	ctx            context.Context
 	conn           *grpc.ClientConn
 	version, token string
 }
 
-func newRawClient(t *testing.T, address, token string) *rawClient {
+func newRawClient(t testing.TB, address, token string) *rawClient {
 	conn := must(grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(protocol.Codec))))
 	t.Cleanup(func() { _ = conn.Close() })
-	return &rawClient{t, conn, protocol.Version, token}
+	return &rawClient{t.Context(), conn, protocol.Version, token}
 }
 
 func (c *rawClient) begin(method string) grpc.ClientStream {
-	ctx := metadata.AppendToOutgoingContext(c.t.Context(), protocol.VersionKey, c.version, protocol.TokenKey, protocol.TokenPrefix+c.token)
+	ctx := metadata.AppendToOutgoingContext(c.ctx, protocol.VersionKey, c.version, protocol.TokenKey, protocol.TokenPrefix+c.token)
 	return must(c.conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, "/"+protocol.Service+"/"+method))
 }
 

@@ -76,7 +76,7 @@ func (p *process) kill() {
 }
 
 // serve starts an accelerator in this process.
-func serve(t *testing.T, config remote.Config) (address string, stop func()) {
+func serve(t testing.TB, config remote.Config) (address string, stop func()) {
 	listener := must(net.Listen("tcp", anyPort))
 	ctx, cancel := context.WithCancel(context.Background())
 	var served sync.WaitGroup

@@ -42,6 +42,16 @@ func ReceiveBytes(s Stream, data []byte) error {
 	return nil
 }
 
+// receiveGrowing allocates only as bytes arrive, since the size that the sender claims may be a lie.
+func receiveGrowing(s Stream, size int) (data []byte, err error) {
+	for len(data) < size && err == nil {
+		from := len(data)
+		data = append(data, make([]byte, min(chunkSize, size-from))...)
+		err = s.RecvMsg(chunk(data[from:]))
+	}
+	return data, err
+}
+
 // Codec is gRPC's own for protocol buffers, extended to move a chunk with one copy at each end.
 // The sender's is needed because gRPC may hold on to a message after a call has been cancelled.
 var Codec encoding.CodecV2 = codec{encoding.GetCodecV2(proto.Name)}

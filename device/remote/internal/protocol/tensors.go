@@ -29,12 +29,14 @@ func SendTensors(s Stream, values []*value.Value, announce func([]*Tensor) any) 
 }
 
 // Receive fills dst, which has the shape that Check returned, with t's elements.
-func (t *Tensor) Receive(s Stream, dst *value.Value) error {
+func (t *Tensor) Receive(s Stream, dst *value.Value) (err error) {
 	data := dst.Bytes
 	if dst.DType == tensor.String {
-		data = make([]byte, t.Bytes)
+		data, err = receiveGrowing(s, int(t.Bytes))
+	} else {
+		err = ReceiveBytes(s, data)
 	}
-	if err := ReceiveBytes(s, data); err != nil {
+	if err != nil {
 		return err
 	}
 	return wire.SetElements(dst, data)
