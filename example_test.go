@@ -2,6 +2,7 @@ package runnel_test
 
 import (
 	"context"
+	"embed"
 	"errors"
 	"fmt"
 	"log"
@@ -104,4 +105,57 @@ func ExampleWithOp() {
 	// Output:
 	// true
 	// [42] <nil>
+}
+
+//go:embed testdata/api/affine
+var embedded embed.FS
+
+// A model that is compiled into the program needs no files beside it.
+func ExampleLoadFS() {
+	model, err := runnel.LoadFS(context.Background(), embedded, "testdata/api/affine")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer model.Close()
+	fmt.Println(model.Signatures())
+	// Output: [line]
+}
+
+// An error's kind tells a caller's mistake from a fault of the service.
+func ExampleModel_Run_errors() {
+	ctx := context.Background()
+	model, err := runnel.Load(ctx, "testdata/api/affine")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer model.Close()
+
+	_, err = model.Run(ctx, runnel.Tensors{"x": tensor.Scalar("two")})
+	fmt.Println(errors.Is(err, runnel.ErrInvalidInput))
+	fmt.Println(err)
+	// Output:
+	// true
+	// runnel: signature "line": input "x": got string[], want float32[?]
+}
+
+func ExampleModel_Profile() {
+	ctx := context.Background()
+	model, err := runnel.Load(ctx, "testdata/api/mlp", runnel.WithProfiling())
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer model.Close()
+
+	features, err := tensor.Zeros(tensor.Float32, 1, 8)
+	if err != nil {
+		log.Fatal(err)
+	}
+	for range 10 {
+		if _, err := model.Run(ctx, runnel.Tensors{"features": features}); err != nil {
+			log.Fatal(err)
+		}
+	}
+	slowest := model.Profile().Ops[0] // or print the whole profile, for a table
+	fmt.Println(slowest.Signature, slowest.Calls)
+	// Output: serving_default 10
 }

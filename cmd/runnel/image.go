@@ -17,7 +17,7 @@ type imageFlags struct {
 
 func (f *imageFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.IntSliceVar(&f.size, "size", nil, "resize images to `HEIGHT,WIDTH` (default the signature's, else the first image's)")
+	flags.IntSliceVar(&f.size, "size", nil, "resize images to `HEIGHT,WIDTH` (default the signature's, else their own)")
 	flags.Float64Var(&f.crop, "crop", 0, "keep this central `FRACTION` of an image, such as 0.875, instead of stretching it")
 	flags.StringVar(&f.preset, "preset", "", "normalise images as Keras's `caffe|tf|torch` mode does")
 	flags.Float32Var(&f.scale, "scale", 0, "multiply image levels, 0 to 255, by `X`")

@@ -88,13 +88,13 @@ func TestFolderOfPhotos(t *testing.T) {
 	const colours = "M/../vision/colours"
 	dir := t.TempDir()
 	if err := os.CopyFS(dir, fstest.MapFS{
-		"in/A.JPG": read("rgb.jpg"), "in/b/broken.png": {Data: []byte("no image")}, "in/b/c.jpeg": read("grey.jpg"),
+		"in/A.JPG": read("rgb.jpg"), "in/b/broken.HEIC": {Data: []byte("no image")}, "in/b/c.jpeg": read("grey.jpg"),
 		"in/._A.JPG": {}, "in/.DS_Store": {}, "in/notes.txt": {}, "few.txt": {Data: []byte("\xef\xbb\xbfone\r\ntwo\r\n\r\n")},
 	}); err != nil {
 		t.Fatal(err)
 	}
 	status, out, log := call(t, dir, "run "+colours+" T/in --top 2 --labels "+colours+"/assets.extra/labels.txt", "")
-	if status != exitFailure || !strings.Contains(log, "broken.png") || !strings.Contains(log, "1 of the 3 images") {
+	if status != exitFailure || !strings.Contains(log, "broken.HEIC") || !strings.Contains(log, "1 of the 3 images") {
 		t.Errorf("got status %d and %q, want the broken file reported", status, log)
 	}
 	var got []string
@@ -111,7 +111,7 @@ func TestFolderOfPhotos(t *testing.T) {
 	if len(got) != 2 || got[0] != "A.JPG[{orange} {red}]" || !strings.HasPrefix(got[1], "c.jpeg") {
 		t.Errorf("got %q", got)
 	}
-	for line, want := range map[string]string{"T/in --lines=false": "broken.png", "T/in/A.JPG --labels T/few.txt": "--labels has 2 lines"} {
+	for line, want := range map[string]string{"T/in --lines=false": "broken.HEIC", "T/in/A.JPG --labels T/few.txt": "--labels has 2 lines"} {
 		if status, out, log := call(t, dir, "run "+colours+" "+line, ""); status != exitFailure || out != "" || !strings.Contains(log, want) {
 			t.Errorf("%s: got status %d, %q and %q; want %q", line, status, out, log, want)
 		}

@@ -25,7 +25,9 @@ const (
 
 var formatBySuffix = map[string]string{
 	".csv": formatCSV, ".tsv": formatCSV, ".jsonl": formatJSONL, ".ndjson": formatJSONL, ".npy": formatNPY,
-	".jpg": formatImage, ".jpeg": formatImage, ".png": formatImage, ".webp": formatImage,
+	".jpg": formatImage, ".jpeg": formatImage, ".png": formatImage, ".webp": formatImage, ".jfif": formatImage,
+	// These cannot be decoded, and are listed so that a folder's photos are refused by name and not passed over.
+	".heic": formatImage, ".heif": formatImage, ".avif": formatImage, ".bmp": formatImage, ".gif": formatImage, ".tif": formatImage, ".tiff": formatImage,
 }
 
 func formatOf(path string) string { return formatBySuffix[strings.ToLower(filepath.Ext(path))] }
