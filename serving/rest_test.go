@@ -198,7 +198,7 @@ func TestMetrics(t *testing.T) {
 	expect(t, server, `POST m:predict {"inputs": [1, 2, 3]}`, "200")
 	expect(t, server, `POST m:predict {`, "400")
 	for i := range 150 {
-		expect(t, server, fmt.Sprintf("GET %%ff%d", i), "404")
+		expect(t, server, fmt.Sprintf("GET %%ff%%1b%%0d%d", i), "404")
 	}
 	for _, series := range []string{
 		`:tensorflow:serving:request_count{model_name="m",status="OK"} 1`,
@@ -209,6 +209,7 @@ func TestMetrics(t *testing.T) {
 		`:tensorflow:serving:batching_session:processed_batch_size_sum 3`,
 		`:tensorflow:serving:batching_session:input_batch_size_sum 3`,
 		`status="success"} 1`,
+		"{model_name=\"\uFFFD\uFFFD\uFFFD7\",status=\"NOT_FOUND\"} 1",
 	} {
 		expect(t, promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), "GET /", "200 "+series)
 	}

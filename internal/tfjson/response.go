@@ -73,6 +73,9 @@ func CountRows(outputs runnel.Tensors) (int, error) {
 	return rows, nil
 }
 
+// deepestIndent keeps a request of absurd rank from getting a response that is hundreds of times its size.
+const deepestIndent = 12
+
 type writer struct {
 	text   []byte
 	depth  int
@@ -82,7 +85,7 @@ type writer struct {
 
 func (w *writer) newLine() {
 	w.text = append(w.text, '\n')
-	for range w.depth {
+	for range min(w.depth, deepestIndent) {
 		w.text = append(w.text, "    "...)
 	}
 }

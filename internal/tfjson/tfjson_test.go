@@ -206,6 +206,14 @@ func TestResponses(t *testing.T) {
 	}
 }
 
+func TestIndentationIsBounded(t *testing.T) {
+	const rank = 200
+	body := must(Response(Columns, runnel.Tensors{"y": must(tensor.Zeros(tensor.Int8, slices.Repeat([]int{1}, rank)...))}))
+	if len(body) > 2*rank*(4*deepestIndent+2)+100 {
+		t.Errorf("got %d bytes for one element", len(body))
+	}
+}
+
 func TestExamples(t *testing.T) {
 	signature, examples, err := ParseExamples([]byte(`{"signature_name": "s", "context": {"c": []},
 		"examples": [{"i": [true, -1], "f": 1.0, "s": ["a", {"b64": "Yg=="}]}]}`))

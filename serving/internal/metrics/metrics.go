@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc/codes"
@@ -144,6 +145,14 @@ func (m *Metrics) Forget(model string) {
 	}
 }
 
-func valid(label string) string { return strings.ToValidUTF8(label, "\uFFFD") }
+// valid replaces bad UTF-8, which Prometheus refuses, and control characters, most of which it writes as they are.
+func valid(label string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, label)
+}
 
 func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }

@@ -80,9 +80,12 @@ func read(r *http.Request, source io.Reader, limit int64) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		source = http.MaxBytesReader(nil, inflated, limit)
+		return io.ReadAll(http.MaxBytesReader(nil, inflated, limit))
 	}
-	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), trustedLength)+bytes.MinRead))
+	if r.ContentLength < 0 || r.ContentLength > trustedLength {
+		return io.ReadAll(source)
+	}
+	body := bytes.NewBuffer(make([]byte, 0, r.ContentLength+bytes.MinRead))
 	_, err := body.ReadFrom(source)
 	return body.Bytes(), err
 }
