@@ -103,6 +103,7 @@ func specs(models []Model) []catalog.Spec {
 func (s *Server) Ready() error { return s.models.Ready() }
 
 // Predict makes a predict call from Go, with the model's [Handler] and batching.
+// If ctx ends first, a batch may go on reading the inputs after Predict returns.
 func (s *Server) Predict(ctx context.Context, target Target, in runnel.Tensors) (runnel.Tensors, error) {
 	c, err := s.begin(target)
 	if err != nil {

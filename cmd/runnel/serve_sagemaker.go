@@ -97,11 +97,6 @@ func (e *environment) config(f *serveFlags, given func(flag string) bool, models
 		LoadTimeout:   e.seconds("TFS_WAIT_TIME_SECONDS", 0),
 		Workers:       e.number("GUNICORN_WORKERS", 1, 1, 1024) * e.number("GUNICORN_THREADS", 1, 1, 1024),
 		ScriptTimeout: max(e.seconds("GUNICORN_TIMEOUT_SECONDS", 30), e.seconds("NGINX_PROXY_READ_TIMEOUT_SECONDS", 60)),
-		Transform: sagemaker.Transform{
-			MaxConcurrentTransforms: e.count("MAX_CONCURRENT_TRANSFORMS", 0),
-			BatchStrategy:           e.text("BATCH_STRATEGY"),
-			MaxPayloadInMB:          e.count("MAX_PAYLOAD_IN_MB", 0),
-		},
 	}
 	if name := e.text("TFS_DEFAULT_MODEL_NAME"); given("model_name") {
 		c.DefaultModel = f.modelName
@@ -109,7 +104,7 @@ func (e *environment) config(f *serveFlags, given func(flag string) bool, models
 		c.DefaultModel = name
 	}
 	if !given("max_request_bytes") {
-		c.Serving.MaxRequestBytes = max(models.MaxRequestBytes, int64(c.Transform.MaxPayloadInMB)<<20)
+		c.Serving.MaxRequestBytes = max(models.MaxRequestBytes, int64(e.count("MAX_PAYLOAD_IN_MB", 0))<<20)
 	}
 	if !given("file_system_poll_wait_seconds") {
 		c.Serving.PollInterval = 0

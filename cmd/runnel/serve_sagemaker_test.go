@@ -18,12 +18,12 @@ func setSageMaker(t *testing.T, variables string) {
 
 func TestSageMakerVariables(t *testing.T) {
 	setSageMaker(t, `MULTI_MODEL=True TFS_DEFAULT_MODEL_NAME=None GUNICORN_WORKERS=2 GUNICORN_THREADS=3 GUNICORN_TIMEOUT_SECONDS=90
-		TFS_WAIT_TIME_SECONDS=7 TFS_ENABLE_BATCHING=true TFS_BATCH_TIMEOUT_MICROS=50 MAX_PAYLOAD_IN_MB=2 BATCH_STRATEGY=SINGLE_RECORD SAFE_PORT_RANGE=9100-9199`)
+		TFS_WAIT_TIME_SECONDS=7 TFS_ENABLE_BATCHING=true TFS_BATCH_TIMEOUT_MICROS=50 MAX_PAYLOAD_IN_MB=2 SAFE_PORT_RANGE=9100-9199`)
 	env, noFlag := new(environment), func(string) bool { return false }
 	c, local := env.config(new(serveFlags), noFlag, serving.Config{MaxCalls: 4096, PollInterval: 1}), env.localPorts(serveFlags{}, noFlag)
-	got := fmt.Sprintln(c.MultiModel, c.DefaultModel == "", c.Workers, c.ScriptTimeout, c.LoadTimeout, c.Transform, c.Serving.MaxRequestBytes, c.Serving.PollInterval,
+	got := fmt.Sprintln(c.MultiModel, c.DefaultModel == "", c.Workers, c.ScriptTimeout, c.LoadTimeout, c.Serving.MaxRequestBytes, c.Serving.PollInterval,
 		c.Serving.Batching.MaxRows, c.Serving.Batching.Timeout, c.Serving.Batching.MaxQueued == runtime.GOMAXPROCS(0), local.address(local.port), local.restPort, env.err)
-	if want := "true true 6 1m30s 7s {0 SINGLE_RECORD 2} 2097152 0s 8 50µs true 127.0.0.1:9100 9101 <nil>\n"; got != want {
+	if want := "true true 6 1m30s 7s 2097152 0s 8 50µs true 127.0.0.1:9100 9101 <nil>\n"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	if t.Setenv("SAGEMAKER_BATCH", "true"); env.batching(4096).MaxQueued != 4096 {

@@ -9,6 +9,7 @@
 //	err = http.ListenAndServe(":8080", server)
 //
 // A model's code/inference.py runs in Python processes, with the python3 or python on PATH.
+// A batch transform job's parameters come from the variables that the platform sets.
 package sagemaker
 
 import (
@@ -21,7 +22,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -56,16 +56,6 @@ type Config struct {
 	// RESTPort and GRPCPort are where scripts are told to find [Server.Models] on localhost, and where the caller must
 	// serve it if a script calls the model itself. The defaults are 8501 and 9000.
 	RESTPort, GRPCPort int
-
-	// Transform is what /execution-parameters advises a batch transform job.
-	Transform Transform
-}
-
-// Transform holds the parameters of a batch transform job, for those that the job does not set.
-type Transform struct {
-	MaxConcurrentTransforms int    // the default is Workers with a script, and otherwise GOMAXPROCS, within 100 MB in all
-	BatchStrategy           string // "SINGLE_RECORD", or the default, "MULTI_RECORD"
-	MaxPayloadInMB          int    // the default is 6
 }
 
 // A Server answers SageMaker's calls. It is safe for concurrent use once it has started.
@@ -74,6 +64,7 @@ type Server struct {
 	log      *slog.Logger
 	models   *serving.Server
 	routes   *http.ServeMux
+	job      transform
 	unpacked string       // a temporary folder, if Path is an archive
 	script   *python.Pool // for the models that have none of their own; nil for none
 	anyType  bool         // take a request in TensorFlow Serving's JSON whatever its Content-Type, as the container's Python mode does
@@ -94,11 +85,15 @@ func New(config Config) (*Server, error) {
 	if err := config.complete(); err != nil {
 		return nil, err
 	}
+	job, err := readTransform()
+	if err != nil {
+		return nil, err
+	}
 	models, err := serving.New(config.Serving)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{config: config, log: config.Serving.Logger, models: models, loaded: map[string]*model{}}
+	s := &Server{config: config, log: config.Serving.Logger, models: models, job: job, loaded: map[string]*model{}}
 	s.route()
 	return s, nil
 }
@@ -185,7 +180,7 @@ func (s *Server) loadVersions(ctx context.Context, name, folder string) error {
 	return err
 }
 
-// ServeHTTP answers a request.
+// ServeHTTP answers the container's routes.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err := rest.Authorized(r.Header.Get("Authorization"), s.config.Serving.Token); err != nil && r.URL.Path != "/ping" {
 		rest.WriteError(w, err)
@@ -218,17 +213,6 @@ func (s *Server) ping(w http.ResponseWriter, r *http.Request) {
 			refuse(w, http.StatusBadGateway, "the model is not available")
 		}
 	}
-}
-
-func (s *Server) executionParameters(w http.ResponseWriter, _ *http.Request) {
-	const mostInFlight = 100 // MB, which the platform enforces
-	t, lanes := s.config.Transform, runtime.GOMAXPROCS(0)
-	if s.script != nil {
-		lanes = s.config.Workers
-	}
-	t.BatchStrategy, t.MaxPayloadInMB = cmp.Or(t.BatchStrategy, "MULTI_RECORD"), cmp.Or(t.MaxPayloadInMB, 6)
-	t.MaxConcurrentTransforms = cmp.Or(t.MaxConcurrentTransforms, max(1, min(lanes, mostInFlight/t.MaxPayloadInMB)))
-	writeJSON(w, http.StatusOK, t)
 }
 
 // Close ends the Python processes and unloads the models, once their calls in flight have ended.

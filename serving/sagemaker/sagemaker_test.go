@@ -177,6 +177,17 @@ func TestArchiveTokenAndGoHandler(t *testing.T) {
 	}
 }
 
+func TestTransformParameters(t *testing.T) {
+	t.Setenv("SAGEMAKER_BATCH_STRATEGY", "SINGLE_RECORD")
+	t.Setenv("SAGEMAKER_MAX_PAYLOAD_IN_MB", "60")
+	f := must(try(t, Config{Path: folder(t, map[string]string{"1": timesFour})}))
+	f.want(`200 {"MaxConcurrentTransforms":1,"BatchStrategy":"SINGLE_RECORD","MaxPayloadInMB":60}`, "GET /execution-parameters", "")
+	t.Setenv("SAGEMAKER_MAX_CONCURRENT_TRANSFORMS", "-1")
+	if _, err := New(Config{}); !strings.Contains(fmt.Sprint(err), `SAGEMAKER_MAX_CONCURRENT_TRANSFORMS: got "-1"`) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestFailedStarts(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	for want, config := range map[string]Config{
