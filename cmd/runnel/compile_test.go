@@ -12,7 +12,9 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/runnel-ml/runnel"
 	"github.com/runnel-ml/runnel/compile"
+	"github.com/runnel-ml/runnel/tensor"
 )
 
 const classifier = "M/../compiled/classifier"
@@ -95,6 +97,23 @@ func TestCompileFailures(t *testing.T) {
 	}
 	if left, _ := filepath.Glob(filepath.Join(dir, "*.runnel*")); len(left) > 0 {
 		t.Errorf("the failures left %q", left)
+	}
+}
+
+func TestSamplesAreCutToAFixedBatch(t *testing.T) {
+	rows, err := tensor.New([]uint8{1, 2, 3, 4, 5, 6}, 6, 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for declared, want := range map[int]string{2: "[[1 2] [3 4] [5 6]]", 4: "[[1 2 3 4 5 6]]", -1: "[[1 2 3 4 5 6]]"} {
+		var got [][]byte
+		inputs := []runnel.TensorSpec{{Name: "a", Shape: []int{declared, 1}}, {Name: "b", Shape: []int{declared, 1}}}
+		for _, sample := range inFixedBatches(runnel.Tensors{"a": rows, "b": rows}, inputs) {
+			got = append(got, sample["b"].Bytes())
+		}
+		if fmt.Sprint(got) != want {
+			t.Errorf("for a batch of %d got %v, want %s", declared, got, want)
+		}
 	}
 }
 

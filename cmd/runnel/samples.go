@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/engine"
 	"github.com/runnel-ml/runnel/internal/feed"
 	"github.com/runnel-ml/runnel/internal/savedmodel"
+	"github.com/runnel-ml/runnel/tensor"
 )
 
 // sampleFiles lists the files that paths stand for. A folder stands for the images and .npy files
@@ -47,7 +49,7 @@ func (f *inputFlags) samples(cmd *cobra.Command, files []string, inputs []runnel
 		}
 		s.inherit(cmd, stored)
 		sample, err := s.tensors(inputs)
-		samples = append(samples, sample)
+		samples = append(samples, inFixedBatches(sample, inputs)...)
 		return err
 	}
 	if named := namedAfter(files, inputs); len(named) == len(files) && len(named)+len(f.named) > 0 {
@@ -70,6 +72,30 @@ func (f *inputFlags) samples(cmd *cobra.Command, files []string, inputs []runnel
 		}
 	}
 	return samples, nil
+}
+
+// inFixedBatches cuts up a sample that holds several batches, for a signature that declares a batch's size.
+func inFixedBatches(sample runnel.Tensors, inputs []runnel.TensorSpec) []runnel.Tensors {
+	var batches []runnel.Tensors
+	for _, in := range inputs {
+		t, rows := sample[in.Name], 0
+		if t != nil && len(in.Shape) > 1 && t.Rank() == len(in.Shape) && slices.Equal(t.Shape()[1:], in.Shape[1:]) {
+			rows = in.Shape[0]
+		}
+		if rows < 1 || t.Dim(0)%rows != 0 || len(t.Bytes()) == 0 || batches != nil && len(batches) != t.Dim(0)/rows {
+			return []runnel.Tensors{sample}
+		}
+		for i, data := range slices.Collect(slices.Chunk(t.Bytes(), len(t.Bytes())/t.Dim(0)*rows)) {
+			if i == len(batches) {
+				batches = append(batches, maps.Clone(sample))
+			}
+			batches[i][in.Name], _ = tensor.FromBytes(t.DType(), data, in.Shape) // which it fills
+		}
+	}
+	if batches == nil {
+		return []runnel.Tensors{sample}
+	}
+	return batches
 }
 
 // namedAfter returns NAME=FILE for the first file that is named after each input, if there are several inputs.

@@ -2,8 +2,10 @@ package quantize
 
 import (
 	"context"
+	"math"
 	"slices"
 
+	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/value"
 )
@@ -30,6 +32,9 @@ func (q *quantizer) correctBiases(ctx context.Context) error {
 	err := q.run(ctx, g, samples, func(i int, results []*value.Value) error {
 		for k, l := range layers {
 			gaps[k].addDifference(value.Data[float32](results[k]), value.Data[float32](results[len(layers)+k]), len(l.Bias))
+			if !all(gaps[k].sums, func(sum float64) bool { return math.Abs(sum) <= math.MaxFloat64 }) {
+				return errs.Inputf("NaN or infinity reaches %q, so its error cannot be measured", l.Node.Name)
+			}
 		}
 		q.advance(correcting, i+1, len(samples))
 		return nil

@@ -241,6 +241,7 @@ func TestBadSamples(t *testing.T) {
 		`sample 1: input "x" is empty: got float32[0,4]`:              {m.batch(0)},
 		`sample 2: input "x": got float32[2,5], want float32[?,4]`:    {m.batch(1), m.normal(2, 5)},
 		`sample 1: input "x": got int32[1,4], want float32[?,4]`:      {value.New(tensor.Int32, 1, 4)},
+		"samples are all zeros":                                       {value.New(tensor.Float32, 3, 4)},
 		`sample 1: input "x" is missing`:                              {nil},
 		`sample 2, row 2: NaN or infinity reaches "x", so no range c`: {m.batch(1), spoilt},
 	} {
@@ -248,6 +249,11 @@ func TestBadSamples(t *testing.T) {
 		if !errors.Is(err, errs.ErrInvalidInput) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
+	}
+	// With a range of its own, nothing is measured until the bias is.
+	m.gives(matMul("dense", rounded("own", x, span{-1, 1}), m.normal(4, 2)))
+	if _, err := Apply(t.Context(), m.Graph, m.options(spoilt)); !errors.Is(err, errs.ErrInvalidInput) {
+		t.Errorf("got %v from a NaN", err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()

@@ -41,7 +41,14 @@ func splitSamples(g *graph.Graph, o Options) (samples []sample, err error) {
 			samples = append(samples, sample{fmt.Sprintf("%s, row %d", name, row+1), rowOf(args, shapes, row)})
 		}
 	}
+	if len(samples) > 0 && len(o.Inputs) > 0 && all(slices.Concat(o.Samples...), isBlank) {
+		return nil, errs.Inputf("the calibration samples are all zeros, as warmup records often are; want inputs like those that the model will meet")
+	}
 	return samples, nil
+}
+
+func isBlank(v *value.Value) bool {
+	return all(v.Bytes, func(b byte) bool { return b == 0 }) && all(v.Strings, func(s string) bool { return s == "" })
 }
 
 func check(args []*value.Value, g *graph.Graph, inputs []Input) error {
