@@ -58,7 +58,7 @@ func (s *Sum) Add(dst, x, y []uint8) {
 
 func blendGo(dst, x, y []uint8, m *mix) {
 	for i := range dst {
-		dst[i] = nearest(min(max(fma(float32(y[i]), m.y, fma(float32(x[i]), m.x, m.bias)), m.lo), m.hi))
+		dst[i] = nearest(clamp(fma(float32(y[i]), m.y, fma(float32(x[i]), m.x, m.bias)), m.lo, m.hi))
 	}
 }
 

@@ -88,6 +88,18 @@ func windowMax(dst, x []uint8, w *window) {
 	}
 }
 
+// largestCodes is windowMax with no change of coding, for four blocks or more.
+func largestCodes(dst, x []uint8, w *window) {
+	switch level := isa.Active(); {
+	case level >= isa.AVX512:
+		largestCodesAVX512(dst, x, w)
+	case level >= isa.AVX2:
+		largestCodesAVX2(dst, x, w)
+	default:
+		largestCodesGo(dst, x, w)
+	}
+}
+
 //go:noescape
 func encodeAVX512(dst []uint8, x []float32, scale, bias float32)
 
@@ -110,6 +122,9 @@ func windowSumAVX512(dst, x []uint8, w *window)
 func windowMaxAVX512(dst, x []uint8, w *window)
 
 //go:noescape
+func largestCodesAVX512(dst, x []uint8, w *window)
+
+//go:noescape
 func encodeAVX2(dst []uint8, x []float32, scale, bias float32)
 
 //go:noescape
@@ -129,3 +144,6 @@ func windowSumAVX2(dst, x []uint8, w *window)
 
 //go:noescape
 func windowMaxAVX2(dst, x []uint8, w *window)
+
+//go:noescape
+func largestCodesAVX2(dst, x []uint8, w *window)

@@ -74,6 +74,16 @@ func windowMax(dst, x []uint8, w *window) {
 	}
 }
 
+// largestCodes is windowMax with no change of coding, for four blocks or more.
+func largestCodes(dst, x []uint8, w *window) {
+	switch level := isa.Active(); {
+	case level >= isa.NEON:
+		largestCodesNEON(dst, x, w)
+	default:
+		largestCodesGo(dst, x, w)
+	}
+}
+
 //go:noescape
 func encodeNEON(dst []uint8, x []float32, scale, bias float32)
 
@@ -94,3 +104,6 @@ func windowSumNEON(dst, x []uint8, w *window)
 
 //go:noescape
 func windowMaxNEON(dst, x []uint8, w *window)
+
+//go:noescape
+func largestCodesNEON(dst, x []uint8, w *window)

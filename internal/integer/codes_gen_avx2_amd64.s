@@ -448,7 +448,7 @@ TEXT ·windowSumAVX2(SB), NOSPLIT, $0-56
 loop1:
 	VXORPS  Y3, Y3, Y3
 	VXORPS  Y4, Y4, Y4
-	MOVQ    AX, SI
+	LEAQ    (AX), SI
 	MOVQ    (BX), DI
 	PCALIGN $+32
 
@@ -505,7 +505,7 @@ TEXT ·windowMaxAVX2(SB), NOSPLIT, $0-56
 loop1:
 	VXORPS  Y3, Y3, Y3
 	VXORPS  Y4, Y4, Y4
-	MOVQ    AX, SI
+	LEAQ    (AX), SI
 	MOVQ    (BX), DI
 	PCALIGN $+32
 
@@ -543,6 +543,65 @@ loop3:
 	SUBQ        $+16, DX
 	CMPQ        DX, $+0
 	JGT         loop1
+	VZEROUPPER
+	RET
+
+// func largestCodesAVX2(dst []uint8, x []uint8, w *window)
+TEXT ·largestCodesAVX2(SB), NOSPLIT, $0-56
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    w+48(FP), CX
+	MOVQ    dst_len+8(FP), DX
+	MOVQ    $+0, SI
+	SUBQ    $+32, DX
+	CMPQ    SI, DX
+	JGE     skip1
+	PCALIGN $+32
+
+loop2:
+	VXORPS  Y0, Y0, Y0
+	LEAQ    (BX)(SI*1), DI
+	MOVQ    (CX), R8
+	PCALIGN $+32
+
+loop3:
+	MOVQ    DI, R9
+	MOVQ    8(CX), R10
+	PCALIGN $+32
+
+loop4:
+	VPMAXUB (R9), Y0, Y0
+	ADDQ    24(CX), R9
+	DECQ    R10
+	JNE     loop4
+	ADDQ    16(CX), DI
+	DECQ    R8
+	JNE     loop3
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $+32, SI
+	CMPQ    SI, DX
+	JLT     loop2
+
+skip1:
+	VXORPS  Y0, Y0, Y0
+	LEAQ    (BX)(DX*1), DI
+	MOVQ    (CX), R8
+	PCALIGN $+32
+
+loop5:
+	MOVQ    DI, R9
+	MOVQ    8(CX), R10
+	PCALIGN $+32
+
+loop6:
+	VPMAXUB (R9), Y0, Y0
+	ADDQ    24(CX), R9
+	DECQ    R10
+	JNE     loop6
+	ADDQ    16(CX), DI
+	DECQ    R8
+	JNE     loop5
+	VMOVUPS Y0, (AX)(DX*1)
 	VZEROUPPER
 	RET
 

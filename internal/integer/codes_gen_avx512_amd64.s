@@ -428,7 +428,7 @@ TEXT ·windowSumAVX512(SB), NOSPLIT, $0-56
 
 loop1:
 	VXORPS  Z3, Z3, Z3
-	MOVQ    AX, SI
+	LEAQ    (AX), SI
 	MOVQ    (BX), DI
 	PCALIGN $+32
 
@@ -478,7 +478,7 @@ TEXT ·windowMaxAVX512(SB), NOSPLIT, $0-56
 
 loop1:
 	VXORPS  Z3, Z3, Z3
-	MOVQ    AX, SI
+	LEAQ    (AX), SI
 	MOVQ    (BX), DI
 	PCALIGN $+32
 
@@ -510,6 +510,65 @@ loop3:
 	SUBQ        $+16, DX
 	CMPQ        DX, $+0
 	JGT         loop1
+	VZEROUPPER
+	RET
+
+// func largestCodesAVX512(dst []uint8, x []uint8, w *window)
+TEXT ·largestCodesAVX512(SB), NOSPLIT, $0-56
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    x_base+24(FP), BX
+	MOVQ    w+48(FP), CX
+	MOVQ    dst_len+8(FP), DX
+	MOVQ    $+0, SI
+	SUBQ    $+64, DX
+	CMPQ    SI, DX
+	JGE     skip1
+	PCALIGN $+32
+
+loop2:
+	VXORPS  Z0, Z0, Z0
+	LEAQ    (BX)(SI*1), DI
+	MOVQ    (CX), R8
+	PCALIGN $+32
+
+loop3:
+	MOVQ    DI, R9
+	MOVQ    8(CX), R10
+	PCALIGN $+32
+
+loop4:
+	VPMAXUB (R9), Z0, Z0
+	ADDQ    24(CX), R9
+	DECQ    R10
+	JNE     loop4
+	ADDQ    16(CX), DI
+	DECQ    R8
+	JNE     loop3
+	VMOVUPS Z0, (AX)(SI*1)
+	ADDQ    $+64, SI
+	CMPQ    SI, DX
+	JLT     loop2
+
+skip1:
+	VXORPS  Z0, Z0, Z0
+	LEAQ    (BX)(DX*1), DI
+	MOVQ    (CX), R8
+	PCALIGN $+32
+
+loop5:
+	MOVQ    DI, R9
+	MOVQ    8(CX), R10
+	PCALIGN $+32
+
+loop6:
+	VPMAXUB (R9), Z0, Z0
+	ADDQ    24(CX), R9
+	DECQ    R10
+	JNE     loop6
+	ADDQ    16(CX), DI
+	DECQ    R8
+	JNE     loop5
+	VMOVUPS Z0, (AX)(DX*1)
 	VZEROUPPER
 	RET
 

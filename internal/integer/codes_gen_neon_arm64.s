@@ -566,7 +566,7 @@ loop1:
 	VEOR V4.B16, V4.B16, V4.B16
 	VEOR V5.B16, V5.B16, V5.B16
 	VEOR V6.B16, V6.B16, V6.B16
-	MOVD R0, R4
+	ADD $0, R0, R4
 	MOVD 0(R1), R5
 
 loop2:
@@ -655,7 +655,7 @@ loop1:
 	VEOR V4.B16, V4.B16, V4.B16
 	VEOR V5.B16, V5.B16, V5.B16
 	VEOR V6.B16, V6.B16, V6.B16
-	MOVD R0, R4
+	ADD $0, R0, R4
 	MOVD 0(R1), R5
 
 loop2:
@@ -723,6 +723,66 @@ loop3:
 	SUB $16, R3
 	CMP $0, R3
 	BGT loop1
+	RET
+
+TEXT ·largestCodesNEON(SB), NOSPLIT, $0-56
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD w+48(FP), R2
+	MOVD dst_len+8(FP), R3
+	MOVD $0, R4
+	SUB $16, R3
+	CMP R3, R4
+	BGE skip1
+
+loop2:
+	VEOR V0.B16, V0.B16, V0.B16
+	ADD R4<<0, R1, R5
+	MOVD 0(R2), R6
+
+loop3:
+	MOVD R5, R7
+	MOVD 8(R2), R8
+
+loop4:
+	FMOVQ 0(R7), F1
+	VUMAX V1.B16, V0.B16, V0.B16
+	MOVD 24(R2), R16
+	ADD R16, R7
+	SUBS $1, R8
+	BNE loop4
+	MOVD 16(R2), R16
+	ADD R16, R5
+	SUBS $1, R6
+	BNE loop3
+	ADD R4<<0, R0, R16
+	FMOVQ F0, 0(R16)
+	ADD $16, R4
+	CMP R3, R4
+	BLT loop2
+
+skip1:
+	VEOR V0.B16, V0.B16, V0.B16
+	ADD R3<<0, R1, R5
+	MOVD 0(R2), R6
+
+loop5:
+	MOVD R5, R7
+	MOVD 8(R2), R8
+
+loop6:
+	FMOVQ 0(R7), F1
+	VUMAX V1.B16, V0.B16, V0.B16
+	MOVD 24(R2), R16
+	ADD R16, R7
+	SUBS $1, R8
+	BNE loop6
+	MOVD 16(R2), R16
+	ADD R16, R5
+	SUBS $1, R6
+	BNE loop5
+	ADD R3<<0, R0, R16
+	FMOVQ F0, 0(R16)
 	RET
 
 DATA constants<>+0(SB)/8, $0x437f0000437f0000

@@ -38,3 +38,8 @@ func windowSum(dst, x []uint8, w *window) {
 func windowMax(dst, x []uint8, w *window) {
 	windowMaxGo(dst, x, w)
 }
+
+// largestCodes is windowMax with no change of coding, for four blocks or more.
+func largestCodes(dst, x []uint8, w *window) {
+	largestCodesGo(dst, x, w)
+}

@@ -68,7 +68,7 @@ func TestSum(t *testing.T) {
 func TestPool(t *testing.T) {
 	const batch, side = 2, 7
 	r, in := rand.New(rand.NewPCG(1, 3)), Coding{0.02, 100}
-	for _, c := range []struct{ window, stride, pad, channels int }{{3, 2, 1, 64}, {3, 1, 1, 19}, {7, 1, 0, 48}, {1, 2, 0, 5}} {
+	for _, c := range []struct{ window, stride, pad, channels int }{{3, 2, 1, 64}, {2, 2, 0, 150}, {3, 1, 1, 19}, {7, 1, 0, 48}, {1, 2, 0, 5}} {
 		for i := range 4 {
 			l := Pool{[2]int{c.window, c.window}, [2]int{c.stride, c.stride}, c.channels, i%2 == 0, in, []Coding{in, {0.013, 31}}[i/2]}
 			out := (side+2*c.pad-c.window)/c.stride + 1

@@ -84,10 +84,21 @@ func fma(a, b, c float32) float32 {
 
 // nearest returns the code nearest to x, and 0 for a NaN.
 func nearest(x float32) uint8 {
-	if x > 0 {
-		return uint8(math.RoundToEven(float64(min(x, 255))))
+	if x > 0 { // a float32 as large as 2²³ has no fraction, so the addition rounds
+		return uint8(math.Float32bits(clamp(x, 0, 255) + 1<<23))
 	}
 	return 0
+}
+
+// clamp keeps a NaN, as min and max would at greater cost.
+func clamp(x, lo, hi float32) float32 {
+	if x < lo {
+		x = lo
+	}
+	if x > hi {
+		x = hi
+	}
+	return x
 }
 
 // A split divides n items into parts whose sizes differ by one unit at most.

@@ -71,6 +71,8 @@ func (l *Pool) line(dst, image []uint8, s *Shape, y int) {
 				windowSum(to[:whole], from, &w)
 			}
 			windowSumGo(to[whole:], from[whole:], &w)
+		case l.Input == l.Output && l.Channels >= maxWidth:
+			largestCodes(to, from, &w)
 		default:
 			if whole > 0 {
 				windowMax(to[:whole], from, &w)
@@ -85,6 +87,17 @@ func windowSumGo(dst, x []uint8, w *window) {
 }
 func windowMaxGo(dst, x []uint8, w *window) {
 	w.reduce(dst, x, func(a, b int32) int32 { return max(a, b) })
+}
+
+func largestCodesGo(dst, x []uint8, w *window) {
+	clear(dst)
+	for row := range w.rows {
+		for col := range w.cols {
+			for i, code := range x[row*w.rowStride+col*w.colStride:][:len(dst)] {
+				dst[i] = max(dst[i], code)
+			}
+		}
+	}
 }
 
 func (w *window) reduce(dst, x []uint8, combine func(a, b int32) int32) {

@@ -139,8 +139,9 @@ func runTileGo(t *tile) {
 					sums[c] += term * int32(elements[int64](t.weights, i, 1)[0])
 				}
 			case perChannel:
-				for c, w := range elements[float32](t.weights, i*width, width) {
-					sums[c] += int32(elements[float32](in, c, 1)[0] * w)
+				x, w := elements[float32](in, 0, len(sums)), elements[float32](t.weights, i*width, len(sums))
+				for c := range sums {
+					sums[c] += int32(x[c] * w[c])
 				}
 			}
 		}
@@ -185,7 +186,7 @@ func (t *tile) finish(sums []int32, at int) {
 		} else if t.residualKind == floats {
 			y = fma(elements[float32](t.residual, at+c, 1)[0], t.residualScale, y)
 		}
-		if y = min(max(y, t.lo), t.hi); t.outKind == codes {
+		if y = clamp(y, t.lo, t.hi); t.outKind == codes {
 			elements[uint8](t.out, at+c, 1)[0] = nearest(y)
 		} else {
 			elements[float32](t.out, at+c, 1)[0] = y

@@ -26,7 +26,7 @@ func codeKernels(f *vec.File) {
 	f.Kernel("blend", "(dst, x, y []uint8, m *mix)", "stores the nearest code to max(m.x*x + m.bias + m.y*y, m.lo), up to m.hi.", blend)
 	f.Kernel("widen", "(dst []uint16, x []uint8)", "copies x, of any length from two blocks up.", func(k *vec.Kernel) {
 		dst, x, v := k.Int("dst"), k.Int("x"), k.V()
-		overShorts(k, k.Int("len(dst)"), func(at vec.R) {
+		overlapping(k, k.Int("len(dst)"), k.Bytes/2, func(at vec.R) {
 			k.LoadShorts(v, x.Index(at, 1), false)
 			k.Store(dst.Index(at, 2), v)
 		})
@@ -37,6 +37,14 @@ func codeKernels(f *vec.File) {
 	})
 	f.Kernel("windowMax", "(dst, x []uint8, w *window)", "is windowSum for the maximum.", func(k *vec.Kernel) {
 		overWindow(k, (*vec.Kernel).MaxBits)
+	})
+	f.Kernel("largestCodes", "(dst, x []uint8, w *window)", "is windowMax with no change of coding, for four blocks or more.", func(k *vec.Kernel) {
+		dst, x, w, v := k.Int("dst"), k.Int("x"), k.Int("w"), k.V()
+		overlapping(k, k.Int("len(dst)"), k.Bytes, func(channel vec.R) {
+			k.Zero(v)
+			eachPixel(k, x.Index(channel, 1), w, func(at vec.Addr) { k.MaxBytes(v, v, at) })
+			k.Store(dst.Index(channel, 1), v)
+		})
 	})
 }
 
@@ -78,27 +86,33 @@ func overWindow(k *vec.Kernel, combine instruction) {
 	x, w, scale, bias := k.Int("x"), k.Int("w"), k.Float("w.scale"), k.Float("w.bias")
 	storingCodes(k, func(b bundle) {
 		k.Zero(b.v...)
-		line := k.Copy(x)
-		k.Repeat(k.Copy(k.Field(w, "w.rows")), func() {
-			at := k.Copy(line)
-			k.Repeat(k.Copy(k.Field(w, "w.cols")), func() {
-				b.apply(combine, b.fresh().loadCodes(at.At(0)))
-				k.AddInt(at, k.Field(w, "w.colStride"))
-			})
-			k.AddInt(line, k.Field(w, "w.rowStride"))
-		})
+		eachPixel(k, x.At(0), w, func(at vec.Addr) { b.apply(combine, b.fresh().loadCodes(at)) })
 		b.toFloat().mulAdd(b, scale, bias)
 		k.AddInt(x, blockCodes)
 	})
 }
 
-// overShorts covers n 16-bit elements with vectors, of which the last overlaps the one before.
-func overShorts(k *vec.Kernel, n vec.R, body func(at vec.R)) {
+// eachPixel visits the window w, which starts at first.
+func eachPixel(k *vec.Kernel, first vec.Addr, w vec.R, visit func(at vec.Addr)) {
+	line := k.R()
+	k.Lea(line, first)
+	k.Repeat(k.Copy(k.Field(w, "w.rows")), func() {
+		at := k.Copy(line)
+		k.Repeat(k.Copy(k.Field(w, "w.cols")), func() {
+			visit(at.At(0))
+			k.AddInt(at, k.Field(w, "w.colStride"))
+		})
+		k.AddInt(line, k.Field(w, "w.rowStride"))
+	})
+}
+
+// overlapping covers n elements with vectors of so many, of which the last overlaps the one before.
+func overlapping(k *vec.Kernel, n vec.R, perVector int, body func(at vec.R)) {
 	at := k.Copy(0)
-	k.SubInt(n, k.Bytes/2)
+	k.SubInt(n, perVector)
 	k.While(at, vec.LT, n, func() {
 		body(at)
-		k.AddInt(at, k.Bytes/2)
+		k.AddInt(at, perVector)
 	})
 	body(n)
 }
@@ -110,7 +124,7 @@ func transformPatch(k *vec.Kernel) {
 		apply func(dst, a vec.V, b vec.Operand)
 	}{{0, 2, k.SubShorts}, {1, 2, k.AddShorts}, {2, 1, k.SubShorts}, {1, 3, k.SubShorts}}
 	dst, x, channels, line, term := k.Int("dst"), k.Int("x"), k.Int("p.channels"), k.Int("p.line"), k.Int("p.term")
-	overShorts(k, k.Copy(channels), func(at vec.R) {
+	overlapping(k, k.Copy(channels), k.Bytes/2, func(at vec.R) {
 		to, lines, row, v := k.R(), []vec.R{k.R(), k.R()}, k.Vs(4), k.V()
 		k.Lea(to, dst.Index(at, 2))
 		for _, down := range differences {

@@ -18,6 +18,7 @@ const (
 	opAddBits
 	opSubBits
 	opMaxBits
+	opMaxBytes
 	opAddShorts
 	opSubShorts
 	opScale

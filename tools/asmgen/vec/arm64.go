@@ -45,7 +45,7 @@ var byLaneARM64 = map[opcode]word{opMul: {"fmul", 0x4f809000}, opFMA: {"fmla", 0
 
 var knownARM64 = map[opcode]struct{ name, lanes string }{
 	opFMA: {"VFMLA", "S4"}, opFNMA: {"VFMLS", "S4"}, opAddBits: {"VADD", "S4"}, opSubBits: {"VSUB", "S4"},
-	opAddShorts: {"VADD", "H8"}, opSubShorts: {"VSUB", "H8"},
+	opAddShorts: {"VADD", "H8"}, opSubShorts: {"VSUB", "H8"}, opMaxBytes: {"VUMAX", "B16"},
 	opAnd: {"VAND", "B16"}, opOr: {"VORR", "B16"}, opXor: {"VEOR", "B16"},
 	opZipLow: {"VZIP1", "S4"}, opZipHigh: {"VZIP2", "S4"}, opZipLowPairs: {"VZIP1", "D2"}, opZipHighPairs: {"VZIP2", "D2"},
 }

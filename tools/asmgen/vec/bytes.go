@@ -25,6 +25,9 @@ type ByteMachine interface {
 // MaxBits sets dst to the greater of a and b, as int32s.
 func (k *Kernel) MaxBits(dst, a V, b Operand) { k.binary(opMaxBits, dst, a, b) }
 
+// MaxBytes sets each byte of dst to the greater of a's and b's, unsigned.
+func (k *Kernel) MaxBytes(dst, a V, b Operand) { k.binary(opMaxBytes, dst, a, b) }
+
 // AddShorts adds the halves of lanes as int16s.
 func (k *Kernel) AddShorts(dst, a V, b Operand) { k.binary(opAddShorts, dst, a, b) }
 
