@@ -6,8 +6,10 @@ KERNELS := ./internal/simd/... ./kernels/... ./internal/integer
 LINTER  := build/bin/golangci-lint
 LINTENV := build/lint-venv
 CLIENTS := build/clients-venv
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 
 .DELETE_ON_ERROR:
+.PHONY: dist image test-release check-deploy
 .PHONY: transformer bench-peers bench-int8 accuracy help test race test-paths cross lint generate check-generated fixtures conformance clients differential resnet50 agreement
 
 help: ## List the targets
@@ -29,15 +31,34 @@ test-paths: ## Test the kernels on every CPU path, from x86-64 Linux with qemu-u
 cross: ## Build a small program for every platform, and check that on Linux it is static and, stripped, under 12 MB
 	.ci/cross
 
+dist: ## Write binaries and checksums to dist/, for every platform or those in PLATFORMS
+	go -C tools/release run . -version '$(VERSION)' binaries $(PLATFORMS)
+
+image: ## Write container images to dist/, likewise, without Docker
+	go -C tools/release run . -version '$(VERSION)' images $(PLATFORMS)
+
+test-release: ## Test the tool behind those two
+	go -C tools/release test .
+
+check-deploy: build/deploy-venv/installed .venv/notebook build/resnet50/assets.extra/labels.txt ## Check the image and deploy/, as docs/deploy.md describes
+	$(MAKE) image
+	SHARED=$(abspath $(SHARED)) bwrap --dev-bind / / --unshare-net --die-with-parent \
+		build/deploy-venv/bin/python -B -m pytest -p no:cacheprovider tools/deploy $(CHECKS)
+
+.venv/notebook: deploy/notebook/requirements.txt | .venv/installed
+	.venv/bin/pip install --quiet --disable-pip-version-check --requirement tools/requirements.txt --requirement $<
+	touch $@
+
 lint: $(LINTER) $(LINTENV)/installed ## Lint and type-check all Go and Python
 	go vet ./... ./.ci/minimal
 	GOARCH=arm64 go vet $(KERNELS)
 	go -C tools vet ./...
 	$(LINTER) run ./... ./.ci/minimal
 	cd tools && $(abspath $(LINTER)) run ./...
-	$(LINTENV)/bin/ruff check tools
-	$(LINTENV)/bin/ruff format --check tools
-	$(LINTENV)/bin/mypy tools
+	cd tools/release && $(abspath $(LINTER)) run
+	$(LINTENV)/bin/ruff check deploy tools
+	$(LINTENV)/bin/ruff format --check deploy tools
+	$(LINTENV)/bin/mypy deploy tools
 
 generate: ## Write the assembly, the protos and docs/ops.md
 	go -C tools run ./asmgen
@@ -46,6 +67,7 @@ generate: ## Write the assembly, the protos and docs/ops.md
 check-generated: generate ## In a clean checkout, fail if a generated file or a go.mod is out of date
 	go mod tidy -diff
 	go -C tools mod tidy -diff
+	go -C tools/release mod tidy -diff
 	@git status --porcelain | (! grep .) || { echo 'These differ from the commit after `make generate`.'; false; }
 
 fixtures: .venv/installed ## Record TensorFlow's answers in testdata/, for all families or those in FAMILY
@@ -128,7 +150,8 @@ $(LINTER): tools/lint/go.mod
 
 .venv/installed: tools/requirements.txt
 $(LINTENV)/installed: tools/lint/requirements.txt
-.venv/installed $(LINTENV)/installed:
+build/deploy-venv/installed: tools/deploy/requirements.txt
+.venv/installed $(LINTENV)/installed build/deploy-venv/installed:
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	touch $@
