@@ -1,20 +1,107 @@
 // Package cuda runs models on NVIDIA cards, with nothing installed but the driver.
+//
+// Importing it lets device.Open, and RUNNEL_DEVICE, take these names:
+//
+//	cuda               the healthy card with the most free memory
+//	cuda:1             a card by CUDA's number
+//	cuda:GPU-8f6d2c1a  a card by its UUID, or the start of that
+//
+// Beside the parameters that suit every device, a name may have these:
+//
+//	precision=float16     multiply on tensor cores, with sums in float32
+//	memory=2GiB           the most memory to take on the card
+//	memory_fraction=0.25  the same, as a share of all that the card has
+//
+// A card needs compute capability 7.5 or later and driver 470 or later, on Linux. The package loads
+// the driver when a card is opened and needs no cgo, but a program that imports it is dynamically linked.
 package cuda
 
 import (
 	"context"
+	"errors"
+	"maps"
+	"math"
 	"net/url"
+	"slices"
+	"strconv"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/runnel-ml/runnel/device/cuda/internal/cards"
+	"github.com/runnel-ml/runnel/device/cuda/internal/gpu"
+	"github.com/runnel-ml/runnel/device/cuda/internal/selftest"
 	"github.com/runnel-ml/runnel/internal/backend"
 	"github.com/runnel-ml/runnel/internal/errs"
 )
 
 func init() { backend.Register("cuda", open) }
 
-func open(_ context.Context, name *url.URL, _ backend.Policy) (backend.Backend, error) {
-	if _, err := cards.Choose(name.Opaque); err != nil {
+func open(ctx context.Context, name *url.URL, policy backend.Policy) (backend.Backend, error) {
+	p, err := parse(name)
+	if err != nil {
 		return nil, err
 	}
-	return nil, errs.Unavailablef("this version has no kernels for the card")
+	card, err := p.open(ctx)
+	switch {
+	case err == nil:
+		return card, nil
+	case policy.Optional && errors.Is(err, errs.ErrUnavailable):
+		return gpu.Absent{Reason: err}, nil
+	}
+	return nil, err
+}
+
+// parameters are what a name says.
+type parameters struct {
+	which    string
+	halves   bool
+	memory   int64
+	fraction float64
+}
+
+func parse(name *url.URL) (p parameters, err error) {
+	if p.which = name.Opaque; name.Scheme != "" && p.which == "" {
+		return p, errs.Inputf("want cuda, or cuda: and a card's number or UUID")
+	}
+	query := name.Query()
+	for _, key := range slices.Sorted(maps.Keys(query)) {
+		var ok bool
+		var want string
+		switch text := query.Get(key); key {
+		case "precision":
+			p.halves = text == "float16"
+			ok, want = p.halves || text == "float32", "float32 or float16; a model that was compiled to int8 runs as that in both"
+		case "memory":
+			bytes, err := humanize.ParseBytes(text)
+			p.memory, ok, want = int64(bytes), err == nil && bytes > 0 && bytes <= math.MaxInt64, "a size such as 512MiB or 2GB"
+		case "memory_fraction":
+			p.fraction, err = strconv.ParseFloat(text, 64)
+			ok, want = err == nil && p.fraction > 0 && p.fraction <= 1, "a number above 0 and at most 1"
+		default:
+			return p, errs.Inputf("got the parameter %q, want precision, memory, memory_fraction, strict, fallback or optional", key)
+		}
+		if !ok {
+			return p, errs.Inputf("got %s=%s, want %s", key, query.Get(key), want)
+		}
+	}
+	return p, nil
+}
+
+func (p parameters) open(ctx context.Context) (*gpu.Card, error) {
+	device, err := cards.Choose(p.which)
+	if err != nil {
+		return nil, err
+	}
+	card, err := gpu.Open(device)
+	if err != nil {
+		return nil, err
+	}
+	if err := selftest.Once(ctx, card); err != nil {
+		return nil, errors.Join(err, card.Close())
+	}
+	card.Halves, card.Budget.Limit = p.halves, p.memory
+	if share := int64(math.Ceil(p.fraction * float64(device.Memory))); share > 0 && (p.memory == 0 || share < p.memory) {
+		card.Budget.Limit = share
+	}
+	return card, nil
 }

@@ -60,10 +60,8 @@ var (
 	cuMemAllocHost    = bind("cuMemAllocHost_v2")
 	cuMemFreeHost     = bind("cuMemFreeHost")
 	cuMemcpyHtoD      = bind("cuMemcpyHtoD_v2")
-	cuMemcpyDtoH      = bind("cuMemcpyDtoH_v2")
 	cuMemcpyHtoDAsync = bind("cuMemcpyHtoDAsync_v2")
 	cuMemcpyDtoHAsync = bind("cuMemcpyDtoHAsync_v2")
-	cuMemcpyDtoDAsync = bind("cuMemcpyDtoDAsync_v2")
 	cuMemsetD8Async   = bind("cuMemsetD8Async")
 
 	cuModuleLoadDataEx  = bind("cuModuleLoadDataEx")

@@ -70,11 +70,3 @@ func (c *Context) Upload(dst Ptr, src []byte) error {
 	// That copy may return with the bytes only staged, and our streams do not wait for the default one.
 	return c.call(cuStreamSynchronize, 0)
 }
-
-// Download copies from the card to any host memory. It waits for no stream.
-func (c *Context) Download(dst []byte, src Ptr) error {
-	if len(dst) == 0 {
-		return nil
-	}
-	return c.call(cuMemcpyDtoH, uintptr(unsafe.Pointer(&dst[0])), uintptr(src), uintptr(len(dst)))
-}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"runtime"
-	"slices"
 	"unsafe"
 )
 
@@ -41,11 +40,6 @@ func (s *Stream) CopyOut(pinned []byte, src Ptr) error {
 	return s.fill(cuMemcpyDtoHAsync, addressOf(pinned), uintptr(src), len(pinned))
 }
 
-// Copy copies n bytes within the card.
-func (s *Stream) Copy(dst, src Ptr, n int) error {
-	return s.fill(cuMemcpyDtoDAsync, uintptr(dst), uintptr(src), n)
-}
-
 // Zero clears n bytes on the card.
 func (s *Stream) Zero(dst Ptr, n int) error { return s.fill(cuMemsetD8Async, uintptr(dst), 0, n) }
 
@@ -56,12 +50,10 @@ func (s *Stream) fill(f *function, dst, src uintptr, n int) error {
 	return s.context.callPlain(f, dst, src, uintptr(n), s.handle)
 }
 
-// Launch runs k on a grid of blocks of the given number of threads. A dimension of 0 counts as 1.
-// Params, from Params, is copied before Launch returns.
-func (s *Stream) Launch(k *Kernel, grid [3]int, threads int, params []byte) error {
-	// The driver would see only the low 32 bits.
-	if slices.ContainsFunc(grid[:], func(n int) bool { return n < 0 || n > math.MaxInt32 }) {
-		return fmt.Errorf("kernel %s: no card takes a grid of %v", k.name, grid)
+// Launch runs k on a row of blocks. Params, from Params, is copied before Launch returns.
+func (s *Stream) Launch(k *Kernel, blocks, threads int, params []byte) error {
+	if blocks > math.MaxInt32 { // the driver would see only the low 32 bits
+		return fmt.Errorf("kernel %s: no card takes %d blocks", k.name, blocks)
 	}
 	size := new(uintptr(len(params)))
 	var pinner runtime.Pinner
@@ -71,10 +63,9 @@ func (s *Stream) Launch(k *Kernel, grid [3]int, threads int, params []byte) erro
 	extra := [...]uintptr{launchParamPointer, uintptr(unsafe.Pointer(&params[0])), launchParamBytes, uintptr(unsafe.Pointer(size)), launchParamEnd}
 
 	const dynamicShared, paramList = 0, 0
-	err := s.context.call(cuLaunchKernel, k.handle, uintptr(max(grid[0], 1)), uintptr(max(grid[1], 1)), uintptr(max(grid[2], 1)),
-		uintptr(threads), 1, 1, dynamicShared, s.handle, paramList, uintptr(unsafe.Pointer(&extra)))
+	err := s.context.call(cuLaunchKernel, k.handle, uintptr(blocks), 1, 1, uintptr(threads), 1, 1, dynamicShared, s.handle, paramList, uintptr(unsafe.Pointer(&extra)))
 	if err != nil {
-		return fmt.Errorf("kernel %s on %v blocks of %d threads: %w", k.name, grid, threads, err)
+		return fmt.Errorf("kernel %s on %d blocks of %d threads: %w", k.name, blocks, threads, err)
 	}
 	return nil
 }

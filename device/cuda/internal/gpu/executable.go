@@ -1,0 +1,116 @@
+package gpu
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/runnel-ml/runnel/device/cuda/internal/driver"
+	"github.com/runnel-ml/runnel/device/cuda/internal/lower"
+	"github.com/runnel-ml/runnel/internal/backend"
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/mem"
+	"github.com/runnel-ml/runnel/internal/value"
+)
+
+// An executable is a segment with its weights and its lanes.
+type executable struct {
+	card    *Card
+	segment *lower.Segment
+
+	uploading sync.Mutex
+	weights   map[any]allocation
+
+	mu   sync.Mutex
+	idle []*lane // as many as calls have overlapped
+}
+
+// keep is lower.Options.Keep.
+func (e *executable) keep(key any, size int, fill func([]byte) error) (driver.Ptr, error) {
+	e.uploading.Lock()
+	defer e.uploading.Unlock()
+	if a, kept := e.weights[key]; kept {
+		return a.at, nil
+	}
+	block, err := mem.Alloc(size)
+	if err != nil {
+		return 0, err
+	}
+	defer block.Free()
+	if err := fill(block.Bytes); err != nil {
+		return 0, err
+	}
+	a, err := e.card.upload(block.Bytes)
+	if err == nil {
+		e.weights[key] = a
+	}
+	return a.at, err
+}
+
+func (e *executable) Ready(context.Context) error { return e.segment.Upload() }
+
+func (e *executable) Run(ctx context.Context, args []*value.Value, out backend.Allocator) error {
+	if err := e.card.Fault(); err != nil {
+		return err
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	err := e.runOnce(args, out)
+	if errors.Is(err, errs.ErrLimit) && e.closeIdle() {
+		err = e.runOnce(args, out)
+	}
+	return err
+}
+
+func (e *executable) runOnce(args []*value.Value, out backend.Allocator) (err error) {
+	l, err := e.take()
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err == nil || errors.Is(err, errs.ErrInvalidInput) {
+			e.give(l)
+		} else {
+			l.close() // its stream may have half a call in it, and its memory would starve the calls that fit
+		}
+	}()
+	return l.run(args, out)
+}
+
+func (e *executable) take() (*lane, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if len(e.idle) == 0 {
+		return newLane(e.card, e.segment)
+	}
+	l := e.idle[len(e.idle)-1]
+	e.idle = e.idle[:len(e.idle)-1]
+	return l, nil
+}
+
+func (e *executable) give(l *lane) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.idle = append(e.idle, l)
+}
+
+// closeIdle reports whether there were any lanes to close.
+func (e *executable) closeIdle() bool {
+	e.mu.Lock()
+	idle := e.idle
+	e.idle = nil
+	e.mu.Unlock()
+	for _, l := range idle {
+		l.close()
+	}
+	return len(idle) > 0
+}
+
+func (e *executable) Close() {
+	e.closeIdle()
+	for _, a := range e.weights {
+		e.card.release(&a)
+	}
+	clear(e.weights)
+}

@@ -1,0 +1,85 @@
+package lower
+
+import (
+	"github.com/runnel-ml/runnel/device/cuda/internal/kernels"
+	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/ops/dense"
+	"github.com/runnel-ml/runnel/internal/ops/quantized"
+	cpu "github.com/runnel-ml/runnel/kernels"
+)
+
+func init() {
+	define(dense.OpDense, rule{fused: denseLayer, tolerance: multiplies})
+	define(dense.OpConv, rule{fused: convLayer, tolerance: multiplies, accepts: func(n *graph.Node) bool { return layerOf(n).Expand == nil }})
+	define(quantized.OpDense, rule{fused: denseLayer})
+	define(quantized.OpConv, rule{fused: convLayer})
+}
+
+func layerOf(n *graph.Node) *dense.Layer { return graph.Attr[*dense.Layer](n, "layer") }
+
+func activationOf(n *graph.Node) kernels.Activation {
+	if l := layerOf(n); l != nil {
+		return kernels.Activation(l.Activation)
+	}
+	return kernels.Activation(graph.Attr[cpu.Activation](n, "activation"))
+}
+
+// endLayer declares the output, unless the residual, which is the given input if there is one, would enlarge it.
+func (s *step) endLayer(shape dims.Shape, residual int) (e ending, ok bool) {
+	if s.optional(residual) != nil {
+		e.residual = s.codedInput(residual)
+		if both, _ := dims.Broadcast(shape, e.residual.Shape); !both.Equal(shape) {
+			return e, false
+		}
+		if small := e.residual; small.Len() != shape.Len() {
+			e.residual = s.temporary(kernels.Float32, shape...)
+			s.apply(kernels.Map{}, e.residual, small)
+		}
+	}
+	e.out, e.activation = s.codedOutput(shape...), activationOf(s.Node)
+	return e, true
+}
+
+func denseLayer(s *step) bool {
+	l, residual := layerOf(s.Node), 1
+	if l.Reshaped {
+		residual++
+	}
+	_, shape, ok := l.DenseShape(s)
+	if !ok {
+		return false
+	}
+	e, ok := s.endLayer(shape, residual)
+	if ok {
+		weights := s.layerWeights(&e)
+		s.convolve(s.codedInput(0), weights, onePixel, l.Weights.Shape[:l.Contracted].Len(), 1, e)
+	}
+	return ok
+}
+
+func convLayer(s *step) bool {
+	l, x := layerOf(s.Node), s.codedInput(0)
+	filter := l.Weights.Shape
+	window, pixels, ok := s.sweep(x.Shape, filter[0], filter[1])
+	if !ok || x.Dim(3) == 0 || x.Dim(3)%filter[2] != 0 {
+		return false
+	}
+	groups, channels := x.Dim(3)/filter[2], filter[3]
+	if l.Convolution.Depthwise {
+		channels *= filter[2]
+	}
+	if channels%groups != 0 || l.Convolution.Depthwise && groups > 1 {
+		return false
+	}
+	e, ok := s.endLayer(append(pixels, channels), 1)
+	if !ok {
+		return false
+	}
+	if weights := s.layerWeights(&e); l.Convolution.Depthwise {
+		s.slide(kernels.Weighted, x, weights, window, e)
+	} else {
+		s.convolve(x, weights, window, filter[2], groups, e)
+	}
+	return true
+}

@@ -1,0 +1,70 @@
+package lower
+
+import (
+	"github.com/runnel-ml/runnel/device/cuda/internal/kernels"
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/integer"
+	"github.com/runnel-ml/runnel/internal/ops/quantized"
+)
+
+// Apart from products, steps on codes are the float kernels, which decode as they load and encode as they store.
+func init() {
+	define(quantized.OpEncode, rule{record: func(s *step) { s.apply(kernels.Map{}, s.coded(s.out[0], s.coding()), s.in[0]) }})
+	define(quantized.OpDecode, rule{record: func(s *step) { s.apply(kernels.Map{}, s.out[0], s.coded(s.in[0], s.coding())) }})
+	define(quantized.OpAdd, rule{fused: codedAdd})
+	define(quantized.OpMaxPool, rule{fused: codedPool(kernels.Largest)})
+	define(quantized.OpAvgPool, rule{fused: codedPool(kernels.Average)})
+	define(quantized.OpMean, rule{fused: codedMean})
+}
+
+// coding is that of the output, or integer.Float for a step that has none.
+func (s *step) coding() integer.Coding { return graph.Attr[integer.Coding](s.Node, "coding") }
+
+func (s *step) codedOutput(shape ...int) *array { return s.coded(s.output(0, shape...), s.coding()) }
+
+// inputCodings is nil for a step on floats.
+func (s *step) inputCodings() []integer.Coding {
+	return graph.Attr[[]integer.Coding](s.Node, "codings")
+}
+
+func (s *step) codedInput(i int) *array {
+	if codings := s.inputCodings(); codings != nil {
+		return s.coded(s.in[i], codings[i])
+	}
+	return s.in[i]
+}
+
+func (r *recorder) uncoded(a *array) *array { return r.coded(a, integer.Float) }
+
+func codedAdd(s *step) bool {
+	a, b := s.codedInput(0), s.codedInput(1)
+	if !a.Shape.Equal(b.Shape) {
+		return false
+	}
+	s.apply(kernels.Map{Operation: kernels.Add, Activation: activationOf(s.Node)}, s.codedOutput(a.Shape...), a, b)
+	return true
+}
+
+func codedPool(pooling kernels.Pooling) func(*step) bool {
+	return func(s *step) bool {
+		x, size := s.codedInput(0), s.attributes().Ints("ksize")
+		window, pixels, ok := s.sweep(x.Shape, size[1], size[2])
+		if ok {
+			s.slide(pooling, x, nil, window, ending{out: s.codedOutput(append(pixels, x.Dim(3))...)})
+		}
+		return ok
+	}
+}
+
+func codedMean(s *step) bool {
+	x := s.codedInput(0)
+	if x.Rank() != 4 || x.Len() == 0 {
+		return false
+	}
+	shape := []int{x.Dim(0), x.Dim(3)}
+	if s.attributes().Bool("keep_dims") {
+		shape = []int{x.Dim(0), 1, 1, x.Dim(3)}
+	}
+	s.reduce(kernels.Add, true, s.codedOutput(shape...), x, []int{1, 2})
+	return true
+}

@@ -1,0 +1,111 @@
+package selftest
+
+import (
+	"fmt"
+
+	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// trials between them launch every kernel, which a test holds them to.
+func trials() []trial {
+	all := []trial{{name: "arithmetic", build: arithmetic}, {name: "moves", build: moves}, {name: "rows", build: rows}, {name: "windows", build: windows}}
+	for _, precision := range []string{"float32", "float16", "int8"} {
+		for _, c := range []struct{ side, in, out, multiprocessors int }{
+			{side: 11, in: 8, out: 124, multiprocessors: 0}, // the largest tile
+			{side: 11, in: 8, out: 61, multiprocessors: 0},
+			{side: 5, in: 80, out: 36, multiprocessors: 2}, // the smallest, with split sums
+		} {
+			all = append(all, trial{
+				name:  fmt.Sprintf("a convolution in %s from %d channels to %d", precision, c.in, c.out),
+				build: func(b *builder) { convolution(b, c.side, c.in, c.out, precision == "int8") },
+
+				halves: precision == "float16", multiprocessors: c.multiprocessors,
+			})
+		}
+	}
+	return all
+}
+
+func arithmetic(b *builder) {
+	b.give(apply("Tanh", nil, apply("Sub", nil, b.input(6, 8), b.input(8))))
+	b.give(apply("Mul", nil, b.input(5, 7), b.input(5, 1)))
+	b.give(apply("Cast", graph.Attrs{"DstT": tensor.Float32}, b.param(value.Of([]int64{3, -4, 1 << 40}))))
+}
+
+func moves(b *builder) {
+	b.give(apply("Transpose", nil, b.input(2, 35, 40), integers(0, 2, 1)))
+	b.give(apply("ConcatV2", nil, b.input(3, 8), b.input(3, 4), integers(1)))
+	b.give(apply("Gather", nil, b.input(5, 12), b.param(value.Of([]int32{4, 0, 2}))))
+}
+
+func rows(b *builder) {
+	x, mean := b.input(3, 200), graph.Attrs{"keep_dims": true}
+	b.give(apply("Softmax", nil, x))
+	b.give(apply("Sum", mean, x, integers(1)))
+	b.give(apply("Max", mean, b.input(20, 40), integers(0)))
+	centred := apply("Sub", nil, x, apply("Mean", mean, x, integers(1)))
+	variance := apply("Mean", mean, apply("Square", nil, centred), integers(1))
+	b.give(apply("Mul", nil, centred, apply("Rsqrt", nil, apply("AddV2", nil, variance, constant(value.Scalar[float32](1e-3))))))
+}
+
+func window(more graph.Attrs) graph.Attrs {
+	more["strides"], more["padding"], more["data_format"] = []int64{1, 1, 1, 1}, "SAME", "NHWC"
+	return more
+}
+
+func windows(b *builder) {
+	b.give(apply("DepthwiseConv2dNative", window(graph.Attrs{}), b.input(1, 5, 6, 8), b.input(3, 3, 8, 1)))
+	b.give(apply("MaxPool", window(graph.Attrs{"ksize": []int64{1, 3, 3, 1}}), b.input(1, 5, 6, 3)))
+}
+
+func convolution(b *builder, side, in, out int, quantized bool) {
+	x, filter := b.input(1, side, side, in), graph.ConstantOf(b.floats(3, 3, in, out))
+	if quantized {
+		lo, hi := constant(value.Scalar[float32](-200)), constant(value.Scalar[float32](55))
+		x = apply("FakeQuantWithMinMaxVars", graph.Attrs{"num_bits": int64(8), "narrow_range": false}, x, lo, hi)
+		filter = graph.Coded(graph.ConstantOf(numbers[int8](b, 3, 3, in, out)), graph.ConstantOf(b.floats(1, 1, 1, out)))
+	}
+	y := apply("Conv2D", window(graph.Attrs{}), x, graph.NewConst("filter", filter))
+	y = apply("AddV2", nil, apply("AddV2", nil, y, constant(b.floats(out))), b.input(1, side, side, out))
+	b.give(apply("Relu", nil, y))
+}
+
+// A builder makes a graph and its arguments.
+type builder struct {
+	graph.Graph
+	args []*value.Value
+	seed uint32
+}
+
+// numbers returns whole ones from -4 to 3.
+func numbers[T int8 | float32](b *builder, shape ...int) *value.Value {
+	data := make([]T, dims.Shape(shape).Len())
+	for i := range data {
+		b.seed = b.seed*1664525 + 1013904223
+		data[i] = T(int32(b.seed) >> 29)
+	}
+	return value.Of(data, shape...)
+}
+
+func (b *builder) floats(shape ...int) *value.Value { return numbers[float32](b, shape...) }
+
+func (b *builder) input(shape ...int) graph.Value { return b.param(b.floats(shape...)) }
+
+func (b *builder) param(v *value.Value) graph.Value {
+	param := graph.NewParam("x", v.DType)
+	b.Params, b.args = append(b.Params, param), append(b.args, v)
+	return param.Out(0)
+}
+
+func (b *builder) give(v graph.Value) { b.Results = append(b.Results, v) }
+
+func apply(op string, attrs graph.Attrs, inputs ...graph.Value) graph.Value {
+	return graph.Apply(op, op, tensor.Float32, attrs, inputs...)
+}
+
+func constant(v *value.Value) graph.Value { return graph.NewConst("constant", graph.ConstantOf(v)) }
+
+func integers(x ...int32) graph.Value { return constant(value.Of(x)) }

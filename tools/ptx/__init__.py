@@ -1,0 +1,1 @@
+"""Compiles the CUDA kernels to PTX, and writes their Go bindings."""
