@@ -2,6 +2,7 @@ package op
 
 import (
 	"io/fs"
+	"path"
 	"sync"
 
 	"github.com/runnel-ml/runnel/internal/mem"
@@ -34,4 +35,17 @@ func (e *Env) Resource(name string, create func() (any, error)) (any, error) {
 	}
 	e.resources[name] = r
 	return r, nil
+}
+
+// ReadFile returns the contents of a file, which must be in the model's folder.
+func (e *Env) ReadFile(name string) ([]byte, error) {
+	inside := path.Clean(name)
+	if e.Files == nil || !fs.ValidPath(inside) {
+		return nil, Invalidf("cannot read %q: a model reads only its own folder, so export the file as an asset or pass its contents", name)
+	}
+	data, err := fs.ReadFile(e.Files, inside)
+	if err != nil {
+		return nil, Invalidf("cannot read %q in the model's folder: %w", inside, err)
+	}
+	return data, nil
 }

@@ -8,7 +8,9 @@ import (
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/ops/arith"
 	"github.com/runnel-ml/runnel/internal/ops/array"
+	"github.com/runnel-ml/runnel/internal/ops/composite"
 	"github.com/runnel-ml/runnel/internal/ops/control"
+	"github.com/runnel-ml/runnel/internal/ops/dataset"
 	"github.com/runnel-ml/runnel/internal/ops/dense"
 	"github.com/runnel-ml/runnel/internal/ops/fused"
 	"github.com/runnel-ml/runnel/internal/ops/linalg"
@@ -31,6 +33,8 @@ func Families() map[string]op.Table {
 		"Arithmetic":                  arith.Ops(),
 		"Arrays":                      array.Ops(),
 		"Control flow and lists":      control.Ops(),
+		"Datasets":                    dataset.Ops(),
+		"From graph optimisers":       composite.Ops(),
 		"Images":                      vision.Ops(),
 		"Linear algebra":              linalg.Ops(),
 		"Network layers":              nn.Ops(),

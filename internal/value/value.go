@@ -162,6 +162,14 @@ func (v *Value) Equal(w *Value) bool {
 		bytes.Equal(v.Bytes, w.Bytes) && slices.Equal(v.Strings, w.Strings) && slices.Equal(v.Objects, w.Objects)
 }
 
+// SameElement reports whether element i of a has the bits of element j of b.
+func SameElement(a *Value, i int, b *Value, j int) bool {
+	x, y := Value{DType: a.DType}, Value{DType: b.DType}
+	x.Point(a, i)
+	y.Point(b, j)
+	return x.Equal(&y)
+}
+
 // Int returns element i of a Value of any integer dtype.
 func (v *Value) Int(i int) int {
 	switch v.DType {

@@ -71,6 +71,7 @@ func Ops() op.Table {
 		"DenseToDenseSetOperation":   setOperation(denseSets, denseSets),
 		"DenseToSparseSetOperation":  setOperation(denseSets, sparseSets),
 		"SparseToSparseSetOperation": setOperation(sparseSets, sparseSets),
+		"EditDistance":               editDistance,
 		"SetSize":                    setSize,
 
 		"RaggedFillEmptyRows":     plain(raggedFillEmptyRows),

@@ -3,8 +3,6 @@ package state
 import (
 	"cmp"
 	"fmt"
-	"io/fs"
-	"path"
 	"strconv"
 	"strings"
 
@@ -19,15 +17,8 @@ func contents(env *op.Env, filename *value.Value) (string, error) {
 	if err := op.WantRank("filename", filename, 0); err != nil {
 		return "", err
 	}
-	name := path.Clean(filename.Strings[0])
-	if env.Files == nil || !fs.ValidPath(name) {
-		return "", op.Invalidf("cannot read %q: a model reads only its own folder, so export the file as an asset or pass its contents", filename.Strings[0])
-	}
-	data, err := fs.ReadFile(env.Files, name)
-	if err != nil {
-		return "", op.Invalidf("cannot read %q in the model's folder: %w", name, err)
-	}
-	return string(data), nil
+	data, err := env.ReadFile(filename.Strings[0])
+	return string(data), err
 }
 
 func readFile(n *op.Node) op.Resize {

@@ -7,6 +7,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/dims"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/ops/dataset"
 	"github.com/runnel-ml/runnel/internal/value"
 	"github.com/runnel-ml/runnel/tensor"
 )
@@ -28,6 +29,7 @@ func tableOps() op.Table {
 	} {
 		table[name], table[name+"V2"] = stateful(prepare), stateful(prepare)
 	}
+	table["InitializeTableFromDataset"] = stateful(initializeFromDataset)
 	table["LookupTableRemoveV2"] = stateful(onTable(writing, remove))
 	return table
 }
@@ -188,4 +190,23 @@ func initialize(l *lookup) error {
 		return err
 	}
 	return load(l)
+}
+
+// initializeFromDataset reads the pairs before it takes the lock, since their pipeline may use tables too.
+func initializeFromDataset(*op.Node) op.Resize {
+	return op.Dynamic(func(f op.Frame) error {
+		t, err := resource[table](f, "table")
+		pairs, readErr := dataset.Stacked(f.Context(), f.In(1))
+		if err = cmp.Or(err, readErr); err != nil {
+			return err
+		}
+		if pairs == nil {
+			pairs = []*value.Value{value.New(t.keys.DType, 0), value.New(t.values.DType, 0)}
+		}
+		if len(pairs) != 2 {
+			return op.Invalidf("got a dataset of %d components, want a key and a value", len(pairs))
+		}
+		defer writing.hold(&t.RWMutex).Unlock()
+		return t.load(pairs[0], pairs[1])
+	})
 }

@@ -152,7 +152,7 @@ func (t *table) load(keys, values *value.Value) error {
 	}
 	t.rows = make(map[string]int, count)
 	err := t.each(new([]byte), keys, func(i int, key []byte) error {
-		if row, seen := t.rows[string(key)]; seen && t.immutable && !sameElement(&t.values.Value, row, values, i) {
+		if row, seen := t.rows[string(key)]; seen && t.immutable && !value.SameElement(&t.values.Value, row, values, i) {
 			return op.Invalidf("entry %d repeats an earlier key with a different value", i)
 		}
 		if t.isReserved(key) {
@@ -162,11 +162,4 @@ func (t *table) load(keys, values *value.Value) error {
 	})
 	t.filled = t.immutable && err == nil
 	return err
-}
-
-func sameElement(a *value.Value, i int, b *value.Value, j int) bool {
-	x, y := value.Value{DType: a.DType}, value.Value{DType: b.DType}
-	x.Point(a, i)
-	y.Point(b, j)
-	return x.Equal(&y)
 }

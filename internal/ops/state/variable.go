@@ -48,6 +48,9 @@ func reference(n *op.Node) op.Resize {
 
 func variableHandle(n *op.Node) op.Resize {
 	name := n.String("shared_name")
+	if dtype := graph.Attr[tensor.DType](n.Node, "dtype"); dtype > tensor.String { // lists and datasets belong to one call
+		return n.Fail(errs.Unsupportedf("got a variable of %s, want one of numbers or strings", value.TypeName(dtype)))
+	}
 	v, err := n.Env.Resource("variable "+name, func() (any, error) {
 		v := &variable{name: name, account: account{budget: &n.Env.Memory}}
 		initial := graph.Attr[*graph.Constant](n.Node, "initial")

@@ -40,6 +40,9 @@ func Ops() op.Table {
 		"HSVToRGB":         {Prepare: convertColor(hsvToRGB[float32], hsvToRGB[float64])},
 		"RGBToHSV":         {Prepare: convertColor(rgbToHSV[float32], rgbToHSV[float64])},
 
+		"DrawBoundingBoxes":   {Prepare: drawBoxes},
+		"DrawBoundingBoxesV2": {Prepare: drawBoxes},
+
 		"CombinedNonMaxSuppression":     {Prepare: combinedSuppression},
 		"NonMaxSuppression":             {Prepare: nonMaxSuppression},
 		"NonMaxSuppressionV2":           {Prepare: nonMaxSuppression},

@@ -14,7 +14,7 @@ import (
 
 // A convolution is an XlaConv whose operands have been put in TensorFlow's layouts.
 type convolution struct {
-	builder
+	op.Builder
 	image, filter graph.Value
 	filterAxes    []int // of the node's own filter, in TensorFlow's order
 
@@ -24,7 +24,8 @@ type convolution struct {
 
 // conv writes a general convolution as Conv2D or Conv3D, with whatever transposes and padding those need.
 // They tell the number of feature groups from the shapes.
-func conv(n *graph.Node) ([]graph.Value, error) {
+func conv(b op.Builder) ([]graph.Value, error) {
+	n := b.Node
 	m, err := numbersOf(n)
 	if err != nil {
 		return nil, err
@@ -41,12 +42,12 @@ func conv(n *graph.Node) ([]graph.Value, error) {
 	if spatial > 3 {
 		return nil, errs.Unsupportedf("got %d spatial dimensions, want at most 3", spatial)
 	}
-	c := convolution{builder: builder{n}, filterAxes: filterAxes}
+	c := convolution{Builder: b, filterAxes: filterAxes}
 	if err := c.readWindow(spatial); err != nil {
 		return nil, err
 	}
-	lhs, rhs := c.factors()
-	c.image, c.filter = c.transpose(lhs, imageAxes), c.transpose(rhs, filterAxes)
+	lhs, rhs := factors(c.Builder)
+	c.image, c.filter = c.Transpose(lhs, imageAxes), c.Transpose(rhs, filterAxes)
 	if groups := graph.Attr[int64](n, "batch_group_count"); groups > maxBatchGroups {
 		return nil, errs.Unsupportedf("batch_group_count: got %d, want at most %d", groups, maxBatchGroups)
 	} else if groups > 1 {
@@ -56,7 +57,7 @@ func conv(n *graph.Node) ([]graph.Value, error) {
 	for i, axis := range resultAxes {
 		toResult[axis] = i
 	}
-	return []graph.Value{c.cast(c.transpose(c.result(), toResult), n.Outputs[0])}, nil
+	return []graph.Value{c.Cast(c.Transpose(c.result(), toResult), n.Outputs[0])}, nil
 }
 
 // maxBatchGroups bounds the graph that one node can turn into.
@@ -64,24 +65,24 @@ const maxBatchGroups = 1 << 16
 
 func (c *convolution) readWindow(spatial int) error {
 	var failures [4]error
-	c.strides, failures[0] = c.known("window_strides", 2, spatial)
-	c.spread, failures[1] = c.known("lhs_dilation", 4, spatial)
-	c.dilations, failures[2] = c.known("rhs_dilation", 5, spatial)
+	c.strides, failures[0] = c.Known("window_strides", 2, spatial)
+	c.spread, failures[1] = c.Known("lhs_dilation", 4, spatial)
+	c.dilations, failures[2] = c.Known("rhs_dilation", 5, spatial)
 	if c.Inputs[3].Constant() != nil {
-		c.padding, failures[3] = c.known("padding", 3, 2*spatial)
+		c.padding, failures[3] = c.Known("padding", 3, 2*spatial)
 	}
 	return errors.Join(failures[:]...)
 }
 
 // groupBatch turns groups of the batch into groups of features.
 func (c *convolution) groupBatch(groups, rank int) {
-	split := c.apply("Split", nil, c.scalar(0), c.image).Node
+	split := c.Apply("Split", nil, c.Scalar(0), c.image).Node
 	split.Outputs = nil
 	var parts []graph.Value
 	for i := range groups {
 		split.Outputs, parts = append(split.Outputs, c.image.DType()), append(parts, split.Out(i))
 	}
-	c.image = c.concat(rank-1, parts...)
+	c.image = c.Concat(rank-1, parts...)
 }
 
 func allOnes(list []int) bool { return !slices.ContainsFunc(list, func(x int) bool { return x != 1 }) }
@@ -101,7 +102,7 @@ func (c *convolution) result() graph.Value {
 // that, and so spares multiplying the zeros in between.
 func (c *convolution) transposed() (graph.Value, bool) {
 	weights := c.Inputs[1].Constant()
-	groups, _ := c.known("feature_group_count", 6, 1)
+	groups, _ := c.Known("feature_group_count", 6, 1)
 	if weights == nil || len(weights.Shape) != 4 || len(c.padding) != 4 || !slices.Equal(groups, []int{1}) ||
 		graph.Attr[int64](c.Node, "batch_group_count") > 1 || allOnes(c.spread) || !allOnes(c.strides) {
 		return graph.Value{}, false
@@ -117,10 +118,10 @@ func (c *convolution) transposed() (graph.Value, bool) {
 		}
 		shift[1+i], forward = before+after-reach+1-spread, append(forward, reach-before, max(reach-after, 0))
 	}
-	sizes := c.apply("AddV2", nil, c.apply("Mul", nil, c.shape(c.image), c.ints(scale...)), c.ints(shift...))
-	flipped := c.transpose(c.apply("ReverseV2", nil, c.filter, c.ints(0, 1)), []int{0, 1, 3, 2})
+	sizes := c.Apply("AddV2", nil, c.Apply("Mul", nil, c.Shape(c.image), c.Ints(scale...)), c.Ints(shift...))
+	flipped := c.Transpose(c.Apply("ReverseV2", nil, c.filter, c.Ints(0, 1)), []int{0, 1, 3, 2})
 	attrs := windowAttrs(c.spread, c.dilations, forward)
-	return graph.Apply(c.Name, "Conv2DBackpropInput", c.image.DType(), attrs, c.cast(sizes, tensor.Int32), flipped, c.image), true
+	return graph.Apply(c.Name, "Conv2DBackpropInput", c.image.DType(), attrs, c.Cast(sizes, tensor.Int32), flipped, c.image), true
 }
 
 // padAhead spreads and pads the image in a step of its own.
@@ -129,24 +130,24 @@ func (c *convolution) padAhead() {
 	for i := range interior {
 		interior[i]--
 	}
-	padding := c.cast(c.Inputs[3], tensor.Int64)
+	padding := c.Cast(c.Inputs[3], tensor.Int64)
 	side := func(i int) graph.Value {
-		column := c.apply("GatherV2", graph.Attrs{"batch_dims": int64(0)}, padding, c.scalar(i), c.scalar(1))
-		return c.concat(0, c.ints(0), column, c.ints(0))
+		column := c.Apply("GatherV2", graph.Attrs{"batch_dims": int64(0)}, padding, c.Scalar(i), c.Scalar(1))
+		return c.Concat(0, c.Ints(0), column, c.Ints(0))
 	}
-	c.image = c.apply("XlaPad", nil, c.image, c.constant(value.New(c.image.DType())), side(0), side(1), c.ints(interior...))
+	c.image = c.Apply("XlaPad", nil, c.image, c.Constant(value.New(c.image.DType())), side(0), side(1), c.Ints(interior...))
 	c.padding = make([]int, 2*len(c.strides))
 }
 
 // convolve adds spatial dimensions of size 1 until there are two, and drops them from the result.
 func (c *convolution) convolve() graph.Value {
 	if len(c.strides) < 2 {
-		c.image, c.filter = c.apply("ExpandDims", nil, c.image, c.scalar(1)), c.apply("ExpandDims", nil, c.filter, c.scalar(0))
+		c.image, c.filter = c.Apply("ExpandDims", nil, c.image, c.Scalar(1)), c.Apply("ExpandDims", nil, c.filter, c.Scalar(0))
 		c.strides, c.dilations, c.padding = slices.Insert(c.strides, 0, 1), slices.Insert(c.dilations, 0, 1), slices.Insert(c.padding, 0, 0, 0)
-		return c.apply("Squeeze", graph.Attrs{"squeeze_dims": []int64{1}}, c.convolve())
+		return c.Apply("Squeeze", graph.Attrs{"squeeze_dims": []int64{1}}, c.convolve())
 	}
 	name := fmt.Sprintf("Conv%dD", len(c.strides))
-	return c.apply(name, windowAttrs(c.strides, c.dilations, c.padding), c.image, c.filter)
+	return c.Apply(name, windowAttrs(c.strides, c.dilations, c.padding), c.image, c.filter)
 }
 
 func windowAttrs(strides, dilations, padding []int) graph.Attrs {
@@ -155,4 +156,12 @@ func windowAttrs(strides, dilations, padding []int) graph.Attrs {
 		"data_format": "N" + "DHW"[3-len(strides):] + "C", "strides": framed(strides, 1), "dilations": framed(dilations, 1),
 		"padding": "EXPLICIT", "explicit_paddings": framed(padding, 0, 0),
 	}
+}
+
+func int64s(list []int) []int64 {
+	wide := make([]int64, len(list))
+	for i, x := range list {
+		wide[i] = int64(x)
+	}
+	return wide
 }

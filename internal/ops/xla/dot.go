@@ -9,7 +9,8 @@ import (
 
 // dot writes a general product as an Einsum. The ranks are unknown here, so the dimensions after
 // the last that is named are an ellipsis on the left, and are merged into one on the right.
-func dot(n *graph.Node) ([]graph.Value, error) {
+func dot(b op.Builder) ([]graph.Value, error) {
+	n := b.Node
 	m, err := numbersOf(n)
 	if err != nil {
 		return nil, err
@@ -32,17 +33,16 @@ func dot(n *graph.Node) ([]graph.Value, error) {
 	equation := string(left) + "...," + string(right) + "->" +
 		pick(left, leftPaired[:batch]) + pick(left, leftFree) + "..." + pick(right, rightFree)
 
-	b := builder{n}
-	lhs, rhs := b.factors()
+	lhs, rhs := factors(b)
 	if weights != nil {
-		return []graph.Value{b.cast(b.einsum(equation, lhs, rhs), n.Outputs[0])}, nil
+		return []graph.Value{b.Cast(contract(b, equation, lhs, rhs), n.Outputs[0])}, nil
 	}
-	named := b.ints(len(right) - 1)
-	head, tail := b.apply("Slice", nil, b.shape(rhs), b.ints(0), named), b.apply("Slice", nil, b.shape(rhs), named, b.ints(-1))
-	merged := b.apply("Prod", graph.Attrs{"keep_dims": true}, tail, b.ints(0))
-	product := b.einsum(equation, lhs, b.apply("Reshape", nil, rhs, b.concat(0, head, merged)))
-	allButLast := b.apply("StridedSlice", plainRanges, b.shape(product), b.ints(0), b.ints(-1), b.ints(1))
-	return []graph.Value{b.cast(b.apply("Reshape", nil, product, b.concat(0, allButLast, tail)), n.Outputs[0])}, nil
+	named := b.Ints(len(right) - 1)
+	head, tail := b.Apply("Slice", nil, b.Shape(rhs), b.Ints(0), named), b.Apply("Slice", nil, b.Shape(rhs), named, b.Ints(-1))
+	merged := b.Apply("Prod", graph.Attrs{"keep_dims": true}, tail, b.Ints(0))
+	product := contract(b, equation, lhs, b.Apply("Reshape", nil, rhs, b.Concat(0, head, merged)))
+	allButLast := b.Apply("StridedSlice", plainRanges, b.Shape(product), b.Ints(0), b.Ints(-1), b.Ints(1))
+	return []graph.Value{b.Cast(b.Apply("Reshape", nil, product, b.Concat(0, allButLast, tail)), n.Outputs[0])}, nil
 }
 
 var plainRanges = graph.Attrs{

@@ -1,0 +1,82 @@
+package dataset
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/value"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+func singleElement(n *op.Node) op.Resize {
+	return op.Dynamic(func(f op.Frame) error {
+		columns, err := firstElements(f.Context(), f.In(0), 2)
+		if err != nil {
+			return err
+		}
+		if columns == nil || len(columns[0]) > 1 {
+			return op.Invalidf("got a dataset that is empty or has several elements, want exactly one")
+		}
+		return emit(n, f, slices.Concat(columns...))
+	})
+}
+
+// reduce takes a dataset, the first state, and what its function captures.
+func reduce(n *op.Node) op.Resize {
+	body := n.Compile(op.Attr[*graph.Graph](n, "f"))
+	return op.Dynamic(func(f op.Frame) error {
+		d, err := datasetIn(f.In(0))
+		if err != nil {
+			return err
+		}
+		state, captured := f.Inputs()[1:][:len(n.Outputs)], f.Inputs()[1+len(n.Outputs):]
+		for next := d.start(f.Context()); ; {
+			e, err := next()
+			if err != nil {
+				return err
+			}
+			if e == nil {
+				return emit(n, f, state)
+			}
+			results, err := f.Runner(body).Run(f.Context(), slices.Concat(state, e, captured))
+			if err != nil {
+				return err
+			}
+			state = clone(results)
+		}
+	})
+}
+
+// Stacked returns each component of all the elements of a dataset, or nil if there are none.
+func Stacked(ctx context.Context, handle *value.Value) (stacks []*value.Value, _ error) {
+	columns, err := firstElements(ctx, handle, math.MaxInt)
+	for _, rows := range columns {
+		whole, err := stack(rows)
+		if err != nil {
+			return nil, err
+		}
+		stacks = append(stacks, whole)
+	}
+	return stacks, err
+}
+
+func firstElements(ctx context.Context, handle *value.Value, count int) ([][]*value.Value, error) {
+	d, err := datasetIn(handle)
+	if err != nil {
+		return nil, err
+	}
+	return gather(d.start(ctx), count)
+}
+
+func emit(n *op.Node, f op.Frame, e element) error {
+	if !slices.EqualFunc(e, n.Outputs, func(v *value.Value, want tensor.DType) bool { return v.DType == want }) {
+		return op.Invalidf("got the element %v, want the dtypes %v", e, n.Outputs)
+	}
+	for i, v := range e {
+		value.Copy(f.Out(i, v.Shape...), 0, v, 0, v.Len())
+	}
+	return nil
+}

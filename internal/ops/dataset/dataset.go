@@ -1,0 +1,128 @@
+// Package dataset is the part of tf.data that serving graphs use: to preprocess a request, and to
+// fill a table from its assets. A pipeline runs on the thread of the op that consumes it.
+package dataset
+
+import (
+	"context"
+
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/value"
+)
+
+// Ops returns this family's ops.
+func Ops() op.Table {
+	table := op.Table{}
+	for name, prepare := range map[string]op.Prepare{
+		"TensorDataset":      source(tensors),
+		"TensorSliceDataset": source(tensorSlices),
+		"RangeDataset":       source(numbers),
+		"TextLineDataset":    files(textLines),
+		"TFRecordDataset":    files(tfRecords),
+
+		"ZipDataset":           source(zip),
+		"ConcatenateDataset":   source(concatenate),
+		"TakeDataset":          transform(withCount(take)),
+		"SkipDataset":          transform(withCount(skip)),
+		"RepeatDataset":        transform(withCount(repeat)),
+		"BatchDataset":         transform(batch),
+		"BatchDatasetV2":       transform(batch),
+		"PaddedBatchDatasetV2": transform(paddedBatch),
+		"UnbatchDataset":       transform(unbatch),
+
+		"MapDataset":           applying("f", 0, mapped),
+		"ParallelMapDataset":   applying("f", 1, mapped),
+		"ParallelMapDatasetV2": applying("f", 1, mapped),
+		"FlatMapDataset":       applying("f", 0, flatMapped),
+		"FilterDataset":        applying("predicate", 0, filtered),
+
+		"OptionsDataset":  transform(unchanged),
+		"PrefetchDataset": transform(unchanged),
+		"RewriteDataset":  transform(unchanged),
+
+		"DatasetToSingleElement": singleElement,
+		"ReduceDataset":          reduce,
+	} {
+		// Stateful keeps a dataset from being folded, and so from outliving the plan of its function.
+		table[name] = op.Def{Prepare: prepare, Widen: op.WidenNothing, Stateful: true}
+	}
+	return table
+}
+
+// An element is a dataset's tensors at one position. They are on the heap, and never change.
+type element []*value.Value
+
+// An iterator returns the next element, or nil after the last.
+type iterator func() (element, error)
+
+// A dataset computes its elements as they are asked for, so it may be endless.
+type dataset func(ctx context.Context) iterator
+
+// start returns an iterator that stops when the context ends.
+func (d dataset) start(ctx context.Context) iterator {
+	next := d(ctx)
+	return func() (element, error) {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		return next()
+	}
+}
+
+func datasetIn(v *value.Value) (dataset, error) {
+	if len(v.Objects) == 1 {
+		if d, ok := v.Objects[0].(*dataset); ok {
+			return *d, nil
+		}
+	}
+	return nil, op.Invalidf("got %v, want a dataset", v)
+}
+
+// source prepares an op that makes a dataset from copies of its inputs.
+func source(build func(inputs element) (dataset, error)) op.Prepare {
+	return func(*op.Node) op.Resize {
+		return op.Dynamic(func(f op.Frame) error { return yield(f, build) })
+	}
+}
+
+func yield(f op.Frame, build func(inputs element) (dataset, error)) error {
+	d, err := build(clone(f.Inputs()))
+	f.Out(0).Objects[0] = &d
+	return err
+}
+
+// transform is source for an op whose first input is a dataset.
+func transform(build func(d dataset, args element) (dataset, error)) op.Prepare {
+	return source(func(inputs element) (dataset, error) {
+		d, err := datasetIn(inputs[0])
+		if err != nil {
+			return nil, err
+		}
+		return build(d, inputs[1:])
+	})
+}
+
+func clone(values []*value.Value) element {
+	e := make(element, len(values))
+	for i, v := range values {
+		e[i] = v.Clone()
+	}
+	return e
+}
+
+// integers returns the numbers in some scalars.
+func integers(name string, scalars ...*value.Value) ([]int64, error) {
+	var numbers []int64
+	for _, v := range scalars {
+		if err := op.WantRank(name, v, 0); err != nil {
+			return nil, err
+		}
+		numbers = append(numbers, value.Data[int64](v)[0])
+	}
+	return numbers, nil
+}
+
+// maxBytes bounds a batch or a file. They are on the Go heap, which cannot refuse gracefully.
+const maxBytes = 1 << 30
+
+var errTooLarge = errs.Limitf("a dataset's batch or file takes over %d bytes", maxBytes)
