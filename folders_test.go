@@ -43,8 +43,8 @@ func TestModelsAsPeopleKeepThem(t *testing.T) {
 	do(os.Symlink("../two/a/1", at("linked/1")))
 
 	for name, refusal := range map[string]string{
-		"upload": "", "upload/export/": "", "link": "", "upload.TGZ": "", "linked/1": "",
-		"two": `such as "a" and "b"`, "two.TGZ": "after unpacking", "linked": "cp -rL",
+		"upload": "", "upload/export/": "", "link": "", "upload.TGZ": "", "linked/1": "", "linked": "",
+		"two": `such as "a" and "b"`, "two.TGZ": "after unpacking",
 	} {
 		model, err := runnel.Load(t.Context(), at(name))
 		if refusal != "" {
@@ -59,5 +59,38 @@ func TestModelsAsPeopleKeepThem(t *testing.T) {
 		if y, _ := tensor.Data[float32](out["y"]); !slices.Equal(y, []float32{4}) {
 			t.Errorf("%s: got %v, want 4", name, y)
 		}
+	}
+}
+
+func TestModelReadsOnlyItsOwnFolder(t *testing.T) {
+	const table = "testdata/state/session_tables"
+	for name, c := range map[string]struct {
+		moved map[string]string // where each of the model's files goes, leaving a link behind
+		loads bool
+	}{
+		"within":        {map[string]string{"assets": "model/moved"}, true},
+		"outside":       {map[string]string{"assets": "moved"}, false},
+		"another model": {map[string]string{"assets": "other/moved"}, false},
+		"kept by hash":  {map[string]string{"saved_model.pb": "blobs/a1", "assets/numbers.txt": "blobs/b2"}, true},
+		"above those":   {map[string]string{"saved_model.pb": "blobs/a1", "assets/numbers.txt": "b2"}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			top := t.TempDir()
+			folder := filepath.Join(top, "model")
+			must(0, errors.Join(os.CopyFS(folder, os.DirFS(table)), os.CopyFS(filepath.Join(top, "other"), os.DirFS(table)),
+				os.Mkdir(filepath.Join(top, "blobs"), 0o755)))
+			for link, target := range c.moved {
+				link, target = filepath.Join(folder, link), filepath.Join(top, target)
+				if err := errors.Join(os.Rename(link, target), os.Symlink(target, link)); err != nil {
+					t.Skip(err)
+				}
+			}
+			if c.loads {
+				replayModel(t, folder)
+				return
+			}
+			_, err := runnel.Load(t.Context(), folder)
+			wantError(t, err, runnel.ErrInvalidModel, "escapes", "cp -rL")
+		})
 	}
 }

@@ -121,22 +121,6 @@ func TestLoadPaths(t *testing.T) {
 	}
 }
 
-func TestModelReadsOnlyItsOwnFolder(t *testing.T) {
-	for target, loads := range map[string]bool{"moved": true, "../moved": false} {
-		folder := copyOf(t, mlp)
-		variables := filepath.Join(folder, "variables")
-		if err := errors.Join(os.Rename(variables, filepath.Join(folder, target)), os.Symlink(target, variables)); err != nil {
-			t.Skip(err)
-		}
-		if loads {
-			wantMLP(t, load(t, folder))
-			continue
-		}
-		_, err := runnel.Load(t.Context(), folder)
-		wantError(t, err, runnel.ErrInvalidModel, "escapes")
-	}
-}
-
 func TestSignatureIsPreparedAfterChdir(t *testing.T) {
 	model := load(t, counter)
 	t.Chdir(t.TempDir())

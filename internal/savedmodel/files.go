@@ -22,9 +22,10 @@ import (
 	"github.com/runnel-ml/runnel/internal/sniff"
 )
 
-var savedModelNames = []string{"saved_model.pb", "saved_model.pbtxt"}
+// GraphFiles are the names that a SavedModel's graph may have, in order of preference.
+var GraphFiles = []string{"saved_model.pb", "saved_model.pbtxt"}
 
-func isSavedModel(file string) bool { return slices.Contains(savedModelNames, path.Base(file)) }
+func isSavedModel(file string) bool { return slices.Contains(GraphFiles, path.Base(file)) }
 
 // locate returns the file that holds the graph of the model at name, or else of its newest version.
 func locate(fsys fs.FS, name string, versioned bool) (string, error) {
@@ -47,7 +48,7 @@ func locate(fsys fs.FS, name string, versioned bool) (string, error) {
 			newest, version = e.Name(), n
 		}
 	}
-	for _, file := range savedModelNames {
+	for _, file := range GraphFiles {
 		if slices.Contains(names, file) {
 			return path.Join(name, file), nil
 		}

@@ -57,7 +57,7 @@ func copyOf(name string) fstest.MapFS {
 // edited returns a fixture with its MetaGraph changed.
 func edited(name string, edit func(*pb.MetaGraph)) fstest.MapFS {
 	files := copyOf(name)
-	file := savedModelNames[slices.IndexFunc(savedModelNames, func(name string) bool { return files[name] != nil })]
+	file := GraphFiles[slices.IndexFunc(GraphFiles, func(name string) bool { return files[name] != nil })]
 	all := must(readMetaGraphs(files, file))
 	edit(all[0])
 	files["saved_model.pb"] = &fstest.MapFile{Data: must(proto.Marshal(&pb.SavedModel{MetaGraphs: all}))}
