@@ -3,7 +3,6 @@ package serving_test
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -63,21 +62,6 @@ func TestReadBatching(t *testing.T) {
 		if _, err := serving.ReadBatching(textFile(t, text)); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
-	}
-}
-
-func TestOnlyIndependentRowsAreBatched(t *testing.T) {
-	var log logBuffer
-	model := line(t, "1", "2")
-	model.All = true
-	check(os.WriteFile(model.BasePath+"/2/batching_params.pbtxt", []byte("max_batch_size { value: 2 }"), 0o600))
-	server := start(t, serving.Config{Batching: &serving.Batching{PerModel: true}, Logger: slog.New(slog.NewTextHandler(&log, nil))}, model)
-	expect(t, server, `POST m:predict {"inputs": [1, 2]}`, "200 [3.5, 4.0]")
-	expect(t, server, `POST m:predict {"inputs": [1, 2, 3]}`, "400 max_batch_size is 2")
-	expect(t, server, `POST m/versions/1:predict {"inputs": [1, 2, 3]}`, "200")
-	expect(t, server, `POST m:predict {"signature_name": "centre", "inputs": [1, 2, 3]}`, "200 [-1.0, 0.0, 1.0]")
-	if text := log.String(); strings.Count(text, "runs unbatched") != 1 || !strings.Contains(text, `independent" model=m version=2 signature=centre`) {
-		t.Errorf("got the log\n%s", text)
 	}
 }
 

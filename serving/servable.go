@@ -146,12 +146,13 @@ func (v *servable) newSignature(name string) (*signature, error) {
 	s := &signature{inputs: public.Inputs(), outputs: public.Outputs(), run: public.Run}
 	switch b := v.batching; {
 	case b == nil:
-	case !inner.Independent():
+	case !inner.Independent() && !inner.Pointwise():
 		v.log.Warn("signature runs unbatched, since its rows are not provably independent", "signature", name)
 	default:
 		rows := cmp.Or(b.MaxRows, defaultBatchRows)
 		s.run = (&batch.Queue{
-			Inputs: s.inputs, Run: public.Run, Timeout: b.Timeout, Threads: v.server.batchThreads, Observe: v.server.metrics.Batch,
+			Inputs: s.inputs, AnyShape: inner.Pointwise(), Run: public.Run,
+			Timeout: b.Timeout, Threads: v.server.batchThreads, Observe: v.server.metrics.Batch,
 			MaxRows: rows, MaxRequestRows: cmp.Or(b.MaxRequestRows, rows),
 			MaxQueuedRows: rows * min(cmp.Or(b.MaxQueued, defaultQueued), math.MaxInt32/rows),
 		}).Call

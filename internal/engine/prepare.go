@@ -51,6 +51,7 @@ func (m *Model) installOn(ctx context.Context, name string, g *graph.Graph, devi
 		for i, in := range s.Inputs {
 			shapes[i] = in.Shape
 		}
+		s.pointwise = rows.Pointwise(g)
 		doubt := rows.Prove(g, shapes, m.env.Ops)
 		if s.splits = doubt == nil; !s.splits {
 			m.config.Logger.Info("large batches will run whole", "signature", name, "reason", doubt)

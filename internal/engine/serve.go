@@ -12,3 +12,7 @@ func (m *Model) SignatureDefs() map[string]*pb.Signature { return m.saved.Signat
 // Independent reports whether the rows of a batch provably do not affect each other.
 // The proof is tried only for a model with a MaxBatch.
 func (s *Signature) Independent() bool { return s.splits }
+
+// Pointwise reports whether the signature has one input, whose rows are independent even if it does not have its
+// declared shape. It too is tried only for a model with a MaxBatch.
+func (s *Signature) Pointwise() bool { return s.pointwise }

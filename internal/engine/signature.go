@@ -18,12 +18,13 @@ type Tensors = map[string]*tensor.Tensor
 type Signature struct {
 	savedmodel.Signature // with the graph's dtypes
 
-	model    *Model
-	program  program
-	defaults []*value.Value // by input
-	stateful bool
-	splits   bool // a batch may run in parts
-	lanes    lanes
+	model     *Model
+	program   program
+	defaults  []*value.Value // by input
+	stateful  bool
+	splits    bool // a batch may run in parts
+	pointwise bool
+	lanes     lanes
 }
 
 // Run is runnel.Signature.RunInto.

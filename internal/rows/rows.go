@@ -59,6 +59,8 @@ func listOf(elements []int, scalar bool) *fact {
 
 func (f *fact) rank() int { return len(f.shape) }
 
+func (f *fact) isScalar() bool { return f.kind == fixed && f.ranked && f.rank() == 0 }
+
 // ints returns the elements if they are all known numbers.
 func (f *fact) ints() ([]int, bool) {
 	return f.elements, f.elements != nil && !slices.ContainsFunc(f.elements, func(x int) bool { return x <= someSize })
@@ -113,12 +115,35 @@ func Prove(g *graph.Graph, inputs []graph.PartialShape, ops op.Table) (doubt err
 	return nil
 }
 
+// Pointwise reports whether g has one input, and each element of each result depends only on the same element of that.
+// Its rows are then independent at any rank but 0, whatever shape was declared.
+func Pointwise(g *graph.Graph) bool {
+	if len(g.Params) != 1 {
+		return false
+	}
+	varies, known := map[*graph.Node]bool{g.Params[0]: true}, strings.Fields(elementwiseOps)
+	for _, n := range g.Nodes()[1:] {
+		if c := n.Op == graph.OpConst; c && len(n.Out(0).Constant().Shape) > 0 || !c && !slices.Contains(known, n.Op) {
+			return false
+		}
+		varies[n] = slices.ContainsFunc(n.Inputs, func(v graph.Value) bool { return varies[v.Node] })
+	}
+	return !slices.ContainsFunc(g.Results, func(v graph.Value) bool { return !varies[v.Node] })
+}
+
 // infer returns the fact for n's outputs, or nil if they may be of no kind.
 func infer(n *graph.Node, in []*fact, ops op.Table) *fact {
 	if n.Op == graph.OpConst {
 		return constant(n.Out(0).Constant())
 	}
-	if ops[n.Op].Stateful || len(n.Subgraphs()) > 0 || slices.Contains(in, nil) {
+	switch {
+	case slices.Contains(in, nil):
+		return nil
+	case n.Op == "HashTableV2":
+		return &fact{}
+	case n.Op == "LookupTableFindV2":
+		return lookUp(n, in)
+	case ops[n.Op].Stateful || len(n.Subgraphs()) > 0:
 		return nil
 	}
 	if rule := listRules[n.Op]; rule != nil {

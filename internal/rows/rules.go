@@ -11,16 +11,19 @@ import (
 // A rule returns the fact for a node's outputs, or nil if it cannot tell.
 type rule func(n *graph.Node, in []*fact) *fact
 
+const elementwiseOps = `Abs Acos Acosh Add AddN AddV2 Asin Asinh Atan Atan2 Atanh Cast Ceil CheckNumerics ClipByValue Cos Cosh
+	Div DivNoNan Elu Equal Erf Erfc Exp Expm1 Floor FloorDiv FloorMod Greater GreaterEqual Identity IsFinite IsInf
+	IsNan LeakyRelu Less LessEqual Log Log1p LogicalAnd LogicalNot LogicalOr Maximum Minimum Mod Mul MulNoNan Neg
+	NotEqual OnesLike Pow RealDiv Reciprocal Relu Relu6 Rint Round Rsqrt SelectV2 Selu Sigmoid Sign Sin Sinh Softplus
+	Softsign Sqrt Square SquaredDifference StopGradient Sub Tan Tanh ZerosLike
+	AsString StringLower StringToHashBucketFast StringToNumber StringUpper Bucketize`
+
 var rules = byName([]group{
-	{elementwise, `Abs Acos Acosh Add AddN AddV2 Asin Asinh Atan Atan2 Atanh Cast Ceil CheckNumerics ClipByValue Cos Cosh
-		Div DivNoNan Elu Equal Erf Erfc Exp Expm1 Floor FloorDiv FloorMod Greater GreaterEqual Identity IsFinite IsInf
-		IsNan LeakyRelu Less LessEqual Log Log1p LogicalAnd LogicalNot LogicalOr Maximum Minimum Mod Mul MulNoNan Neg
-		NotEqual OnesLike Pow RealDiv Reciprocal Relu Relu6 Rint Round Rsqrt SelectV2 Selu Sigmoid Sign Sin Sinh Softplus
-		Softsign Sqrt Square SquaredDifference StopGradient Sub Tan Tanh ZerosLike
-		AsString StringLower StringToHashBucketFast StringToNumber StringUpper Bucketize`},
+	{elementwise, elementwiseOps},
 	{first(withinRows), "BiasAdd Softmax LogSoftmax LRN FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars"},
 	{batchNorm, "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3"},
 	{first(convolve), "Conv2D Conv3D DepthwiseConv2dNative"},
+	{deconvolve, "Conv2DBackpropInput Conv3DBackpropInputV2"},
 	{first(pool), "AvgPool AvgPool3D MaxPool MaxPool3D"},
 	{first(resize), "ResizeArea ResizeBicubic ResizeBilinear ResizeNearestNeighbor"},
 	{first(reduce), "All Any ArgMax ArgMin EuclideanNorm Max Mean Min Prod Sum"},
@@ -140,6 +143,21 @@ func convolve(n *graph.Node, in []*fact) *fact {
 		channels = product([]int{depth, channels})
 	}
 	return slide(n, x, window, channels)
+}
+
+func deconvolve(_ *graph.Node, in []*fact) *fact {
+	if sizes, filter, x := in[0], in[1], in[2]; filter.kind == fixed && x.kind == rowwise {
+		return rowsShaped(sizes)
+	}
+	return nil
+}
+
+// lookUp covers the tables that never change once they are filled, whose keys and values are scalars.
+func lookUp(n *graph.Node, in []*fact) *fact {
+	if keys, fallback := in[1], in[2]; n.Inputs[0].Node.Op == "HashTableV2" && keys.kind != counted && fallback.isScalar() {
+		return &fact{kind: keys.kind, shape: keys.shape, ranked: keys.ranked}
+	}
+	return nil
 }
 
 func pool(n *graph.Node, in []*fact) *fact {

@@ -21,6 +21,7 @@ import (
 // A Queue batches the calls of a signature whose rows are independent. Its fields must not change.
 type Queue struct {
 	Inputs         []runnel.TensorSpec
+	AnyShape       bool // the lone input has rows whatever shape it is declared with
 	Run            func(context.Context, runnel.Tensors) (runnel.Tensors, error)
 	MaxRows        int // in a batch
 	MaxRequestRows int // a call with more than MaxRows is a batch of its own
@@ -54,7 +55,7 @@ type call struct {
 
 // Call gives what Run would. After an error from the context, the inputs may still be being read.
 func (q *Queue) Call(ctx context.Context, in runnel.Tensors) (runnel.Tensors, error) {
-	kind, rows := classify(q.Inputs, in)
+	kind, rows := classify(q.specs(in), in)
 	if rows == 0 {
 		return q.Run(ctx, in)
 	}
@@ -71,6 +72,16 @@ func (q *Queue) Call(ctx context.Context, in runnel.Tensors) (runnel.Tensors, er
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+}
+
+// specs describes the inputs of the calls that a call can be joined to.
+func (q *Queue) specs(in runnel.Tensors) []runnel.TensorSpec {
+	if !q.AnyShape || in[q.Inputs[0].Name] == nil {
+		return q.Inputs
+	}
+	spec := q.Inputs[0]
+	spec.Shape = slices.Repeat([]int{-1}, in[spec.Name].Rank())
+	return []runnel.TensorSpec{spec}
 }
 
 func (q *Queue) add(kind string, c *call) bool {
@@ -167,7 +178,7 @@ func (q *Queue) runTogether(calls []*call) error {
 			}
 		})()
 	}
-	in, err := join(q.Inputs, calls)
+	in, err := join(q.specs(calls[0].in), calls)
 	if err != nil {
 		return err
 	}
