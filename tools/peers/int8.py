@@ -81,8 +81,8 @@ def main() -> None:
     parser.add_argument("worker", type=Path)
     parser.add_argument("models", nargs="+", type=Path)
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--seconds", type=float, default=0.5, help="an entrant's turn in a round")
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--seconds", type=float, default=0.2, help="an entrant's turn in a round")
     args = parser.parse_args()
     races = {model.name: race(model, args) for model in args.models}
 
