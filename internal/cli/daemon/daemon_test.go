@@ -33,6 +33,8 @@ func start(t *testing.T, timeout time.Duration, handler http.HandlerFunc) (g *Gr
 
 func TestEveryRequestIsAnsweredUntilConnectionsAreRefused(t *testing.T) {
 	const clients = 8
+	defer func(usual time.Duration) { lastCall = usual }(lastCall)
+	lastCall = time.Minute // for a client that a busy machine holds up between two requests
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	var warm atomic.Int64

@@ -15,9 +15,12 @@ const (
 	headerTimeout = 10 * time.Second
 	// idleTimeout is longer than load balancers keep a connection, so that they close it first.
 	idleTimeout = 11 * time.Minute
-	// lastCall is how long a draining server leaves an idle connection open after its last request.
-	lastCall = 500 * time.Millisecond
+	// look is how often a draining server looks at its connections.
+	look = 5 * time.Millisecond
 )
+
+// lastCall is how long a draining server waits for one more request on connections that are all idle.
+var lastCall = 500 * time.Millisecond
 
 // HTTP listens on a TCP address, and returns the one that it got.
 func (g *Group) HTTP(address string, handler http.Handler) (net.Addr, error) {
@@ -52,7 +55,7 @@ type httpServer struct {
 	handler     http.Handler
 	accepted    chan struct{} // closed once no more connections will be accepted
 	closing     atomic.Bool
-	connections sync.Map // of net.Conn to *atomic.Int64: when it fell idle, in Unix nanoseconds, or 0 if it is in use
+	connections sync.Map // of net.Conn to *atomic.Bool: whether it has a request
 }
 
 func (s *httpServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -65,16 +68,12 @@ func (s *httpServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (s *httpServer) track(conn net.Conn, state http.ConnState) {
 	switch state {
 	case http.StateNew:
-		s.connections.Store(conn, new(atomic.Int64))
+		s.connections.Store(conn, new(atomic.Bool))
 	case http.StateClosed, http.StateHijacked:
 		s.connections.Delete(conn)
 	}
-	if idleSince, open := s.connections.Load(conn); open {
-		var now int64
-		if state != http.StateActive {
-			now = time.Now().UnixNano()
-		}
-		idleSince.(*atomic.Int64).Store(now)
+	if busy, open := s.connections.Load(conn); open {
+		busy.(*atomic.Bool).Store(state == http.StateActive)
 	}
 }
 
@@ -84,21 +83,27 @@ func (s *httpServer) drain(ctx context.Context) error {
 	_ = s.listener.Close()
 	<-s.accepted
 	s.closing.Store(true) // only now, so that a client that reconnects is refused at once
-	for s.inUse() {
-		select {
-		case <-ctx.Done():
+	// Idleness is counted in looks. By the clock, a stall of this process would pass for its clients' silence.
+	for idle := time.Duration(0); idle < lastCall; idle += look {
+		switch open, busy := s.survey(); {
+		case !open:
+			return nil
+		case busy && ctx.Err() != nil:
 			return ctx.Err()
-		case <-time.After(5 * time.Millisecond):
+		case busy:
+			idle = 0
+		case ctx.Err() != nil:
+			return nil
 		}
+		time.Sleep(look)
 	}
 	return nil
 }
 
-func (s *httpServer) inUse() bool {
-	for _, idleSince := range s.connections.Range {
-		if since := idleSince.(*atomic.Int64).Load(); since == 0 || time.Since(time.Unix(0, since)) < lastCall {
-			return true
-		}
+// survey reports whether any connection is open, and whether any has a request.
+func (s *httpServer) survey() (open, busy bool) {
+	for _, hasRequest := range s.connections.Range {
+		open, busy = true, busy || hasRequest.(*atomic.Bool).Load()
 	}
-	return false
+	return open, busy
 }
