@@ -40,7 +40,7 @@ type Config struct {
 	Threads int
 
 	// Memory bounds the bytes in all clients' weights, arguments and working memory. The default is
-	// three quarters of the machine's.
+	// three quarters of the machine's, or of the container's.
 	Memory int64
 	// ClientMemory is each client's quota. The default is half of Memory. A client is a certificate's
 	// key, or else a token, or else a connection.

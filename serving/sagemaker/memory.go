@@ -2,10 +2,7 @@ package sagemaker
 
 import (
 	"io/fs"
-	"math"
 	"os"
-	"strconv"
-	"strings"
 
 	"github.com/runnel-ml/runnel/internal/errs"
 )
@@ -27,31 +24,4 @@ func checkRoom(folder string, free int64) error {
 		return errs.Limitf("the model may need %d MiB of memory, and %d MiB is free", need>>20, free>>20)
 	}
 	return nil
-}
-
-// freeMemory returns what Linux can still give this process, counting file caches as free. Elsewhere there is no bound.
-func freeMemory(system fs.FS) int64 {
-	number := func(file, key string) (int64, bool) {
-		text, _ := fs.ReadFile(system, file)
-		_, after, found := strings.Cut("\n"+string(text), "\n"+key)
-		if fields := strings.Fields(after); found && len(fields) > 0 {
-			n, err := strconv.ParseInt(fields[0], 10, 64)
-			return n, err == nil
-		}
-		return 0, false
-	}
-	free := int64(math.MaxInt64)
-	if kilobytes, ok := number("proc/meminfo", "MemAvailable:"); ok {
-		free = kilobytes << 10
-	}
-	for _, cgroup := range []struct{ limit, stat, used string }{
-		{"memory.max", "memory.stat", "anon "},
-		{"memory/memory.limit_in_bytes", "memory/memory.stat", "total_rss "},
-	} {
-		if limit, ok := number("sys/fs/cgroup/"+cgroup.limit, ""); ok {
-			used, _ := number("sys/fs/cgroup/"+cgroup.stat, cgroup.used)
-			free = min(free, limit-used)
-		}
-	}
-	return free
 }

@@ -9,10 +9,10 @@ import (
 	"io/fs"
 	"maps"
 	"net/http"
-	"os"
 	"path/filepath"
 
 	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/serving/internal/catalog"
 	"github.com/runnel-ml/runnel/serving/internal/fault"
 	"github.com/runnel-ml/runnel/serving/internal/rest"
@@ -111,7 +111,7 @@ func (s *Server) load(ctx context.Context, name, folder string) (err error) {
 			m.script.Close()
 		}
 	}()
-	if err := checkRoom(folder, freeMemory(os.DirFS("/"))); err != nil {
+	if err := checkRoom(folder, mem.Free()); err != nil {
 		return err
 	}
 	if err := s.loadVersions(ctx, name, folder); err != nil {

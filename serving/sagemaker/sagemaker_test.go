@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"math"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -16,7 +15,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/fstest"
 
 	"github.com/runnel-ml/runnel"
 	"github.com/runnel-ml/runnel/internal/python"
@@ -303,20 +301,6 @@ func TestOwnScriptWinsOverShared(t *testing.T) {
 }
 
 func TestRoom(t *testing.T) {
-	for want, files := range map[int64]map[string]string{
-		math.MaxInt64: {},
-		2048:          {"proc/meminfo": "MemTotal: 9 kB\nMemAvailable:   2 kB\n", "sys/fs/cgroup/memory.max": "max\n"},
-		700:           {"sys/fs/cgroup/memory.max": "1000\n", "sys/fs/cgroup/memory.stat": "inactive_anon 1\nanon 300\n"},
-		600:           {"sys/fs/cgroup/memory/memory.limit_in_bytes": "1000\n", "sys/fs/cgroup/memory/memory.stat": "total_rss 400\n"},
-	} {
-		system := fstest.MapFS{}
-		for name, text := range files {
-			system[name] = &fstest.MapFile{Data: []byte(text)}
-		}
-		if got := freeMemory(system); got != want {
-			t.Errorf("%v: got %d bytes free, want %d", files, got, want)
-		}
-	}
 	model := folder(t, map[string]string{"1/weights": strings.Repeat("w", 1<<20)})
 	if fits, full := checkRoom(model, 131<<20), checkRoom(model, 130<<20); fits != nil || loadStatus(full) != http.StatusInsufficientStorage {
 		t.Errorf("got %v and %v, want room in 131 MiB only", fits, full)

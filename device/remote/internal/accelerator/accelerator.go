@@ -13,7 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pbnjay/memory"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health"
@@ -46,7 +45,7 @@ func (c *Config) complete() error {
 	c.Device = cmp.Or(c.Device, new(backend.Device))
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	c.Threads = pool.Threads(c.Threads)
-	if c.Memory = cmp.Or(c.Memory, int64(memory.TotalMemory()/4*3)); c.Memory == 0 {
+	if c.Memory = cmp.Or(c.Memory, mem.Total()/4*3); c.Memory == 0 {
 		return errs.Inputf("the size of this machine's memory is unknown, so a limit must be given")
 	}
 	c.ClientMemory = cmp.Or(c.ClientMemory, (c.Memory+1)/2)
