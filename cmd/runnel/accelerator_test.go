@@ -3,12 +3,15 @@ package main
 import (
 	"bufio"
 	"context"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/runnel-ml/runnel/internal/backend"
 )
 
 // lend runs the accelerator command on loopback, and returns its device's name.
@@ -68,6 +71,20 @@ func TestCommandsOnAnAccelerator(t *testing.T) {
 	check("health DEVICE", exitFailure, "refused")
 	check("run M/tagged - --device DEVICE", exitFailure, "refused")
 	check("run M/tagged - --device DEVICE&strict=1&fallback=1&optional=1", 0, "calls run on the CPU")
+}
+
+func TestDevicesListsCards(t *testing.T) {
+	defer func(cards func() ([]backend.Card, error)) { backend.Cards = cards }(backend.Cards)
+	backend.Cards = func() ([]backend.Card, error) {
+		return []backend.Card{
+			{Name: "cuda:0", UUID: "GPU-1", Processor: "Big", Memory: 8e9, Used: 1e9, Utilization: 30, Temperature: 50},
+			{Name: "cuda:1", Processor: "Small", Memory: 2e9, Used: -1, Utilization: -1, Temperature: -1, Fault: errors.New("lost")},
+		}, nil
+	}
+	const want = "cuda:0 GPU-1 healthy 1 GB of 8 GB - Big, 30% busy, 50 °C cuda:1 - unavailable 0 B of 2 GB - Small: lost"
+	if status, out, _ := call(t, "", "devices cpu", ""); status != 0 || !strings.HasSuffix(out, want) {
+		t.Errorf("got status %d and %s\nwant %s", status, out, want)
+	}
 }
 
 func TestNamesStayTextInGraphviz(t *testing.T) {

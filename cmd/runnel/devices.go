@@ -1,14 +1,17 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
+	"slices"
 
-	"github.com/pbnjay/memory"
 	"github.com/spf13/cobra"
 
 	"github.com/runnel-ml/runnel/internal/backend"
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/pool"
 )
 
@@ -19,23 +22,30 @@ func devicesCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "devices [NAME]...",
 		Short: "List devices, with their health and memory",
-		Long: `List the local CPU and the devices that are named, or else the one in RUNNEL_DEVICE.
-A remote name gets a line for each healthy accelerator behind it. The exit status
-is 1 if a device is unavailable.`,
+		Long: `List this machine's CPU and GPUs, and then the devices that are named, or else the
+one in RUNNEL_DEVICE. A remote name gets a line for each healthy accelerator behind
+it. The exit status is 1 if a named device is unavailable, and the error says why.`,
 		Example: "  runnel devices remote://accelerators:8600",
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if name := os.Getenv("RUNNEL_DEVICE"); len(names) == 0 && name != "" {
 				names = []string{name}
 			}
-			list := []deviceReport{{Name: "cpu", Healthy: true, Processor: backend.LocalProcessor(pool.Threads(0)), Memory: int64(memory.TotalMemory())}}
+			list := localDevices()
 			var failures []error
 			for _, name := range names {
 				units, err := unitsOf(cmd.Context(), name)
-				if failures = append(failures, err); err != nil {
-					list = append(list, deviceReport{Name: backend.Redact(name)})
+				failures = append(failures, err)
+				switch name = backend.Redact(name); {
+				case slices.ContainsFunc(list, func(d deviceReport) bool { return d.Name == name }):
+					continue
+				case err != nil:
+					list = append(list, deviceReport{Name: name})
 				}
 				for _, u := range units {
-					list = append(list, deviceReport{backend.Redact(name), u.Address, true, u.Processor, u.Used, u.Memory, u.OwnUsed, u.Quota})
+					list = append(list, deviceReport{
+						Name: name, Address: u.Address, Healthy: true, Processor: u.Processor,
+						Used: u.Used, Memory: u.Memory, OwnUsed: u.OwnUsed, Quota: u.Quota,
+					})
 				}
 			}
 			if asJSON {
@@ -57,6 +67,45 @@ type deviceReport struct {
 	Memory    int64  `json:"memory_bytes,omitempty"`
 	OwnUsed   int64  `json:"quota_used_bytes,omitempty"`
 	Quota     int64  `json:"quota_bytes,omitempty"`
+
+	// These are for a GPU in this machine, if it reports them.
+	Fault       string `json:"fault,omitempty"`
+	Utilization *int   `json:"utilization_percent,omitempty"`
+	Temperature *int   `json:"temperature_celsius,omitempty"`
+}
+
+func localDevices() []deviceReport {
+	list := []deviceReport{{Name: "cpu", Healthy: true, Processor: backend.LocalProcessor(pool.Threads(0)), Memory: mem.Total()}}
+	cards, _ := backend.Cards() // most machines have none, and naming one tells why
+	for _, c := range cards {
+		d := deviceReport{Name: c.Name, Address: c.UUID, Healthy: c.Fault == nil, Processor: c.Processor, Used: max(c.Used, 0), Memory: c.Memory}
+		if c.Fault != nil {
+			d.Fault = c.Fault.Error()
+		}
+		if c.Utilization >= 0 {
+			d.Utilization = &c.Utilization
+		}
+		if c.Temperature >= 0 {
+			d.Temperature = &c.Temperature
+		}
+		list = append(list, d)
+	}
+	return list
+}
+
+// details returns the processor with its load and temperature, or with its fault.
+func (d deviceReport) details() string {
+	text := cmp.Or(d.Processor, "-")
+	if d.Utilization != nil {
+		text += fmt.Sprintf(", %d%% busy", *d.Utilization)
+	}
+	if d.Temperature != nil {
+		text += fmt.Sprintf(", %d °C", *d.Temperature)
+	}
+	if d.Fault != "" {
+		text += ": " + d.Fault
+	}
+	return printable(text)
 }
 
 // deviceTable lays out the local CPU, which comes first, and the others.
@@ -65,11 +114,11 @@ func deviceTable(list []deviceReport) *table {
 	t.linef("device\taddress\thealth\tmemory\tquota\tprocessor")
 	t.linef("cpu\t-\thealthy\t%s\t-\t%s", scaled(float64(list[0].Memory), "B"), list[0].Processor)
 	for _, d := range list[1:] {
+		health := "unavailable"
 		if d.Healthy {
-			t.linef("%s\t%s\thealthy\t%s\t%s\t%s", d.Name, d.Address, usedOf(d.Used, d.Memory), usedOf(d.OwnUsed, d.Quota), d.Processor)
-		} else {
-			t.linef("%s\t-\tunavailable\t-\t-\t-", d.Name)
+			health = "healthy"
 		}
+		t.linef("%s\t%s\t%s\t%s\t%s\t%s", d.Name, cmp.Or(d.Address, "-"), health, usedOf(d.Used, d.Memory), usedOf(d.OwnUsed, d.Quota), d.details())
 	}
 	return t
 }
