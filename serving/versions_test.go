@@ -182,12 +182,8 @@ func TestFoldersThatComeAndGo(t *testing.T) {
 func TestLoadAndUnload(t *testing.T) {
 	model, broken, empty := adders(t, 1), adders(t, 1), adders(t)
 	publish(broken.BasePath, 2, []byte("broken"))
-	linked := adders(t)
-	server := start(t, serving.Config{LoadRetries: 5, RetryInterval: time.Hour, Roots: []string{model.BasePath, broken.BasePath, empty.BasePath, linked.BasePath}})
+	server := start(t, serving.Config{LoadRetries: 5, RetryInterval: time.Hour, Roots: []string{model.BasePath, broken.BasePath, empty.BasePath}})
 	refusals := map[string]error{broken.BasePath: runnel.ErrInvalidModel, empty.BasePath: fs.ErrNotExist, empty.BasePath + "/none": fs.ErrNotExist, t.TempDir(): fs.ErrPermission}
-	if os.Symlink(adders(t, 1).BasePath+"/1", linked.BasePath+"/1") == nil {
-		refusals[linked.BasePath] = fs.ErrPermission
-	}
 	for path, want := range refusals {
 		if err := server.Load(t.Context(), serving.Model{Name: "m", BasePath: path, All: true}); !errors.Is(err, want) {
 			t.Errorf("got %v, want %v", err, want)
@@ -202,6 +198,23 @@ func TestLoadAndUnload(t *testing.T) {
 	expect(t, server, "GET m", "404")
 	if err := server.Unload(t.Context(), "m"); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v for a second unload", err)
+	}
+}
+
+func TestLinksLeadOnlyBelowTheRoots(t *testing.T) {
+	inside, outside := adders(t, 1), adders(t, 1)
+	for link, target := range map[string]string{"1": "1", "1/saved_model.pb": "1/saved_model.pb", "1/2/saved_model.pb": "1/saved_model.pb"} {
+		for home, want := range map[string]error{inside.BasePath: nil, outside.BasePath: fs.ErrPermission} {
+			linked := adders(t)
+			check(os.MkdirAll(filepath.Dir(filepath.Join(linked.BasePath, link)), 0o755))
+			if err := os.Symlink(filepath.Join(home, target), filepath.Join(linked.BasePath, link)); err != nil {
+				t.Skip(err)
+			}
+			server := start(t, serving.Config{Roots: []string{inside.BasePath, linked.BasePath}})
+			if err := server.Load(t.Context(), linked); !errors.Is(err, want) {
+				t.Errorf("%s: got %v, want %v", link, err, want)
+			}
+		}
 	}
 }
 

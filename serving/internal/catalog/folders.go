@@ -15,6 +15,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/runnel-ml/runnel/internal/savedmodel"
 	"github.com/runnel-ml/runnel/serving/internal/fault"
 )
 
@@ -92,6 +93,21 @@ func Confine(path string, roots []string) error {
 		}
 	}
 	return fault.New(codes.PermissionDenied, "%s is outside the folders that this server may be asked to load from: %w", path, fs.ErrPermission)
+}
+
+// confineVersion confines a version and its graph, since loading follows links into the folder where that really is.
+// Loading also looks one level down, for versions within the version.
+func confineVersion(path string, roots []string) error {
+	inner, _ := scan(path) // a compiled file has none
+	refusal := Confine(path, roots)
+	for _, folder := range slices.AppendSeq([]string{path}, maps.Values(inner)) {
+		for _, name := range savedmodel.GraphFiles {
+			if _, err := os.Stat(filepath.Join(folder, name)); err == nil {
+				refusal = cmp.Or(refusal, Confine(filepath.Join(folder, name), roots))
+			}
+		}
+	}
+	return refusal
 }
 
 // resolve follows the links in as much of a path as exists.

@@ -195,7 +195,7 @@ func (c *Catalog[T]) load(ctx context.Context, m *model[T], v *Version[T], path 
 
 func (c *Catalog[T]) open(ctx context.Context, m *model[T], number int64, path string, confined bool) (none T, err error) {
 	if confined {
-		if err := Confine(path, c.Roots); err != nil {
+		if err := confineVersion(path, c.Roots); err != nil {
 			return none, err
 		}
 	}
