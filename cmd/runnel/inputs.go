@@ -47,6 +47,7 @@ type sources struct {
 // read checks the flags, the paths and any request, so that a slip is reported before the model loads.
 func (f *inputFlags) read(cmd *cobra.Command, paths []string) (s *sources, err error) {
 	s = &sources{named: map[string]*source{}, csv: f.csv}
+	s.csv.Warn = func(doubt string) { cmd.PrintErrln("runnel:", doubt) }
 	if !slices.Contains([]string{"", formatJSON, formatJSONL, formatCSV, formatNPY, formatImage}, f.format) {
 		return nil, usagef("--format: got %q, want json, jsonl, csv, npy or image", f.format)
 	}
@@ -87,8 +88,10 @@ func readRequest(cmd *cobra.Command, from *source) (*tfjson.Request, error) {
 	if err != nil && isJSONLines(file.Data) {
 		err = fmt.Errorf("%w; for one example on each line, pass --format jsonl", err)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file.Name, err)
+	if err != nil && bytes.HasPrefix(bytes.TrimSpace(file.Data), []byte("{")) {
+		return nil, from.blame(err)
+	} else if err != nil {
+		return nil, from.notJSON(err)
 	}
 	if len(request.Rest) > 0 {
 		cmd.PrintErrf("runnel: %s: ignoring the %d bytes after the first JSON object\n", file.Name, len(request.Rest))

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -59,7 +58,7 @@ func (f *inputFlags) samples(cmd *cobra.Command, files []string, inputs []runnel
 		return samples, err
 	}
 	for _, file := range files {
-		if suffix := strings.ToLower(filepath.Ext(file)); f.format != "" || file == "-" || suffix == ".json" || formatBySuffix[suffix] != "" {
+		if f.format != "" || file == "-" || formatOf(file) != "" {
 			err = call(*f, file)
 		} else {
 			samples, err = appendRecords(samples, file, inputs)

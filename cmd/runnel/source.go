@@ -24,7 +24,7 @@ const (
 )
 
 var formatBySuffix = map[string]string{
-	".csv": formatCSV, ".tsv": formatCSV, ".jsonl": formatJSONL, ".ndjson": formatJSONL, ".npy": formatNPY,
+	".json": formatJSON, ".csv": formatCSV, ".tsv": formatCSV, ".jsonl": formatJSONL, ".ndjson": formatJSONL, ".npy": formatNPY,
 	".jpg": formatImage, ".jpeg": formatImage, ".png": formatImage, ".webp": formatImage, ".jfif": formatImage,
 	// These cannot be decoded, and are listed so that a folder's photos are refused by name and not passed over.
 	".heic": formatImage, ".heif": formatImage, ".avif": formatImage, ".bmp": formatImage, ".gif": formatImage, ".tif": formatImage, ".tiff": formatImage,
@@ -34,15 +34,17 @@ func formatOf(path string) string { return formatBySuffix[strings.ToLower(filepa
 
 // A source is the file for some inputs, or several images.
 type source struct {
-	format string
-	paths  []string
-	folder bool      // some of the paths were found in one
-	size   int64     // of the first file; 0 for a pipe
-	stdin  io.Reader // for the path "-"
+	format  string
+	paths   []string
+	guessed bool      // nothing named the format
+	folder  bool      // some of the paths were found in one
+	size    int64     // of the first file; 0 for a pipe
+	stdin   io.Reader // for the path "-"
 }
 
 func newSource(path, format string, stdin io.Reader) (*source, error) {
-	s := &source{format: cmp.Or(format, formatOf(path), formatJSON), paths: []string{path}, stdin: stdin}
+	format = cmp.Or(format, formatOf(path))
+	s := &source{format: cmp.Or(format, formatJSON), guessed: format == "", paths: []string{path}, stdin: stdin}
 	if path == "-" {
 		return s, nil
 	}
@@ -59,20 +61,29 @@ func newSource(path, format string, stdin io.Reader) (*source, error) {
 	return s, err
 }
 
-// filesBelow lists the files of some formats at any depth in a folder, in order of name.
+// filesBelow lists the files of some formats at any depth in a folder, in order of name. It follows links.
 func filesBelow(folder string, formats ...string) (files []string, err error) {
-	err = fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return fmt.Errorf("%s: %w", folder, err)
-		case name == ".":
-		case entry.IsDir() && sniff.IsLitter(entry.Name()):
-			return fs.SkipDir
-		case !entry.IsDir() && !sniff.IsLitter(entry.Name()) && slices.Contains(formats, formatOf(name)):
-			files = append(files, filepath.Join(folder, name))
+	var walk func(path string, above []fs.FileInfo) error
+	walk = func(path string, above []fs.FileInfo) error {
+		info, err := os.Stat(path)
+		if err != nil || !info.IsDir() { // a broken link is reported when it is read
+			if slices.Contains(formats, formatOf(path)) {
+				files = append(files, path)
+			}
+			return nil
 		}
-		return nil
-	})
+		if slices.ContainsFunc(above, func(parent fs.FileInfo) bool { return os.SameFile(parent, info) }) {
+			return nil
+		}
+		entries, err := os.ReadDir(path)
+		for _, entry := range entries {
+			if err == nil && !sniff.IsLitter(entry.Name()) {
+				err = walk(filepath.Join(path, entry.Name()), append(above, info))
+			}
+		}
+		return err
+	}
+	err = walk(folder, nil)
 	return files, err
 }
 
@@ -93,6 +104,14 @@ func (s *source) blame(err error) error {
 	return fmt.Errorf("%s: %w", s.name(), err)
 }
 
+// notJSON is blame for a file that may never have been meant as JSON.
+func (s *source) notJSON(err error) error {
+	if s.guessed {
+		return fmt.Errorf("%s, read as JSON for want of a known suffix or --format: %w", s.name(), err)
+	}
+	return s.blame(err)
+}
+
 func (s *source) open(path string) (io.ReadCloser, error) {
 	if path == "-" {
 		return io.NopCloser(s.stdin), nil
@@ -108,7 +127,7 @@ func (s *source) read(path string) (file feed.File, err error) {
 	}
 	if err == nil && s.format == formatJSON {
 		if file.Data, err = feed.Text(file.Data); err != nil {
-			err = fmt.Errorf("%s: %w, or name its --format", file.Name, err)
+			err = s.notJSON(err)
 		}
 	}
 	return file, err

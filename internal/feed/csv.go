@@ -23,7 +23,8 @@ import (
 type CSVOptions struct {
 	Delimiter    rune // 0 for a tab or a semicolon if the table uses one, and otherwise a comma
 	DecimalComma bool
-	Columns      []string // from the header, in the order in which a lone input takes them
+	Columns      []string     // from the header, in the order in which a lone input takes them
+	Warn         func(string) // if set, told of a reading that may not be the one meant
 
 	request bool // there are no flags to suggest
 }
@@ -59,6 +60,9 @@ func CSVBatches(file io.Reader, inputs []runnel.TensorSpec, opts CSVOptions, siz
 	l, rows, err := opts.findLayout(rows, inputs)
 	if err != nil {
 		return err
+	}
+	if doubt := l.doubt(rows); doubt != "" && opts.Warn != nil {
+		opts.Warn(doubt)
 	}
 	for {
 		if rows, err = readRows(r, rows, size, row.tidy); err != nil || len(rows) == 0 {

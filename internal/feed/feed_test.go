@@ -107,6 +107,16 @@ func TestCSV(t *testing.T) {
 	}
 }
 
+func TestPointThatMayGroupThousands(t *testing.T) {
+	for file, want := range map[string]bool{"2;3\n4;1.250": true, "2;0.5\n4;1.250": false, "2,3\n4,1.250": false, "2;3\n4;0.250": false} {
+		var doubt string
+		must(CSV([]byte(file), []runnel.TensorSpec{spec("x", tensor.Float32, -1, 2)}, CSVOptions{Warn: func(s string) { doubt = s }}))
+		if strings.HasPrefix(doubt, "line 2, column 2") != want {
+			t.Errorf("%q: got the warning %q", file, doubt)
+		}
+	}
+}
+
 func showAll(tensors runnel.Tensors) string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(tensors)) {

@@ -2,12 +2,14 @@ package feed
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/runnel-ml/runnel"
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/literal"
+	"github.com/runnel-ml/runnel/tensor"
 )
 
 // maxTitles is how far down a header may be.
@@ -44,6 +46,32 @@ func (l layout) tensors(rows []row) (tensors runnel.Tensors, err error) {
 		}
 	}
 	return tensors, nil
+}
+
+var groupedByPoints = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}\.\d{3}$`)
+
+// doubt describes a number such as 1.250 among semicolons, which suggest a land where the point groups thousands.
+// Any other number with a point settles the matter.
+func (l layout) doubt(rows []row) (doubt string) {
+	if l.opts.Delimiter != ';' || l.opts.DecimalComma {
+		return ""
+	}
+	for _, r := range rows {
+		for _, f := range l.fields {
+			for _, column := range f.columns {
+				if f.input.DType == tensor.String || column >= len(r.cells) || !strings.Contains(r.cells[column], ".") {
+					continue
+				}
+				if cell := r.cells[column]; !groupedByPoints.MatchString(cell) {
+					return ""
+				} else if doubt == "" {
+					doubt = fmt.Sprintf("line %d, column %d: the point in %q is read as a decimal point; "+
+						"if it groups thousands, save the table without separators", r.line, column+1, cell)
+				}
+			}
+		}
+	}
+	return doubt
 }
 
 // findLayout goes by a table's first rows, and returns those of them that hold data.

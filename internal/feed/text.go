@@ -16,7 +16,7 @@ import (
 
 // Text returns a text file as UTF-8, which it must already be unless it starts with a byte order mark.
 func Text(file []byte) ([]byte, error) {
-	if err := refuseZip(file); err != nil {
+	if err := refusePacked(file); err != nil {
 		return nil, err
 	}
 	text, _, err := transform.Bytes(toUTF8(), file)
@@ -32,9 +32,12 @@ func textError(err error) error {
 	return err
 }
 
-func refuseZip(head []byte) error {
+func refusePacked(head []byte) error {
 	if bytes.HasPrefix(head, []byte("PK\x03\x04")) {
 		return errs.Inputf("the file is a zip archive, as .xlsx and .npz files are; save it as CSV or .npy")
+	}
+	if bytes.HasPrefix(head, []byte("\x1f\x8b")) {
+		return errs.Inputf("the file is compressed with gzip; unpack it first")
 	}
 	return nil
 }
@@ -53,8 +56,8 @@ func lineReader(file io.Reader) (text io.Reader, head []byte, err error) {
 	const headSize = 1 << 16
 	buffered := bufio.NewReaderSize(transform.NewReader(file, toUTF8()), headSize)
 	head, err = buffered.Peek(headSize)
-	if zipErr := refuseZip(head); zipErr != nil {
-		return nil, nil, zipErr
+	if packed := refusePacked(head); packed != nil {
+		return nil, nil, packed
 	} else if err != nil && !errors.Is(err, io.EOF) {
 		return nil, nil, textError(err)
 	}
