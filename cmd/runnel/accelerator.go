@@ -36,7 +36,7 @@ func acceleratorCommand() *cobra.Command {
 remote://HOST:PORT. It needs no model files of its own.
 
 To listen anywhere but on loopback it needs --tls-cert and --tls-key, with
---token-file or --client-ca; or else --insecure.`,
+--token-file or --tls-client-ca; or else --insecure.`,
 		Example: `  runnel accelerator --listen 127.0.0.1:8600
   runnel accelerator --listen :8600 --tls-cert cert.pem --tls-key key.pem --token-file tokens`,
 		Args: cobra.NoArgs,
@@ -51,7 +51,7 @@ To listen anywhere but on loopback it needs --tls-cert and --tls-key, with
 	flags.Var((*byteSize)(&f.config.Cache), "cache", "the `SIZE` of the weights to keep when no client uses them (default 1/8 of --memory)")
 	flags.StringVar(&f.cert, "tls-cert", "", "the accelerator's certificate, a PEM `FILE`")
 	flags.StringVar(&f.key, "tls-key", "", "its private key, a PEM `FILE`")
-	flags.StringVar(&f.clientCAs, "client-ca", "", "require client certificates from an authority in this PEM `FILE`")
+	flags.StringVar(&f.clientCAs, "tls-client-ca", "", "require client certificates from an authority in this PEM `FILE`")
 	flags.StringVar(&f.tokenFile, "token-file", "", "require one of the tokens in this `FILE`, which has one on each line")
 	flags.BoolVar(&f.config.Insecure, "insecure", false, "let other machines in without TLS or credentials")
 	return cmd
@@ -120,10 +120,10 @@ func (f *acceleratorFlags) readTLS() (*tls.Config, error) {
 	}
 	pem, err := os.ReadFile(f.clientCAs)
 	if err != nil {
-		return nil, fmt.Errorf("--client-ca: %w", err)
+		return nil, fmt.Errorf("--tls-client-ca: %w", err)
 	}
 	if config.ClientCAs = x509.NewCertPool(); !config.ClientCAs.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("--client-ca: %s has no PEM certificate", f.clientCAs)
+		return nil, fmt.Errorf("--tls-client-ca: %s has no PEM certificate", f.clientCAs)
 	}
 	return config, nil
 }

@@ -28,6 +28,7 @@ type compileFlags struct {
 	precision string
 	calibrate []string
 	maxBatch  uint16
+	json      bool
 }
 
 func compileCommand() *cobra.Command {
@@ -53,6 +54,7 @@ file, so that the other commands need not be given them again.`,
 	flags.StringVar(&c.precision, "precision", string(compile.Float32), "store weights as `float32|float16|int8`")
 	flags.StringArrayVar(&c.calibrate, "calibrate", nil, "samples for int8: the `PATH` of a folder of images, a .npy file or a warmup file; may be repeated")
 	flags.Uint16Var(&c.maxBatch, "max-batch", 0, "have the file plan for `N` rows when it loads")
+	flags.BoolVar(&c.json, "json", false, "describe the file that was written as JSON")
 	flags.Lookup("device").Hidden = true // the file is the same for all
 	return cmd
 }
@@ -80,6 +82,9 @@ func (c *compileFlags) run(cmd *cobra.Command, path string) error {
 	info, err := os.Stat(c.out)
 	if err != nil {
 		return err
+	}
+	if c.json {
+		return printJSON(cmd.OutOrStdout(), map[string]any{"file": c.out, "precision": c.precision, "bytes": info.Size()})
 	}
 	var t table
 	t.linef("%s: %s, %s", c.out, c.precision, scaled(float64(info.Size()), "B"))

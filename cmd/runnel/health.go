@@ -61,10 +61,10 @@ A remote:// device is opened as a model would open it, credentials included.`,
 	}
 	flags := cmd.Flags()
 	flags.DurationVar(&f.timeout, "timeout", 3*time.Second, "give up after this `TIME`")
-	flags.BoolVar(&f.tls, "tls", false, "use TLS for gRPC, as the flags below imply")
-	flags.StringVar(&f.caFile, "ca", "", "check the server's certificate against the PEM `FILE` (default any certificate passes)")
-	flags.StringVar(&f.certFile, "cert", "", "present the client certificate in this PEM `FILE`")
-	flags.StringVar(&f.keyFile, "key", "", "the PEM `FILE` with that certificate's key")
+	flags.BoolVar(&f.tls, "tls", false, "use TLS for gRPC, as any other --tls flag implies")
+	flags.StringVar(&f.caFile, "tls-ca", "", "check the server's certificate against the PEM `FILE` (default any certificate passes)")
+	flags.StringVar(&f.certFile, "tls-cert", "", "present the client certificate in this PEM `FILE`")
+	flags.StringVar(&f.keyFile, "tls-key", "", "the PEM `FILE` with that certificate's key")
 	return cmd
 }
 
@@ -105,7 +105,7 @@ func (f *healthFlags) clientTLS() (*tls.Config, error) {
 	if f.certFile != "" || f.keyFile != "" {
 		pair, err := tls.LoadX509KeyPair(f.certFile, f.keyFile)
 		if err != nil {
-			return nil, fmt.Errorf("--cert and --key: %w", err)
+			return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}

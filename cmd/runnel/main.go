@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
 // Exit statuses.
@@ -69,6 +70,7 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 		SilenceUsage:  true,
 		RunE:          func(*cobra.Command, []string) error { return usagef("name a command, such as run, serve or inspect") },
 	}
+	root.Flags().Bool("version", false, "print the version") // without Cobra's -v, which means --verbose
 	// Cobra has checked the arguments by the time that a command starts.
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -78,6 +80,9 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	}
 	for _, command := range commands {
 		cmd := command()
+		if !cmd.DisableFlagParsing { // serve has a spelling of its own
+			cmd.Flags().SetNormalizeFunc(withHyphens)
+		}
 		root.AddCommand(cmd)
 		offerCompletions(cmd)
 	}
@@ -96,6 +101,11 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	}
 	cmd.PrintErrf("Usage: %s\nSee '%s --help'.\n", cmd.UseLine(), cmd.CommandPath())
 	return exitUsage
+}
+
+// withHyphens lets a flag be written with underscores, as serve's are.
+func withHyphens(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+	return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
 }
 
 // A usageError is a fault in the command line itself.

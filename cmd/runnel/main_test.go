@@ -73,6 +73,8 @@ func TestSuccess(t *testing.T) {
 		{"inspect M/keras3 --json --steps", "", `"dtype": "float32", "shape": [ -1, 3 ]`},
 		{"inspect T/odd.pbtxt --json", "", `"unsupported_ops": [ "Novel" ]`},
 		{"bench M/keras3 --calls 3 --json --profile", "", `"calls": 3, "seconds": `},
+		{"compile M/keras3 -o T/m.runnel --json", "", `"precision": "float32"`},
+		{"--version", "", "runnel version"},
 		{"devices --json", "", `[ { "name": "cpu", "healthy": true,`},
 		{"version", "", runtime.GOARCH},
 		{"completion bash", "", "__start_runnel"},
@@ -98,6 +100,7 @@ func TestFailure(t *testing.T) {
 		want        string
 	}{
 		{"", "", exitUsage, "name a command"},
+		{"serve --threads=many", "", exitUsage, "tensorflow_intra_op_parallelism"},
 		{"walk", "", exitUsage, `unknown command "walk"`},
 		{"run", "", exitUsage, "Usage: runnel run MODEL"},
 		{"run M/tagged --fast", "", exitUsage, "unknown flag"},

@@ -72,6 +72,7 @@ var idleFlags = struct{ valued, boolean []string }{
 func (f *serveFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
+	flags.SetNormalizeFunc(asModelServerSpells)
 	flags.Uint16Var(&f.port, "port", 8500, "the `PORT` for gRPC; 0 for none")
 	flags.Uint16Var(&f.restPort, "rest_api_port", 0, "the `PORT` for REST (default none)")
 	flags.StringVar(&f.host, "host", "", "listen on this `ADDRESS` only (default all)")
@@ -109,19 +110,30 @@ func (f *serveFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.metrics, "enable_metrics", false, "serve Prometheus metrics at "+defaultMetricsPath)
 	flags.StringVar(&f.monitoringFile, "monitoring_config_file", "", "serve them as `FILE` says")
 	flags.StringVar(&f.sslFile, "ssl_config_file", "", "use TLS for gRPC as `FILE` says")
-	flags.StringVar(&f.certFile, "tls_cert_file", "", "use TLS for gRPC and REST, with the PEM certificate in `FILE`")
-	flags.StringVar(&f.keyFile, "tls_key_file", "", "the PEM `FILE` with that certificate's key")
-	flags.StringVar(&f.clientCAFile, "tls_client_ca_file", "", "demand client certificates signed by an authority in this PEM `FILE`")
+	flags.StringVar(&f.certFile, "tls_cert", "", "use TLS for gRPC and REST, with the PEM certificate in `FILE`")
+	flags.StringVar(&f.keyFile, "tls_key", "", "the PEM `FILE` with that certificate's key")
+	flags.StringVar(&f.clientCAFile, "tls_client_ca", "", "demand client certificates signed by an authority in this PEM `FILE`")
 	flags.StringVar(&f.tokenFile, "token_file", "", "demand the bearer token in `FILE` (default $RUNNEL_SERVE_TOKEN, if set)")
 	flags.DurationVar(&f.drainDelay, "drain_delay", 0, "on SIGTERM, report not ready but go on accepting for this `TIME`")
 	flags.DurationVar(&f.drainTimeout, "drain_timeout", 25*time.Second, "then wait this `TIME` for requests in flight")
-	flags.StringVar(&f.logFormat, "log_format", "text", "`text` or json")
-	flags.StringVar(&f.logLevel, "log_level", "info", "debug, which logs each request, `info`, warn or error")
+	flags.StringVar(&f.logFormat, "log_format", "text", "write the log as `text|json`")
+	flags.StringVar(&f.logLevel, "log_level", "info", "log from the level `debug|info|warn|error` up; debug has each request")
 	flags.BoolVar(&f.showVersion, "version", false, "print the version")
 	f.sagemaker.register(cmd)
-	hideDefaults(cmd, "model_roots")
 
 	flags.AddFlagSet(hiddenFlags())
+}
+
+// asModelServerSpells lets a flag be written as for the other commands. An unknown flag is only logged,
+// so --token-file would otherwise leave a server open.
+func asModelServerSpells(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+	switch name {
+	case "threads":
+		return "tensorflow_intra_op_parallelism"
+	case "tags":
+		return "saved_model_tags"
+	}
+	return pflag.NormalizedName(strings.ReplaceAll(name, "-", "_"))
 }
 
 func hiddenFlags() *pflag.FlagSet {
@@ -158,7 +170,7 @@ func (f *serveFlags) parse(cmd *cobra.Command, args []string) (done bool, err er
 		name, _, _ := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
 		if strings.HasPrefix(arg, "--") && flags.Lookup(name) == nil || slices.Contains(flags.Args(), arg) || len(name) > 1 && name[0] == '-' {
 			f.log.Warn("unknown argument: " + arg)
-		} else if slices.Contains(idleFlags.valued, name) || slices.Contains(idleFlags.boolean, name) {
+		} else if name = strings.ReplaceAll(name, "-", "_"); slices.Contains(idleFlags.valued, name) || slices.Contains(idleFlags.boolean, name) {
 			f.log.Info("a flag has no effect in runnel", "flag", name)
 		}
 	}
@@ -166,7 +178,7 @@ func (f *serveFlags) parse(cmd *cobra.Command, args []string) (done bool, err er
 	platform, _ := flags.GetString("platform_config_file")
 	switch {
 	case alts:
-		err = usagef("--use_alts_credentials is not supported; use --tls_cert_file and --tls_key_file")
+		err = usagef("--use_alts_credentials is not supported; use --tls_cert and --tls_key")
 	case platform != "":
 		err = usagef("--platform_config_file is not supported; give its batching, threading, tag and warmup settings as flags")
 	case f.batchingFile != "" && !f.batching:

@@ -230,12 +230,12 @@ func TestServeWithTLSAndAToken(t *testing.T) {
 		"cert": certPEM, "key": keyPEM, "token": "secret\r\n",
 		"ssl": fmt.Sprintf("server_key: %q server_cert: %q custom_ca: %[2]q client_verify: true", keyPEM, certPEM),
 	})
-	s := startServe(t, dir, "--model_base_path=T/models/line --tls_cert_file=T/cert --tls_key_file=T/key --token_file=T/token --enable_metrics")
+	s := startServe(t, dir, "--model_base_path=T/models/line --tls_cert=T/cert --tls-key=T/key --token-file=T/token --enable_metrics")
 	for _, path := range []string{"/v1/models/default", defaultMetricsPath} {
 		s.expect("https://REST"+path, "", "secret", "200 OK")
 		s.expect("https://REST"+path, "", "guess", "401")
 	}
-	expectCommand(t, dir, "health --timeout 1m --ca T/cert "+s.grpc, 0, "ready")
+	expectCommand(t, dir, "health --timeout 1m --tls-ca T/cert "+s.grpc, 0, "ready")
 	expectCommand(t, dir, "health --timeout 1m https://"+s.rest, 0, "ready")
 	expectCommand(t, dir, "health --timeout 1m "+s.grpc, 1, "Unavailable")
 
@@ -260,7 +260,7 @@ func TestServeRefusals(t *testing.T) {
 		{model + "--rest_api_port=8500", 2, "want two ports"},
 		{model + "--batching_parameters_file=T/empty", 2, "needs --enable_batching"},
 		{model + "--use_alts_credentials", 2, "not supported"},
-		{model + "--tls_cert_file=T/empty", 2, "needs both"},
+		{model + "--tls_cert=T/empty", 2, "needs both"},
 		{model + "--token_file=T/empty", 1, "want a token"},
 		{model + "--ssl_config_file=T/ssl", 1, "want PEM text"},
 		{model + "--saved_model_tags=train --max_num_load_retries=0", 1, "no MetaGraph has the tags"},
@@ -309,7 +309,8 @@ func TestVerify(t *testing.T) {
 	expectCommand(t, dir, verify+" T/good --tolerance 0", 1, "1 of 3 calls differ")
 	expectCommand(t, dir, verify+" T/mixed", 1, `record 1: output "y": 1 of 2 elements differ; element 1 is 4, want 4.5`)
 	expectCommand(t, dir, verify+" T/mixed", 1, `record 2: output "classes": 1 of 2 elements differ; element 1 is "down", want "left"`)
-	expectCommand(t, dir, verify+" T/mixed --name m --version 1", 0, "1 of 1 calls agree")
+	expectCommand(t, dir, verify+" T/mixed --model-name m --model-version 1", 0, "1 of 1 calls agree")
+	expectCommand(t, dir, verify+" T/mixed --model_name m --model_version 1 --json", 0, `"agreed": 1, "differed": 0`)
 	expectCommand(t, dir, verify+" T/warmup", 1, "skipped 1: logged without a response")
 	expectCommand(t, dir, verify+" "+lineModel+"/saved_model.pb", 1, "record 0 is truncated or corrupt")
 }

@@ -13,9 +13,9 @@ import (
 func (f *serveFlags) readTLS() (err error) {
 	switch {
 	case (f.certFile == "") != (f.keyFile == ""), f.clientCAFile != "" && f.certFile == "":
-		return usagef("TLS needs both --tls_cert_file and --tls_key_file")
+		return usagef("TLS needs both --tls_cert and --tls_key")
 	case f.certFile != "" && f.sslFile != "":
-		return usagef("give --ssl_config_file or --tls_cert_file, not both")
+		return usagef("give --ssl_config_file or --tls_cert, not both")
 	case f.sslFile != "":
 		var config servingpb.TLSConfig
 		if err := servingpb.ReadText(f.sslFile, &config); err != nil {

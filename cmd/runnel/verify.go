@@ -18,6 +18,7 @@ func verifyCommand() *cobra.Command {
 		check  verify.Checker
 		tags   []string
 		device deviceFlag
+		asJSON bool
 	)
 	cmd := &cobra.Command{
 		Use:   "verify MODEL LOG...",
@@ -29,7 +30,7 @@ responses. "-" is standard input. A float agrees if it is within
 TOLERANCE × (its size + its tensor's root mean square) + 1e-6 of the logged one;
 all else must be equal. The exit status is 1 unless every call agrees.`,
 		Example: `  runnel verify /models/ranker/7 requests.tfrecord
-  zcat logs/*.gz | runnel verify /models/ranker/7 - --name ranker --version 7`,
+  zcat logs/*.gz | runnel verify /models/ranker/7 - --model-name ranker --model-version 7`,
 		Args: cobra.MinimumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if !(check.Tolerance >= 0) {
@@ -44,22 +45,28 @@ all else must be equal. The exit status is 1 unless every call agrees.`,
 				return err
 			}
 			defer check.Model.Close()
-			check.Report = cmd.OutOrStdout()
+			if check.Report = cmd.OutOrStdout(); asJSON {
+				check.Report = cmd.ErrOrStderr()
+			}
 			for _, path := range args[1:] {
 				if err := replayFile(cmd, &check, path); err != nil {
 					return err
 				}
 			}
-			return check.Conclude()
+			if err = check.Conclude(); asJSON {
+				err = errors.Join(err, printJSON(cmd.OutOrStdout(), check.Totals()))
+			}
+			return err
 		},
 	}
 	flags := cmd.Flags()
 	flags.Float64Var(&check.Tolerance, "tolerance", 1e-4, "the relative `TOLERANCE` for floats")
-	flags.StringVar(&check.Name, "name", "", "replay only the calls to the model with this `NAME`")
-	flags.Int64Var(&check.Version, "version", -1, "replay only the calls that version `N` answered")
+	flags.StringVar(&check.Name, "model-name", "", "replay only the calls to the model with this `NAME`")
+	flags.Int64Var(&check.Version, "model-version", -1, "replay only the calls that version `N` answered")
 	flags.StringSliceVar(&tags, "tags", nil, "the MetaGraph's `TAGS`, if the model has several (default serve)")
+	flags.BoolVar(&asJSON, "json", false, "print the totals as JSON, and the report on standard error")
 	device.register(cmd)
-	flags.Lookup("version").DefValue = "0" // which the help leaves out
+	flags.Lookup("model-version").DefValue = "0" // which the help leaves out
 	return cmd
 }
 

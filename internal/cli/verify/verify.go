@@ -91,6 +91,11 @@ func (c *Checker) admit(call loggedCall) bool {
 	return false
 }
 
+// Totals returns the counts, to be written as JSON.
+func (c *Checker) Totals() map[string]any {
+	return map[string]any{"agreed": c.agreed, "differed": c.differed, "skipped": c.skipped, "largest_difference": c.largest}
+}
+
 // Conclude prints the totals, and fails unless some calls agreed and none differed.
 func (c *Checker) Conclude() error {
 	total := c.agreed + c.differed
@@ -102,7 +107,7 @@ func (c *Checker) Conclude() error {
 	case total == 0:
 		return errors.New("no call could be compared; want PredictionLog records that have both a request and a response")
 	case c.differed > 0 && len(c.sources) > 1:
-		return fmt.Errorf("%d of %d calls differ; the answers came from %q, so choose with --name and --version", c.differed, total, slices.Sorted(maps.Keys(c.sources)))
+		return fmt.Errorf("%d of %d calls differ; the answers came from %q, so choose with --model-name and --model-version", c.differed, total, slices.Sorted(maps.Keys(c.sources)))
 	case c.differed > 0:
 		return fmt.Errorf("%d of %d calls differ", c.differed, total)
 	}
