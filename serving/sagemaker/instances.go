@@ -2,6 +2,7 @@ package sagemaker
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
 
 	"github.com/runnel-ml/runnel/internal/errs"
@@ -29,11 +30,18 @@ func toRequest(body []byte) (request []byte, added int, err error) {
 		return nil, 0, errs.Inputf("the body is empty")
 	case hasKey && (alone || length == 0):
 		return text, 0, nil
-	case alone && rest[0] == '[' && skipSpace(rest[1:])[0] == '[':
+	case alone && rest[0] == '[' && isInstance(skipSpace(rest[1:])):
 		return slices.Concat([]byte(beforeList), text, []byte("}")), len(beforeList), nil
 	}
 	request, err = joinInstances(text)
 	return request, len(beforeInstances), err
+}
+
+var encodedString = regexp.MustCompile(`^\{\s*"b64"\s*:`)
+
+// isInstance reports whether a list that starts with item is one of instances, rather than one instance's elements.
+func isInstance(item []byte) bool {
+	return item[0] == '[' || item[0] == '{' && !encodedString.Match(item)
 }
 
 // joinInstances makes an instance of each value. Line ends or commas come between them.
