@@ -12,6 +12,10 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/health/grpc_health_v1"
+
 	"github.com/runnel-ml/runnel"
 	"github.com/runnel-ml/runnel/device"
 	"github.com/runnel-ml/runnel/device/remote"
@@ -148,6 +152,19 @@ func TestAnAcceleratorLendsItsOwnDevice(t *testing.T) {
 	table{1, 1}.load(t, open(t, near+patient)).Close()
 	if got := lent.Stats().Runs - before; got != 1 {
 		t.Errorf("got %d runs on the lent device, want 1", got)
+	}
+}
+
+func TestAnAcceleratorIsUnhealthyWithoutItsDevice(t *testing.T) {
+	lender, lose := serve(t, remote.Config{})
+	address, _ := serve(t, remote.Config{Device: open(t, lender+patient)})
+	conn := must(grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials())))
+	defer conn.Close() //nolint:errcheck // it only asked
+	for _, want := range []string{"SERVING", "NOT_SERVING"} {
+		if got := must(grpc_health_v1.NewHealthClient(conn).Check(t.Context(), nil)).Status.String(); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+		lose()
 	}
 }
 

@@ -86,7 +86,7 @@ func Serve(ctx context.Context, listener net.Listener, config Config) error {
 	}
 	defer s.weights.close()
 	rpc, healthy := grpc.NewServer(s.options()...), health.NewServer()
-	grpc_health_v1.RegisterHealthServer(rpc, healthy)
+	grpc_health_v1.RegisterHealthServer(rpc, deviceHealth{healthy, s.Device})
 	rpc.RegisterService(&grpc.ServiceDesc{ServiceName: protocol.Service, Streams: []grpc.StreamDesc{
 		s.method(protocol.Describe, s.describe), s.method(protocol.Load, s.load), s.method(protocol.Run, s.run),
 	}}, nil)
@@ -107,6 +107,20 @@ func Serve(ctx context.Context, listener net.Listener, config Config) error {
 		return nil
 	}
 	return err
+}
+
+// deviceHealth fails a check while the device is lost, since only a restart gets a card back.
+type deviceHealth struct {
+	*health.Server
+	device *backend.Device
+}
+
+func (h deviceHealth) Check(ctx context.Context, request *grpc_health_v1.HealthCheckRequest) (*grpc_health_v1.HealthCheckResponse, error) {
+	answer, err := h.Server.Check(ctx, request)
+	if _, lost := h.device.Units(ctx); lost != nil && err == nil {
+		answer.Status = grpc_health_v1.HealthCheckResponse_NOT_SERVING
+	}
+	return answer, err
 }
 
 func (s *server) options() []grpc.ServerOption {
