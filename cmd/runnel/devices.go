@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/runnel-ml/runnel/internal/backend"
+	"github.com/runnel-ml/runnel/internal/literal"
 	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/pool"
 )
@@ -105,7 +106,7 @@ func (d deviceReport) details() string {
 	if d.Fault != "" {
 		text += ": " + d.Fault
 	}
-	return printable(text)
+	return literal.Printable(text)
 }
 
 // deviceTable lays out the local CPU, which comes first, and the others.

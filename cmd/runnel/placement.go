@@ -5,10 +5,10 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/runnel-ml/runnel/internal/backend"
 	"github.com/runnel-ml/runnel/internal/engine"
+	"github.com/runnel-ml/runnel/internal/literal"
 )
 
 func describePlacement(t *table, device string, p *backend.Placement) {
@@ -18,7 +18,7 @@ func describePlacement(t *table, device string, p *backend.Placement) {
 	for i, s := range p.Segments {
 		t.linef("\n  segment %d on %s", i+1, device)
 		if s.Within != nil {
-			t.linef("  within\t%s (%s)", printable(s.Within.Name), s.Within.Op)
+			t.linef("  within\t%s (%s)", literal.Printable(s.Within.Name), s.Within.Op)
 		}
 		counts := map[string]int{}
 		for _, n := range p.Nodes {
@@ -33,7 +33,7 @@ func describePlacement(t *table, device string, p *backend.Placement) {
 	heading := "\n  on the CPU\tnode\tbecause\n"
 	for _, n := range p.Nodes {
 		if n.Reason != "" {
-			t.linef("%s  %s\t%s\t%s", heading, printable(n.Op), printable(n.Name), printable(n.Reason))
+			t.linef("%s  %s\t%s\t%s", heading, literal.Printable(n.Op), literal.Printable(n.Name), literal.Printable(n.Reason))
 			heading = ""
 		}
 	}
@@ -86,17 +86,7 @@ var dotEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", "&amp;")
 func dotText(lines ...string) string {
 	escaped := make([]string, len(lines))
 	for i, line := range lines {
-		escaped[i] = dotEscapes.Replace(printable(line))
+		escaped[i] = dotEscapes.Replace(literal.Printable(line))
 	}
 	return `"` + strings.Join(escaped, `\n`) + `"`
-}
-
-// printable replaces what would break a line, a table's columns or a terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsGraphic(r) {
-			return r
-		}
-		return unicode.ReplacementChar
-	}, text)
 }

@@ -19,3 +19,12 @@ func TestNamesStayTextInThePage(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestNamesStayTextInTheTables(t *testing.T) {
+	const name = "a\x1b[2J\n\tb"
+	r := &Report{Signature: name, Timed: []string{name}, Results: []Result{{Name: name, Median: 1, Outputs: []Output{{Name: name}}}}}
+	var text strings.Builder
+	if err := r.WriteText(&text); err != nil || strings.Count(text.String(), "a\uFFFD[2J\uFFFD\uFFFDb") != 5 {
+		t.Errorf("got %q, %v", text.String(), err)
+	}
+}

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/klauspost/cpuid/v2"
+
+	"github.com/runnel-ml/runnel/internal/literal"
 )
 
 // A Report is the outcome of a comparison. Its JSON is part of the command line's interface.
@@ -127,10 +129,15 @@ func (r *Report) tables() [][][]string {
 // WriteText writes the report as aligned tables.
 func (r *Report) WriteText(w io.Writer) error {
 	aligned := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(aligned, strings.Join(r.about(), "\n"))
+	for _, line := range r.about() {
+		fmt.Fprintln(aligned, literal.Printable(line))
+	}
 	for _, table := range r.tables() {
 		fmt.Fprintln(aligned)
 		for _, row := range table {
+			for i, cell := range row {
+				row[i] = literal.Printable(cell)
+			}
 			fmt.Fprintln(aligned, strings.TrimRight(strings.Join(row, "\t"), "\t"))
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"math"
 	"strconv"
+	"strings"
+	"unicode"
 
 	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/tensor"
@@ -150,3 +152,13 @@ func Number(t *tensor.Tensor, i int) float64 {
 
 // IsReal reports whether Number can read a tensor of the dtype.
 func IsReal(dtype tensor.DType) bool { return tensor.Bool <= dtype && dtype <= tensor.Float64 }
+
+// Printable replaces what would break a line, a table's columns or a terminal, and invalid UTF-8.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsGraphic(r) {
+			return r
+		}
+		return unicode.ReplacementChar
+	}, text)
+}
