@@ -74,12 +74,12 @@ func (f *inputFlags) read(cmd *cobra.Command, paths []string) (s *sources, err e
 		}
 	}
 	if s.unnamed != nil && s.unnamed.format == formatJSON {
-		s.request, err = readRequest(cmd, s.unnamed)
+		s.request, err = readRequest(s.unnamed)
 	}
 	return s, err
 }
 
-func readRequest(cmd *cobra.Command, from *source) (*tfjson.Request, error) {
+func readRequest(from *source) (*tfjson.Request, error) {
 	file, err := from.read(from.paths[0])
 	if err != nil {
 		return nil, err
@@ -94,7 +94,7 @@ func readRequest(cmd *cobra.Command, from *source) (*tfjson.Request, error) {
 		return nil, from.notJSON(err)
 	}
 	if len(request.Rest) > 0 {
-		cmd.PrintErrf("runnel: %s: ignoring the %d bytes after the first JSON object\n", file.Name, len(request.Rest))
+		return nil, fmt.Errorf("%s: %d bytes follow the JSON object; want one request, with all of its instances in one list", file.Name, len(request.Rest))
 	}
 	return request, nil
 }

@@ -113,6 +113,7 @@ func TestFailure(t *testing.T) {
 		{"bench T/odd.pbtxt --graph-output y=x", "", exitUsage, "no fixed shape"},
 		{"run M/tagged T/absent.csv", "", exitFailure, "absent.csv"},
 		{"run M/tagged -", `{"instances": [1,]}`, exitFailure, "standard input: line 1, column 18"},
+		{"run M/tagged -", `{"inputs": [1]} {"inputs": [2]}`, exitFailure, "want one request"},
 		{"run M/tagged T/x.csv --signature other", "", exitFailure, `"serving_default"`},
 		{"run M/tagged --input y=T/x.csv", "", exitFailure, `no input "y"`},
 		{"run M/keras3 T/x.csv", "", exitFailure, "got float32[1,2], want float32[?,3]"},
