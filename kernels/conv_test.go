@@ -12,6 +12,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/isa/isatest"
+	"github.com/runnel-ml/runnel/internal/mem"
 )
 
 // textbook convolves in float64.
@@ -80,20 +81,35 @@ func wantClose(t *testing.T, got, want []float32) {
 	}
 }
 
-func random(t *testing.T, seed uint64, n int) []float32 {
-	return isatest.FencedCopy(t, isatest.Random(seed, n))
-}
-
+// mustRun runs a plan twice, with each edge of its operands, weights and biases against an unmapped page.
 func mustRun(t *testing.T, p *Plan, err error, o Operands) []float32 {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
-	o.Dst, o.Scratch = isatest.Fenced(t, p.need.dst), isatest.Fenced(t, p.Scratch())
-	if err := p.Run(o); err != nil {
-		t.Fatal(err)
+	var results [len(isatest.Edges)][]float32
+	for _, edge := range isatest.Edges {
+		guard := func(x []float32, n int) []float32 {
+			if x == nil {
+				return nil
+			}
+			return isatest.Guarded(t, x[:n], edge)
+		}
+		for _, l := range p.layers {
+			l.weights, l.bias = guard(l.weights, len(l.weights)), guard(l.bias, len(l.bias))
+		}
+		results[edge] = isatest.Unset(t, p.need.dst, edge)
+		if err := p.Run(Operands{
+			Dst: results[edge], Src: guard(o.Src, p.need.src), Weights: guard(o.Weights, p.need.weights),
+			Residual: guard(o.Residual, p.need.dst), Scratch: isatest.Unset(t, p.Scratch(), edge),
+		}); err != nil {
+			t.Fatal(err)
+		}
 	}
-	return o.Dst
+	if !slices.Equal(mem.Cast[uint32](results[0]), mem.Cast[uint32](results[1])) {
+		t.Fatal("the operands' addresses changed the result")
+	}
+	return results[0]
 }
 
 func mustConv(t *testing.T, filter []float32, o ConvOptions) *Conv {
@@ -134,9 +150,9 @@ func checkConv(t *testing.T, r *rand.Rand, o ConvOptions, s Shape, algorithm str
 			t.Logf("window %v, strides %v, dilations %v, %d to %d in %d groups, transposed %v, %+v", o.Window, o.Strides, o.Dilations, o.In, o.Out, o.Groups, o.Transposed, s)
 		}
 	}()
-	operands := Operands{Src: random(t, 3, s.Batch*extentOf(s.In, 1).volume()*o.In), Weights: random(t, 4, o.filterShape().Len())}
+	operands := Operands{Src: isatest.Random(3, s.Batch*extentOf(s.In, 1).volume()*o.In), Weights: isatest.Random(4, o.filterShape().Len())}
 	if r.IntN(2) == 0 {
-		operands.Residual = random(t, 5, s.Batch*extentOf(s.Out, 1).volume()*o.Out)
+		operands.Residual = isatest.Random(5, s.Batch*extentOf(s.Out, 1).volume()*o.Out)
 	}
 	filter := operands.Weights
 	if !strings.HasPrefix(algorithm, "winograd") && r.IntN(4) == 0 {
@@ -251,7 +267,7 @@ func TestExpandThenDepthwise(t *testing.T) {
 			o, s := drawDepthwise(r, 2+r.IntN(100), 1)
 			e, _ := dress(r, ConvOptions{In: 1 + r.IntN(20), Out: o.In}, nil)
 			pixels := s.Batch * s.In[0] * s.In[1]
-			src, expansion, filter := random(t, 1, pixels*e.In), random(t, 2, e.In*e.Out), random(t, 3, o.filterShape().Len())
+			src, expansion, filter := isatest.Random(1, pixels*e.In), isatest.Random(2, e.In*e.Out), isatest.Random(3, o.filterShape().Len())
 			p, err := mustConv(t, filter, o).PlanAfter(mustConv(t, expansion, e), s)
 			expanded := textbook(e, Shape{Batch: pixels}, src, expansion, nil)
 			wantClose(t, mustRun(t, p, err, Operands{Src: src}), textbook(o, s, expanded, filter, nil))
@@ -276,7 +292,7 @@ func TestMatMul(t *testing.T) {
 			m := MatMul{M: 1 + r.IntN(20), N: 1 + r.IntN(80), K: 1 + r.IntN(40), Transposed: r.IntN(2) == 0}
 			m.DstStride, m.SrcStride, m.WeightsStride = 2*m.N, m.K+r.IntN(3), max(m.N, m.K)+r.IntN(3)
 			m.Batch = []MatMulOffsets{{}, {Dst: m.N, Src: 5, Weights: 7}} // the results interleave
-			src, weights := random(t, 1, 5+m.M*m.SrcStride), random(t, 2, 7+m.WeightsStride*m.WeightsStride)
+			src, weights := isatest.Random(1, 5+m.M*m.SrcStride), isatest.Random(2, 7+m.WeightsStride*m.WeightsStride)
 			want := make([]float32, m.M*m.DstStride)
 			for i := range want {
 				at, j := m.Batch[i/m.N%2], i%m.N

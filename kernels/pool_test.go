@@ -53,14 +53,7 @@ func TestPool(t *testing.T) {
 					t.Fatal(err)
 				}
 				plan, err := layer.Plan(c.Shape)
-				if err != nil {
-					t.Fatal(err)
-				}
-				dst := isatest.Fenced(t, c.Batch*extentOf(c.Out, 1).volume()*c.Channels)
-				if err := plan.Run(Operands{Dst: dst, Src: src, Scratch: isatest.Fenced(t, plan.Scratch())}); err != nil {
-					t.Fatal(err)
-				}
-				for i, got := range dst {
+				for i, got := range mustRun(t, plan, err, Operands{Src: src}) {
 					if want := plainPool(src, c.PoolOptions, c.Shape, i); !(math.Abs(float64(got-want)) < 1e-6) {
 						t.Fatalf("%+v: element %d = %g, want %g", c, i, got, want)
 					}

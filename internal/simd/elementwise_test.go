@@ -91,9 +91,9 @@ func onTwins(f func()) {
 	f()
 }
 
-func (f function) check(t *testing.T, a, b, c []float32) []float32 {
+func (f function) check(t *testing.T, a, b, c []float32, edge isatest.Edge) []float32 {
 	t.Helper()
-	got, want := isatest.Fenced(t, len(a)), make([]float32, len(a))
+	got, want := isatest.Unset(t, len(a), edge), make([]float32, len(a))
 	f.apply(got, a, b, c)
 	onTwins(func() { f.apply(want, a, b, c) })
 	for i := range got {
@@ -117,14 +117,19 @@ func checkFunctions(t *testing.T, functions []function) {
 		left, right = append(left, slices.Repeat([]float32{v}, len(corners()))...), append(right, corners()...)
 	}
 	a, b, c := isatest.Random(1, longest), isatest.Random(2, longest), isatest.Random(3, longest)
-	isatest.Each(t, func(t *testing.T) {
+	isatest.EachAtEdges(t, func(t *testing.T, edge isatest.Edge) {
+		var wants [][]float32
 		for _, f := range functions {
-			f.check(t, left, right, left)
-			want := f.check(t, a, b, c)
-			for from := range longest + 1 {
-				got := isatest.FencedCopy(t, a[from:])
-				if f.apply(got, got, b[from:], c[from:]); !same(got, want[from:]) {
-					t.Fatalf("%s in place on the last %d elements = %v, want %v", f.name, len(got), got, want[from:])
+			f.check(t, left, right, left, edge)
+			wants = append(wants, f.check(t, a, b, c, edge))
+		}
+		for from := range longest + 1 {
+			tail := func(x []float32) []float32 { return isatest.Guarded(t, x[from:], edge) }
+			got, second, third := tail(a), tail(b), tail(c)
+			for i, f := range functions {
+				copy(got, a[from:])
+				if f.apply(got, got, second, third); !same(got, wants[i][from:]) {
+					t.Fatalf("%s in place on the last %d elements = %v, want %v", f.name, len(got), got, wants[i][from:])
 				}
 			}
 		}

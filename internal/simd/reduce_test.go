@@ -8,10 +8,14 @@ import (
 	"github.com/runnel-ml/runnel/internal/isa/isatest"
 )
 
+func random(t *testing.T, seed uint64, n int, edge isatest.Edge) []float32 {
+	return isatest.Guarded(t, isatest.Random(seed, n), edge)
+}
+
 func TestReductions(t *testing.T) {
-	isatest.Each(t, func(t *testing.T) {
+	isatest.EachAtEdges(t, func(t *testing.T, edge isatest.Edge) {
 		for n := range longest {
-			x, y := isatest.FencedCopy(t, isatest.Random(1, n)), isatest.FencedCopy(t, isatest.Random(2, n))
+			x, y := random(t, 1, n, edge), random(t, 2, n, edge)
 			SubScalar(y, y, 10) // a padding of zeros would be the largest
 			for name, pair := range map[string][2]float32{
 				"Sum": {Sum(x), sumGo(x)}, "Dot": {Dot(x, y) / 10, dotGo(x, y) / 10}, "MaxOf": {MaxOf(y), maxOfGo(y)},
@@ -41,16 +45,17 @@ func TestLongSumsStayAccurate(t *testing.T) {
 }
 
 func TestRows(t *testing.T) {
-	isatest.Each(t, func(t *testing.T) {
+	isatest.EachAtEdges(t, func(t *testing.T, edge isatest.Edge) {
 		for n := range longest {
 			g := Grid{Rows: 1 + n%3, RowStride: 5 * n, Cols: 1 + n%4, ColStride: n + 1}
 			x := isatest.Random(1, 15*n+4)
 			x[n/2], x[n+1+n/3] = nan, nan
+			x = isatest.Guarded(t, x[:(g.Rows-1)*g.RowStride+(g.Cols-1)*g.ColStride+n], edge)
 			for name, f := range map[string]func(dst []float32){
 				"MaxRows": func(dst []float32) { MaxRows(dst, x, g) },
 				"SumRows": func(dst []float32) { SumRows(dst, x, g, 0.3) },
 			} {
-				got, want := isatest.Fenced(t, n), make([]float32, n)
+				got, want := isatest.Unset(t, n, edge), make([]float32, n)
 				f(got)
 				if onTwins(func() { f(want) }); !same(got, want) {
 					t.Fatalf("%s of %+v = %v, want %v", name, g, got, want)
@@ -61,10 +66,11 @@ func TestRows(t *testing.T) {
 }
 
 func TestTranspose(t *testing.T) {
-	isatest.Each(t, func(t *testing.T) {
+	isatest.EachAtEdges(t, func(t *testing.T, edge isatest.Edge) {
 		for rows := range 35 {
 			for cols := range 14 {
-				src, got, want := make([]uint32, rows*(cols+1)), make([]uint32, (cols+1)*(rows+2)), make([]uint32, (cols+1)*(rows+2))
+				want := make([]uint32, max(cols*(rows+2)-2, 0))
+				src, got := isatest.Guarded(t, make([]uint32, max(rows*(cols+1)-1, 0)), edge), isatest.Guarded(t, want, edge)
 				for i := range src {
 					src[i] = 0x7f800001 + uint32(i) // signalling NaNs, which arithmetic would change
 				}

@@ -9,9 +9,9 @@ import (
 )
 
 // checkInPlace compares f, applied to a copy of x, with its twin.
-func checkInPlace(t *testing.T, name string, x []float32, absolute float64, f func(x []float32)) {
+func checkInPlace(t *testing.T, name string, x []float32, edge isatest.Edge, absolute float64, f func(x []float32)) {
 	t.Helper()
-	got, want := isatest.FencedCopy(t, x), slices.Clone(x)
+	got, want := isatest.Guarded(t, x, edge), slices.Clone(x)
 	f(got)
 	onTwins(func() { f(want) })
 	for i := range got {
@@ -22,16 +22,16 @@ func checkInPlace(t *testing.T, name string, x []float32, absolute float64, f fu
 }
 
 func TestSoftmax(t *testing.T) {
-	isatest.Each(t, func(t *testing.T) {
+	isatest.EachAtEdges(t, func(t *testing.T, edge isatest.Edge) {
 		for n := 1; n < longest; n++ {
 			x := isatest.Random(1, 6*n)
 			SubScalar(x[:n], x, 1000) // a padding of zeros would be the largest
 			x[n+n/2], x[2*n+n/3], x[3*n+n-1], x[4*n] = -inf, nan, inf, -1e9
 			for _, scale := range []float32{1, 0.3, -7} {
-				checkInPlace(t, "SoftmaxRows", x, 1e-37, func(x []float32) { SoftmaxRows(x, x, n, scale) })
+				checkInPlace(t, "SoftmaxRows", x, edge, 1e-37, func(x []float32) { SoftmaxRows(x, x, n, scale) })
 			}
 		}
-		masked := isatest.Fenced(t, 4)
+		masked := isatest.Unset(t, 4, edge)
 		if Softmax(masked, []float32{2, -1e9, 2, -inf}, 1); !slices.Equal(masked, []float32{0.5, 0, 0.5, 0}) {
 			t.Errorf("a masked row gave %v", masked)
 		}
@@ -39,14 +39,14 @@ func TestSoftmax(t *testing.T) {
 }
 
 func TestLayerNorm(t *testing.T) {
-	isatest.Each(t, func(t *testing.T) {
+	isatest.EachAtEdges(t, func(t *testing.T, edge isatest.Edge) {
 		for n := 1; n < longest; n++ {
-			x, gamma, beta := isatest.Random(1, 3*n), isatest.Random(2, n), isatest.Random(3, n)
+			x, gamma, beta := isatest.Random(1, 3*n), random(t, 2, n, edge), random(t, 3, n, edge)
 			AddScalar(x, x, 3)
 			x[n+n/2] = nan
-			checkInPlace(t, "LayerNorm", x, 4e-6, func(x []float32) { LayerNorm(x, x, gamma, beta, 0.1) })
+			checkInPlace(t, "LayerNorm", x, edge, 4e-6, func(x []float32) { LayerNorm(x, x, gamma, beta, 0.1) })
 		}
-		got := isatest.Fenced(t, 2)
+		got := isatest.Unset(t, 2, edge)
 		if LayerNorm(got, []float32{4095, 4097}, []float32{2, 3}, []float32{10, 20}, 3); !slices.Equal(got, []float32{9, 21.5}) {
 			t.Errorf("a row far from zero gave %v", got)
 		}
@@ -54,13 +54,17 @@ func TestLayerNorm(t *testing.T) {
 }
 
 func TestLSTM(t *testing.T) {
-	isatest.Each(t, func(t *testing.T) {
+	isatest.EachAtEdges(t, func(t *testing.T, edge isatest.Edge) {
 		for n := range longest {
 			gates := isatest.Random(1, 4*n)
 			MulScalar(gates, gates, 3)
 			copy(gates[n%7*n/2:], corners())
-			checkInPlace(t, "LSTM", isatest.Random(2, 2*n), 5e-7, func(state []float32) {
-				LSTM(state[:n], state[n:], gates, gates[n:], gates[2*n:], gates[3*n:])
+			gate := func(i int) []float32 { return isatest.Guarded(t, gates[i*n:][:n], edge) }
+			g0, g1, g2, g3 := gate(0), gate(1), gate(2), gate(3)
+			checkInPlace(t, "LSTM", isatest.Random(2, 2*n), edge, 5e-7, func(state []float32) {
+				first, second := isatest.Guarded(t, state[:n], edge), isatest.Guarded(t, state[n:], edge)
+				LSTM(first, second, g0, g1, g2, g3)
+				copy(state, slices.Concat(first, second))
 			})
 		}
 	})

@@ -28,7 +28,7 @@ func TestAccuracy(t *testing.T) {
 	}
 	isatest.Each(t, func(t *testing.T) {
 		for _, f := range transcendentals() {
-			f.check(t, x, x, x)
+			f.check(t, x, x, x, isatest.End)
 		}
 	})
 }

@@ -17,25 +17,8 @@ func Random(seed uint64, n int) []float32 {
 	return x
 }
 
-// Fenced returns n NaNs between guards, and fails the test at its end if a guard has changed.
-// The guards are NaNs too, so a kernel that computes with what it reads there spoils its answer.
-func Fenced(t testing.TB, n int) []float32 {
+// Unset returns n NaNs that are Guarded, so a kernel that leaves or reads one spoils its answer.
+func Unset(t testing.TB, n int, edge Edge) []float32 {
 	t.Helper()
-	const width, guard = 67, 0x7fc0fe2c // an odd width, so that nothing is aligned
-	all := slices.Repeat([]float32{math.Float32frombits(guard)}, n+2*width)
-	t.Cleanup(func() {
-		for i, v := range all {
-			if (i < width || i >= width+n) && math.Float32bits(v) != guard {
-				t.Errorf("wrote element %d of a slice of %d", i-width, n)
-				return
-			}
-		}
-	})
-	return all[width:][:n:n]
-}
-
-// FencedCopy is Fenced with the elements of x.
-func FencedCopy(t testing.TB, x []float32) []float32 {
-	t.Helper()
-	return append(Fenced(t, len(x))[:0], x...)
+	return Guarded(t, slices.Repeat([]float32{float32(math.NaN())}, n), edge)
 }
