@@ -71,9 +71,9 @@ func publicAttr(n *op.Node, name string) any {
 	}
 	switch attr := n.Attrs[name].(type) {
 	case graph.PartialShape:
-		return publicShape(attr)
+		return attr.Slice()
 	case []graph.PartialShape:
-		return each(attr, publicShape)
+		return each(attr, graph.PartialShape.Slice)
 	case *graph.Constant:
 		return export(attr)
 	case []*graph.Constant:

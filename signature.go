@@ -43,10 +43,10 @@ func (s *Signature) RunInto(ctx context.Context, in, out Tensors) error {
 func (s *Signature) Name() string { return s.engine.Name }
 
 // Inputs describes the inputs, sorted by name.
-func (s *Signature) Inputs() []TensorSpec { return specs(s.engine.Inputs) }
+func (s *Signature) Inputs() []TensorSpec { return savedmodel.Specs[TensorSpec](s.engine.Inputs) }
 
 // Outputs describes the outputs, sorted by name.
-func (s *Signature) Outputs() []TensorSpec { return specs(s.engine.Outputs) }
+func (s *Signature) Outputs() []TensorSpec { return savedmodel.Specs[TensorSpec](s.engine.Outputs) }
 
 // A TensorSpec describes an input or output. Its shape is what the model declares, which is
 // sometimes wrong, so a call is refused only if the graph cannot run it.
@@ -60,19 +60,4 @@ type TensorSpec struct {
 // String formats t as in "image float32[?,224,224,3]".
 func (t TensorSpec) String() string {
 	return fmt.Sprintf("%s %v%v", t.Name, t.DType, graph.PartialShape{Dims: t.Shape, UnknownRank: t.Shape == nil})
-}
-
-func specs(infos []savedmodel.TensorInfo) []TensorSpec {
-	list := make([]TensorSpec, len(infos))
-	for i, info := range infos {
-		list[i] = TensorSpec{info.Name, info.DType, publicShape(info.Shape), info.Default != nil}
-	}
-	return list
-}
-
-func publicShape(shape graph.PartialShape) []int {
-	if shape.UnknownRank {
-		return nil
-	}
-	return append([]int{}, shape.Dims...)
 }

@@ -31,7 +31,7 @@ type Signature struct {
 	Inputs, Outputs []TensorSpec // sorted by name
 }
 
-// A TensorSpec describes an input or output.
+// A TensorSpec describes an input or output. It converts to runnel.TensorSpec.
 type TensorSpec struct {
 	Name     string
 	DType    tensor.DType
@@ -59,18 +59,8 @@ func Describe(fsys fs.FS, path string, tags ...string) (*Model, error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(saved.Signatures)) {
 		s := saved.Signatures[name]
-		m.Signatures = append(m.Signatures, Signature{name, s.Method, specs(s.Inputs), specs(s.Outputs)})
+		inputs, outputs := savedmodel.Specs[TensorSpec](s.Inputs), savedmodel.Specs[TensorSpec](s.Outputs)
+		m.Signatures = append(m.Signatures, Signature{name, s.Method, inputs, outputs})
 	}
 	return m, saved.Close()
-}
-
-func specs(infos []savedmodel.TensorInfo) []TensorSpec {
-	list := make([]TensorSpec, len(infos))
-	for i, info := range infos {
-		list[i] = TensorSpec{Name: info.Name, DType: info.DType, Optional: info.Default != nil}
-		if !info.Shape.UnknownRank {
-			list[i].Shape = append([]int{}, info.Shape.Dims...)
-		}
-	}
-	return list
 }

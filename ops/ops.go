@@ -27,6 +27,6 @@ type Attrs map[string]any
 // Builtin returns the sorted names of the ops that runnel computes. Those that only give a graph its
 // structure, such as Const, Placeholder and Switch, are understood too and are not listed.
 func Builtin() []string {
-	// A leading underscore marks an op that only rewrites make.
+	// A leading underscore marks an op that only a rewrite makes, be it ours or TensorFlow's.
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(builtin.Builtin())), func(name string) bool { return name[0] == '_' })
 }

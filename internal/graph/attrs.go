@@ -22,6 +22,14 @@ func (p PartialShape) Allows(shape dims.Shape) bool {
 	return p.UnknownRank || slices.EqualFunc(p.Dims, shape, func(want, got int) bool { return want < 0 || want == got })
 }
 
+// Slice returns a copy of the dimensions, which is nil only if the rank is unknown.
+func (p PartialShape) Slice() []int {
+	if p.UnknownRank {
+		return nil
+	}
+	return append([]int{}, p.Dims...)
+}
+
 func (p PartialShape) String() string {
 	if p.UnknownRank {
 		return "[...]"

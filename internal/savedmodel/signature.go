@@ -35,6 +35,23 @@ type TensorInfo struct {
 	tensor string
 }
 
+// spec is what the public packages tell of a TensorInfo.
+type spec = struct {
+	Name     string
+	DType    tensor.DType
+	Shape    []int
+	Optional bool
+}
+
+// Specs describes tensors by a public package's type.
+func Specs[S ~spec](infos []TensorInfo) []S {
+	list := make([]S, len(infos))
+	for i, info := range infos {
+		list[i] = S(spec{info.Name, info.DType, info.Shape.Slice(), info.Default != nil})
+	}
+	return list
+}
+
 func (m *Model) readSignatures(opts Options, frozen bool) error {
 	defs := m.meta.SignatureDef
 	if frozen || len(opts.Inputs)+len(opts.Outputs) > 0 {
