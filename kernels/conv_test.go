@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/isa"
 	"github.com/runnel-ml/runnel/internal/isa/isatest"
 	"github.com/runnel-ml/runnel/internal/mem"
 )
@@ -330,5 +331,37 @@ func TestMisuseIsAnError(t *testing.T) {
 		if !errors.Is(err, errs.ErrInvalidInput) {
 			t.Errorf("%s: got %v, want ErrInvalidInput", name, err)
 		}
+	}
+}
+
+var subnormal float32 = 1e-40 // a variable, so that the compiler leaves its arithmetic to the CPU
+
+func TestSubnormalsAreFlushedOnlyInsideKernels(t *testing.T) {
+	isatest.Each(t, func(t *testing.T) {
+		p, err := mustConv(t, []float32{1e30}, ConvOptions{In: 1, Out: 1}).Plan(Shape{Batch: 1})
+		got := mustRun(t, p, err, Operands{Src: []float32{subnormal}})
+		if flushes := isa.Active() >= isa.AVX2; flushes != (got[0] == 0) {
+			t.Errorf("got %v, want zero on x86's vectors and nowhere else", got)
+		}
+		if subnormal*2 == 0 {
+			t.Error("the caller's subnormal numbers are flushed too")
+		}
+	})
+}
+
+func BenchmarkSubnormals(b *testing.B) {
+	const side = 256
+	for _, x := range []float32{1, subnormal} {
+		b.Run(fmt.Sprint(x), func(b *testing.B) {
+			c, _ := NewConv(isatest.Random(1, side*side), ConvOptions{In: side, Out: side})
+			defer c.Close()
+			p, _ := c.Plan(Shape{Batch: side, Threads: 1})
+			o := Operands{Dst: make([]float32, side*side), Src: slices.Repeat([]float32{x}, side*side)}
+			for b.Loop() {
+				if err := p.Run(o); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }

@@ -48,6 +48,7 @@ func (t *tile) arg(name string) vec.Addr { return t.Field(t.args, "t."+name) }
 func (t *tile) vectors() int { return len(t.sums[0]) }
 
 func everyTileShape(k *vec.Kernel, accumulateTap func(*tile)) {
+	k.FlushSubnormals()
 	t := &tile{Kernel: k, args: k.Int("t")}
 	t.rows, t.ahead = k.Copy(t.arg("rows")), k.Copy(t.arg("Ahead"))
 	limits := tileLimits[k.Target]
@@ -76,6 +77,7 @@ func (t *tile) switchOn(field string, most int, body func(n int)) {
 // curveTile has the formulas in the order of micro.Curve.
 func curveTile(k *vec.Kernel) {
 	formulas := []func(bundle){swish, hardSwish, gelu, geluTanh}
+	k.FlushSubnormals()
 	t := &tile{Kernel: k, args: k.Int("t")}
 	t.rows = k.Copy(t.arg("rows"))
 	out := k.Copy(t.arg("Out"))

@@ -21,10 +21,12 @@ func winograd(f *vec.File) {
 	}{{"Square", 2, 4, []int{2}}, {"Square", 2, 6, []int{4, 2}}, {"Line", 1, 6, []int{4}}, {"Line", 1, 8, []int{4, 2}}} {
 		points := winogradPoints[form.span]
 		f.Kernel(fmt.Sprint("input", form.shape, form.span), "(p *Patch)", "is a Winograd.TransformInput.", func(k *vec.Kernel) {
+			k.FlushSubnormals()
 			transformInput(k, form.rank, points)
 		})
 		for _, m := range form.outputs {
 			f.Kernel(fmt.Sprint("output", form.shape, form.span, "To", m), "(p *Patch)", "is a Winograd.TransformOutput.", func(k *vec.Kernel) {
+				k.FlushSubnormals()
 				transformOutput(k, form.rank, m, points)
 			})
 		}

@@ -3,16 +3,21 @@
 #include "textflag.h"
 
 // func productTileAVX2(t *Tile)
-TEXT ·productTileAVX2(SB), NOSPLIT, $0-8
-	MOVQ t+0(FP), AX
-	MOVQ 112(AX), BX
-	MOVQ 96(AX), CX
-	MOVQ 136(AX), DX
-	CMPQ DX, $+2
-	JNE  next1
-	MOVQ 128(AX), DX
-	CMPQ DX, $+6
-	JNE  next2
+TEXT ·productTileAVX2(SB), NOSPLIT, $8-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     t+0(FP), AX
+	MOVQ     112(AX), BX
+	MOVQ     96(AX), CX
+	MOVQ     136(AX), DX
+	CMPQ     DX, $+2
+	JNE      next1
+	MOVQ     128(AX), DX
+	CMPQ     DX, $+6
+	JNE      next2
 
 	// 6 rows of 2 vectors
 	PCALIGN $+32
@@ -513,10 +518,11 @@ skip20:
 	VMASKMOVPS   Y11, Y12, 32(DI)
 
 done19:
-	ADDQ $+48, BX
-	CMPQ BX, 152(AX)
-	JLT  loop3
-	MOVQ CX, 96(AX)
+	ADDQ     $+48, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop3
+	MOVQ     CX, 96(AX)
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -960,10 +966,11 @@ skip39:
 	VMASKMOVPS   Y9, Y10, 32(DI)
 
 done38:
-	ADDQ $+40, BX
-	CMPQ BX, 152(AX)
-	JLT  loop22
-	MOVQ CX, 96(AX)
+	ADDQ     $+40, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop22
+	MOVQ     CX, 96(AX)
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -1343,10 +1350,11 @@ skip58:
 	VMASKMOVPS   Y7, Y8, 32(DI)
 
 done57:
-	ADDQ $+32, BX
-	CMPQ BX, 152(AX)
-	JLT  loop41
-	MOVQ CX, 96(AX)
+	ADDQ     $+32, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop41
+	MOVQ     CX, 96(AX)
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -1662,10 +1670,11 @@ skip77:
 	VMASKMOVPS   Y5, Y6, 32(DI)
 
 done76:
-	ADDQ $+24, BX
-	CMPQ BX, 152(AX)
-	JLT  loop60
-	MOVQ CX, 96(AX)
+	ADDQ     $+24, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop60
+	MOVQ     CX, 96(AX)
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -1917,10 +1926,11 @@ skip96:
 	VMASKMOVPS   Y3, Y4, 32(DI)
 
 done95:
-	ADDQ $+16, BX
-	CMPQ BX, 152(AX)
-	JLT  loop79
-	MOVQ CX, 96(AX)
+	ADDQ     $+16, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop79
+	MOVQ     CX, 96(AX)
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -2108,14 +2118,16 @@ skip115:
 	VMASKMOVPS   Y1, Y2, 32(DI)
 
 done114:
-	ADDQ $+8, BX
-	CMPQ BX, 152(AX)
-	JLT  loop98
-	MOVQ CX, 96(AX)
+	ADDQ     $+8, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop98
+	MOVQ     CX, 96(AX)
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 next97:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -2537,10 +2549,11 @@ skip135:
 	VMASKMOVPS   Y5, Y6, (DI)
 
 done134:
-	ADDQ $+48, BX
-	CMPQ BX, 152(AX)
-	JLT  loop118
-	MOVQ CX, 96(AX)
+	ADDQ     $+48, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop118
+	MOVQ     CX, 96(AX)
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -2909,10 +2922,11 @@ skip154:
 	VMASKMOVPS   Y4, Y5, (DI)
 
 done153:
-	ADDQ $+40, BX
-	CMPQ BX, 152(AX)
-	JLT  loop137
-	MOVQ CX, 96(AX)
+	ADDQ     $+40, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop137
+	MOVQ     CX, 96(AX)
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -3231,10 +3245,11 @@ skip173:
 	VMASKMOVPS   Y3, Y4, (DI)
 
 done172:
-	ADDQ $+32, BX
-	CMPQ BX, 152(AX)
-	JLT  loop156
-	MOVQ CX, 96(AX)
+	ADDQ     $+32, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop156
+	MOVQ     CX, 96(AX)
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -3503,10 +3518,11 @@ skip192:
 	VMASKMOVPS   Y2, Y3, (DI)
 
 done191:
-	ADDQ $+24, BX
-	CMPQ BX, 152(AX)
-	JLT  loop175
-	MOVQ CX, 96(AX)
+	ADDQ     $+24, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop175
+	MOVQ     CX, 96(AX)
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -3725,10 +3741,11 @@ skip211:
 	VMASKMOVPS   Y1, Y2, (DI)
 
 done210:
-	ADDQ $+16, BX
-	CMPQ BX, 152(AX)
-	JLT  loop194
-	MOVQ CX, 96(AX)
+	ADDQ     $+16, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop194
+	MOVQ     CX, 96(AX)
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -3897,32 +3914,40 @@ skip230:
 	VMASKMOVPS   Y0, Y1, (DI)
 
 done229:
-	ADDQ $+8, BX
-	CMPQ BX, 152(AX)
-	JLT  loop213
-	MOVQ CX, 96(AX)
+	ADDQ     $+8, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop213
+	MOVQ     CX, 96(AX)
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 next212:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 next116:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 // func depthwiseTileAVX2(t *Tile)
-TEXT ·depthwiseTileAVX2(SB), NOSPLIT, $0-8
-	MOVQ t+0(FP), AX
-	MOVQ 112(AX), BX
-	MOVQ 96(AX), CX
-	MOVQ 136(AX), DX
-	CMPQ DX, $+2
-	JNE  next1
-	MOVQ 128(AX), DX
-	CMPQ DX, $+6
-	JNE  next2
+TEXT ·depthwiseTileAVX2(SB), NOSPLIT, $8-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     t+0(FP), AX
+	MOVQ     112(AX), BX
+	MOVQ     96(AX), CX
+	MOVQ     136(AX), DX
+	CMPQ     DX, $+2
+	JNE      next1
+	MOVQ     128(AX), DX
+	CMPQ     DX, $+6
+	JNE      next2
 
 	// 6 rows of 2 vectors
 	PCALIGN $+32
@@ -4314,10 +4339,11 @@ skip16:
 	VMASKMOVPS   Y11, Y12, 32(DI)
 
 done15:
-	ADDQ $+48, BX
-	CMPQ BX, 152(AX)
-	JLT  loop3
-	MOVQ CX, 96(AX)
+	ADDQ     $+48, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop3
+	MOVQ     CX, 96(AX)
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -4664,10 +4690,11 @@ skip31:
 	VMASKMOVPS   Y9, Y10, 32(DI)
 
 done30:
-	ADDQ $+40, BX
-	CMPQ BX, 152(AX)
-	JLT  loop18
-	MOVQ CX, 96(AX)
+	ADDQ     $+40, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop18
+	MOVQ     CX, 96(AX)
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -4962,10 +4989,11 @@ skip46:
 	VMASKMOVPS   Y7, Y8, 32(DI)
 
 done45:
-	ADDQ $+32, BX
-	CMPQ BX, 152(AX)
-	JLT  loop33
-	MOVQ CX, 96(AX)
+	ADDQ     $+32, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop33
+	MOVQ     CX, 96(AX)
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -5208,10 +5236,11 @@ skip61:
 	VMASKMOVPS   Y5, Y6, 32(DI)
 
 done60:
-	ADDQ $+24, BX
-	CMPQ BX, 152(AX)
-	JLT  loop48
-	MOVQ CX, 96(AX)
+	ADDQ     $+24, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop48
+	MOVQ     CX, 96(AX)
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -5402,10 +5431,11 @@ skip76:
 	VMASKMOVPS   Y3, Y4, 32(DI)
 
 done75:
-	ADDQ $+16, BX
-	CMPQ BX, 152(AX)
-	JLT  loop63
-	MOVQ CX, 96(AX)
+	ADDQ     $+16, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop63
+	MOVQ     CX, 96(AX)
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -5544,14 +5574,16 @@ skip91:
 	VMASKMOVPS   Y1, Y2, 32(DI)
 
 done90:
-	ADDQ $+8, BX
-	CMPQ BX, 152(AX)
-	JLT  loop78
-	MOVQ CX, 96(AX)
+	ADDQ     $+8, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop78
+	MOVQ     CX, 96(AX)
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 next77:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -5892,10 +5924,11 @@ skip107:
 	VMASKMOVPS   Y5, Y6, (DI)
 
 done106:
-	ADDQ $+48, BX
-	CMPQ BX, 152(AX)
-	JLT  loop94
-	MOVQ CX, 96(AX)
+	ADDQ     $+48, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop94
+	MOVQ     CX, 96(AX)
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -6191,10 +6224,11 @@ skip122:
 	VMASKMOVPS   Y4, Y5, (DI)
 
 done121:
-	ADDQ $+40, BX
-	CMPQ BX, 152(AX)
-	JLT  loop109
-	MOVQ CX, 96(AX)
+	ADDQ     $+40, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop109
+	MOVQ     CX, 96(AX)
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -6448,10 +6482,11 @@ skip137:
 	VMASKMOVPS   Y3, Y4, (DI)
 
 done136:
-	ADDQ $+32, BX
-	CMPQ BX, 152(AX)
-	JLT  loop124
-	MOVQ CX, 96(AX)
+	ADDQ     $+32, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop124
+	MOVQ     CX, 96(AX)
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -6663,10 +6698,11 @@ skip152:
 	VMASKMOVPS   Y2, Y3, (DI)
 
 done151:
-	ADDQ $+24, BX
-	CMPQ BX, 152(AX)
-	JLT  loop139
-	MOVQ CX, 96(AX)
+	ADDQ     $+24, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop139
+	MOVQ     CX, 96(AX)
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -6836,10 +6872,11 @@ skip167:
 	VMASKMOVPS   Y1, Y2, (DI)
 
 done166:
-	ADDQ $+16, BX
-	CMPQ BX, 152(AX)
-	JLT  loop154
-	MOVQ CX, 96(AX)
+	ADDQ     $+16, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop154
+	MOVQ     CX, 96(AX)
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -6967,33 +7004,41 @@ skip182:
 	VMASKMOVPS   Y0, Y1, (DI)
 
 done181:
-	ADDQ $+8, BX
-	CMPQ BX, 152(AX)
-	JLT  loop169
-	MOVQ CX, 96(AX)
+	ADDQ     $+8, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop169
+	MOVQ     CX, 96(AX)
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 next168:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 next92:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 // func curveTileAVX2(t *Tile)
-TEXT ·curveTileAVX2(SB), NOSPLIT, $0-8
-	MOVQ    t+0(FP), AX
-	MOVQ    112(AX), BX
-	MOVQ    48(AX), CX
-	MOVQ    88(AX), DX
-	CMPQ    DX, $+4
-	JNE     next1
-	MOVQ    136(AX), DX
-	CMPQ    DX, $+2
-	JNE     next2
-	PCALIGN $+32
+TEXT ·curveTileAVX2(SB), NOSPLIT, $8-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     t+0(FP), AX
+	MOVQ     112(AX), BX
+	MOVQ     48(AX), CX
+	MOVQ     88(AX), DX
+	CMPQ     DX, $+4
+	JNE      next1
+	MOVQ     136(AX), DX
+	CMPQ     DX, $+2
+	JNE      next2
+	PCALIGN  $+32
 
 loop3:
 	MOVQ    144(AX), DX
@@ -7094,9 +7139,10 @@ skip7:
 	VMASKMOVPS   Y1, Y2, 32(SI)
 
 done6:
-	ADDQ $+8, BX
-	CMPQ BX, 152(AX)
-	JLT  loop3
+	ADDQ     $+8, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop3
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -7181,13 +7227,15 @@ skip13:
 	VMASKMOVPS   Y0, Y1, (SI)
 
 done12:
-	ADDQ $+8, BX
-	CMPQ BX, 152(AX)
-	JLT  loop9
+	ADDQ     $+8, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop9
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 next8:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -7321,9 +7369,10 @@ skip20:
 	VMASKMOVPS   Y1, Y2, 32(SI)
 
 done19:
-	ADDQ $+8, BX
-	CMPQ BX, 152(AX)
-	JLT  loop16
+	ADDQ     $+8, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop16
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -7422,13 +7471,15 @@ skip26:
 	VMASKMOVPS   Y0, Y1, (SI)
 
 done25:
-	ADDQ $+8, BX
-	CMPQ BX, 152(AX)
-	JLT  loop22
+	ADDQ     $+8, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop22
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 next21:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -7500,9 +7551,10 @@ skip33:
 	VMASKMOVPS   Y1, Y2, 32(SI)
 
 done32:
-	ADDQ $+8, BX
-	CMPQ BX, 152(AX)
-	JLT  loop29
+	ADDQ     $+8, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop29
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -7561,13 +7613,15 @@ skip39:
 	VMASKMOVPS   Y0, Y1, (SI)
 
 done38:
-	ADDQ $+8, BX
-	CMPQ BX, 152(AX)
-	JLT  loop35
+	ADDQ     $+8, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop35
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 next34:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -7671,9 +7725,10 @@ skip46:
 	VMASKMOVPS   Y1, Y2, 32(SI)
 
 done45:
-	ADDQ $+8, BX
-	CMPQ BX, 152(AX)
-	JLT  loop42
+	ADDQ     $+8, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop42
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -7753,17 +7808,20 @@ skip52:
 	VMASKMOVPS   Y0, Y1, (SI)
 
 done51:
-	ADDQ $+8, BX
-	CMPQ BX, 152(AX)
-	JLT  loop48
+	ADDQ     $+8, BX
+	CMPQ     BX, 152(AX)
+	JLT      loop48
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 next47:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 next40:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 

@@ -3,16 +3,21 @@
 #include "textflag.h"
 
 // func productTileAVX512(t *Tile)
-TEXT ·productTileAVX512(SB), NOSPLIT, $0-8
-	MOVQ t+0(FP), AX
-	MOVQ 112(AX), BX
-	MOVQ 96(AX), CX
-	MOVQ 136(AX), DX
-	CMPQ DX, $+4
-	JNE  next1
-	MOVQ 128(AX), DX
-	CMPQ DX, $+6
-	JNE  next2
+TEXT ·productTileAVX512(SB), NOSPLIT, $8-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     t+0(FP), AX
+	MOVQ     112(AX), BX
+	MOVQ     96(AX), CX
+	MOVQ     136(AX), DX
+	CMPQ     DX, $+4
+	JNE      next1
+	MOVQ     128(AX), DX
+	CMPQ     DX, $+6
+	JNE      next2
 
 	// 6 rows of 4 vectors
 	PCALIGN $+32
@@ -592,6 +597,7 @@ skip14:
 	CMPQ         BX, 152(AX)
 	JLT          loop3
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -1101,6 +1107,7 @@ skip27:
 	CMPQ         BX, 152(AX)
 	JLT          loop16
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -1533,6 +1540,7 @@ skip40:
 	CMPQ         BX, 152(AX)
 	JLT          loop29
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -1888,6 +1896,7 @@ skip53:
 	CMPQ         BX, 152(AX)
 	JLT          loop42
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -2166,6 +2175,7 @@ skip66:
 	CMPQ         BX, 152(AX)
 	JLT          loop55
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -2367,10 +2377,12 @@ skip79:
 	CMPQ         BX, 152(AX)
 	JLT          loop68
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
 next67:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -2874,6 +2886,7 @@ skip93:
 	CMPQ         BX, 152(AX)
 	JLT          loop82
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -3310,6 +3323,7 @@ skip106:
 	CMPQ         BX, 152(AX)
 	JLT          loop95
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -3682,6 +3696,7 @@ skip119:
 	CMPQ         BX, 152(AX)
 	JLT          loop108
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -3990,6 +4005,7 @@ skip132:
 	CMPQ         BX, 152(AX)
 	JLT          loop121
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -4234,6 +4250,7 @@ skip145:
 	CMPQ         BX, 152(AX)
 	JLT          loop134
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -4414,10 +4431,12 @@ skip158:
 	CMPQ         BX, 152(AX)
 	JLT          loop147
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
 next146:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -4835,6 +4854,7 @@ skip172:
 	CMPQ         BX, 152(AX)
 	JLT          loop161
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -5198,6 +5218,7 @@ skip185:
 	CMPQ         BX, 152(AX)
 	JLT          loop174
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -5510,6 +5531,7 @@ skip198:
 	CMPQ         BX, 152(AX)
 	JLT          loop187
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -5771,6 +5793,7 @@ skip211:
 	CMPQ         BX, 152(AX)
 	JLT          loop200
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -5981,6 +6004,7 @@ skip224:
 	CMPQ         BX, 152(AX)
 	JLT          loop213
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -6140,10 +6164,12 @@ skip237:
 	CMPQ         BX, 152(AX)
 	JLT          loop226
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
 next225:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -6475,6 +6501,7 @@ skip251:
 	CMPQ         BX, 152(AX)
 	JLT          loop240
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -6765,6 +6792,7 @@ skip264:
 	CMPQ         BX, 152(AX)
 	JLT          loop253
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -7017,6 +7045,7 @@ skip277:
 	CMPQ         BX, 152(AX)
 	JLT          loop266
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -7231,6 +7260,7 @@ skip290:
 	CMPQ         BX, 152(AX)
 	JLT          loop279
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -7407,6 +7437,7 @@ skip303:
 	CMPQ         BX, 152(AX)
 	JLT          loop292
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -7545,28 +7576,36 @@ skip316:
 	CMPQ         BX, 152(AX)
 	JLT          loop305
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
 next304:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 next238:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 // func depthwiseTileAVX512(t *Tile)
-TEXT ·depthwiseTileAVX512(SB), NOSPLIT, $0-8
-	MOVQ t+0(FP), AX
-	MOVQ 112(AX), BX
-	MOVQ 96(AX), CX
-	MOVQ 136(AX), DX
-	CMPQ DX, $+4
-	JNE  next1
-	MOVQ 128(AX), DX
-	CMPQ DX, $+6
-	JNE  next2
+TEXT ·depthwiseTileAVX512(SB), NOSPLIT, $8-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     t+0(FP), AX
+	MOVQ     112(AX), BX
+	MOVQ     96(AX), CX
+	MOVQ     136(AX), DX
+	CMPQ     DX, $+4
+	JNE      next1
+	MOVQ     128(AX), DX
+	CMPQ     DX, $+6
+	JNE      next2
 
 	// 6 rows of 4 vectors
 	PCALIGN $+32
@@ -7972,6 +8011,7 @@ skip10:
 	CMPQ         BX, 152(AX)
 	JLT          loop3
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -8327,6 +8367,7 @@ skip19:
 	CMPQ         BX, 152(AX)
 	JLT          loop12
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -8625,6 +8666,7 @@ skip28:
 	CMPQ         BX, 152(AX)
 	JLT          loop21
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -8866,6 +8908,7 @@ skip37:
 	CMPQ         BX, 152(AX)
 	JLT          loop30
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -9050,6 +9093,7 @@ skip46:
 	CMPQ         BX, 152(AX)
 	JLT          loop39
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -9177,10 +9221,12 @@ skip55:
 	CMPQ         BX, 152(AX)
 	JLT          loop48
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
 next47:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -9541,6 +9587,7 @@ skip65:
 	CMPQ         BX, 152(AX)
 	JLT          loop58
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -9850,6 +9897,7 @@ skip74:
 	CMPQ         BX, 152(AX)
 	JLT          loop67
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -10111,6 +10159,7 @@ skip83:
 	CMPQ         BX, 152(AX)
 	JLT          loop76
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -10324,6 +10373,7 @@ skip92:
 	CMPQ         BX, 152(AX)
 	JLT          loop85
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -10489,6 +10539,7 @@ skip101:
 	CMPQ         BX, 152(AX)
 	JLT          loop94
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -10606,10 +10657,12 @@ skip110:
 	CMPQ         BX, 152(AX)
 	JLT          loop103
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
 next102:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -10915,6 +10968,7 @@ skip120:
 	CMPQ         BX, 152(AX)
 	JLT          loop113
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -11178,6 +11232,7 @@ skip129:
 	CMPQ         BX, 152(AX)
 	JLT          loop122
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -11402,6 +11457,7 @@ skip138:
 	CMPQ         BX, 152(AX)
 	JLT          loop131
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -11587,6 +11643,7 @@ skip147:
 	CMPQ         BX, 152(AX)
 	JLT          loop140
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -11733,6 +11790,7 @@ skip156:
 	CMPQ         BX, 152(AX)
 	JLT          loop149
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -11840,10 +11898,12 @@ skip165:
 	CMPQ         BX, 152(AX)
 	JLT          loop158
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
 next157:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -12094,6 +12154,7 @@ skip175:
 	CMPQ         BX, 152(AX)
 	JLT          loop168
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -12311,6 +12372,7 @@ skip184:
 	CMPQ         BX, 152(AX)
 	JLT          loop177
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -12498,6 +12560,7 @@ skip193:
 	CMPQ         BX, 152(AX)
 	JLT          loop186
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -12655,6 +12718,7 @@ skip202:
 	CMPQ         BX, 152(AX)
 	JLT          loop195
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -12782,6 +12846,7 @@ skip211:
 	CMPQ         BX, 152(AX)
 	JLT          loop204
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -12879,29 +12944,37 @@ skip220:
 	CMPQ         BX, 152(AX)
 	JLT          loop213
 	MOVQ         CX, 96(AX)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
 next212:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 next166:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 // func curveTileAVX512(t *Tile)
-TEXT ·curveTileAVX512(SB), NOSPLIT, $0-8
-	MOVQ    t+0(FP), AX
-	MOVQ    112(AX), BX
-	MOVQ    48(AX), CX
-	MOVQ    88(AX), DX
-	CMPQ    DX, $+4
-	JNE     next1
-	MOVQ    136(AX), DX
-	CMPQ    DX, $+4
-	JNE     next2
-	PCALIGN $+32
+TEXT ·curveTileAVX512(SB), NOSPLIT, $8-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     t+0(FP), AX
+	MOVQ     112(AX), BX
+	MOVQ     48(AX), CX
+	MOVQ     88(AX), DX
+	CMPQ     DX, $+4
+	JNE      next1
+	MOVQ     136(AX), DX
+	CMPQ     DX, $+4
+	JNE      next2
+	PCALIGN  $+32
 
 loop3:
 	MOVQ         144(AX), DX
@@ -13023,6 +13096,7 @@ loop3:
 	ADDQ         $+8, BX
 	CMPQ         BX, 152(AX)
 	JLT          loop3
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -13130,6 +13204,7 @@ loop5:
 	ADDQ         $+8, BX
 	CMPQ         BX, 152(AX)
 	JLT          loop5
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -13215,6 +13290,7 @@ loop7:
 	ADDQ         $+8, BX
 	CMPQ         BX, 152(AX)
 	JLT          loop7
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -13278,10 +13354,12 @@ loop9:
 	ADDQ         $+8, BX
 	CMPQ         BX, 152(AX)
 	JLT          loop9
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
 next8:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -13452,6 +13530,7 @@ loop12:
 	ADDQ         $+8, BX
 	CMPQ         BX, 152(AX)
 	JLT          loop12
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -13589,6 +13668,7 @@ loop14:
 	ADDQ         $+8, BX
 	CMPQ         BX, 152(AX)
 	JLT          loop14
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -13696,6 +13776,7 @@ loop16:
 	ADDQ         $+8, BX
 	CMPQ         BX, 152(AX)
 	JLT          loop16
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -13773,10 +13854,12 @@ loop18:
 	ADDQ         $+8, BX
 	CMPQ         BX, 152(AX)
 	JLT          loop18
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
 next17:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -13841,6 +13924,7 @@ loop21:
 	ADDQ         $+8, BX
 	CMPQ         BX, 152(AX)
 	JLT          loop21
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -13894,6 +13978,7 @@ loop23:
 	ADDQ         $+8, BX
 	CMPQ         BX, 152(AX)
 	JLT          loop23
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -13939,6 +14024,7 @@ loop25:
 	ADDQ         $+8, BX
 	CMPQ         BX, 152(AX)
 	JLT          loop25
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -13976,10 +14062,12 @@ loop27:
 	ADDQ         $+8, BX
 	CMPQ         BX, 152(AX)
 	JLT          loop27
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
 next26:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -14098,6 +14186,7 @@ loop30:
 	ADDQ         $+8, BX
 	CMPQ         BX, 152(AX)
 	JLT          loop30
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -14194,6 +14283,7 @@ loop32:
 	ADDQ         $+8, BX
 	CMPQ         BX, 152(AX)
 	JLT          loop32
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -14271,6 +14361,7 @@ loop34:
 	ADDQ         $+8, BX
 	CMPQ         BX, 152(AX)
 	JLT          loop34
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -14329,14 +14420,17 @@ loop36:
 	ADDQ         $+8, BX
 	CMPQ         BX, 152(AX)
 	JLT          loop36
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
 next35:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 next28:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 

@@ -3,176 +3,187 @@
 #include "textflag.h"
 
 // func inputSquare4AVX2(p *Patch)
-TEXT ·inputSquare4AVX2(SB), NOSPLIT, $0-8
-	MOVQ    p+0(FP), AX
-	MOVQ    $+0, BX
-	MOVQ    p+0(FP), DX
-	MOVQ    304(DX), DX
-	MOVQ    p+0(FP), SI
-	MOVQ    312(SI), SI
-	PCALIGN $+32
+TEXT ·inputSquare4AVX2(SB), NOSPLIT, $8-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     p+0(FP), AX
+	MOVQ     $+0, BX
+	MOVQ     p+0(FP), DX
+	MOVQ     304(DX), DX
+	MOVQ     p+0(FP), SI
+	MOVQ     312(SI), SI
+	PCALIGN  $+32
 
 loop1:
-	MOVQ    296(AX), CX
-	LEAQ    (CX)(BX*4), CX
-	MOVQ    DX, R9
-	IMUL3Q  $+4, R9, R9
-	MOVQ    (AX), DI
-	VMOVUPS (DI)(BX*4), Y0
-	MOVQ    8(AX), DI
-	VMOVUPS (DI)(BX*4), Y1
-	MOVQ    16(AX), DI
-	VMOVUPS (DI)(BX*4), Y2
-	MOVQ    24(AX), DI
-	VMOVUPS (DI)(BX*4), Y3
-	VSUBPS  Y0, Y2, Y4
-	VMOVUPS Y4, (SI)
-	VMOVAPS Y2, Y4
-	VMOVAPS Y1, Y5
-	VADDPS  Y5, Y4, Y6
-	VMOVUPS Y6, 128(SI)
-	VSUBPS  Y5, Y4, Y6
-	VMOVUPS Y6, 256(SI)
-	VSUBPS  Y1, Y3, Y4
-	VMOVUPS Y4, 384(SI)
-	MOVQ    32(AX), DI
-	VMOVUPS (DI)(BX*4), Y0
-	MOVQ    40(AX), DI
-	VMOVUPS (DI)(BX*4), Y1
-	MOVQ    48(AX), DI
-	VMOVUPS (DI)(BX*4), Y2
-	MOVQ    56(AX), DI
-	VMOVUPS (DI)(BX*4), Y3
-	VSUBPS  Y0, Y2, Y4
-	VMOVUPS Y4, 32(SI)
-	VMOVAPS Y2, Y4
-	VMOVAPS Y1, Y5
-	VADDPS  Y5, Y4, Y6
-	VMOVUPS Y6, 160(SI)
-	VSUBPS  Y5, Y4, Y6
-	VMOVUPS Y6, 288(SI)
-	VSUBPS  Y1, Y3, Y4
-	VMOVUPS Y4, 416(SI)
-	MOVQ    64(AX), DI
-	VMOVUPS (DI)(BX*4), Y0
-	MOVQ    72(AX), DI
-	VMOVUPS (DI)(BX*4), Y1
-	MOVQ    80(AX), DI
-	VMOVUPS (DI)(BX*4), Y2
-	MOVQ    88(AX), DI
-	VMOVUPS (DI)(BX*4), Y3
-	VSUBPS  Y0, Y2, Y4
-	VMOVUPS Y4, 64(SI)
-	VMOVAPS Y2, Y4
-	VMOVAPS Y1, Y5
-	VADDPS  Y5, Y4, Y6
-	VMOVUPS Y6, 192(SI)
-	VSUBPS  Y5, Y4, Y6
-	VMOVUPS Y6, 320(SI)
-	VSUBPS  Y1, Y3, Y4
-	VMOVUPS Y4, 448(SI)
-	MOVQ    96(AX), DI
-	VMOVUPS (DI)(BX*4), Y0
-	MOVQ    104(AX), DI
-	VMOVUPS (DI)(BX*4), Y1
-	MOVQ    112(AX), DI
-	VMOVUPS (DI)(BX*4), Y2
-	MOVQ    120(AX), DI
-	VMOVUPS (DI)(BX*4), Y3
-	VSUBPS  Y0, Y2, Y4
-	VMOVUPS Y4, 96(SI)
-	VMOVAPS Y2, Y4
-	VMOVAPS Y1, Y5
-	VADDPS  Y5, Y4, Y6
-	VMOVUPS Y6, 224(SI)
-	VSUBPS  Y5, Y4, Y6
-	VMOVUPS Y6, 352(SI)
-	VSUBPS  Y1, Y3, Y4
-	VMOVUPS Y4, 480(SI)
-	VMOVUPS (SI), Y0
-	VMOVUPS 32(SI), Y1
-	VMOVUPS 64(SI), Y2
-	VMOVUPS 96(SI), Y3
-	VSUBPS  Y0, Y2, Y4
-	MOVQ    CX, R8
-	LEAQ    (CX)(DX*4), CX
-	VMOVUPS Y4, (R8)
-	VMOVAPS Y2, Y4
-	VMOVAPS Y1, Y5
-	VADDPS  Y5, Y4, Y6
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Y6, (R8)
-	VSUBPS  Y5, Y4, Y6
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Y6, (R8)
-	VSUBPS  Y1, Y3, Y4
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Y4, (R8)
-	VMOVUPS 128(SI), Y0
-	VMOVUPS 160(SI), Y1
-	VMOVUPS 192(SI), Y2
-	VMOVUPS 224(SI), Y3
-	VSUBPS  Y0, Y2, Y4
-	MOVQ    CX, R8
-	LEAQ    (CX)(DX*4), CX
-	VMOVUPS Y4, (R8)
-	VMOVAPS Y2, Y4
-	VMOVAPS Y1, Y5
-	VADDPS  Y5, Y4, Y6
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Y6, (R8)
-	VSUBPS  Y5, Y4, Y6
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Y6, (R8)
-	VSUBPS  Y1, Y3, Y4
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Y4, (R8)
-	VMOVUPS 256(SI), Y0
-	VMOVUPS 288(SI), Y1
-	VMOVUPS 320(SI), Y2
-	VMOVUPS 352(SI), Y3
-	VSUBPS  Y0, Y2, Y4
-	MOVQ    CX, R8
-	LEAQ    (CX)(DX*4), CX
-	VMOVUPS Y4, (R8)
-	VMOVAPS Y2, Y4
-	VMOVAPS Y1, Y5
-	VADDPS  Y5, Y4, Y6
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Y6, (R8)
-	VSUBPS  Y5, Y4, Y6
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Y6, (R8)
-	VSUBPS  Y1, Y3, Y4
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Y4, (R8)
-	VMOVUPS 384(SI), Y0
-	VMOVUPS 416(SI), Y1
-	VMOVUPS 448(SI), Y2
-	VMOVUPS 480(SI), Y3
-	VSUBPS  Y0, Y2, Y4
-	MOVQ    CX, R8
-	LEAQ    (CX)(DX*4), CX
-	VMOVUPS Y4, (R8)
-	VMOVAPS Y2, Y4
-	VMOVAPS Y1, Y5
-	VADDPS  Y5, Y4, Y6
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Y6, (R8)
-	VSUBPS  Y5, Y4, Y6
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Y6, (R8)
-	VSUBPS  Y1, Y3, Y4
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Y4, (R8)
-	ADDQ    $+8, BX
-	CMPQ    BX, 288(AX)
-	JLT     loop1
+	MOVQ     296(AX), CX
+	LEAQ     (CX)(BX*4), CX
+	MOVQ     DX, R9
+	IMUL3Q   $+4, R9, R9
+	MOVQ     (AX), DI
+	VMOVUPS  (DI)(BX*4), Y0
+	MOVQ     8(AX), DI
+	VMOVUPS  (DI)(BX*4), Y1
+	MOVQ     16(AX), DI
+	VMOVUPS  (DI)(BX*4), Y2
+	MOVQ     24(AX), DI
+	VMOVUPS  (DI)(BX*4), Y3
+	VSUBPS   Y0, Y2, Y4
+	VMOVUPS  Y4, (SI)
+	VMOVAPS  Y2, Y4
+	VMOVAPS  Y1, Y5
+	VADDPS   Y5, Y4, Y6
+	VMOVUPS  Y6, 128(SI)
+	VSUBPS   Y5, Y4, Y6
+	VMOVUPS  Y6, 256(SI)
+	VSUBPS   Y1, Y3, Y4
+	VMOVUPS  Y4, 384(SI)
+	MOVQ     32(AX), DI
+	VMOVUPS  (DI)(BX*4), Y0
+	MOVQ     40(AX), DI
+	VMOVUPS  (DI)(BX*4), Y1
+	MOVQ     48(AX), DI
+	VMOVUPS  (DI)(BX*4), Y2
+	MOVQ     56(AX), DI
+	VMOVUPS  (DI)(BX*4), Y3
+	VSUBPS   Y0, Y2, Y4
+	VMOVUPS  Y4, 32(SI)
+	VMOVAPS  Y2, Y4
+	VMOVAPS  Y1, Y5
+	VADDPS   Y5, Y4, Y6
+	VMOVUPS  Y6, 160(SI)
+	VSUBPS   Y5, Y4, Y6
+	VMOVUPS  Y6, 288(SI)
+	VSUBPS   Y1, Y3, Y4
+	VMOVUPS  Y4, 416(SI)
+	MOVQ     64(AX), DI
+	VMOVUPS  (DI)(BX*4), Y0
+	MOVQ     72(AX), DI
+	VMOVUPS  (DI)(BX*4), Y1
+	MOVQ     80(AX), DI
+	VMOVUPS  (DI)(BX*4), Y2
+	MOVQ     88(AX), DI
+	VMOVUPS  (DI)(BX*4), Y3
+	VSUBPS   Y0, Y2, Y4
+	VMOVUPS  Y4, 64(SI)
+	VMOVAPS  Y2, Y4
+	VMOVAPS  Y1, Y5
+	VADDPS   Y5, Y4, Y6
+	VMOVUPS  Y6, 192(SI)
+	VSUBPS   Y5, Y4, Y6
+	VMOVUPS  Y6, 320(SI)
+	VSUBPS   Y1, Y3, Y4
+	VMOVUPS  Y4, 448(SI)
+	MOVQ     96(AX), DI
+	VMOVUPS  (DI)(BX*4), Y0
+	MOVQ     104(AX), DI
+	VMOVUPS  (DI)(BX*4), Y1
+	MOVQ     112(AX), DI
+	VMOVUPS  (DI)(BX*4), Y2
+	MOVQ     120(AX), DI
+	VMOVUPS  (DI)(BX*4), Y3
+	VSUBPS   Y0, Y2, Y4
+	VMOVUPS  Y4, 96(SI)
+	VMOVAPS  Y2, Y4
+	VMOVAPS  Y1, Y5
+	VADDPS   Y5, Y4, Y6
+	VMOVUPS  Y6, 224(SI)
+	VSUBPS   Y5, Y4, Y6
+	VMOVUPS  Y6, 352(SI)
+	VSUBPS   Y1, Y3, Y4
+	VMOVUPS  Y4, 480(SI)
+	VMOVUPS  (SI), Y0
+	VMOVUPS  32(SI), Y1
+	VMOVUPS  64(SI), Y2
+	VMOVUPS  96(SI), Y3
+	VSUBPS   Y0, Y2, Y4
+	MOVQ     CX, R8
+	LEAQ     (CX)(DX*4), CX
+	VMOVUPS  Y4, (R8)
+	VMOVAPS  Y2, Y4
+	VMOVAPS  Y1, Y5
+	VADDPS   Y5, Y4, Y6
+	LEAQ     (R8)(R9*4), R8
+	VMOVUPS  Y6, (R8)
+	VSUBPS   Y5, Y4, Y6
+	LEAQ     (R8)(R9*4), R8
+	VMOVUPS  Y6, (R8)
+	VSUBPS   Y1, Y3, Y4
+	LEAQ     (R8)(R9*4), R8
+	VMOVUPS  Y4, (R8)
+	VMOVUPS  128(SI), Y0
+	VMOVUPS  160(SI), Y1
+	VMOVUPS  192(SI), Y2
+	VMOVUPS  224(SI), Y3
+	VSUBPS   Y0, Y2, Y4
+	MOVQ     CX, R8
+	LEAQ     (CX)(DX*4), CX
+	VMOVUPS  Y4, (R8)
+	VMOVAPS  Y2, Y4
+	VMOVAPS  Y1, Y5
+	VADDPS   Y5, Y4, Y6
+	LEAQ     (R8)(R9*4), R8
+	VMOVUPS  Y6, (R8)
+	VSUBPS   Y5, Y4, Y6
+	LEAQ     (R8)(R9*4), R8
+	VMOVUPS  Y6, (R8)
+	VSUBPS   Y1, Y3, Y4
+	LEAQ     (R8)(R9*4), R8
+	VMOVUPS  Y4, (R8)
+	VMOVUPS  256(SI), Y0
+	VMOVUPS  288(SI), Y1
+	VMOVUPS  320(SI), Y2
+	VMOVUPS  352(SI), Y3
+	VSUBPS   Y0, Y2, Y4
+	MOVQ     CX, R8
+	LEAQ     (CX)(DX*4), CX
+	VMOVUPS  Y4, (R8)
+	VMOVAPS  Y2, Y4
+	VMOVAPS  Y1, Y5
+	VADDPS   Y5, Y4, Y6
+	LEAQ     (R8)(R9*4), R8
+	VMOVUPS  Y6, (R8)
+	VSUBPS   Y5, Y4, Y6
+	LEAQ     (R8)(R9*4), R8
+	VMOVUPS  Y6, (R8)
+	VSUBPS   Y1, Y3, Y4
+	LEAQ     (R8)(R9*4), R8
+	VMOVUPS  Y4, (R8)
+	VMOVUPS  384(SI), Y0
+	VMOVUPS  416(SI), Y1
+	VMOVUPS  448(SI), Y2
+	VMOVUPS  480(SI), Y3
+	VSUBPS   Y0, Y2, Y4
+	MOVQ     CX, R8
+	LEAQ     (CX)(DX*4), CX
+	VMOVUPS  Y4, (R8)
+	VMOVAPS  Y2, Y4
+	VMOVAPS  Y1, Y5
+	VADDPS   Y5, Y4, Y6
+	LEAQ     (R8)(R9*4), R8
+	VMOVUPS  Y6, (R8)
+	VSUBPS   Y5, Y4, Y6
+	LEAQ     (R8)(R9*4), R8
+	VMOVUPS  Y6, (R8)
+	VSUBPS   Y1, Y3, Y4
+	LEAQ     (R8)(R9*4), R8
+	VMOVUPS  Y4, (R8)
+	ADDQ     $+8, BX
+	CMPQ     BX, 288(AX)
+	JLT      loop1
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 // func outputSquare4To2AVX2(p *Patch)
-TEXT ·outputSquare4To2AVX2(SB), NOSPLIT, $0-8
+TEXT ·outputSquare4To2AVX2(SB), NOSPLIT, $8-8
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
 	MOVQ         p+0(FP), AX
 	VBROADCASTSS 456(AX), Y0
 	MOVQ         p+0(FP), AX
@@ -410,18 +421,24 @@ loop4:
 	JLT     loop4
 
 done1:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 // func inputSquare6AVX2(p *Patch)
-TEXT ·inputSquare6AVX2(SB), NOSPLIT, $0-8
-	MOVQ    p+0(FP), AX
-	MOVQ    $+0, BX
-	MOVQ    p+0(FP), DX
-	MOVQ    304(DX), DX
-	MOVQ    p+0(FP), SI
-	MOVQ    312(SI), SI
-	PCALIGN $+32
+TEXT ·inputSquare6AVX2(SB), NOSPLIT, $8-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     p+0(FP), AX
+	MOVQ     $+0, BX
+	MOVQ     p+0(FP), DX
+	MOVQ     304(DX), DX
+	MOVQ     p+0(FP), SI
+	MOVQ     312(SI), SI
+	PCALIGN  $+32
 
 loop1:
 	MOVQ        296(AX), CX
@@ -893,11 +910,17 @@ loop1:
 	ADDQ        $+8, BX
 	CMPQ        BX, 288(AX)
 	JLT         loop1
+	VLDMXCSR    (SP)
 	VZEROUPPER
 	RET
 
 // func outputSquare6To4AVX2(p *Patch)
-TEXT ·outputSquare6To4AVX2(SB), NOSPLIT, $0-8
+TEXT ·outputSquare6To4AVX2(SB), NOSPLIT, $8-8
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
 	MOVQ         p+0(FP), AX
 	VBROADCASTSS 456(AX), Y0
 	MOVQ         p+0(FP), AX
@@ -1635,11 +1658,17 @@ loop4:
 	JLT         loop4
 
 done1:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 // func outputSquare6To2AVX2(p *Patch)
-TEXT ·outputSquare6To2AVX2(SB), NOSPLIT, $0-8
+TEXT ·outputSquare6To2AVX2(SB), NOSPLIT, $8-8
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
 	MOVQ         p+0(FP), AX
 	VBROADCASTSS 456(AX), Y0
 	MOVQ         p+0(FP), AX
@@ -2069,18 +2098,24 @@ loop4:
 	JLT         loop4
 
 done1:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 // func inputLine6AVX2(p *Patch)
-TEXT ·inputLine6AVX2(SB), NOSPLIT, $0-8
-	MOVQ    p+0(FP), AX
-	MOVQ    $+0, BX
-	MOVQ    p+0(FP), DX
-	MOVQ    304(DX), DX
-	MOVQ    p+0(FP), SI
-	MOVQ    312(SI), SI
-	PCALIGN $+32
+TEXT ·inputLine6AVX2(SB), NOSPLIT, $8-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     p+0(FP), AX
+	MOVQ     $+0, BX
+	MOVQ     p+0(FP), DX
+	MOVQ     304(DX), DX
+	MOVQ     p+0(FP), SI
+	MOVQ     312(SI), SI
+	PCALIGN  $+32
 
 loop1:
 	MOVQ        296(AX), CX
@@ -2140,11 +2175,17 @@ loop1:
 	ADDQ        $+8, BX
 	CMPQ        BX, 288(AX)
 	JLT         loop1
+	VLDMXCSR    (SP)
 	VZEROUPPER
 	RET
 
 // func outputLine6To4AVX2(p *Patch)
-TEXT ·outputLine6To4AVX2(SB), NOSPLIT, $0-8
+TEXT ·outputLine6To4AVX2(SB), NOSPLIT, $8-8
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
 	MOVQ         p+0(FP), AX
 	VBROADCASTSS 456(AX), Y0
 	MOVQ         p+0(FP), AX
@@ -2288,18 +2329,24 @@ loop4:
 	JLT         loop4
 
 done1:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 // func inputLine8AVX2(p *Patch)
-TEXT ·inputLine8AVX2(SB), NOSPLIT, $0-8
-	MOVQ    p+0(FP), AX
-	MOVQ    $+0, BX
-	MOVQ    p+0(FP), DX
-	MOVQ    304(DX), DX
-	MOVQ    p+0(FP), SI
-	MOVQ    312(SI), SI
-	PCALIGN $+32
+TEXT ·inputLine8AVX2(SB), NOSPLIT, $8-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     p+0(FP), AX
+	MOVQ     $+0, BX
+	MOVQ     p+0(FP), DX
+	MOVQ     304(DX), DX
+	MOVQ     p+0(FP), SI
+	MOVQ     312(SI), SI
+	PCALIGN  $+32
 
 loop1:
 	MOVQ        296(AX), CX
@@ -2383,11 +2430,17 @@ loop1:
 	ADDQ        $+8, BX
 	CMPQ        BX, 288(AX)
 	JLT         loop1
+	VLDMXCSR    (SP)
 	VZEROUPPER
 	RET
 
 // func outputLine8To4AVX2(p *Patch)
-TEXT ·outputLine8To4AVX2(SB), NOSPLIT, $0-8
+TEXT ·outputLine8To4AVX2(SB), NOSPLIT, $8-8
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
 	MOVQ         p+0(FP), AX
 	VBROADCASTSS 456(AX), Y0
 	MOVQ         p+0(FP), AX
@@ -2551,11 +2604,17 @@ loop4:
 	JLT         loop4
 
 done1:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 // func outputLine8To2AVX2(p *Patch)
-TEXT ·outputLine8To2AVX2(SB), NOSPLIT, $0-8
+TEXT ·outputLine8To2AVX2(SB), NOSPLIT, $8-8
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
 	MOVQ         p+0(FP), AX
 	VBROADCASTSS 456(AX), Y0
 	MOVQ         p+0(FP), AX
@@ -2683,6 +2742,7 @@ loop4:
 	JLT         loop4
 
 done1:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 

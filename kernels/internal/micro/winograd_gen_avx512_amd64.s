@@ -3,176 +3,187 @@
 #include "textflag.h"
 
 // func inputSquare4AVX512(p *Patch)
-TEXT ·inputSquare4AVX512(SB), NOSPLIT, $0-8
-	MOVQ    p+0(FP), AX
-	MOVQ    $+0, BX
-	MOVQ    p+0(FP), DX
-	MOVQ    304(DX), DX
-	MOVQ    p+0(FP), SI
-	MOVQ    312(SI), SI
-	PCALIGN $+32
+TEXT ·inputSquare4AVX512(SB), NOSPLIT, $8-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     p+0(FP), AX
+	MOVQ     $+0, BX
+	MOVQ     p+0(FP), DX
+	MOVQ     304(DX), DX
+	MOVQ     p+0(FP), SI
+	MOVQ     312(SI), SI
+	PCALIGN  $+32
 
 loop1:
-	MOVQ    296(AX), CX
-	LEAQ    (CX)(BX*4), CX
-	MOVQ    DX, R9
-	IMUL3Q  $+4, R9, R9
-	MOVQ    (AX), DI
-	VMOVUPS (DI)(BX*4), Z0
-	MOVQ    8(AX), DI
-	VMOVUPS (DI)(BX*4), Z1
-	MOVQ    16(AX), DI
-	VMOVUPS (DI)(BX*4), Z2
-	MOVQ    24(AX), DI
-	VMOVUPS (DI)(BX*4), Z3
-	VSUBPS  Z0, Z2, Z4
-	VMOVUPS Z4, (SI)
-	VMOVAPS Z2, Z4
-	VMOVAPS Z1, Z5
-	VADDPS  Z5, Z4, Z6
-	VMOVUPS Z6, 256(SI)
-	VSUBPS  Z5, Z4, Z6
-	VMOVUPS Z6, 512(SI)
-	VSUBPS  Z1, Z3, Z4
-	VMOVUPS Z4, 768(SI)
-	MOVQ    32(AX), DI
-	VMOVUPS (DI)(BX*4), Z0
-	MOVQ    40(AX), DI
-	VMOVUPS (DI)(BX*4), Z1
-	MOVQ    48(AX), DI
-	VMOVUPS (DI)(BX*4), Z2
-	MOVQ    56(AX), DI
-	VMOVUPS (DI)(BX*4), Z3
-	VSUBPS  Z0, Z2, Z4
-	VMOVUPS Z4, 64(SI)
-	VMOVAPS Z2, Z4
-	VMOVAPS Z1, Z5
-	VADDPS  Z5, Z4, Z6
-	VMOVUPS Z6, 320(SI)
-	VSUBPS  Z5, Z4, Z6
-	VMOVUPS Z6, 576(SI)
-	VSUBPS  Z1, Z3, Z4
-	VMOVUPS Z4, 832(SI)
-	MOVQ    64(AX), DI
-	VMOVUPS (DI)(BX*4), Z0
-	MOVQ    72(AX), DI
-	VMOVUPS (DI)(BX*4), Z1
-	MOVQ    80(AX), DI
-	VMOVUPS (DI)(BX*4), Z2
-	MOVQ    88(AX), DI
-	VMOVUPS (DI)(BX*4), Z3
-	VSUBPS  Z0, Z2, Z4
-	VMOVUPS Z4, 128(SI)
-	VMOVAPS Z2, Z4
-	VMOVAPS Z1, Z5
-	VADDPS  Z5, Z4, Z6
-	VMOVUPS Z6, 384(SI)
-	VSUBPS  Z5, Z4, Z6
-	VMOVUPS Z6, 640(SI)
-	VSUBPS  Z1, Z3, Z4
-	VMOVUPS Z4, 896(SI)
-	MOVQ    96(AX), DI
-	VMOVUPS (DI)(BX*4), Z0
-	MOVQ    104(AX), DI
-	VMOVUPS (DI)(BX*4), Z1
-	MOVQ    112(AX), DI
-	VMOVUPS (DI)(BX*4), Z2
-	MOVQ    120(AX), DI
-	VMOVUPS (DI)(BX*4), Z3
-	VSUBPS  Z0, Z2, Z4
-	VMOVUPS Z4, 192(SI)
-	VMOVAPS Z2, Z4
-	VMOVAPS Z1, Z5
-	VADDPS  Z5, Z4, Z6
-	VMOVUPS Z6, 448(SI)
-	VSUBPS  Z5, Z4, Z6
-	VMOVUPS Z6, 704(SI)
-	VSUBPS  Z1, Z3, Z4
-	VMOVUPS Z4, 960(SI)
-	VMOVUPS (SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 128(SI), Z2
-	VMOVUPS 192(SI), Z3
-	VSUBPS  Z0, Z2, Z4
-	MOVQ    CX, R8
-	LEAQ    (CX)(DX*4), CX
-	VMOVUPS Z4, (R8)
-	VMOVAPS Z2, Z4
-	VMOVAPS Z1, Z5
-	VADDPS  Z5, Z4, Z6
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Z6, (R8)
-	VSUBPS  Z5, Z4, Z6
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Z6, (R8)
-	VSUBPS  Z1, Z3, Z4
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Z4, (R8)
-	VMOVUPS 256(SI), Z0
-	VMOVUPS 320(SI), Z1
-	VMOVUPS 384(SI), Z2
-	VMOVUPS 448(SI), Z3
-	VSUBPS  Z0, Z2, Z4
-	MOVQ    CX, R8
-	LEAQ    (CX)(DX*4), CX
-	VMOVUPS Z4, (R8)
-	VMOVAPS Z2, Z4
-	VMOVAPS Z1, Z5
-	VADDPS  Z5, Z4, Z6
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Z6, (R8)
-	VSUBPS  Z5, Z4, Z6
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Z6, (R8)
-	VSUBPS  Z1, Z3, Z4
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Z4, (R8)
-	VMOVUPS 512(SI), Z0
-	VMOVUPS 576(SI), Z1
-	VMOVUPS 640(SI), Z2
-	VMOVUPS 704(SI), Z3
-	VSUBPS  Z0, Z2, Z4
-	MOVQ    CX, R8
-	LEAQ    (CX)(DX*4), CX
-	VMOVUPS Z4, (R8)
-	VMOVAPS Z2, Z4
-	VMOVAPS Z1, Z5
-	VADDPS  Z5, Z4, Z6
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Z6, (R8)
-	VSUBPS  Z5, Z4, Z6
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Z6, (R8)
-	VSUBPS  Z1, Z3, Z4
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Z4, (R8)
-	VMOVUPS 768(SI), Z0
-	VMOVUPS 832(SI), Z1
-	VMOVUPS 896(SI), Z2
-	VMOVUPS 960(SI), Z3
-	VSUBPS  Z0, Z2, Z4
-	MOVQ    CX, R8
-	LEAQ    (CX)(DX*4), CX
-	VMOVUPS Z4, (R8)
-	VMOVAPS Z2, Z4
-	VMOVAPS Z1, Z5
-	VADDPS  Z5, Z4, Z6
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Z6, (R8)
-	VSUBPS  Z5, Z4, Z6
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Z6, (R8)
-	VSUBPS  Z1, Z3, Z4
-	LEAQ    (R8)(R9*4), R8
-	VMOVUPS Z4, (R8)
-	ADDQ    $+16, BX
-	CMPQ    BX, 288(AX)
-	JLT     loop1
+	MOVQ     296(AX), CX
+	LEAQ     (CX)(BX*4), CX
+	MOVQ     DX, R9
+	IMUL3Q   $+4, R9, R9
+	MOVQ     (AX), DI
+	VMOVUPS  (DI)(BX*4), Z0
+	MOVQ     8(AX), DI
+	VMOVUPS  (DI)(BX*4), Z1
+	MOVQ     16(AX), DI
+	VMOVUPS  (DI)(BX*4), Z2
+	MOVQ     24(AX), DI
+	VMOVUPS  (DI)(BX*4), Z3
+	VSUBPS   Z0, Z2, Z4
+	VMOVUPS  Z4, (SI)
+	VMOVAPS  Z2, Z4
+	VMOVAPS  Z1, Z5
+	VADDPS   Z5, Z4, Z6
+	VMOVUPS  Z6, 256(SI)
+	VSUBPS   Z5, Z4, Z6
+	VMOVUPS  Z6, 512(SI)
+	VSUBPS   Z1, Z3, Z4
+	VMOVUPS  Z4, 768(SI)
+	MOVQ     32(AX), DI
+	VMOVUPS  (DI)(BX*4), Z0
+	MOVQ     40(AX), DI
+	VMOVUPS  (DI)(BX*4), Z1
+	MOVQ     48(AX), DI
+	VMOVUPS  (DI)(BX*4), Z2
+	MOVQ     56(AX), DI
+	VMOVUPS  (DI)(BX*4), Z3
+	VSUBPS   Z0, Z2, Z4
+	VMOVUPS  Z4, 64(SI)
+	VMOVAPS  Z2, Z4
+	VMOVAPS  Z1, Z5
+	VADDPS   Z5, Z4, Z6
+	VMOVUPS  Z6, 320(SI)
+	VSUBPS   Z5, Z4, Z6
+	VMOVUPS  Z6, 576(SI)
+	VSUBPS   Z1, Z3, Z4
+	VMOVUPS  Z4, 832(SI)
+	MOVQ     64(AX), DI
+	VMOVUPS  (DI)(BX*4), Z0
+	MOVQ     72(AX), DI
+	VMOVUPS  (DI)(BX*4), Z1
+	MOVQ     80(AX), DI
+	VMOVUPS  (DI)(BX*4), Z2
+	MOVQ     88(AX), DI
+	VMOVUPS  (DI)(BX*4), Z3
+	VSUBPS   Z0, Z2, Z4
+	VMOVUPS  Z4, 128(SI)
+	VMOVAPS  Z2, Z4
+	VMOVAPS  Z1, Z5
+	VADDPS   Z5, Z4, Z6
+	VMOVUPS  Z6, 384(SI)
+	VSUBPS   Z5, Z4, Z6
+	VMOVUPS  Z6, 640(SI)
+	VSUBPS   Z1, Z3, Z4
+	VMOVUPS  Z4, 896(SI)
+	MOVQ     96(AX), DI
+	VMOVUPS  (DI)(BX*4), Z0
+	MOVQ     104(AX), DI
+	VMOVUPS  (DI)(BX*4), Z1
+	MOVQ     112(AX), DI
+	VMOVUPS  (DI)(BX*4), Z2
+	MOVQ     120(AX), DI
+	VMOVUPS  (DI)(BX*4), Z3
+	VSUBPS   Z0, Z2, Z4
+	VMOVUPS  Z4, 192(SI)
+	VMOVAPS  Z2, Z4
+	VMOVAPS  Z1, Z5
+	VADDPS   Z5, Z4, Z6
+	VMOVUPS  Z6, 448(SI)
+	VSUBPS   Z5, Z4, Z6
+	VMOVUPS  Z6, 704(SI)
+	VSUBPS   Z1, Z3, Z4
+	VMOVUPS  Z4, 960(SI)
+	VMOVUPS  (SI), Z0
+	VMOVUPS  64(SI), Z1
+	VMOVUPS  128(SI), Z2
+	VMOVUPS  192(SI), Z3
+	VSUBPS   Z0, Z2, Z4
+	MOVQ     CX, R8
+	LEAQ     (CX)(DX*4), CX
+	VMOVUPS  Z4, (R8)
+	VMOVAPS  Z2, Z4
+	VMOVAPS  Z1, Z5
+	VADDPS   Z5, Z4, Z6
+	LEAQ     (R8)(R9*4), R8
+	VMOVUPS  Z6, (R8)
+	VSUBPS   Z5, Z4, Z6
+	LEAQ     (R8)(R9*4), R8
+	VMOVUPS  Z6, (R8)
+	VSUBPS   Z1, Z3, Z4
+	LEAQ     (R8)(R9*4), R8
+	VMOVUPS  Z4, (R8)
+	VMOVUPS  256(SI), Z0
+	VMOVUPS  320(SI), Z1
+	VMOVUPS  384(SI), Z2
+	VMOVUPS  448(SI), Z3
+	VSUBPS   Z0, Z2, Z4
+	MOVQ     CX, R8
+	LEAQ     (CX)(DX*4), CX
+	VMOVUPS  Z4, (R8)
+	VMOVAPS  Z2, Z4
+	VMOVAPS  Z1, Z5
+	VADDPS   Z5, Z4, Z6
+	LEAQ     (R8)(R9*4), R8
+	VMOVUPS  Z6, (R8)
+	VSUBPS   Z5, Z4, Z6
+	LEAQ     (R8)(R9*4), R8
+	VMOVUPS  Z6, (R8)
+	VSUBPS   Z1, Z3, Z4
+	LEAQ     (R8)(R9*4), R8
+	VMOVUPS  Z4, (R8)
+	VMOVUPS  512(SI), Z0
+	VMOVUPS  576(SI), Z1
+	VMOVUPS  640(SI), Z2
+	VMOVUPS  704(SI), Z3
+	VSUBPS   Z0, Z2, Z4
+	MOVQ     CX, R8
+	LEAQ     (CX)(DX*4), CX
+	VMOVUPS  Z4, (R8)
+	VMOVAPS  Z2, Z4
+	VMOVAPS  Z1, Z5
+	VADDPS   Z5, Z4, Z6
+	LEAQ     (R8)(R9*4), R8
+	VMOVUPS  Z6, (R8)
+	VSUBPS   Z5, Z4, Z6
+	LEAQ     (R8)(R9*4), R8
+	VMOVUPS  Z6, (R8)
+	VSUBPS   Z1, Z3, Z4
+	LEAQ     (R8)(R9*4), R8
+	VMOVUPS  Z4, (R8)
+	VMOVUPS  768(SI), Z0
+	VMOVUPS  832(SI), Z1
+	VMOVUPS  896(SI), Z2
+	VMOVUPS  960(SI), Z3
+	VSUBPS   Z0, Z2, Z4
+	MOVQ     CX, R8
+	LEAQ     (CX)(DX*4), CX
+	VMOVUPS  Z4, (R8)
+	VMOVAPS  Z2, Z4
+	VMOVAPS  Z1, Z5
+	VADDPS   Z5, Z4, Z6
+	LEAQ     (R8)(R9*4), R8
+	VMOVUPS  Z6, (R8)
+	VSUBPS   Z5, Z4, Z6
+	LEAQ     (R8)(R9*4), R8
+	VMOVUPS  Z6, (R8)
+	VSUBPS   Z1, Z3, Z4
+	LEAQ     (R8)(R9*4), R8
+	VMOVUPS  Z4, (R8)
+	ADDQ     $+16, BX
+	CMPQ     BX, 288(AX)
+	JLT      loop1
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 // func outputSquare4To2AVX512(p *Patch)
-TEXT ·outputSquare4To2AVX512(SB), NOSPLIT, $0-8
+TEXT ·outputSquare4To2AVX512(SB), NOSPLIT, $8-8
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
 	MOVQ         p+0(FP), AX
 	VBROADCASTSS 456(AX), Z0
 	MOVQ         p+0(FP), AX
@@ -410,18 +421,24 @@ loop4:
 	JLT     loop4
 
 done1:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 // func inputSquare6AVX512(p *Patch)
-TEXT ·inputSquare6AVX512(SB), NOSPLIT, $0-8
-	MOVQ    p+0(FP), AX
-	MOVQ    $+0, BX
-	MOVQ    p+0(FP), DX
-	MOVQ    304(DX), DX
-	MOVQ    p+0(FP), SI
-	MOVQ    312(SI), SI
-	PCALIGN $+32
+TEXT ·inputSquare6AVX512(SB), NOSPLIT, $8-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     p+0(FP), AX
+	MOVQ     $+0, BX
+	MOVQ     p+0(FP), DX
+	MOVQ     304(DX), DX
+	MOVQ     p+0(FP), SI
+	MOVQ     312(SI), SI
+	PCALIGN  $+32
 
 loop1:
 	MOVQ             296(AX), CX
@@ -893,11 +910,17 @@ loop1:
 	ADDQ             $+16, BX
 	CMPQ             BX, 288(AX)
 	JLT              loop1
+	VLDMXCSR         (SP)
 	VZEROUPPER
 	RET
 
 // func outputSquare6To4AVX512(p *Patch)
-TEXT ·outputSquare6To4AVX512(SB), NOSPLIT, $0-8
+TEXT ·outputSquare6To4AVX512(SB), NOSPLIT, $8-8
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
 	MOVQ         p+0(FP), AX
 	VBROADCASTSS 456(AX), Z0
 	MOVQ         p+0(FP), AX
@@ -1635,11 +1658,17 @@ loop4:
 	JLT              loop4
 
 done1:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 // func outputSquare6To2AVX512(p *Patch)
-TEXT ·outputSquare6To2AVX512(SB), NOSPLIT, $0-8
+TEXT ·outputSquare6To2AVX512(SB), NOSPLIT, $8-8
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
 	MOVQ         p+0(FP), AX
 	VBROADCASTSS 456(AX), Z0
 	MOVQ         p+0(FP), AX
@@ -2069,18 +2098,24 @@ loop4:
 	JLT              loop4
 
 done1:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 // func inputLine6AVX512(p *Patch)
-TEXT ·inputLine6AVX512(SB), NOSPLIT, $0-8
-	MOVQ    p+0(FP), AX
-	MOVQ    $+0, BX
-	MOVQ    p+0(FP), DX
-	MOVQ    304(DX), DX
-	MOVQ    p+0(FP), SI
-	MOVQ    312(SI), SI
-	PCALIGN $+32
+TEXT ·inputLine6AVX512(SB), NOSPLIT, $8-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     p+0(FP), AX
+	MOVQ     $+0, BX
+	MOVQ     p+0(FP), DX
+	MOVQ     304(DX), DX
+	MOVQ     p+0(FP), SI
+	MOVQ     312(SI), SI
+	PCALIGN  $+32
 
 loop1:
 	MOVQ             296(AX), CX
@@ -2140,11 +2175,17 @@ loop1:
 	ADDQ             $+16, BX
 	CMPQ             BX, 288(AX)
 	JLT              loop1
+	VLDMXCSR         (SP)
 	VZEROUPPER
 	RET
 
 // func outputLine6To4AVX512(p *Patch)
-TEXT ·outputLine6To4AVX512(SB), NOSPLIT, $0-8
+TEXT ·outputLine6To4AVX512(SB), NOSPLIT, $8-8
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
 	MOVQ         p+0(FP), AX
 	VBROADCASTSS 456(AX), Z0
 	MOVQ         p+0(FP), AX
@@ -2288,18 +2329,24 @@ loop4:
 	JLT              loop4
 
 done1:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 // func inputLine8AVX512(p *Patch)
-TEXT ·inputLine8AVX512(SB), NOSPLIT, $0-8
-	MOVQ    p+0(FP), AX
-	MOVQ    $+0, BX
-	MOVQ    p+0(FP), DX
-	MOVQ    304(DX), DX
-	MOVQ    p+0(FP), SI
-	MOVQ    312(SI), SI
-	PCALIGN $+32
+TEXT ·inputLine8AVX512(SB), NOSPLIT, $8-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     p+0(FP), AX
+	MOVQ     $+0, BX
+	MOVQ     p+0(FP), DX
+	MOVQ     304(DX), DX
+	MOVQ     p+0(FP), SI
+	MOVQ     312(SI), SI
+	PCALIGN  $+32
 
 loop1:
 	MOVQ             296(AX), CX
@@ -2383,11 +2430,17 @@ loop1:
 	ADDQ             $+16, BX
 	CMPQ             BX, 288(AX)
 	JLT              loop1
+	VLDMXCSR         (SP)
 	VZEROUPPER
 	RET
 
 // func outputLine8To4AVX512(p *Patch)
-TEXT ·outputLine8To4AVX512(SB), NOSPLIT, $0-8
+TEXT ·outputLine8To4AVX512(SB), NOSPLIT, $8-8
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
 	MOVQ         p+0(FP), AX
 	VBROADCASTSS 456(AX), Z0
 	MOVQ         p+0(FP), AX
@@ -2551,11 +2604,17 @@ loop4:
 	JLT              loop4
 
 done1:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 // func outputLine8To2AVX512(p *Patch)
-TEXT ·outputLine8To2AVX512(SB), NOSPLIT, $0-8
+TEXT ·outputLine8To2AVX512(SB), NOSPLIT, $8-8
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
 	MOVQ         p+0(FP), AX
 	VBROADCASTSS 456(AX), Z0
 	MOVQ         p+0(FP), AX
@@ -2683,6 +2742,7 @@ loop4:
 	JLT              loop4
 
 done1:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 

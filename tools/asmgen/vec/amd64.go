@@ -15,6 +15,8 @@ type amd64 struct {
 	k    *Kernel
 	pool *constants
 	fn   *ir.Function
+
+	callersMode operand.Op // where MXCSR is saved, if the kernel changes it
 }
 
 var generalAMD64 = []reg.Register{
@@ -302,7 +304,25 @@ func (m *amd64) alignLoop() {
 	m.fn.AddInstruction(&ir.Instruction{Opcode: "PCALIGN", Operands: []operand.Op{operand.I32(32)}})
 }
 
+func (m *amd64) FlushSubnormals() {
+	if len(m.fn.Nodes) > 0 {
+		panic("FlushSubnormals must come first, since every return undoes it")
+	}
+	const inputsAndResults = 0x8040 // MXCSR's DAZ and FTZ
+	callers, ours, r := m.fn.AllocLocal(4), m.fn.AllocLocal(4), m.k.R()
+	m.emit(x86.VSTMXCSR, callers)
+	m.emit(x86.MOVL, callers, low32(r))
+	m.emit(x86.ORL, operand.U32(inputsAndResults), low32(r))
+	m.emit(x86.MOVL, low32(r), ours)
+	m.emit(x86.VLDMXCSR, ours)
+	m.k.Free(r)
+	m.callersMode = callers
+}
+
 func (m *amd64) Return() {
+	if m.callersMode != nil {
+		m.emit(x86.VLDMXCSR, m.callersMode)
+	}
 	m.emit(x86.VZEROUPPER)
 	m.emit(x86.RET)
 }

@@ -286,6 +286,7 @@ func (m *arm64) Mark(l Label)        { fmt.Fprintf(&m.text, "\n%s:\n", l) }
 func (m *arm64) Jump(l Label)        { m.emit("B %s", l) }
 func (m *arm64) Return()             { m.emit("RET") }
 func (m *arm64) Comment(text string) { m.emit("// %s", text) }
+func (m *arm64) FlushSubnormals()    {}
 func (m *arm64) alignLoop()          {}
 
 func (m *arm64) JumpIf(a R, cond Cond, b Int, l Label) {

@@ -78,7 +78,7 @@ func (f *File) writeAMD64(symbol string, k *Kernel, body func(k *Kernel)) {
 	fn := ir.NewFunction(symbol)
 	fn.Attributes = attr.NOSPLIT
 	fn.SetSignature(gotypes.NewSignature(f.pkg, k.signature))
-	k.Machine, k.general = &amd64{k, &f.pool, fn}, bank{"general", make([]bool, len(generalAMD64))}
+	k.Machine, k.general = &amd64{k: k, pool: &f.pool, fn: fn}, bank{"general", make([]bool, len(generalAMD64))}
 	body(k)
 	k.Return()
 	file := ir.NewFile()

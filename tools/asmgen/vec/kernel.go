@@ -53,6 +53,10 @@ type Machine interface {
 	Jump(l Label)
 	// JumpIf jumps if a cond b.
 	JumpIf(a R, cond Cond, b Int, l Label)
+	// FlushSubnormals, as a kernel's first call, has x86 take subnormal numbers for zero until it
+	// returns. Intel's cores are a hundred times slower on them, and Arm's are not. Go never
+	// preempts assembly, so no other code sees the change.
+	FlushSubnormals()
 	// Return leaves early; the end of a kernel needs none.
 	Return()
 	// Comment annotates the output.
