@@ -38,7 +38,8 @@ remote://HOST:PORT. It needs no model files of its own.
 To listen anywhere but on loopback it needs --tls-cert and --tls-key, with
 --token-file or --tls-client-ca; or else --insecure.`,
 		Example: `  runnel accelerator --listen 127.0.0.1:8600
-  runnel accelerator --listen :8600 --tls-cert cert.pem --tls-key key.pem --token-file tokens`,
+  runnel accelerator --listen :8600 --tls-cert cert.pem --tls-key key.pem --token-file tokens
+  runnel accelerator --device cuda:0`,
 		Args: cobra.NoArgs,
 		RunE: f.serve,
 	}

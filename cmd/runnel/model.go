@@ -81,7 +81,7 @@ func (f *modelFlags) with(cmd *cobra.Command, path, requested string, options []
 type deviceFlag struct{ given string }
 
 func (f *deviceFlag) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.given, "device", "", "the device's `NAME`, such as remote://host:port (default $RUNNEL_DEVICE, else cpu)")
+	cmd.Flags().StringVar(&f.given, "device", "", "the device's `NAME`, such as cuda:0 or remote://host:port (default $RUNNEL_DEVICE, else cpu)")
 }
 
 func (f *deviceFlag) name() string { return cmp.Or(f.given, os.Getenv("RUNNEL_DEVICE"), "cpu") }

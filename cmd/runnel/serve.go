@@ -48,7 +48,7 @@ func serve(cmd *cobra.Command, f *serveFlags) (err error) {
 	if err != nil {
 		return err
 	}
-	device, err := f.device.open(cmd.Context())
+	device, err := f.openDevice(cmd.Context())
 	if err != nil {
 		return err
 	}

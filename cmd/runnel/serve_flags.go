@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"fmt"
 	"log/slog"
@@ -16,6 +17,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/runnel-ml/runnel"
+	"github.com/runnel-ml/runnel/device"
+	"github.com/runnel-ml/runnel/internal/backend"
 	"github.com/runnel-ml/runnel/serving"
 )
 
@@ -33,6 +36,7 @@ type serveFlags struct {
 	sessionThreads, opThreads       int32
 	memoryLimit                     int64
 	device                          deviceFlag
+	cardFraction                    float64
 
 	timeoutMillis                int32
 	maxRequestBytes              int64
@@ -59,7 +63,7 @@ type serveFlags struct {
 var idleFlags = struct{ valued, boolean []string }{
 	valued: []string{
 		"rest_api_num_threads", "grpc_max_threads", "num_load_threads", "num_unload_threads", "num_request_iterations_for_warmup",
-		"tensorflow_inter_op_parallelism", "per_process_gpu_memory_fraction", "mixed_precision", "tensorflow_session_config_file",
+		"tensorflow_inter_op_parallelism", "mixed_precision", "tensorflow_session_config_file",
 		"thread_pool_factory_config_file", "num_tflite_pools", "num_tflite_interpreters_per_pool",
 	},
 	boolean: []string{
@@ -97,6 +101,7 @@ func (f *serveFlags) register(cmd *cobra.Command) {
 	flags.Int32Var(&f.sessionThreads, "tensorflow_session_parallelism", 0, "the same `N`, if that flag is not given")
 	flags.Int64Var(&f.memoryLimit, "max_model_bytes", 0, "let each version hold at most `N` bytes (default no limit)")
 	f.device.register(cmd)
+	flags.Float64Var(&f.cardFraction, "per_process_gpu_memory_fraction", 0, "take at most this `SHARE` of a cuda device's memory (default no limit)")
 
 	flags.Int32Var(&f.timeoutMillis, "rest_api_timeout_in_ms", 30_000, "give up a REST call after `N` milliseconds; 0 for never")
 	flags.BoolVar(&f.cors, "rest_api_enable_cors_support", false, "let web pages of any origin make REST calls")
@@ -245,6 +250,18 @@ func (f *serveFlags) config() (config serving.Config, err error) {
 		config.Registerer = f.registry
 	}
 	return config, nil
+}
+
+// openDevice caps a card's memory as the flags say, unless its name has a fraction of its own.
+func (f *serveFlags) openDevice(ctx context.Context) (*device.Device, error) {
+	switch name := f.device.name(); {
+	case f.cardFraction > 0 && backend.NamesCard(name):
+		name, query, _ := strings.Cut(name, "?")
+		f.device.given = fmt.Sprintf("%s?%s&memory_fraction=%g", name, query, min(f.cardFraction, 1))
+	case f.cardFraction != 0:
+		f.log.Info("a flag has no effect unless it is positive and the device is cuda", "flag", "per_process_gpu_memory_fraction")
+	}
+	return f.device.open(ctx)
 }
 
 func (f *serveFlags) token() (string, error) {

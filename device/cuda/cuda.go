@@ -17,6 +17,7 @@
 package cuda
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -94,10 +95,10 @@ func (p parameters) open(ctx context.Context) (*gpu.Card, error) {
 	}
 	card, err := gpu.Open(device)
 	if err != nil {
-		return nil, err
+		return nil, errs.Unavailablef("%w", err)
 	}
 	if err := selftest.Once(ctx, card); err != nil {
-		return nil, errors.Join(err, card.Close())
+		return nil, errors.Join(cmp.Or(ctx.Err(), errs.Unavailablef("%w", err)), card.Close())
 	}
 	card.Halves, card.Budget.Limit = p.halves, p.memory
 	if share := int64(math.Ceil(p.fraction * float64(device.Memory))); share > 0 && (p.memory == 0 || share < p.memory) {

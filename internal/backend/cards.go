@@ -1,5 +1,7 @@
 package backend
 
+import "strings"
+
 // A Card is a GPU in this machine, at one time.
 type Card struct {
 	Name            string // that opens it, such as "cuda:0"
@@ -17,3 +19,9 @@ type Card struct {
 // Cards lists the GPUs that this process can see. It starts their driver, which takes time and
 // memory. The package that drives them replaces it as it is initialised.
 var Cards = func() ([]Card, error) { return nil, nil }
+
+// NamesCard reports whether a device's name is that of a GPU in this machine.
+func NamesCard(name string) bool {
+	kind, _, _ := strings.Cut(Redact(name), ":")
+	return kind == "cuda"
+}

@@ -37,17 +37,19 @@ func List() ([]backend.Card, error) {
 	return cards, err
 }
 
-// Unit describes one card.
-func Unit(d driver.Device) backend.Unit {
-	return backend.Unit{Address: d.UUID, Processor: processor(d), Used: max(status(d).Used, 0), Memory: d.Memory}
+// Unit describes one card, or returns an errs.ErrUnavailable if it cannot be relied on.
+func Unit(d driver.Device) (backend.Unit, error) {
+	s := status(d)
+	return backend.Unit{Address: d.UUID, Processor: processor(d), Used: max(s.Used, 0), Memory: d.Memory}, blame(d, s.Fault)
 }
-
-// Health returns an errs.ErrUnavailable for a card that cannot be relied on.
-func Health(d driver.Device) error { return blame(d, status(d).Fault) }
 
 // Choose returns the card that follows "cuda:" in a device's name: a number, or a UUID or its start.
 // For "" it returns the healthy card with the most free memory.
 func Choose(which string) (driver.Device, error) {
+	return choose(which, visible, nvmlStatus)
+}
+
+func choose(which string, visible func() ([]driver.Device, error), read func(driver.Device) nvml.Status) (driver.Device, error) {
 	ordinal, err := strconv.ParseUint(which, 10, 31)
 	byUUID := strings.HasPrefix(which, "GPU-") || strings.HasPrefix(which, "MIG-")
 	if which != "" && err != nil && !byUUID {
@@ -58,7 +60,7 @@ func Choose(which string) (driver.Device, error) {
 		return driver.Device{}, err
 	}
 	if which == "" {
-		return freest(devices)
+		return freest(devices, read)
 	}
 	matches := slices.DeleteFunc(slices.Clone(devices), func(d driver.Device) bool {
 		if byUUID {
@@ -70,17 +72,17 @@ func Choose(which string) (driver.Device, error) {
 	case 0:
 		return driver.Device{}, errs.Unavailablef("no such card: there is %s%s", enumerate(devices), restriction())
 	case 1:
-		return matches[0], blame(matches[0], nvmlStatus(matches[0]).Fault)
+		return matches[0], blame(matches[0], read(matches[0]).Fault)
 	}
 	return driver.Device{}, errs.Inputf("that is the start of more than one UUID: %s", enumerate(matches))
 }
 
-func freest(devices []driver.Device) (driver.Device, error) {
+func freest(devices []driver.Device, read func(driver.Device) nvml.Status) (driver.Device, error) {
 	var best driver.Device
 	var faults []error
 	most := int64(nvml.Unknown - 1)
 	for _, d := range devices {
-		if s := nvmlStatus(d); s.Fault != nil {
+		if s := read(d); s.Fault != nil {
 			faults = append(faults, blame(d, s.Fault))
 		} else if s.Free > most {
 			best, most = d, s.Free

@@ -9,6 +9,7 @@
 package driver
 
 import (
+	"errors"
 	"fmt"
 	"unsafe"
 
@@ -18,6 +19,9 @@ import (
 
 // Library is the name by which the driver is loaded.
 const Library = "libcuda.so.1"
+
+// ErrAbsent is wrapped by the errors of a machine that has no Library.
+var ErrAbsent = errors.New("no NVIDIA driver was found")
 
 // oldest is the first version with every function below. Jetson's JetPack 5 and the 470 drivers have it.
 const oldest version = 11040
@@ -120,7 +124,7 @@ func (v version) String() string { return fmt.Sprintf("%d.%d", v/1000, v%1000/10
 func start() error {
 	library, err := dl.Open(Library)
 	if err != nil {
-		return errs.Unavailablef("no NVIDIA driver was found: %w", err)
+		return errs.Unavailablef("%w: %w", ErrAbsent, err)
 	}
 	for _, f := range functions {
 		if f.address, err = library.Find(f.name); err != nil {

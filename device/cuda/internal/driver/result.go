@@ -33,6 +33,7 @@ const (
 	InvalidPC             Result = 718
 	LaunchFailed          Result = 719
 	DriverMismatch        Result = 803
+	CaptureInvalidated    Result = 901
 	Unknown               Result = 999
 )
 

@@ -9,12 +9,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/runnel-ml/runnel/device/cuda/internal/cards"
 	"github.com/runnel-ml/runnel/device/cuda/internal/driver"
 	"github.com/runnel-ml/runnel/device/cuda/internal/kernels"
 	"github.com/runnel-ml/runnel/device/cuda/internal/lower"
 	"github.com/runnel-ml/runnel/internal/backend"
+	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/value"
@@ -28,6 +30,7 @@ type Card struct {
 
 	modules map[string]*driver.Module
 	kernels map[*kernels.Entry]*driver.Kernel
+	open    sync.Map // of *executable
 }
 
 // Open has the driver compile the kernels for a card.
@@ -84,10 +87,10 @@ func (*Card) Toll() backend.Toll { return toll }
 
 // Units describes the card.
 func (c *Card) Units(context.Context) ([]backend.Unit, error) {
-	if err := cards.Health(c.Device); err != nil {
+	unit, err := cards.Unit(c.Device)
+	if err != nil {
 		return nil, err
 	}
-	unit := cards.Unit(c.Device)
 	if c.Budget.Limit > 0 {
 		unit.OwnUsed, unit.Quota = c.Budget.Used(), c.Budget.Limit
 	}
@@ -106,6 +109,7 @@ func (c *Card) CompileAs(g *graph.Graph, usual []*value.Value, halves bool, mult
 	if e.segment, err = lower.NewSegment(g, usual, lower.Options{Halves: halves, Multiprocessors: multiprocessors, Keep: e.keep}); err != nil {
 		return nil, err
 	}
+	c.open.Store(e, nil)
 	return e, nil
 }
 
@@ -115,7 +119,19 @@ type allocation struct {
 	size int
 }
 
+// allocate takes the memory of idle lanes, whichever model's they are, if it cannot do without.
 func (c *Card) allocate(size int) (allocation, error) {
+	a, err := c.tryAllocate(size)
+	if !errors.Is(err, errs.ErrLimit) {
+		return a, err
+	}
+	for e := range c.open.Range {
+		e.(*executable).closeIdle()
+	}
+	return c.tryAllocate(size)
+}
+
+func (c *Card) tryAllocate(size int) (allocation, error) {
 	if err := c.Budget.Reserve(size); err != nil {
 		return allocation{}, err
 	}

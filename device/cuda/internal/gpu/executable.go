@@ -49,21 +49,13 @@ func (e *executable) keep(key any, size int, fill func([]byte) error) (driver.Pt
 
 func (e *executable) Ready(context.Context) error { return e.segment.Upload() }
 
-func (e *executable) Run(ctx context.Context, args []*value.Value, out backend.Allocator) error {
+func (e *executable) Run(ctx context.Context, args []*value.Value, out backend.Allocator) (err error) {
 	if err := e.card.Fault(); err != nil {
 		return err
 	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	err := e.runOnce(args, out)
-	if errors.Is(err, errs.ErrLimit) && e.closeIdle() {
-		err = e.runOnce(args, out)
-	}
-	return err
-}
-
-func (e *executable) runOnce(args []*value.Value, out backend.Allocator) (err error) {
 	l, err := e.take()
 	if err != nil {
 		return err
@@ -95,8 +87,7 @@ func (e *executable) give(l *lane) {
 	e.idle = append(e.idle, l)
 }
 
-// closeIdle reports whether there were any lanes to close.
-func (e *executable) closeIdle() bool {
+func (e *executable) closeIdle() {
 	e.mu.Lock()
 	idle := e.idle
 	e.idle = nil
@@ -104,10 +95,10 @@ func (e *executable) closeIdle() bool {
 	for _, l := range idle {
 		l.close()
 	}
-	return len(idle) > 0
 }
 
 func (e *executable) Close() {
+	e.card.open.Delete(e)
 	e.closeIdle()
 	for _, a := range e.weights {
 		e.card.release(&a)

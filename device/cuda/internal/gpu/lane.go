@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"encoding/binary"
+	"errors"
 	"slices"
 
 	"github.com/runnel-ml/runnel/device/cuda/internal/driver"
@@ -125,7 +126,10 @@ func (l *lane) start(p *plan) (err error) {
 		return p.queue(l)
 	}
 	if p.graph == nil {
-		if p.graph, err = l.stream.Capture(func() error { return p.queue(l) }); err != nil {
+		p.graph, err = l.stream.Capture(func() error { return p.queue(l) })
+		if errors.Is(err, driver.CaptureInvalidated) { // as when another library in the process waits for the whole card
+			return p.queue(l)
+		} else if err != nil {
 			return err
 		}
 	}

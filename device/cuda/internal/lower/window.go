@@ -1,8 +1,11 @@
 package lower
 
 import (
+	"math"
+
 	"github.com/runnel-ml/runnel/device/cuda/internal/kernels"
 	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/op"
 )
@@ -22,6 +25,9 @@ func (s *step) sweep(images dims.Shape, height, width int) (kernels.Window, dims
 	w := op.ReadWindow(s.attributes(), 2)
 	down, errDown := w.Sweep(0, images[1], height)
 	across, errAcross := w.Sweep(1, images[2], width)
+	if max(down.Before+images[1]+down.After, across.Before+images[2]+across.After) > math.MaxInt32 {
+		check(errs.Limitf("got images %v with padding %v, want sides below 2³¹ on a card", images, []int{down.Before, down.After, across.Before, across.After}))
+	}
 	return kernels.Window{
 		InHeight: int32(images[1]), InWidth: int32(images[2]),
 		OutHeight: kernels.DivideBy(max(down.Out, 1)), OutWidth: kernels.DivideBy(max(across.Out, 1)),
@@ -65,6 +71,11 @@ func (r *recorder) slide(pooling kernels.Pooling, x, weights *array, window kern
 	if e.out.Len() == 0 {
 		return
 	}
+	if pooling != kernels.Weighted {
+		w := &window
+		w.Top, w.Height = trimmed(w.Top, w.Height, w.InHeight, w.StrideY*int32(w.OutHeight.Value-1))
+		w.Left, w.Width = trimmed(w.Left, w.Width, w.InWidth, w.StrideX*int32(w.OutWidth.Value-1))
+	}
 	channels, filter, bias := e.out.Dim(-1), r.operand(weights), r.operand(e.bias)
 	args := kernels.Slide{
 		Out: r.operand(e.out), X: r.operand(x), Residual: r.operand(e.residual), Weights: filter.Data, Bias: bias.Data,
@@ -76,6 +87,13 @@ func (r *recorder) slide(pooling kernels.Pooling, x, weights *array, window kern
 	} else {
 		spread(r, kernels.SlideBy1, e.out.Len(), args)
 	}
+}
+
+// trimmed returns a pool's padding and size without the taps that never meet the image, however far
+// the window travels. A kernel would visit them all, and cannot be interrupted.
+func trimmed(padding, size, in, travel int32) (int32, int32) {
+	idle := max(padding-travel, 0)
+	return padding - idle, min(size, padding+in) - idle
 }
 
 // convolution is for one that is not a fused layer, because its filter varies or its channels are first.
