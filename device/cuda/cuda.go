@@ -14,6 +14,8 @@
 //
 // A card needs compute capability 7.5 or later and driver 470 or later, on Linux. The package loads
 // the driver when a card is opened and needs no cgo, but a program that imports it is dynamically linked.
+//
+// It has been tested against a stand-in for the driver, and on no real card. See docs/cuda.md.
 package cuda
 
 import (

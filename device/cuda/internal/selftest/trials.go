@@ -62,13 +62,8 @@ func windows(b *builder) {
 }
 
 func convolution(b *builder, side, in, out int, quantized bool) {
-	x, filter := b.input(1, side, side, in), graph.ConstantOf(b.floats(3, 3, in, out))
-	if quantized {
-		lo, hi := constant(value.Scalar[float32](-200)), constant(value.Scalar[float32](55))
-		x = apply("FakeQuantWithMinMaxVars", graph.Attrs{"num_bits": int64(8), "narrow_range": false}, x, lo, hi)
-		filter = graph.Coded(graph.ConstantOf(numbers[int8](b, 3, 3, in, out)), graph.ConstantOf(b.floats(1, 1, 1, out)))
-	}
-	y := apply("Conv2D", window(graph.Attrs{}), x, graph.NewConst("filter", filter))
+	x, filter := b.layerInputs([]int{1, side, side, in}, []int{3, 3, in, out}, []int{1, 1, 1, out}, quantized)
+	y := apply("Conv2D", window(graph.Attrs{}), x, filter)
 	y = apply("AddV2", nil, apply("AddV2", nil, y, constant(b.floats(out))), b.input(1, side, side, out))
 	b.give(apply("Relu", nil, y))
 }
@@ -98,6 +93,16 @@ func (b *builder) param(v *value.Value) graph.Value {
 	param := graph.NewParam("x", v.DType)
 	b.Params, b.args = append(b.Params, param), append(b.args, v)
 	return param.Out(0)
+}
+
+// layerInputs returns images and constant weights. Scales is the shape of theirs, if they are quantized.
+func (b *builder) layerInputs(images, weights, scales []int, quantized bool) (x, w graph.Value) {
+	if x = b.input(images...); !quantized {
+		return x, constant(b.floats(weights...))
+	}
+	lo, hi := constant(value.Scalar[float32](-200)), constant(value.Scalar[float32](55))
+	return apply("FakeQuantWithMinMaxVars", graph.Attrs{"num_bits": int64(8), "narrow_range": false}, x, lo, hi),
+		graph.NewConst("weights", graph.Coded(graph.ConstantOf(numbers[int8](b, weights...)), graph.ConstantOf(b.floats(scales...))))
 }
 
 func (b *builder) give(v graph.Value) { b.Results = append(b.Results, v) }

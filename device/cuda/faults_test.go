@@ -1,0 +1,150 @@
+package cuda_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/runnel-ml/runnel"
+	"github.com/runnel-ml/runnel/device"
+	"github.com/runnel-ml/runnel/device/cuda/internal/cudatest"
+	"github.com/runnel-ml/runnel/device/cuda/internal/driver"
+	"github.com/runnel-ml/runnel/internal/backend"
+)
+
+func TestBadNames(t *testing.T) {
+	for name, want := range map[string]string{
+		"cuda:":                      "want cuda, or cuda: and a card's number or UUID",
+		"cuda://0":                   "want cuda, or cuda: and a card's number or UUID",
+		"cuda:first":                 "a card's number as in cuda:0",
+		"cuda:-1":                    "a card's number as in cuda:0",
+		"cuda?precision=int8":        "a model that was compiled to int8",
+		"cuda:0?memory=lots":         "got memory=lots, want a size",
+		"cuda:0?memory=0":            "got memory=0, want a size",
+		"cuda:0?memory_fraction=1.5": "above 0 and at most 1",
+		"cuda:0?memory_fraction=NaN": "above 0 and at most 1",
+		"cuda:0?optional=1&speed=11": `got the parameter "speed"`,
+	} {
+		_, err := device.Open(t.Context(), name)
+		wantError(t, err, runnel.ErrInvalidInput, want)
+	}
+}
+
+func TestWithoutADriver(t *testing.T) {
+	if cudatest.IsStandIn() && !cudatest.InProcess(t, "LD_LIBRARY_PATH=") {
+		return
+	}
+	if _, err := driver.Devices(); !errors.Is(err, driver.ErrAbsent) {
+		t.Skip("this machine has a driver")
+	}
+	_, err := device.Open(t.Context(), "cuda?precision=float16&memory=1GiB")
+	wantError(t, err, runnel.ErrUnavailable, "no NVIDIA driver was found")
+	_, err = backend.Cards()
+	wantError(t, err, runnel.ErrUnavailable, "no NVIDIA driver was found")
+
+	optional := must(device.Open(t.Context(), "cuda?optional=1&strict=1&fallback=1"))
+	replay(t, load(t, optional, resnet), resnet, 0)
+	if stats := optional.Stats(); stats.Fallbacks == 0 || !stats.Away {
+		t.Errorf("got %+v, want calls that fell back", stats)
+	}
+	_, err = (*backend.Device)(optional).Units(t.Context())
+	wantError(t, errors.Join(err, optional.Close()), runnel.ErrUnavailable, "no NVIDIA driver was found")
+}
+
+// STANDIN_CARDS gives each card's compute capability, MiB in all and in use, and state.
+func TestOpeningOnOtherMachines(t *testing.T) {
+	const three = "STANDIN_CARDS=75:1024:512:ok,86:4096:1024:ok,90:8192:0:ecc"
+	for name, c := range map[string]struct{ variables, device, want string }{
+		"old_driver":  {"STANDIN_VERSION=10020", "cuda", "too old: it has CUDA 10.2, want 11.4 or later"},
+		"mismatch":    {"STANDIN_FAIL=cuInit:0:803", "cuda", "differ in version"},
+		"no_compiler": {"STANDIN_FAIL=cuModuleLoadDataEx:1:221", "cuda", "lacks libnvidia-ptxjitcompiler.so"},
+		"bad_compile": {"STANDIN_FAIL=cuModuleLoadDataEx:1:218", "cuda", "ptxas fatal"},
+		"taken":       {"STANDIN_FAIL=cuDevicePrimaryCtxRetain:0:46", "cuda", "held by another process"},
+		"hidden":      {"CUDA_VISIBLE_DEVICES=-1", "cuda", `finds no card, with CUDA_VISIBLE_DEVICES="-1"`},
+		"old_card":    {"STANDIN_CARDS=70:1024:0:ok", "cuda:0", "compute capability 7.0, want 7.5 or later"},
+		"lost":        {"STANDIN_CARDS=75:1024:0:lost", "cuda", "fallen off the bus"},
+		"reset":       {"STANDIN_CARDS=75:1024:0:reset", "cuda", "needs a reset"},
+		"spoilt":      {three, "cuda:2", "uncorrectable errors (2)"},
+		"no_such":     {three + " CUDA_VISIBLE_DEVICES=1", "cuda:1", "no such card: there is cuda:0 (Stand-in 1), with CUDA_VISIBLE_DEVICES"},
+		"freest":      {three, "cuda", "opened Stand-in 1 with 1024 MiB used"},
+		"renumbered":  {three + " CUDA_VISIBLE_DEVICES=1,0", "cuda:1", "opened Stand-in 0 with 512 MiB used"},
+		"slice":       {"STANDIN_CARDS=80:1024:3:mig", "cuda:MIG-a0a1", "opened Stand-in 0 with 3 MiB used"},
+		"no_NVML":     {three + " STANDIN_NVML=0", "cuda", "opened Stand-in 0 with 0 MiB used"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if !cudatest.IsStandIn() {
+				t.Skip("needs the stand-in driver")
+			}
+			if !cudatest.InProcess(t, strings.Fields(c.variables)...) {
+				return
+			}
+			d, err := device.Open(t.Context(), c.device)
+			if err != nil {
+				wantError(t, err, runnel.ErrUnavailable, c.want)
+				return
+			}
+			unit := unitOf(t, d)
+			card, _, _ := strings.Cut(unit.Processor, ",")
+			if got := fmt.Sprintf("opened %s with %d MiB used", card, unit.Used>>20); got != c.want {
+				t.Errorf("%s, want %q", got, c.want)
+			}
+		})
+	}
+}
+
+func TestACardThatGivesWrongAnswersDoesNotOpen(t *testing.T) {
+	if cudatest.NeedStandIn(t); !cudatest.InProcess(t) {
+		return
+	}
+	cudatest.Corrupt(t, "halves_64x64")
+	_, err := device.Open(t.Context(), "cuda:0")
+	wantError(t, err, runnel.ErrUnavailable, "self-test of a convolution in float16")
+}
+
+func TestRunningOutOfMemoryLosesNothing(t *testing.T) {
+	cudatest.NeedStandIn(t)
+	d := open(t, "cuda:0?strict=1")
+	for function, want := range map[string]string{
+		"cuMemAlloc_v2": "bytes on the card, which has", "cuMemAllocHost_v2": "bytes of host memory", "cuStreamCreate": "out of memory",
+		"cuLaunchKernel": "out of memory", "cuStreamEndCapture": "out of memory", "cuGraphInstantiateWithFlags": "out of memory", "cuGraphLaunch": "out of memory",
+	} {
+		model := load(t, d, resnet)
+		cudatest.Fail(t, function, driver.OutOfMemory)
+		_, err := model.Run(t.Context(), images(1))
+		wantError(t, err, runnel.ErrLimit, want)
+		cudatest.Fail(t, function, 0)
+		replay(t, model, resnet, 0)
+	}
+	cudatest.FailAfter(t, "cuMemAlloc_v2", 3, driver.OutOfMemory)
+	_, err := runnel.Load(t.Context(), resnet, runnel.WithDevice(d))
+	wantError(t, err, runnel.ErrLimit, "out of memory")
+}
+
+func TestACallOutlivesASpoiltCapture(t *testing.T) {
+	cudatest.NeedStandIn(t)
+	model := load(t, open(t, "cuda:0?strict=1"), resnet)
+	cudatest.Fail(t, "cuStreamEndCapture", driver.CaptureInvalidated)
+	replay(t, model, resnet, 0)
+}
+
+func TestALostCard(t *testing.T) {
+	cudatest.NeedStandIn(t)
+	strict, lenient := open(t, "cuda:0?strict=1"), open(t, "cuda:0?strict=1&fallback=1")
+	failing, surviving := load(t, strict, resnet), load(t, lenient, resnet)
+	replay(t, failing, resnet, 0)
+	replay(t, surviving, resnet, 0)
+
+	cudatest.Fail(t, "cuStreamSynchronize", driver.UncorrectableECC)
+	for range 2 {
+		_, err := failing.Run(t.Context(), images(1))
+		wantError(t, err, runnel.ErrUnavailable, "the card has failed, and is lost to this process until it restarts")
+		cudatest.Fail(t, "cuStreamSynchronize", 0)
+	}
+	replay(t, surviving, resnet, 0)
+	if cards := must(backend.Cards()); !lenient.Stats().Away || cards[0].Fault == nil {
+		t.Errorf("got %+v and %+v, want the loss to show", lenient.Stats(), cards[0])
+	}
+	_, err := device.Open(t.Context(), "cuda:0")
+	wantError(t, err, runnel.ErrUnavailable, "CUDA_ERROR_ECC_UNCORRECTABLE")
+}
