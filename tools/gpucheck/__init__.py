@@ -1,0 +1,1 @@
+"""The bundle that tests and times runnel on a machine with a card."""
