@@ -9,6 +9,7 @@ CLIENTS := build/clients-venv
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 
 .DELETE_ON_ERROR:
+.PHONY: test-cuda test-cuda-zoo gpu-check
 .PHONY: dist image test-release check-deploy
 .PHONY: transformer bench-peers bench-int8 accuracy help test race test-paths cross lint generate check-generated fixtures conformance clients differential resnet50 agreement
 
@@ -27,6 +28,18 @@ test-paths: ## Test the kernels on every CPU path, from x86-64 Linux with qemu-u
 	CGO_ENABLED=0 go test -short -exec $(abspath $(SHARED)/tools/avx512-exec) $(KERNELS)
 	CGO_ENABLED=0 GOARCH=arm64 go test -short -exec qemu-aarch64-static $(KERNELS) .
 	CGO_ENABLED=0 GOARCH=arm64 go test -short -exec 'qemu-aarch64-static -cpu cortex-a53' ./internal/integer # no dot product
+
+test-cuda: ## Check the PTX, and test the CUDA device on a stand-in for the driver; needs x86-64 Linux and g++
+	tools/ptx/run --check
+	RUNNEL_TEST_CONFORMANCE=$(abspath $(SHARED)/conformance) tools/standin/run go test -count 1 -short ./device/cuda/...
+	tools/standin/run go test -count 1 -run Card ./cmd/runnel
+	CGO_ENABLED=0 tools/standin/run go test -count 1 -run 'OtherMachines|Repeated|Concurrent|Ranges' ./device/cuda
+
+test-cuda-zoo: $(foreach model,ResNet50 VGG16 InceptionV3 MobileNetV2 Encoder,build/zoo/$(model)/saved_model.pb) ## Run full-size models on that stand-in, slowly
+	RUNNEL_TEST_ZOO=$(abspath build/zoo) tools/standin/run go test -count 1 -timeout 2h -v -run TestZoo ./device/cuda
+
+gpu-check: ## Pack build/gpu-check.tar.gz, which tests and times runnel on a machine with an NVIDIA card
+	tools/gpucheck/bundle build/gpu-check.tar.gz $(SHARED)/conformance
 
 cross: ## Build a small program for every platform, and check that on Linux it is static and, stripped, under 12 MB
 	.ci/cross

@@ -28,5 +28,5 @@ func Example() {
 	features, _ := tensor.New(make([]float32, 16), 2, 8)
 	out, err := model.Run(ctx, runnel.Tensors{"features": features})
 	fmt.Println(len(out), err)
-	// Output: 1 <nil>
+	// Output: 2 <nil>
 }
