@@ -19,14 +19,19 @@ type folder struct {
 // An operation gives its folder for a dtype.
 type operation func(n *op.Node, dtype tensor.DType) folder
 
-func sum(n *op.Node, dtype tensor.DType) folder {
-	return op.PickNumber(n, dtype, adder[float32](), adder[float64](), adder[int32](), adder[int64](),
-		adder[uint64](), adder[complex128]())
-}
+func sum(n *op.Node, dtype tensor.DType) folder     { return arithmetic(n, dtype, "AddV2", 0) }
+func product(n *op.Node, dtype tensor.DType) folder { return arithmetic(n, dtype, "Mul", 1) }
 
-func product(n *op.Node, dtype tensor.DType) folder {
-	return op.PickNumber(n, dtype, multiplier[float32](), multiplier[float64](), multiplier[int32](),
-		multiplier[int64](), multiplier[uint64](), multiplier[complex128]())
+func arithmetic(n *op.Node, dtype tensor.DType, name string, identity int) folder {
+	combine := op.Combining(name)[dtype]
+	return folder{
+		identity: op.PickNumber(n, dtype, value.Scalar(float32(identity)), value.Scalar(float64(identity)),
+			value.Scalar(int32(identity)), value.Scalar(int64(identity)), value.Scalar(uint64(identity)),
+			value.Scalar(complex(float64(identity), 0))),
+		fold: func(dst *value.Value, to int, src *value.Value, from, n int) {
+			combine(dst, to, src, from, value.Grid{Rows: 1, Cols: n, DstCol: 1, SrcCol: 1})
+		},
+	}
 }
 
 // quotient must not be given an integer zero to divide by.
@@ -63,22 +68,6 @@ func folderOf[T tensor.Element](identity T, fold func(dst, src []T)) folder {
 			fold(value.Data[T](dst)[to:to+n], value.Data[T](src)[from:from+n])
 		},
 	}
-}
-
-func adder[T op.Number]() folder {
-	return folderOf(0, func(dst, src []T) {
-		for i, x := range src[:len(dst)] {
-			dst[i] += x
-		}
-	})
-}
-
-func multiplier[T op.Number]() folder {
-	return folderOf(1, func(dst, src []T) {
-		for i, x := range src {
-			dst[i] *= x
-		}
-	})
 }
 
 func divider[T op.Real]() folder {
