@@ -10,7 +10,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 
 .DELETE_ON_ERROR:
 .PHONY: test-cuda test-cuda-zoo gpu-check
-.PHONY: dist image test-release check-deploy
+.PHONY: op-signatures dist image test-release check-deploy
 .PHONY: transformer bench-peers bench-int8 accuracy help test race test-paths cross lint generate check-generated fixtures conformance clients differential resnet50 agreement
 
 help: ## List the targets
@@ -85,6 +85,9 @@ check-generated: generate ## In a clean checkout, fail if a generated file or a 
 
 fixtures: .venv/installed ## Record TensorFlow's answers in testdata/, for all families or those in FAMILY
 	.venv/bin/python -m tools.fixtures $(FAMILY)
+
+op-signatures: .venv/installed ## Record the arguments and defaults of TensorFlow's ops, for the model reader
+	.venv/bin/python -m tools.op_signatures internal/savedmodel/ops.binpb.gz
 
 conformance: ## Run the conformance cases in SHARED
 	.ci/conformance $(SHARED)/conformance

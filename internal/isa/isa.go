@@ -102,9 +102,6 @@ func L1() int { return sizeOr(cpuid.CPU.Cache.L1D, 32<<10) }
 // L2 is L1 for the second level.
 func L2() int { return sizeOr(cpuid.CPU.Cache.L2, 512<<10) }
 
-// L3 is L1 for the third level, which cores share.
-func L3() int { return sizeOr(cpuid.CPU.Cache.L3, 8<<20) }
-
 func sizeOr(reported, usual int) int {
 	if reported <= 0 {
 		return usual

@@ -2,10 +2,7 @@ package simd
 
 import "math"
 
-// Softmax stores the softmax of scale*x.
-func Softmax(dst, x []float32, scale float32) { SoftmaxRows(dst, x, len(dst), scale) }
-
-// SoftmaxRows is Softmax on each of the consecutive rows of n that fill dst.
+// SoftmaxRows stores the softmax of scale*x, for each of the consecutive rows of n that fill dst.
 func SoftmaxRows(dst, x []float32, n int, scale float32) {
 	if rows := wholeRows(dst, n); rows > 0 {
 		softmax(dst, x[:len(dst)], rows, n, scale)

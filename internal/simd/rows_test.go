@@ -32,7 +32,7 @@ func TestSoftmax(t *testing.T) {
 			}
 		}
 		masked := isatest.Unset(t, 4, edge)
-		if Softmax(masked, []float32{2, -1e9, 2, -inf}, 1); !slices.Equal(masked, []float32{0.5, 0, 0.5, 0}) {
+		if SoftmaxRows(masked, []float32{2, -1e9, 2, -inf}, 4, 1); !slices.Equal(masked, []float32{0.5, 0, 0.5, 0}) {
 			t.Errorf("a masked row gave %v", masked)
 		}
 	})
