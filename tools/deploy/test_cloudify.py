@@ -38,6 +38,9 @@ class StandIns(AbstractImportResolver):
         (text,) = (text for name, text in IMPORTS.items() if import_url.endswith(name))
         return text
 
+    def retrieve_plugin(self, import_url: str, **_: Any) -> None:
+        """A manager would add the plugin's labels."""
+
 
 def plan(blueprint: str) -> dict[str, Any]:
     parsed = parser.parse(blueprint, resources_base_path=str(FOLDER), resolver=StandIns())

@@ -25,7 +25,7 @@ def kubectl(tmp_path_factory: pytest.TempPathFactory, credentials: Path) -> Iter
         *("kube-apiserver", f"--etcd-servers={etcd}", f"--cert-dir={work}", f"--token-auth-file={work}/tokens"),
         *("--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none"),
         *("--service-cluster-ip-range=10.96.0.0/24", "--service-account-issuer=https://127.0.0.1"),
-        *(f"--service-account-key-file={key}", f"--service-account-signing-key-file={key}"),
+        *(f"--service-account-key-file={credentials}/tls.crt", f"--service-account-signing-key-file={key}"),
     ]
 
     def call(*args: object, text: str = "") -> subprocess.CompletedProcess[str]:
