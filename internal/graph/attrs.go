@@ -38,6 +38,8 @@ func (p PartialShape) String() string {
 }
 
 // Attr returns an attribute, or the zero T if n has none of that name and type.
+//
+//go:noinline
 func Attr[T any](n *Node, name string) T {
 	attr, _ := n.Attrs[name].(T)
 	return attr

@@ -54,6 +54,8 @@ func NewParam(name string, dtype tensor.DType) *Node {
 }
 
 // Apply makes a node with one output, and returns that output.
+//
+//go:noinline
 func Apply(name, op string, dtype tensor.DType, attrs Attrs, inputs ...Value) Value {
 	return Value{Node: &Node{Name: name, Op: op, Inputs: inputs, Attrs: attrs, Outputs: []tensor.DType{dtype}}}
 }

@@ -58,6 +58,8 @@ func PrepareNode(def Def, node *graph.Node, env *Env, compiler Compiler) (prepar
 }
 
 // Fail records err, if it is not nil and is the first, and returns a Resize for Prepare to return.
+//
+//go:noinline
 func (n *Node) Fail(err error) Resize {
 	if n.err == nil {
 		n.err = err
@@ -69,10 +71,14 @@ func (n *Node) Fail(err error) Resize {
 func (n *Node) Failed() bool { return n.err != nil }
 
 // InType returns the dtype of input i.
+//
+//go:noinline
 func (n *Node) InType(i int) tensor.DType { return n.Inputs[i].DType() }
 
 // Reads declares that Resize looks at the elements of these inputs, as Reshape does at its
 // second. Resize is then called again whenever they change, so they should be small.
+//
+//go:noinline
 func (n *Node) Reads(inputs ...int) { n.prepared.Reads = append(n.prepared.Reads, inputs...) }
 
 // Views declares that outputs may share the memory of these inputs.

@@ -112,6 +112,8 @@ type Runner interface {
 
 // Dynamic makes a Resize for an op that works out its shapes as it computes, by calling
 // Frame.Out from run. It suits ops whose shapes depend on data, such as those on strings.
+//
+//go:noinline
 func Dynamic(run func(f Frame) error) Resize {
 	return func(f Frame) (Run, error) {
 		return func() error { return run(f) }, nil
@@ -119,6 +121,8 @@ func Dynamic(run func(f Frame) error) Resize {
 }
 
 // Invalidf formats the error for values or shapes that TensorFlow would refuse.
+//
+//go:noinline
 func Invalidf(format string, args ...any) error { return errs.Inputf(format, args...) }
 
 // Axis checks an axis against a rank, and counts a negative one from the end.

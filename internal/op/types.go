@@ -23,6 +23,8 @@ type (
 )
 
 // Pick returns the instantiation of a generic function for a dtype, or fails the node.
+//
+//go:noinline
 func Pick[F any](n *Node, dtype tensor.DType, choices map[tensor.DType]F) F {
 	choice, ok := choices[dtype]
 	if !ok {

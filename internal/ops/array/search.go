@@ -21,6 +21,7 @@ type equality struct {
 
 var hashSeed = maphash.MakeSeed()
 
+//go:noinline
 func equalityFor[T tensor.Element]() equality {
 	return equality{
 		hash: func(v *value.Value, i int) uint64 { return maphash.Comparable(hashSeed, value.Data[T](v)[i]) },

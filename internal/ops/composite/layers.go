@@ -11,6 +11,8 @@ import (
 )
 
 // withEpilogue expands a product, and then the steps that its attribute "fused_ops" lists.
+//
+//go:noinline
 func withEpilogue(product string) func(op.Builder) (graph.Value, error) {
 	return func(b op.Builder) (graph.Value, error) {
 		y, args := b.Apply(product, b.Attrs, b.Inputs[:2]...), b.Inputs[2:]

@@ -14,6 +14,8 @@ type function func(ctx context.Context, e element) (element, error)
 
 // applying prepares a transformation whose function is in an attribute. The inputs are a dataset,
 // what the function captures, and so many hints for TensorFlow's threads.
+//
+//go:noinline
 func applying(attr string, hints int, build func(dataset, function) dataset) op.Prepare {
 	return func(n *op.Node) op.Resize {
 		body := n.Compile(op.Attr[*graph.Graph](n, attr))

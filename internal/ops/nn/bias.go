@@ -70,6 +70,7 @@ func plainBiasAdd[T op.Number]() op.Prepare {
 	})
 }
 
+//go:noinline
 func biasAddWith[T op.Number](add func(dst, a, b []T), addScalar func(dst, a []T, s T)) op.Prepare {
 	return func(n *op.Node) op.Resize {
 		channelsFirst := n.Has("data_format") && n.OneOf("data_format", "NHWC", "NCHW") == "NCHW"

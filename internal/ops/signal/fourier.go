@@ -31,6 +31,8 @@ func (t transform) sizes(n int) (in, out int) {
 }
 
 // fourier makes an op that transforms the last rank axes: the innermost one way, and the rest another.
+//
+//go:noinline
 func fourier(rank int, innermost, outer transform) op.Prepare {
 	return func(n *op.Node) op.Resize {
 		hasLengths := innermost != outer

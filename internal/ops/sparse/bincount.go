@@ -135,6 +135,8 @@ func bincount(sample sampler) op.Prepare {
 }
 
 // sparseCount is bincount into a sparse tensor.
+//
+//go:noinline
 func sparseCount(sample sampler) op.Prepare {
 	return func(n *op.Node) op.Resize {
 		c, least, most := newCounter(n, sample), n.Int("minlength"), n.Int("maxlength")

@@ -110,6 +110,8 @@ func complexSumReaches(a *value.Value, i int, b *value.Value, j int, threshold *
 }
 
 // sparseDense combines each entry with the element of a dense tensor, broadcast, at its index.
+//
+//go:noinline
 func sparseDense(operation operation) op.Prepare {
 	return func(n *op.Node) op.Resize {
 		dtype := n.InType(1)

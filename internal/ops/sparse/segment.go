@@ -37,6 +37,8 @@ func sortedSegments(operation operation, by divisor) op.Prepare {
 }
 
 // sparseSegments is the embedding lookup: it sums chosen rows of a table.
+//
+//go:noinline
 func sparseSegments(by divisor) op.Prepare {
 	return func(n *op.Node) op.Resize {
 		s := segmenter{folder: sum(n, n.InType(0)), divisor: by}
@@ -96,6 +98,8 @@ func (s segmenter) run(w *op.Work, rows, ids []int, segments int) error {
 }
 
 // unsortedSegments drops the rows whose id is negative.
+//
+//go:noinline
 func unsortedSegments(operation operation) op.Prepare {
 	return func(n *op.Node) op.Resize {
 		by := operation(n, n.InType(0))

@@ -75,6 +75,7 @@ var setOperations = map[string]struct{ onlyA, both, onlyB bool }{
 	"union":        {true, true, true},
 }
 
+//go:noinline
 func setOperation(readA, readB setReader) op.Prepare {
 	return func(n *op.Node) op.Resize {
 		name, validate := n.String("set_operation"), n.Bool("validate_indices")

@@ -78,6 +78,8 @@ type lookup struct {
 }
 
 // onTable makes an op that calls use while it holds the table that is input 0.
+//
+//go:noinline
 func onTable(how access, use func(*lookup) error) op.Prepare {
 	return func(*op.Node) op.Resize {
 		return func(f op.Frame) (op.Run, error) {

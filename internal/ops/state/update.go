@@ -147,6 +147,7 @@ func (u update) combiner(n *op.Node, dtype tensor.DType) combiner {
 	return op.Pick(n, dtype, choices)
 }
 
+//go:noinline
 func elementwise[T tensor.Element](combine func(update, T, T) T) combiner {
 	return func(u update, dst *value.Value, to int, src *value.Value, from, n int) {
 		current := value.Data[T](dst)[to : to+n]

@@ -48,6 +48,8 @@ type decoder struct {
 }
 
 // decode makes an op that takes any of the given formats, whatever its name says.
+//
+//go:noinline
 func decode(formats ...format) op.Prepare {
 	var names []string
 	for _, f := range formats {
