@@ -81,6 +81,7 @@ func TestSuccess(t *testing.T) {
 		{"inspect M/tagged", "", "tags serve other tags train other tags serve,gpu signatures 1 signature serving_default input x float32[?]"},
 		{"inspect M/keras3 --batch 4 --steps", "", "FLOP at batch 4"},
 		{"inspect T/odd.pbtxt", "", `ops 1 Novel cannot run 1 unsupported op: Novel`},
+		{"inspect M/frozen/graph.pb --graph-output a\x1bb=y", "", "output a\uFFFDb"},
 		{"bench M/keras3 --calls 3 --batch 2", "", "input x float32[2,3], made up"},
 		{"bench M/frozen/graph.pb T/x.csv --calls 3 --profile", "", "GFLOP/s"},
 		{"bench M/tagged --duration 0s --shape x=7", "", "float32[7]"},

@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
+	"unicode"
 )
 
 // A table gathers lines whose cells are separated by tabs.
@@ -12,10 +13,16 @@ type table struct{ text strings.Builder }
 
 func (t *table) linef(format string, args ...any) { fmt.Fprintf(&t.text, format+"\n", args...) }
 
-// print writes the lines with their cells aligned.
+// print writes the lines with their cells aligned. Names come from a model's files, and must not command the terminal.
 func (t *table) print(w io.Writer) error {
+	text := strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\t' && r != '\n' {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, t.text.String())
 	aligned := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	if _, err := io.WriteString(aligned, t.text.String()); err != nil {
+	if _, err := io.WriteString(aligned, text); err != nil {
 		return err
 	}
 	return aligned.Flush()
