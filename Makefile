@@ -10,7 +10,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 
 .DELETE_ON_ERROR:
 .PHONY: test-cuda test-cuda-zoo gpu-check
-.PHONY: op-signatures dist image test-release check-deploy
+.PHONY: op-signatures dist image test-tools check-deploy
 .PHONY: transformer bench-peers bench-int8 accuracy help test race test-paths cross lint generate check-generated fixtures conformance clients differential resnet50 agreement
 
 help: ## List the targets
@@ -50,7 +50,8 @@ dist: ## Write binaries and checksums to dist/, for every platform or those in P
 image: ## Write container images to dist/, likewise, without Docker
 	go -C tools/release run . -version '$(VERSION)' images $(PLATFORMS)
 
-test-release: ## Test the tool behind those two
+test-tools: ## Test the tool behind those two, and the API check
+	go -C tools test ./...
 	go -C tools/release test .
 
 check-deploy: build/deploy-venv/installed .venv/notebook build/resnet50/assets.extra/labels.txt ## Check the image and deploy/, as docs/deploy.md describes
