@@ -68,7 +68,7 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		RunE:          func(*cobra.Command, []string) error { return usagef("name a command, such as run, serve or inspect") },
+		RunE:          func(*cobra.Command, []string) error { return usagef("name a command") },
 	}
 	root.Flags().Bool("version", false, "print the version") // without Cobra's -v, which means --verbose
 	// Cobra has checked the arguments by the time that a command starts.
@@ -98,6 +98,10 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	cmd.PrintErrln("runnel:", strings.TrimPrefix(err.Error(), "runnel: "))
 	if started && !errors.As(err, new(usageError)) {
 		return exitFailure
+	}
+	if cmd == root {
+		cmd.PrintErr("\n", cmd.UsageString())
+		return exitUsage
 	}
 	cmd.PrintErrf("Usage: %s\nSee '%s --help'.\n", cmd.UseLine(), cmd.CommandPath())
 	return exitUsage

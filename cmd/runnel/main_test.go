@@ -100,7 +100,7 @@ func TestFailure(t *testing.T) {
 		status      int
 		want        string
 	}{
-		{"", "", exitUsage, "name a command"},
+		{"", "", exitUsage, "Available Commands"},
 		{"serve --threads=many", "", exitUsage, "tensorflow_intra_op_parallelism"},
 		{"walk", "", exitUsage, `unknown command "walk"`},
 		{"run", "", exitUsage, "Usage: runnel run MODEL"},
