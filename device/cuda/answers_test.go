@@ -167,8 +167,11 @@ func TestPublishedModels(t *testing.T) {
 	t.Run("trained for int8", func(t *testing.T) { checkInt8(t, filepath.Join(root, "quantization-aware-ocr-small")) })
 }
 
-// TestZoo runs one row of each full-size model, since the stand-in takes a minute or so for that.
+// TestZoo runs one row of each full-size model, which takes the stand-in up to a few minutes.
 func TestZoo(t *testing.T) {
+	// Untrained networks this deep magnify rounding. With just its convolutions' factors rounded to
+	// float16, TensorFlow itself is off by 0.021 on ResNet50 and 0.024 on MobileNetV2.
+	tolerances := map[string]float64{"float16": 0.05}
 	root := folderIn(t, "RUNNEL_TEST_ZOO")
 	for _, name := range []string{"ResNet50", "VGG16", "InceptionV3", "MobileNetV2", "Encoder"} {
 		for _, p := range precisions {
@@ -176,7 +179,7 @@ func TestZoo(t *testing.T) {
 				d, folder := open(t, "cuda:0?fallback=0&precision="+p.name), filepath.Join(root, name)
 				wantOneSegment(t, d, folder)
 				defer wantLaunches(t, p.kernels)()
-				if err := try(t, load(t, d, folder), firstCase(folder), p.tolerance); err != nil {
+				if err := try(t, load(t, d, folder), firstCase(folder), tolerances[p.name]); err != nil {
 					t.Error(err)
 				}
 			})
