@@ -182,10 +182,11 @@ func (f *fuser) absorbAffine(l *layer, mayScale bool) {
 // absorbReshape reaches the bias of a layer that was written as flatten, multiply and restore.
 func (f *fuser) absorbReshape(l *layer) bool {
 	next := f.onlyReader(l.end)
-	if !is(next, "Reshape") || next.Inputs[0] != l.end || l.Bias != nil {
+	// A quantised layer always has a bias of its own, which may only be a correction.
+	if !is(next, "Reshape") || next.Inputs[0] != l.end || l.Bias != nil && l.Weights.Coding == nil {
 		return false
 	}
-	l.Reshaped, l.rank, l.end, l.inputs = true, 0, next.Out(0), append(l.inputs, next.Inputs[1])
+	l.Reshaped, l.rank, l.MinRank, l.end, l.inputs = true, 0, 0, next.Out(0), append(l.inputs, next.Inputs[1])
 	return true
 }
 
