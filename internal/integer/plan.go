@@ -19,7 +19,6 @@ type Plan struct {
 	conv *Conv
 	Shape
 	bands, panels split
-	stream        bool // the weights come from memory, so fetch them ahead
 
 	width   int // pixels in a line of the input, as the kernel reads it
 	buffer  int // bytes for each thread, or 0 if the input is read where it is
@@ -123,7 +122,7 @@ func (p *Plan) divide() {
 		p.bands, p.panels = splitInto(lines, bands, unit), splitInto(len(c.panels), 1, 1)
 		return
 	}
-	p.stream, p.bands = true, splitInto(lines, dims.CeilDiv(lines, max(1, isa.L2()/2/lineBytes)), unit)
+	p.bands = splitInto(lines, dims.CeilDiv(lines, max(1, isa.L2()/2/lineBytes)), unit)
 	// Two threads had better not write one cache line.
 	together := max(1, min(mem.Align/c.Output.Size()/c.set.width, len(c.panels)/p.Threads))
 	const fetchSteps = 4 // what it costs to bring a vector of weights from memory
@@ -224,9 +223,6 @@ func (p *Plan) input(thread, band, image, lo, hi int) []byte {
 // multiply runs a tile whose weights last for so many steps, and fetches as many that follow them.
 func (p *Plan) multiply(t *tile, in, weights []byte, steps int, rows []row) {
 	t.in, t.weights = &in[0], &weights[0]
-	t.ahead, t.aheadStep = endOf(weights), 0
-	if p.stream {
-		t.aheadStep = min(mem.Align, dims.CeilDiv(len(weights), steps*dims.CeilDiv(len(rows), p.conv.set.height)))
-	}
+	t.ahead, t.aheadStep = endOf(weights), min(mem.Align, dims.CeilDiv(len(weights), steps*dims.CeilDiv(len(rows), p.conv.set.height)))
 	p.conv.set.run(t, rows)
 }
