@@ -32,6 +32,7 @@ type Conv struct {
 	set      set
 	template tile // what all its tiles share
 	panels   []panel
+	winograd bool
 
 	// A tap is a run of inputs that are neighbours in memory: some channels of one pixel, or every
 	// channel of a line of the window. In Winograd's method it is the channels of one term.
@@ -64,9 +65,12 @@ func newConv(filter []int8, o ConvOptions, s set) (*Conv, error) {
 	case o.depthwise():
 		c.template.method = perChannel
 	case s.winograd && o.suitsWinograd():
-		c.template.method, elements = dotShorts, terms
+		c.template.method, c.winograd, elements = dotShorts, true, terms
 	case o.Groups == 1 && o.Dilations[1] == 1:
 		c.tapPixels = o.Window[1]
+	}
+	if c.template.method == dotWidened && len(filter) <= s.mostWidened {
+		c.template.method = dotShorts
 	}
 	c.taps, c.tapInputs = elements/c.tapPixels, c.tapPixels*o.In/o.Groups
 	c.template.depth = dims.RoundUp(c.tapInputs*c.inputSize(), stepBytes)
@@ -123,7 +127,7 @@ func (c *Conv) sumWeights(filter []int8) {
 	switch method := c.template.method; {
 	case method == perChannel:
 		return
-	case method == dotShorts:
+	case c.winograd:
 		zero *= winogradGain
 	case method == dotBytes && c.set.isa == isa.NEON:
 		zero -= 128 // it makes its inputs signed
@@ -176,7 +180,7 @@ func (c *Conv) Algorithm() string {
 	name := "direct"
 	if c.depthwise() {
 		name = "depthwise"
-	} else if c.winograd() {
+	} else if c.winograd {
 		name = "winograd"
 	}
 	return "int8 " + name + "/" + c.set.isa.String()

@@ -126,7 +126,9 @@ func (l *layer) run(t *testing.T) (first []byte) {
 	t.Helper()
 	for _, level := range isa.Usable() {
 		restore := isa.Use(level)
-		for _, s := range slices.Compact([]set{activeSet(isa.DotsBytes()), activeSet(false)}) {
+		neverWidened := activeSet(false)
+		neverWidened.mostWidened = 0
+		for _, s := range slices.Compact([]set{activeSet(isa.DotsBytes()), activeSet(false), neverWidened}) {
 			for threads, edge := range map[int]isatest.Edge{1: isatest.End, 2: isatest.Start} {
 				p, o := l.plan(t, s, threads, edge)
 				if p.Run(o); first == nil {

@@ -39,13 +39,21 @@ func (c *Conv) pack(filter []int8) (err error) {
 func (c *Conv) packPanel(p *panel, filter []int8) {
 	width := p.vectors * c.set.lanes
 	switch {
-	case c.winograd():
+	case c.winograd:
 		c.packTerms(p, filter)
 	case c.depthwise():
 		for tap := range c.taps {
 			for j, w := range filter[tap*c.Out:][:p.columns] {
 				mem.Cast[float32](p.weights)[tap*width+j] = float32(w)
 			}
+		}
+	case c.template.method == dotShorts:
+		var wide [maxWidth]int16
+		for k := range c.depth() {
+			for j, w := range filter[k*c.Out:][:p.columns] {
+				wide[j] = int16(w)
+			}
+			place(c, mem.Cast[int16](p.weights), width, k/c.tapInputs, k%c.tapInputs, wide[:p.columns])
 		}
 	default:
 		for k := range c.depth() {

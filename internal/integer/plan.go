@@ -58,7 +58,7 @@ func (c *Conv) Plan(s Shape) (*Plan, error) {
 		p.width = c.reach(1, s.Out[1])
 		p.buffer = dims.RoundUp(c.reach(0, p.bands.largest())*p.width*c.In*c.inputSize(), mem.Align) + mem.Align
 	}
-	if c.winograd() {
+	if c.winograd {
 		p.layOutPatches()
 	} else {
 		p.layOutPixels()
@@ -88,7 +88,7 @@ func (p *Plan) layOutPixels() {
 
 // reach returns the inputs that so many outputs cover along a dimension.
 func (c *Conv) reach(d, outputs int) int {
-	if c.winograd() {
+	if c.winograd {
 		outputs += outputs % 2
 	}
 	return (outputs-1)*c.Strides[d] + (c.Window[d]-1)*c.Dilations[d] + 1
@@ -105,7 +105,7 @@ func (p *Plan) divide() {
 		unit = c.set.height
 	}
 	lineBytes, rowPixels := p.In[1]*c.Strides[0]*c.In*c.inputSize(), 1
-	if c.winograd() {
+	if c.winograd {
 		unit, lineBytes, rowPixels = 2, 4*lineBytes, 4
 	}
 	// A tall band repays loading the weights, and staging again the lines that it shares with the next.
@@ -174,7 +174,7 @@ func (p *Plan) task(task, thread int) {
 		if t.out = &out[panel.first*outSize]; c.Residual != nil {
 			t.residual = &o.Residual[(start+panel.first)*c.Residual.Size()]
 		}
-		if c.winograd() {
+		if c.winograd {
 			p.convolvePatches(&t, in, panel.weights, hi-lo)
 			continue
 		}
@@ -213,7 +213,7 @@ func (p *Plan) input(thread, band, image, lo, hi int) []byte {
 	buffer := p.operands.Scratch[thread*p.buffer:][:p.buffer]
 	if p.staged[thread].index != band {
 		p.staged[thread].index = band
-		if p.stage(buffer, src, top, c.reach(0, hi-lo)); c.winograd() {
+		if p.stage(buffer, src, top, c.reach(0, hi-lo)); c.winograd {
 			p.transform(buffer, hi-lo)
 		}
 	}

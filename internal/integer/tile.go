@@ -88,11 +88,12 @@ type set struct {
 	width, height int // most columns and rows in registers at once
 	dots          method
 	winograd      bool // products of 16 bits cost no more than those of bytes
+	mostWidened   int  // of a filter's weights, to store them in 16 bits rather than widen them at each use
 }
 
 // activeSet may be told to do without the instructions that multiply bytes.
 func activeSet(dotsBytes bool) set {
-	s := set{isa.Active(), plainLanes, 16, 4, dotBytes, !dotsBytes}
+	s := set{isa.Active(), plainLanes, 16, 4, dotBytes, !dotsBytes, isa.L2() / 2}
 	switch {
 	case s.isa >= isa.AVX512:
 		s.lanes, s.width, s.height = 16, maxWidth, 6

@@ -20,8 +20,6 @@ func (o *ConvOptions) suitsWinograd() bool {
 		min(o.In, o.Out) >= 2*block && o.In%2 == 0 && o.In <= winogradChannels
 }
 
-func (c *Conv) winograd() bool { return c.template.method == dotShorts }
-
 // The transforms, along one axis, of the filter, of the input, and of the products.
 func spread(a, b, c int16) [4]int16 { return [4]int16{2 * a, a + b + c, a - b + c, 2 * c} }
 func differences(x [4]uint16) [4]uint16 {
