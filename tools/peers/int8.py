@@ -3,7 +3,7 @@
     python -m tools.peers.int8 RUNNEL WORKER MODEL...
 
 RUNNEL is the command, and the rest is as for tools.peers. Each engine quantises a model with its own
-tool, from the same random samples, and runs it at batch 1.
+tool, from the same random samples, and runs it at batch 1. A ratio is the median of the rounds' ratios.
 """
 
 import argparse
@@ -34,12 +34,12 @@ def convert(runnel: Path, model: Path, folder: Path) -> dict[str, Path]:
     """Return each entrant's file. The peers' are kept beside the model, since they are slow to make."""
     converted, samples = as_onnx(model), folder / "samples.npy"
     np.save(samples, sample(converted, 1 + SAMPLES)[1:])  # the first is the one to time
-    files = {ORT_FLOAT: converted, FLOAT: folder / "float32.runnel"}
+    files = {ORT_FLOAT: converted}
     for name, source, suffix in zip(PEERS, [converted, model], [".int8.onnx", ".int8.xml"], strict=True):
         out = files[name] = model.with_suffix(suffix)
         if not out.exists() or out.stat().st_mtime < converted.stat().st_mtime:
             make(sys.executable, "-m", "tools.peers.quantize", source, samples, out)
-    files[INT8] = folder / "int8.runnel"
+    files[FLOAT], files[INT8] = folder / "float32.runnel", folder / "int8.runnel"
     make(runnel, "compile", model, "-o", files[FLOAT])
     make(runnel, "compile", model, "-o", files[INT8], "--precision", "int8", "--calibrate", samples)
     return files
@@ -90,9 +90,12 @@ def main() -> None:
         return {model: {name: of(*result) for name, result in results.items()} for model, results in races.items()}
 
     times = figures(lambda r, _: 1000 * r.seconds)
-    for row in times.values():
-        row[f"{FLOAT} / int8"] = row[FLOAT] / row[INT8]
-        row["best peer / runnel"] = min(row[name] for name in PEERS) / row[INT8]
+    for model, row in times.items():
+        # Within a round the machine's speed has had least time to change.
+        rounds = {name: np.array(result.rounds) for name, (result, _) in races[model].items()}
+        ratios = {name: float(np.median(rounds[name] / rounds[INT8])) for name in rounds}
+        row[f"{FLOAT} / int8"] = ratios[FLOAT]
+        row["best peer / runnel"] = min(ratios[name] for name in PEERS)
     table("ms for a call", times, "{:.2f}".format)
     table("ms from loading to the first answer", figures(lambda r, _: 1000 * r.load_seconds), "{:.0f}".format)
     table("relative error", figures(lambda _, error: error), "{:.1%}".format)
