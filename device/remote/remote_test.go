@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"path/filepath"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -56,6 +57,24 @@ func replay(t *testing.T, folder string) {
 		if c.Refused && !errors.Is(err, runnel.ErrInvalidInput) || !c.Refused && err != nil {
 			t.Errorf("%s %s (refused: %t): got %v", folder, c.Signature, c.Refused, err)
 		}
+	}
+}
+
+func TestAnInt8FileGivesItsLocalAnswers(t *testing.T) {
+	const folder = "../../compile/testdata/version1"
+	address, _ := serve(t, remote.Config{})
+	d := open(t, address+patient)
+	near, far := load(t, folder+"/int8.runnel"), load(t, folder+"/int8.runnel", runnel.WithDevice(d))
+	before := d.Stats().Runs
+	for _, c := range must(cases.Read(folder)).Cases {
+		in := must(c.Inputs.Tensors())
+		got := must(must(far.Signature(c.Signature)).Run(t.Context(), in))
+		if want := must(must(near.Signature(c.Signature)).Run(t.Context(), in)); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %v, which differs from the local answer", c.Signature, got)
+		}
+	}
+	if d.Stats().Runs == before {
+		t.Error("nothing ran on the accelerator")
 	}
 }
 

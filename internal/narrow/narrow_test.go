@@ -133,6 +133,11 @@ var cases = []struct {
 	{"heads", "Encode Dense", func(_, q graph.Value) graph.Value {
 		return apply("Einsum", graph.Attrs{"equation": "abcd,edf->abcef", "N": int64(2)}, q, weights(dims.Shape{3, channels, 5}, dims.Shape{3, 1, 5}))
 	}},
+	{"a bias on each side of a reshape", "Encode Reshape Dense", func(_, q graph.Value) graph.Value {
+		rows := apply("Reshape", nil, q, constant(ints(-1, channels)))
+		y := biased(apply("MatMul", graph.Attrs{"transpose_a": false, "transpose_b": false}, rows, weights(dims.Shape{channels, channels}, dims.Shape{1, channels})))
+		return apply("AddV2", nil, apply("Reshape", nil, y, constant(ints(-1, 9, 4, 5))), constant(value.Of(isatest.Random(4, channels)), 4, 5))
+	}},
 	{"no coded weights", "FakeQuantWithMinMaxVars MaxPool", func(_, q graph.Value) graph.Value {
 		return apply("MaxPool", window(2, 2, "VALID"), q)
 	}},
