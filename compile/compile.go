@@ -47,10 +47,10 @@ type Options struct {
 	Samples []runnel.Tensors
 	// Preprocessing is stored for [runnel.Model.Preprocessing] to return.
 	Preprocessing runnel.Preprocessing
-	// Load says how to read the model, with options such as [runnel.WithTags] and [runnel.WithOp].
+	// LoadOptions say how to read the model, such as [runnel.WithTags] and [runnel.WithOp].
 	// [runnel.WithMaxBatch] is stored as the file's default. [runnel.WithLogger] is warned of
 	// signatures that cannot run or that stay in float32.
-	Load []runnel.Option
+	LoadOptions []runnel.Option
 	// Progress, if not nil, is called as each stage advances, one call at a time.
 	Progress func(Progress)
 }
@@ -65,7 +65,7 @@ type Progress struct {
 // the result does not load. Out appears whole or not at all, and a failure leaves an older one as it was.
 func File(ctx context.Context, model, out string, opts Options) error {
 	c := &compiler{Options: opts}
-	for _, option := range opts.Load {
+	for _, option := range opts.LoadOptions {
 		engine.Option(option).Apply(&c.config)
 	}
 	c.Precision = cmp.Or(c.Precision, Float32)

@@ -65,7 +65,7 @@ func load(t *testing.T, path string, opts ...runnel.Option) *runnel.Model {
 	return model
 }
 
-func loading(opts ...runnel.Option) compile.Options { return compile.Options{Load: opts} }
+func loading(opts ...runnel.Option) compile.Options { return compile.Options{LoadOptions: opts} }
 
 // replay runs the cases recorded in a folder, to at least the given tolerance.
 func replay(t *testing.T, model *runnel.Model, folder string, tolerance float64) {

@@ -13,9 +13,9 @@ import (
 
 // A Config says how a [Server] behaves. The zero Config is usable.
 type Config struct {
-	Options  []runnel.Option    // for every version that is loaded
-	Handlers map[string]Handler // by model name
-	Batching *Batching          // nil for none
+	LoadOptions []runnel.Option    // for every version that is loaded
+	Handlers    map[string]Handler // by model name
+	Batching    *Batching          // nil for none
 
 	// PollInterval is how often each model's folder is scanned for versions. With 0 it is scanned
 	// only by Load and Reload.
@@ -64,11 +64,11 @@ type Model struct {
 // Batching says how concurrent calls are joined. Calls join only if their shapes agree and the
 // signature's rows provably do not affect each other. Zero fields take their defaults.
 type Batching struct {
-	MaxRows        int           // in a batch; the default is 1000
-	MaxRequestRows int           // a call with more is refused; the default is MaxRows
-	Timeout        time.Duration // how long a batch waits to fill, even if a thread is free
-	MaxQueued      int           // full batches' worth of rows that may wait for a signature; the default is 10
-	Threads        int           // batches that run at once, among all models; the default is GOMAXPROCS
+	MaxRows          int           // in a batch; the default is 1000
+	MaxRequestRows   int           // a call with more is refused; the default is MaxRows
+	Timeout          time.Duration // how long a batch waits to fill, even if a thread is free
+	MaxQueuedBatches int           // their worth of rows may wait for a signature; the default is 10
+	Threads          int           // batches that run at once, among all models; the default is GOMAXPROCS
 
 	// PerModel takes all but Threads from batching_params.pbtxt in each version's folder.
 	// A version without that file is not batched.

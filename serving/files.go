@@ -64,10 +64,10 @@ func ReadBatching(path string) (*Batching, error) {
 		return int(min(field.GetValue(), math.MaxInt32))
 	}
 	b := &Batching{
-		MaxRows:   positive("max_batch_size", c.MaxBatchSize),
-		MaxQueued: positive("max_enqueued_batches", c.MaxEnqueuedBatches),
-		Threads:   positive("num_batch_threads", c.NumBatchThreads),
-		Timeout:   time.Duration(max(-1, min(c.BatchTimeoutMicros.GetValue(), math.MaxInt32))) * time.Microsecond,
+		MaxRows:          positive("max_batch_size", c.MaxBatchSize),
+		MaxQueuedBatches: positive("max_enqueued_batches", c.MaxEnqueuedBatches),
+		Threads:          positive("num_batch_threads", c.NumBatchThreads),
+		Timeout:          time.Duration(max(-1, min(c.BatchTimeoutMicros.GetValue(), math.MaxInt32))) * time.Microsecond,
 	}
 	if c.EnableLargeBatchSplitting.GetValue() && c.MaxExecutionBatchSize != nil {
 		b.MaxRequestRows, b.MaxRows = cmp.Or(b.MaxRows, defaultBatchRows), positive("max_execution_batch_size", c.MaxExecutionBatchSize)

@@ -51,7 +51,7 @@ func TestReadBatching(t *testing.T) {
 	got := must(serving.ReadBatching(textFile(t, `max_batch_size { value: 64 } batch_timeout_micros { value: 500 }
 		max_enqueued_batches { value: 3 } num_batch_threads { value: 2 } allowed_batch_sizes: [4, 16] pad_variable_length_inputs: true
 		enable_large_batch_splitting { value: true } max_execution_batch_size { value: 16 }`)))
-	if want := (serving.Batching{MaxRows: 16, MaxRequestRows: 64, Timeout: 500 * time.Microsecond, MaxQueued: 3, Threads: 2}); *got != want {
+	if want := (serving.Batching{MaxRows: 16, MaxRequestRows: 64, Timeout: 500 * time.Microsecond, MaxQueuedBatches: 3, Threads: 2}); *got != want {
 		t.Errorf("got %+v, want %+v", *got, want)
 	}
 	for text, want := range map[string]string{

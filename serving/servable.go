@@ -49,7 +49,7 @@ func (s *Server) open(ctx context.Context, name string, number int64, path strin
 	if v.batching, err = s.batchingFor(path); err != nil {
 		return nil, err
 	}
-	options := append([]runnel.Option{runnel.WithLogger(v.log)}, s.config.Options...)
+	options := append([]runnel.Option{runnel.WithLogger(v.log)}, s.config.LoadOptions...)
 	if v.batching != nil {
 		options = append(options, runnel.WithMaxBatch(min(cmp.Or(v.batching.MaxRows, defaultBatchRows), plannedRows)))
 	}
@@ -154,7 +154,7 @@ func (v *servable) newSignature(name string) (*signature, error) {
 			Inputs: s.inputs, AnyShape: inner.Pointwise(), Run: public.Run,
 			Timeout: b.Timeout, Threads: v.server.batchThreads, Observe: v.server.metrics.Batch,
 			MaxRows: rows, MaxRequestRows: cmp.Or(b.MaxRequestRows, rows),
-			MaxQueuedRows: rows * min(cmp.Or(b.MaxQueued, defaultQueued), math.MaxInt32/rows),
+			MaxQueuedRows: rows * min(cmp.Or(b.MaxQueuedBatches, defaultQueued), math.MaxInt32/rows),
 		}).Call
 	}
 	return s, nil

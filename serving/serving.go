@@ -44,11 +44,11 @@ type Server struct {
 // New returns a server that has no models yet.
 func New(config Config) (*Server, error) {
 	b := cmp.Or(config.Batching, new(Batching))
-	if min(config.LoadRetries, config.MaxCalls, b.MaxRows, b.MaxRequestRows, b.MaxQueued, b.Threads) < 0 ||
+	if min(config.LoadRetries, config.MaxCalls, b.MaxRows, b.MaxRequestRows, b.MaxQueuedBatches, b.Threads) < 0 ||
 		min(config.PollInterval, config.RetryInterval, config.Timeout, b.Timeout) < 0 || config.MaxRequestBytes < 0 {
 		return nil, errs.Inputf("serving: the config has a negative number; want 0 for a default")
 	}
-	config.Options, config.Handlers, config.Roots = slices.Clone(config.Options), maps.Clone(config.Handlers), slices.Clone(config.Roots)
+	config.LoadOptions, config.Handlers, config.Roots = slices.Clone(config.LoadOptions), maps.Clone(config.Handlers), slices.Clone(config.Roots)
 	config.MaxRequestBytes = cmp.Or(config.MaxRequestBytes, defaultRequestBytes)
 	config.MaxCalls = cmp.Or(config.MaxCalls, defaultCalls)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))

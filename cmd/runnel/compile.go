@@ -71,7 +71,7 @@ func (c *compileFlags) run(cmd *cobra.Command, path string) error {
 	if c.model.verbose {
 		level = slog.LevelDebug
 	}
-	opts.Progress, opts.Load = bar.show, append(opts.Load, runnel.WithLogger(slog.New(slog.NewTextHandler(bar, &slog.HandlerOptions{Level: level}))))
+	opts.Progress, opts.LoadOptions = bar.show, append(opts.LoadOptions, runnel.WithLogger(slog.New(slog.NewTextHandler(bar, &slog.HandlerOptions{Level: level}))))
 	err = compile.File(cmd.Context(), path, c.out, opts)
 	bar.end()
 	if errors.Is(err, quantize.ErrNoSamples) {
@@ -112,12 +112,12 @@ func (c *compileFlags) options() (opts compile.Options, err error) {
 		return opts, usageError{err}
 	}
 	opts.Preprocessing = feed.Preprocessing(choice)
-	opts.Load = []runnel.Option{
+	opts.LoadOptions = []runnel.Option{
 		runnel.WithTags(c.model.tags...), runnel.WithInputs(c.model.inputs), runnel.WithOutputs(c.model.outputs),
 		runnel.WithThreads(int(c.model.threads)), runnel.WithMaxBatch(int(c.maxBatch)),
 	}
 	if c.model.signature != "" {
-		opts.Load = append(opts.Load, runnel.WithSignatures(c.model.signature))
+		opts.LoadOptions = append(opts.LoadOptions, runnel.WithSignatures(c.model.signature))
 	}
 	return opts, nil
 }

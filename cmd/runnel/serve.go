@@ -53,7 +53,7 @@ func serve(cmd *cobra.Command, f *serveFlags) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, device.Close()) }()
-	config.Options = append(config.Options, runnel.WithDevice(device))
+	config.LoadOptions = append(config.LoadOptions, runnel.WithDevice(device))
 	if f.sagemaker.enabled {
 		return serveSageMaker(cmd, f, config)
 	}

@@ -214,7 +214,7 @@ func (f *serveFlags) logger(cmd *cobra.Command) (*slog.Logger, error) {
 // config reads the files that the flags name, so that a fault in one shows before any model loads.
 func (f *serveFlags) config() (config serving.Config, err error) {
 	config = serving.Config{
-		Options: []runnel.Option{
+		LoadOptions: []runnel.Option{
 			runnel.WithTags(f.tags...), runnel.WithWarmup(f.warmup), runnel.WithMemoryLimit(f.memoryLimit),
 			runnel.WithThreads(int(cmp.Or(max(f.opThreads, 0), max(f.sessionThreads, 0)))),
 		},

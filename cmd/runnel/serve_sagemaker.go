@@ -113,7 +113,7 @@ func (e *environment) config(f *serveFlags, given func(flag string) bool, models
 		c.Serving.LoadRetries = 0
 	}
 	if threads := e.count("TFS_INTRA_OP_PARALLELISM", 0); threads > 0 && !given("tensorflow_intra_op_parallelism") {
-		c.Serving.Options = append(models.Options, runnel.WithThreads(threads))
+		c.Serving.LoadOptions = append(models.LoadOptions, runnel.WithThreads(threads))
 	}
 	if e.boolean("TFS_ENABLE_BATCHING") && !given("enable_batching") {
 		c.Serving.Batching = e.batching(models.MaxCalls)
@@ -132,10 +132,10 @@ func (e *environment) batching(maxCalls int) *serving.Batching {
 		queued = maxCalls // a job's requests should wait, not fail
 	}
 	return &serving.Batching{
-		MaxRows:   e.count("TFS_MAX_BATCH_SIZE", 8),
-		Timeout:   time.Duration(e.count("TFS_BATCH_TIMEOUT_MICROS", 1000)) * time.Microsecond,
-		Threads:   e.count("TFS_NUM_BATCH_THREADS", 0),
-		MaxQueued: min(e.count("TFS_MAX_ENQUEUED_BATCHES", queued), maxCalls),
+		MaxRows:          e.count("TFS_MAX_BATCH_SIZE", 8),
+		Timeout:          time.Duration(e.count("TFS_BATCH_TIMEOUT_MICROS", 1000)) * time.Microsecond,
+		Threads:          e.count("TFS_NUM_BATCH_THREADS", 0),
+		MaxQueuedBatches: min(e.count("TFS_MAX_ENQUEUED_BATCHES", queued), maxCalls),
 	}
 }
 
