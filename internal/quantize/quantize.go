@@ -2,7 +2,7 @@
 //
 // The result is still a float32 graph of TensorFlow's ops, right on any device: weights are
 // constants with a graph.Coding, and a FakeQuantWithMinMaxVars marks each tensor that may be held
-// in 8 bits. docs/int8.md describes that form, and the method.
+// in 8 bits. docs/compile.md describes the method.
 package quantize
 
 import (
