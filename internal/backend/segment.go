@@ -56,7 +56,7 @@ func findSegments(g *graph.Graph, claims func(*graph.Node) bool) []*segment {
 		}
 		for _, n := range after {
 			if s := home[n]; s != nil && s != to {
-				s.graph.Effects = appendNew(s.graph.Effects, s.twins[n])
+				s.graph.Effects = append(s.graph.Effects, s.twins[n])
 			}
 		}
 	}
@@ -65,6 +65,7 @@ func findSegments(g *graph.Graph, claims func(*graph.Node) bool) []*segment {
 	}
 	expose(nil, g.Results, g.Effects)
 	for _, s := range segments {
+		s.graph.Effects, s.node.After = graph.Distinct(s.graph.Effects), graph.Distinct(s.node.After)
 		s.graph = s.graph.Clone() // so that it shares no node or subgraph with g
 	}
 	return segments
@@ -90,7 +91,7 @@ func (s *segment) add(n *graph.Node) {
 		if member := s.twins[before]; member != nil {
 			twin.After = append(twin.After, member)
 		} else {
-			s.node.After = appendNew(s.node.After, before)
+			s.node.After = append(s.node.After, before)
 		}
 	}
 	s.twins[n] = twin
@@ -148,9 +149,9 @@ func substitute(g *graph.Graph, segments []*segment) {
 			if s := home[n]; s != nil {
 				n = s.node
 			}
-			now = appendNew(now, n)
+			now = append(now, n)
 		}
-		return now
+		return graph.Distinct(now)
 	}
 	for _, n := range nodes {
 		if home[n] == nil {
@@ -166,11 +167,4 @@ func predecessors(n *graph.Node) []*graph.Node {
 		nodes = append(nodes, v.Node)
 	}
 	return nodes
-}
-
-func appendNew(nodes []*graph.Node, n *graph.Node) []*graph.Node {
-	if slices.Contains(nodes, n) {
-		return nodes
-	}
-	return append(nodes, n)
 }

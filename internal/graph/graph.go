@@ -131,8 +131,9 @@ type Replacement struct {
 func With(outputs ...Value) *Replacement {
 	r := &Replacement{Outputs: outputs}
 	for _, v := range outputs {
-		r.After = appendNew(r.After, v.Node)
+		r.After = append(r.After, v.Node)
 	}
+	r.After = Distinct(r.After)
 	return r
 }
 
@@ -150,12 +151,12 @@ func (g *Graph) Rewrite(replace func(*Node) (*Replacement, error)) error {
 		var now []*Node
 		for _, n := range after {
 			if r := replaced[n]; r != nil {
-				now = appendNew(now, r.After...)
+				now = append(now, r.After...)
 			} else {
-				now = appendNew(now, n)
+				now = append(now, n)
 			}
 		}
-		return now
+		return Distinct(now)
 	}
 	for _, n := range g.Nodes() {
 		n.After = redirect(n.Inputs, n.After)
@@ -169,13 +170,17 @@ func (g *Graph) Rewrite(replace func(*Node) (*Replacement, error)) error {
 	return nil
 }
 
-func appendNew(list []*Node, nodes ...*Node) []*Node {
-	for _, n := range nodes {
-		if !slices.Contains(list, n) {
-			list = append(list, n)
-		}
+// Distinct removes, in place, each node that is earlier in the list too.
+func Distinct(nodes []*Node) []*Node {
+	if len(nodes) < 2 {
+		return nodes
 	}
-	return list
+	seen := map[*Node]bool{}
+	return slices.DeleteFunc(nodes, func(n *Node) bool {
+		repeated := seen[n]
+		seen[n] = true
+		return repeated
+	})
 }
 
 // Clone returns a copy of g and its subgraphs. Constants are shared.
