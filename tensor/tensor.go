@@ -146,7 +146,13 @@ func (t *Tensor) Resize(shape ...int) error {
 	if err != nil {
 		return err
 	}
-	switch bytes := n * int(size); {
+	bytes := n * int(size)
+	if bytes > cap(t.bytes) && n > cap(t.strings) {
+		if err := mem.Afford(float64(bytes)); err != nil {
+			return fmt.Errorf("tensor: %v%v: %w", t.dtype, slices.Clone(shape), err)
+		}
+	}
+	switch {
 	case t.dtype == String && n > cap(t.strings):
 		t.strings = make([]string, n)
 	case t.dtype == String:

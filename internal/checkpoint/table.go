@@ -9,6 +9,7 @@ import (
 	"github.com/golang/snappy"
 
 	"github.com/runnel-ml/runnel/internal/crc"
+	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/pb"
 )
 
@@ -20,6 +21,9 @@ const (
 
 	uncompressed, snappyCompressed = 0, 1
 	maxSnappyRatio                 = 32 // its longest copy makes 64 bytes of 3
+
+	// maxGrowth stops an index that lists one block many times, or repeats a long prefix in every key.
+	maxGrowth = 256
 )
 
 var errBlock = errors.New("a block is malformed")
@@ -33,12 +37,29 @@ func readTable(file []byte, visit func(key string, value []byte) error) error {
 	if !ok {
 		return errBlock
 	}
-	return readBlock(file, handle, func(_ string, handle []byte) error { return readBlock(file, handle, visit) })
+	t := table{file: file, room: maxGrowth * int64(len(file))}
+	return t.readBlock(handle, func(_ string, handle []byte) error { return t.readBlock(handle, visit) })
+}
+
+// A table is an index being read.
+type table struct {
+	file []byte
+	room int64 // the bytes that blocks and keys may still expand to
+}
+
+func (t *table) spend(bytes int) error {
+	if t.room -= int64(bytes); t.room < 0 {
+		return errs.Limitf("it expands to more than %d times its size", maxGrowth)
+	}
+	return nil
 }
 
 // readBlock visits the entries of a block, each of whose keys shares a prefix with the one before.
-func readBlock(file, handle []byte, visit func(key string, value []byte) error) error {
-	block, err := unpackBlock(file, handle)
+func (t *table) readBlock(handle []byte, visit func(key string, value []byte) error) error {
+	block, err := unpackBlock(t.file, handle)
+	if err == nil {
+		err = t.spend(len(block))
+	}
 	if err != nil {
 		return err
 	}
@@ -60,6 +81,9 @@ func readBlock(file, handle []byte, visit func(key string, value []byte) error) 
 			return errBlock
 		}
 		key, block = key[:shared]+string(rest[:fresh]), rest[fresh+size:]
+		if err := t.spend(len(key)); err != nil {
+			return err
+		}
 		if err := visit(key, rest[fresh:][:size]); err != nil {
 			return err
 		}

@@ -31,6 +31,15 @@ func (b *Budget) Reserve(n int) error {
 	return err
 }
 
+// Admit refuses something that alone would pass the limit, or that the system cannot Afford.
+// It counts nothing, and so suits what the collector owns and what will be reserved later.
+func (b *Budget) Admit(bytes float64) error {
+	if b.Limit > 0 && bytes > float64(b.Limit) {
+		return errs.Limitf("%.0f bytes would pass %s of %d", bytes, cmp.Or(b.Name, "the memory limit"), b.Limit)
+	}
+	return Afford(bytes)
+}
+
 // Release undoes Reserve.
 func (b *Budget) Release(n int) {
 	for ; b != nil; b = b.Parent {

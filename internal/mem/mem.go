@@ -33,6 +33,9 @@ type Block struct {
 
 // Alloc returns a Block of n bytes. If the system refuses, the error is an ErrLimit.
 func Alloc(n int) (Block, error) {
+	if err := Afford(float64(n)); err != nil {
+		return Block{}, err
+	}
 	if canMap && n >= mapFrom {
 		return mapBlock(n)
 	}

@@ -19,6 +19,8 @@ const (
 	maxReads = 32
 	// guessBudget is the bytes allowed to an op whose output shapes only running it can tell.
 	guessBudget = 8 << 20
+	// maxKept is the bytes that one graph's folding may compute and keep. The rest is left to the plan.
+	maxKept = 256 << 20
 )
 
 // fold replaces nodes whose inputs are all constant by their outputs. Large outputs become lazy
@@ -64,7 +66,7 @@ func (l *lowering) foldNode(n *graph.Node) ([]*graph.Constant, bool) {
 			return nil, false
 		}
 		r.env = &op.Env{Ops: l.Env.Ops, Threads: 1, Memory: mem.Budget{Limit: guessBudget}}
-		return r.now()
+		return l.now(r, 0)
 	}
 	outLen := 0
 	for _, s := range sketches {
@@ -74,7 +76,7 @@ func (l *lowering) foldNode(n *graph.Node) ([]*graph.Constant, bool) {
 	case outLen > inLen+maxGrowth:
 		return nil, false
 	case outLen <= smallLen || reads > maxReads:
-		return r.now()
+		return l.now(r, outLen)
 	}
 	constants := make([]*graph.Constant, len(sketches))
 	for i, s := range sketches {
@@ -108,10 +110,14 @@ func (r recipe) eval() ([]*value.Value, error) {
 
 func hollow(c *graph.Constant) *value.Value { return &value.Value{DType: c.DType, Shape: c.Shape} }
 
-// now computes the outputs and keeps them in memory.
-func (r recipe) now() (constants []*graph.Constant, ok bool) {
+// now computes the outputs, which are expected to have so many elements, and keeps them in memory.
+func (l *lowering) now(r recipe, expected int) (constants []*graph.Constant, ok bool) {
+	if l.kept+int64(expected) > maxKept {
+		return nil, false
+	}
 	values, err := r.eval()
 	for _, v := range values {
+		l.kept += int64(len(v.Bytes)+value.ObjectSize*len(v.Strings)) + v.TextBytes()
 		constants = append(constants, graph.ConstantOf(v))
 	}
 	return constants, err == nil

@@ -28,6 +28,7 @@ type pass struct {
 
 // normalizing passes run once, and leave one form of variables, control flow and calls.
 var normalizing = []pass{
+	{"admit", admit},
 	{"unref", unref},
 	{"raise", raise},
 	{"inline", inline},
@@ -80,6 +81,7 @@ func rewriteOneDNN(l *lowering, g *graph.Graph) error {
 type lowering struct {
 	Options
 	changed    bool
+	kept       int64 // the bytes of folded constants that are held in memory
 	unfoldable map[*graph.Node]bool
 	reads      map[*graph.Constant]int // what reading a lazily folded constant costs, in reads of others
 	contents   map[*graph.Constant]string

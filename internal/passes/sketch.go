@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/value"
 )
@@ -15,7 +17,7 @@ import (
 // It reports false if the op fails, or learns them only by running.
 func (r recipe) sketch(def op.Def) (sketches []sketch, ok bool) {
 	defer func() { ok = recover() == nil && ok }()
-	node, frame := *r.node, sketcher{node: r.node, sketches: make([]sketch, len(r.node.Outputs))}
+	node, frame := *r.node, sketcher{node: r.node, budget: &r.env.Memory, sketches: make([]sketch, len(r.node.Outputs))}
 	for _, c := range r.inputs {
 		node.Inputs = append(node.Inputs, graph.NewParam("", c.DType).Out(0))
 		frame.inputs = append(frame.inputs, hollow(c))
@@ -45,6 +47,7 @@ type sketch struct {
 // A sketcher is an op.Frame and op.Compiler that takes notes and allocates no tensor.
 type sketcher struct {
 	node     *graph.Node
+	budget   *mem.Budget
 	inputs   []*value.Value
 	sketches []sketch
 }
@@ -56,9 +59,10 @@ func (s sketcher) Out(i int, shape ...int) *value.Value {
 
 func (s sketcher) View(i, in, _ int, shape ...int) {
 	const widest = 16
-	if _, ok := dims.Shape(shape).CheckedLen(widest); ok {
-		s.sketches[i] = sketch{append(dims.Shape{}, shape...), in}
+	if _, ok := dims.Shape(shape).CheckedLen(widest); !ok || value.Admit(s.budget, s.node.Outputs[i], shape) != nil {
+		panic(errs.ErrLimit) // as a plan's frame would, before the op makes tables for that size
 	}
+	s.sketches[i] = sketch{append(dims.Shape{}, shape...), in}
 }
 
 func (s sketcher) In(i int) *value.Value      { return s.inputs[i] }

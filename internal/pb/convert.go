@@ -66,8 +66,11 @@ func (s *Shape) Full(dtype tensor.DType) (dims.Shape, error) {
 		size = stringHeader
 	}
 	shape := s.Partial()
-	if _, ok := shape.Dims.CheckedLen(size); !ok || shape.UnknownRank {
+	if shape.UnknownRank || slices.Contains(shape.Dims, -1) {
 		return nil, errs.Modelf("no tensor can have shape %v", shape)
+	}
+	if _, ok := shape.Dims.CheckedLen(size); !ok {
+		return nil, errs.Modelf("%w", errs.Limitf("no tensor can have shape %v, which is too large", shape))
 	}
 	return shape.Dims, nil
 }
@@ -107,6 +110,10 @@ func (t *Tensor) stored(dtype tensor.DType, shape dims.Shape) (*value.Value, err
 		strings, ok := t.strings(shape.Len())
 		if !ok {
 			return nil, errs.Modelf("%d bytes of content are not a string%v", len(t.TensorContent), shape)
+		}
+		const mostText = 1<<31 - 1 // that a protocol buffer could spell out
+		if n := len(strings); n > 0 && float64(shape.Len()-n)*float64(len(strings[n-1])) > mostText {
+			return nil, errs.Limitf("a string%v repeats its last element for more than %d bytes", shape, mostText)
 		}
 		return value.Of(strings), nil
 	}

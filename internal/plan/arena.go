@@ -32,6 +32,7 @@ type slot struct {
 	source       *value.Value // what it is a view of, if anything
 	sourceOffset int
 	room         mem.Tenant  // its place in the arena
+	admitted     int         // the largest size that has been found to be within the limits
 	peak         int         // the most that it has asked of the arena
 	block        mem.Block   // a settled value's own memory
 	heap         value.Value // strings and objects, which the collector must see
@@ -62,25 +63,37 @@ type spill struct {
 	last  int
 }
 
-// objectSize is the bytes in a string header or an interface.
-const objectSize = 16
-
 // maxObjects bounds a tensor of strings or objects, since the Go heap cannot refuse gracefully.
 const maxObjects = 1 << 26
 
 // declare records a slot's shape and whether it is a view. Like place, it panics with an error for
 // the instance to return, so that ops need no check after each output.
 func (a *arena) declare(s *slot, shape []int, source *value.Value, offset int) {
-	size := cmp.Or(s.DType.Size(), objectSize)
+	size := cmp.Or(s.DType.Size(), value.ObjectSize)
 	n, ok := dims.Shape(shape).CheckedLen(size)
 	if !ok {
-		panic(errs.Inputf("output shape %v has a negative dimension or is too large", slices.Clone(shape)))
+		panic(impossible(slices.Clone(shape)))
 	}
 	s.reshape(shape)
 	s.size, s.source, s.sourceOffset = n*size, source, offset
 	if source == nil && !s.settled && s.DType.Size() > 0 && s.size > s.room.Size {
 		s.peak, a.outgrown = max(s.peak, s.size), true
 	}
+	// The arena would refuse too, but only after the op had made its tables for that size.
+	if source == nil && s.size > s.admitted || n == 0 || len(shape) > value.MaxRank {
+		if err := value.Admit(a.budget, s.DType, s.Shape); err != nil {
+			panic(err)
+		}
+		s.admitted = max(s.admitted, s.size)
+	}
+}
+
+// impossible returns the error for a shape that TensorFlow refuses too.
+func impossible(shape dims.Shape) error {
+	if slices.Min(shape) < 0 {
+		return errs.Inputf("output shape %v has a negative dimension", []int(shape))
+	}
+	return errs.Inputf("%w", errs.Limitf("output shape %v is too large", shape))
 }
 
 // place points a declared slot at its memory.
@@ -108,7 +121,7 @@ func (a *arena) place(s *slot) {
 
 func (a *arena) placeOnHeap(s *slot) {
 	if s.size > s.peak {
-		if s.size > maxObjects*objectSize {
+		if s.size > maxObjects*value.ObjectSize {
 			panic(errs.Limitf("got %v, want at most %d elements of that type", &s.Value, maxObjects))
 		}
 		if err := a.budget.Reserve(s.size - s.peak); err != nil {

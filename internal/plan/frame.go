@@ -92,7 +92,7 @@ func (f *frame) refresh() error {
 	return nil
 }
 
-func (f *frame) compute() error {
+func (f *frame) compute() (err error) {
 	for _, s := range f.placed {
 		f.instance.arena.place(s)
 	}
@@ -101,9 +101,24 @@ func (f *frame) compute() error {
 	}
 	f.running = true
 	if observe := f.instance.Observer; observe != nil && !f.settled {
-		return observe(f.instance.ctx, &f.info, f.run)
+		err = observe(f.instance.ctx, &f.info, f.run)
+	} else {
+		err = f.run()
 	}
-	return f.run()
+	if err != nil || !f.makesText {
+		return err
+	}
+	return f.admitText()
+}
+
+// admitText counts strings at their full length. A Tile costs little however long they are, since
+// they share memory, but the next op may copy each.
+func (f *frame) admitText() error {
+	var bytes int64
+	for _, s := range f.outputs {
+		bytes += s.TextBytes()
+	}
+	return f.instance.arena.budget.Admit(float64(bytes))
 }
 
 // survey resizes the step ahead of a run if all that it needs is known by then, so that the arena

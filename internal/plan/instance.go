@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
@@ -110,6 +111,11 @@ func (in *Instance) begin(args []*value.Value, known knowledge) error {
 		s := &in.slots[in.plan.params[i]]
 		if arg.DType != s.dtype {
 			return errs.Inputf("argument %d: got %v, want dtype %s", i, arg, value.TypeName(s.dtype))
+		}
+		if arg.Len() == 0 || arg.Rank() > value.MaxRank { // any other has its memory already
+			if err := value.Admit(in.arena.budget, arg.DType, arg.Shape); err != nil {
+				return fmt.Errorf("argument %d: %w", i, err)
+			}
 		}
 		if s.reshape(arg.Shape) {
 			in.surveyed = false

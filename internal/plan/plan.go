@@ -32,6 +32,7 @@ type step struct {
 	in, out   []int // slots
 	scratch   int
 	shapeOnly bool
+	makesText bool
 	// A settled step depends on shapes and constants alone, as shape arithmetic does.
 	// It runs when those change, not on every call.
 	settled bool
@@ -112,7 +113,7 @@ func (p *Plan) addSlot(dtype tensor.DType, settled bool) int {
 
 func (p *Plan) addStep(n *graph.Node, def op.Def, in []int) {
 	varies := func(slot int) bool { return !p.slots[slot].settled }
-	s := step{node: n, in: in, shapeOnly: def.ShapeOnly}
+	s := step{node: n, in: in, shapeOnly: def.ShapeOnly, makesText: slices.Contains(n.Outputs, tensor.String)}
 	s.settled = !def.Stateful && (def.ShapeOnly || !slices.ContainsFunc(in, varies)) &&
 		len(n.Subgraphs()) == 0 && !slices.ContainsFunc(n.Outputs, holdsObjects)
 	for _, dtype := range n.Outputs {

@@ -55,6 +55,9 @@ func (attrs rawAttrs) types(args ...*pb.Op_Arg) ([]tensor.DType, error) {
 				return nil, errs.Modelf("attribute %q is %d, want 0 to %d", arg.NumberAttr, repeats, maxArity)
 			}
 		}
+		if int64(len(dtypes))+int64(len(types))*repeats > maxArity {
+			return nil, errs.Limitf("it has more than %d inputs or outputs", maxArity)
+		}
 		for _, t := range types {
 			dtype, err := t.DType()
 			if err != nil {

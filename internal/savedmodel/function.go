@@ -26,8 +26,17 @@ func (s *scope) function(ref *pb.FunctionRef) (*graph.Graph, error) {
 			return nil, errs.Unsupportedf("function %s calls itself, and recursion is not supported", ref.Name)
 		}
 	}
+	if s.level == maxNesting {
+		return nil, errs.Limitf("calls, branches and loops are nested more than %d deep", maxNesting)
+	}
+	if s.nodeCount+s.model.expandedSize(ref.Name, s.level) > maxNodes {
+		return nil, errTooManyNodes
+	}
+	if err := s.grow(1+len(def.NodeDef), 0); err != nil {
+		return nil, err
+	}
 	body := &scope{
-		job: s.job, caller: s, name: ref.Name, attrs: complete(ref.Attr, def.Signature, s.attrs),
+		job: s.job, caller: s, level: s.level + 1, name: ref.Name, attrs: complete(ref.Attr, def.Signature, s.attrs),
 		done: make(map[string]*imported, len(def.NodeDef)), params: map[string][]graph.Value{},
 	}
 	if body.defs, err = byName(def.NodeDef); err != nil {
@@ -36,10 +45,36 @@ func (s *scope) function(ref *pb.FunctionRef) (*graph.Graph, error) {
 	return body.body(def)
 }
 
+// expandedSize returns the nodes in a function and all that it calls, up to just over maxNodes,
+// so that one which is too large is refused before any of it is made.
+func (m *Model) expandedSize(function string, level int) int {
+	if size, known := m.sizes[function]; known || level > maxNesting || m.functions[function] == nil {
+		return size
+	}
+	m.sizes[function] = 0                // for a function that calls itself
+	def, _ := m.functions.find(function) // a fault is reported if it is imported
+	size := len(def.GetNodeDef())
+	add := func(callee string) { size = min(size+m.expandedSize(callee, level+1), maxNodes+1) }
+	for _, n := range def.GetNodeDef() {
+		add(n.Op)
+		for _, attr := range n.Attr {
+			add(attr.Value.GetFunc().GetName())
+			for _, f := range attr.Value.GetList().GetFunc() {
+				add(f.Name)
+			}
+		}
+	}
+	m.sizes[function] = size
+	return size
+}
+
 func (s *scope) body(def *pb.Function) (*graph.Graph, error) {
 	g := &graph.Graph{Name: s.name}
 	for _, arg := range def.Signature.GetInputArg() {
 		dtypes, err := s.attrs.types(arg)
+		if err == nil {
+			err = s.grow(len(dtypes), 0)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("argument %q of function %s: %w", arg.Name, s.name, err)
 		}
@@ -55,6 +90,9 @@ func (s *scope) body(def *pb.Function) (*graph.Graph, error) {
 	}
 	for _, arg := range def.Signature.GetOutputArg() {
 		values, err := s.local(sources[arg.Name])
+		if err == nil {
+			err = s.grow(0, len(values))
+		}
 		if err != nil {
 			return nil, err
 		}

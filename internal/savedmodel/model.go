@@ -52,6 +52,7 @@ type Model struct {
 
 	mu        sync.Mutex // guards what is decoded on demand
 	functions catalog[*pb.Function]
+	sizes     map[string]int // see expandedSize
 	customOps catalog[*pb.Op]
 	constants map[*pb.Tensor]*graph.Constant
 	restored  func() *restored
@@ -64,7 +65,7 @@ func Open(fsys fs.FS, name string, opts Options) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{Dir: path.Dir(file), constants: map[*pb.Tensor]*graph.Constant{}}
+	m := &Model{Dir: path.Dir(file), sizes: map[string]int{}, constants: map[*pb.Tensor]*graph.Constant{}}
 	if m.Files, err = fs.Sub(fsys, m.Dir); err != nil {
 		return nil, errs.Modelf("%w", err)
 	}

@@ -63,10 +63,11 @@ func (m *Model) objectKeys() (map[int32]string, error) {
 		return nil, errs.Modelf("the checkpoint's object graph is corrupt")
 	}
 	keys, objects := map[int32]string{}, m.meta.ObjectGraphDef.Nodes
-	var match func(ours, theirs int32)
-	match = func(ours, theirs int32) {
+	children := map[int32]map[string]int32{} // of the saved objects, by name
+	for pairs := [][2]int32{{0, 0}}; len(pairs) > 0; pairs = pairs[1:] {
+		ours, theirs := pairs[0][0], pairs[0][1]
 		if _, seen := keys[ours]; seen || uint(ours) >= uint(len(objects)) || uint(theirs) >= uint(len(saved.Nodes)) {
-			return
+			continue
 		}
 		keys[ours] = ""
 		for _, attr := range saved.Nodes[theirs].Saved {
@@ -74,16 +75,17 @@ func (m *Model) objectKeys() (map[int32]string, error) {
 				keys[ours] = attr.Key
 			}
 		}
-		children := map[string]int32{}
-		for _, child := range saved.Nodes[theirs].Children {
-			children[child.LocalName] = child.NodeId
+		if children[theirs] == nil {
+			children[theirs] = map[string]int32{}
+			for _, child := range saved.Nodes[theirs].Children {
+				children[theirs][child.LocalName] = child.NodeId
+			}
 		}
 		for _, child := range objects[ours].Children {
-			if twin, ok := children[child.LocalName]; ok {
-				match(child.NodeId, twin)
+			if twin, ok := children[theirs][child.LocalName]; ok {
+				pairs = append(pairs, [2]int32{child.NodeId, twin})
 			}
 		}
 	}
-	match(0, 0)
 	return keys, nil
 }

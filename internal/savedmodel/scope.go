@@ -18,16 +18,33 @@ const (
 	// and a few levels of calls can multiply without end.
 	maxNodes = 2 << 20
 	// maxDepth bounds a chain of nodes, since overflowing the stack would end the process.
-	maxDepth = 50_000
+	maxDepth = 200_000
+	// maxTensors bounds the inputs and outputs of all those nodes, since a few bytes can name a long list.
+	maxTensors = 4 * maxNodes
+	// maxNesting bounds calls, branches and loops inside each other.
+	maxNesting = 100
 )
 
 // A job is the import of one graph and the functions that it calls.
 type job struct {
 	model    *Model
 	initials bool // whether variables get their values, which the restore graph must do without
-	size     int
-	depth    int
+
+	nodeCount, tensorCount, depth int
 }
+
+// grow counts more nodes and tensors against the limits.
+func (j *job) grow(nodes, tensors int) error {
+	if j.nodeCount += nodes; j.nodeCount > maxNodes {
+		return errTooManyNodes
+	}
+	if j.tensorCount += tensors; j.tensorCount > maxTensors {
+		return errs.Limitf("the graph's nodes have more than %d inputs and outputs in all", maxTensors)
+	}
+	return nil
+}
+
+var errTooManyNodes = errs.Limitf("the graph has more than %d nodes once its functions are expanded", maxNodes)
 
 // A scope imports the nodes of the top-level graph or of one function, as they are asked for.
 type scope struct {
@@ -35,6 +52,7 @@ type scope struct {
 	caller *scope   // nil at the top level
 	name   string   // of the function
 	attrs  rawAttrs // of the function
+	level  int      // the number of functions that it is inside
 
 	defs   map[string]*pb.Node
 	done   map[string]*imported
@@ -180,13 +198,16 @@ func (s *scope) node(name string) (*imported, error) {
 	if def == nil {
 		return nil, errs.Modelf("the graph has no node %q", name)
 	}
-	if s.size++; s.size > maxNodes {
-		return nil, errs.Limitf("the graph has more than %d nodes once its functions are expanded", maxNodes)
-	}
 	if s.depth == maxDepth {
 		return nil, errs.Limitf("the graph has a chain of more than %d nodes", maxDepth)
 	}
 	n, err := s.model.declare(def, s.attrs)
+	if err == nil && s.caller == nil { // a function's nodes are counted when it is called
+		err = s.grow(1, 0)
+	}
+	if err == nil {
+		err = s.grow(0, len(n.Outputs))
+	}
 	if err == nil {
 		s.done[name], n.pending = n, true
 		s.depth++
@@ -245,6 +266,9 @@ func (s *scope) connect(n *imported) error {
 			continue
 		}
 		values, err := s.tensors(input)
+		if err == nil {
+			err = s.grow(0, len(values))
+		}
 		if err != nil {
 			return err
 		}

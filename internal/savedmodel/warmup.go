@@ -8,6 +8,7 @@ import (
 	"io/fs"
 
 	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/sniff"
 	"github.com/runnel-ml/runnel/internal/tfrecord"
@@ -89,6 +90,9 @@ func predictRequest(request *pb.PredictRequest) ([]Request, error) {
 			err = errs.Limitf("shape %v has more than %d elements", c.Shape, maxWarmupLen)
 		}
 		if err == nil {
+			err = value.Admit(new(mem.Budget), c.DType, c.Shape)
+		}
+		if err == nil {
 			inputs[name], err = c.Load()
 		}
 		if err != nil {
@@ -101,9 +105,13 @@ func predictRequest(request *pb.PredictRequest) ([]Request, error) {
 // exampleRequests feeds tf.Examples as the classify and regress methods do. Joining
 // encoded messages merges them, so the context goes in front of each example.
 func exampleRequests(input *pb.ExampleInput, targets ...*pb.Target) ([]Request, error) {
+	encoded, context := cmp.Or(input.GetPlain(), input.GetWithContext()).GetExamples(), input.GetWithContext().GetContext()
+	if err := mem.Afford(float64(len(encoded)) * float64(len(context))); err != nil {
+		return nil, err
+	}
 	var examples []string
-	for _, example := range cmp.Or(input.GetPlain(), input.GetWithContext()).GetExamples() {
-		examples = append(examples, string(input.GetWithContext().GetContext())+string(example))
+	for _, example := range encoded {
+		examples = append(examples, string(context)+string(example))
 	}
 	if len(examples) == 0 {
 		return nil, errs.Modelf("the request has no examples")

@@ -83,19 +83,29 @@ func (v *Value) Dim(i int) int {
 
 // Resize reshapes a Value that owns its heap memory. It allocates only to grow, and then with
 // room to spare, so that a value which keeps growing is reallocated rarely. Elements are not kept.
+// Like mem.Need, it panics if the system lacks the memory.
 func (v *Value) Resize(shape ...int) {
 	v.Shape = append(v.Shape[:0], shape...)
 	switch n := v.Len(); v.DType {
 	case tensor.String:
-		v.Strings = slices.Grow(v.Strings[:0], n)[:n]
+		v.Strings = resized(v.Strings, n)
 	case Resource, Variant:
-		v.Objects = slices.Grow(v.Objects[:0], n)[:n]
+		v.Objects = resized(v.Objects, n)
 	default:
 		if n *= v.DType.Size(); n > cap(v.Bytes) {
-			v.Bytes = mem.Heap(max(n, cap(v.Bytes)+cap(v.Bytes)/2))
+			room := max(n, cap(v.Bytes)+cap(v.Bytes)/2)
+			mem.Need[byte](room)
+			v.Bytes = mem.Heap(room)
 		}
 		v.Bytes = v.Bytes[:n]
 	}
+}
+
+func resized[T any](elements []T, n int) []T {
+	if n > cap(elements) {
+		mem.Need[T](n)
+	}
+	return slices.Grow(elements[:0], n)[:n]
 }
 
 // Assign makes v, which owns its heap memory, a copy of src.

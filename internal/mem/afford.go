@@ -1,0 +1,56 @@
+package mem
+
+import (
+	"math"
+	"os"
+	"runtime/debug"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/runnel-ml/runnel/internal/errs"
+)
+
+// askEvery is the bytes that may be allocated between questions to the system, which take system calls.
+const askEvery = 32 << 20
+
+// maxBytes leaves room to add to a size without overflow.
+const maxBytes = min(math.MaxInt-2*askEvery, 1<<46)
+
+var unasked atomic.Int64
+
+// Afford returns an ErrLimit if the system cannot spare so many more bytes. It goes before each
+// allocation whose size a model or an input chooses, because Go dies if the system refuses, and
+// Linux promises what it lacks and kills the process later. It takes a float so that no product of sizes overflows.
+func Afford(bytes float64) error {
+	if bytes < askEvery && unasked.Add(int64(bytes)) < askEvery {
+		return nil
+	}
+	unasked.Store(0)
+	total, free := measure(os.DirFS("/"))
+	margin := min(total/64, 4*askEvery) // for what is allocated before the next question
+	if float64(free-margin) < bytes && bytes < float64(total-margin) {
+		debug.FreeOSMemory() // garbage may be all that is in the way
+		free = Free()
+	}
+	if free = min(free-margin, maxBytes); bytes > float64(free) {
+		return errs.Limitf("%.0f bytes would pass the system's free memory of %d", bytes, max(free, 0))
+	}
+	if err := probe(int(bytes) + 2*askEvery); err != nil { // the heap grows in steps of that size
+		return errs.Limitf("the system refused %.0f bytes of memory: %w", bytes, err)
+	}
+	return nil
+}
+
+// Need is Afford for n elements, for code that has no error to return. It panics with the
+// ErrLimit, which ends the load or the call.
+func Need[T any](n int) {
+	if err := Afford(float64(uint(n)) * float64(unsafe.Sizeof(*new(T)))); err != nil {
+		panic(err)
+	}
+}
+
+// Make is make after Need.
+func Make[T any](n int) []T {
+	Need[T](n)
+	return make([]T, n)
+}
