@@ -8,6 +8,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/sniff"
 	"github.com/runnel-ml/runnel/internal/value"
@@ -24,7 +25,7 @@ type Checkpoint struct {
 // the shards are long enough for it.
 func Open(fsys fs.FS, prefix string) (*Checkpoint, error) {
 	c := &Checkpoint{index: prefix + ".index", entries: map[string]*pb.CheckpointEntry{}}
-	data, err := fs.ReadFile(fsys, c.index)
+	data, err := mem.ReadFile(fsys, c.index)
 	if err != nil {
 		return nil, errs.Modelf("%w", err)
 	}

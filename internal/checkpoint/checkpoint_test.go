@@ -96,14 +96,17 @@ func check(t *testing.T, fsys fs.FS) error {
 	return c.Close()
 }
 
+var oneRestart = []byte{0, 0, 0, 0, 1, 0, 0, 0} // ends a block
+
+func entry(key string, value []byte) []byte {
+	head := binary.AppendUvarint(binary.AppendUvarint([]byte{0}, uint64(len(key))), uint64(len(value)))
+	return slices.Concat(head, []byte(key), value)
+}
+
 // compressed rewrites an index as older TensorFlows wrote it, with Snappy, and with a block for each entry.
 func compressed(index []byte) (file []byte) {
-	entry := func(key string, value []byte) []byte {
-		head := binary.AppendUvarint(binary.AppendUvarint([]byte{0}, uint64(len(key))), uint64(len(value)))
-		return slices.Concat(head, []byte(key), value)
-	}
 	block := func(entries []byte) (handle []byte) {
-		packed := snappy.Encode(nil, append(entries, 0, 0, 0, 0, 1, 0, 0, 0))
+		packed := snappy.Encode(nil, append(entries, oneRestart...))
 		handle = binary.AppendUvarint(binary.AppendUvarint(nil, uint64(len(file))), uint64(len(packed)))
 		packed = append(packed, snappyCompressed)
 		file = binary.LittleEndian.AppendUint32(append(file, packed...), crc.Of(packed))

@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/crc"
 	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/sniff"
 	"github.com/runnel-ml/runnel/internal/value"
@@ -46,12 +46,8 @@ func (s *shard) attach(file fs.File, size int64) error {
 	if err != nil {
 		return errs.Modelf("%w", err)
 	}
-	if s.data, _ = file.(io.ReaderAt); s.data == nil { // a member of a zip file can only be streamed
-		all, err := io.ReadAll(file)
-		if err != nil {
-			return errs.Modelf("%s: %w", s.name, err)
-		}
-		s.data = bytes.NewReader(all)
+	if s.data, err = mem.ReaderAt(file, info.Size()); err != nil {
+		return errs.Modelf("%s: %w", s.name, err)
 	}
 	if info.Size() != size {
 		head := make([]byte, sniff.HeadSize)
@@ -88,6 +84,9 @@ func (s *shard) read(dst *value.Value, entry *pb.CheckpointEntry) error {
 // readStrings decodes all the lengths, their own checksum, and then all the bytes.
 // The entry's checksum covers the lengths as fixed-size integers.
 func (s *shard) readStrings(dst []string, entry *pb.CheckpointEntry) error {
+	if err := mem.Afford(2 * float64(entry.Size)); err != nil {
+		return err
+	}
 	data := make([]byte, entry.Size)
 	if err := s.fill(data, entry.Offset); err != nil {
 		return err

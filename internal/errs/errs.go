@@ -4,6 +4,9 @@ package errs
 import (
 	"errors"
 	"fmt"
+	"path"
+	"runtime"
+	"strings"
 )
 
 // The kinds, which package runnel exports and documents.
@@ -53,5 +56,18 @@ func Recovered(panicked any) error {
 	if err, ok := panicked.(error); ok && errors.As(err, new(kinded)) {
 		return err
 	}
-	return fmt.Errorf("internal error: %v", panicked)
+	return fmt.Errorf("internal error: %v%s", panicked, origin())
+}
+
+// origin says, for a bug report, where the panic that is being recovered began.
+func origin() string {
+	var stack [32]uintptr
+	frames, panicking := runtime.CallersFrames(stack[:runtime.Callers(0, stack[:])]), false
+	for frame, more := frames.Next(); more; frame, more = frames.Next() {
+		if panicking && !strings.HasPrefix(frame.Function, "runtime.") {
+			return fmt.Sprintf(" (at %s:%d)", path.Join(path.Base(path.Dir(frame.File)), path.Base(frame.File)), frame.Line)
+		}
+		panicking = panicking || frame.Function == "runtime.gopanic"
+	}
+	return ""
 }

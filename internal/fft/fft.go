@@ -5,6 +5,8 @@ import (
 	"math"
 	"math/bits"
 	"math/cmplx"
+
+	"github.com/runnel-ml/runnel/internal/mem"
 )
 
 // maxRadix is the largest prime factor that is cheaper to transform directly than by convolution.
@@ -35,7 +37,7 @@ func New(n int) *Plan {
 	if rest > 1 {
 		return newBluestein(n)
 	}
-	p.roots = make([]complex128, n)
+	p.roots = mem.Make[complex128](n)
 	for k := range p.roots {
 		p.roots[k] = root(int64(k), int64(n))
 	}
@@ -51,13 +53,13 @@ func root(k, n int64) complex128 {
 
 func newBluestein(n int) *Plan {
 	m := 1 << bits.Len(uint(2*n-2))
-	p := &Plan{n: n, padded: New(m), chirp: make([]complex128, n), filter: make([]complex128, m)}
+	p := &Plan{n: n, padded: New(m), chirp: mem.Make[complex128](n), filter: mem.Make[complex128](m)}
 	for k := range p.chirp {
 		p.chirp[k] = root(int64(k)*int64(k), 2*int64(n))
 		p.filter[k] = cmplx.Conj(p.chirp[k]) / complex(float64(m), 0)
 		p.filter[(m-k)%m] = p.filter[k]
 	}
-	p.padded.Forward(p.filter, make([]complex128, m))
+	p.padded.Forward(p.filter, mem.Make[complex128](m))
 	return p
 }
 

@@ -1,6 +1,10 @@
 package fft
 
-import "math/cmplx"
+import (
+	"math/cmplx"
+
+	"github.com/runnel-ml/runnel/internal/mem"
+)
 
 // A RealPlan transforms n real samples to the first n/2+1 terms of their spectrum, and back.
 // An even length is done as half as many complex numbers. It is safe for concurrent use.
@@ -15,7 +19,7 @@ func NewReal(n int) *RealPlan {
 	if n%2 == 1 {
 		return &RealPlan{n: n, inner: New(n)}
 	}
-	p := &RealPlan{n: n, inner: New(n / 2), turns: make([]complex128, n/2)}
+	p := &RealPlan{n: n, inner: New(n / 2), turns: mem.Make[complex128](n / 2)}
 	for k := range p.turns {
 		p.turns[k] = -1i * root(int64(k), int64(n))
 	}

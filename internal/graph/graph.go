@@ -64,21 +64,31 @@ func Apply(name, op string, dtype tensor.DType, attrs Attrs, inputs ...Value) Va
 // The order is depth first, which keeps a value's producer close to its consumers.
 // Effects come before Results, so that an assertion runs before what it guards.
 func (g *Graph) Nodes() []*Node {
+	type visiting struct {
+		*Node
+		next int // among After and then Inputs
+	}
 	var order []*Node
+	var path []visiting // in place of recursion, since a chain may be longer than the stack allows
 	seen := map[*Node]bool{}
-	var visit func(*Node)
-	visit = func(n *Node) {
-		if seen[n] {
-			return
+	enter := func(n *Node) {
+		if !seen[n] {
+			seen[n], path = true, append(path, visiting{n, 0})
 		}
-		seen[n] = true
-		for _, before := range n.After {
-			visit(before)
+	}
+	visit := func(n *Node) {
+		for enter(n); len(path) > 0; {
+			top := &path[len(path)-1]
+			i := top.next
+			switch top.next++; {
+			case i < len(top.After):
+				enter(top.After[i])
+			case i < len(top.After)+len(top.Inputs):
+				enter(top.Inputs[i-len(top.After)].Node)
+			default:
+				order, path = append(order, top.Node), path[:len(path)-1]
+			}
 		}
-		for _, in := range n.Inputs {
-			visit(in.Node)
-		}
-		order = append(order, n)
 	}
 	for _, n := range g.Params {
 		visit(n)

@@ -4,6 +4,7 @@ import (
 	"math"
 	"os"
 	"runtime/debug"
+	"slices"
 	"sync/atomic"
 	"unsafe"
 
@@ -53,4 +54,12 @@ func Need[T any](n int) {
 func Make[T any](n int) []T {
 	Need[T](n)
 	return make([]T, n)
+}
+
+// Grow is slices.Grow after Need.
+func Grow[T any](s []T, n int) []T {
+	if n > cap(s)-len(s) {
+		Need[T](max(len(s)+n, cap(s)+cap(s)/4))
+	}
+	return slices.Grow(s, n)
 }

@@ -43,7 +43,7 @@ func (e *Env) ReadFile(name string) ([]byte, error) {
 	if e.Files == nil || !fs.ValidPath(inside) {
 		return nil, Invalidf("cannot read %q: a model reads only its own folder, so export the file as an asset or pass its contents", name)
 	}
-	data, err := fs.ReadFile(e.Files, inside)
+	data, err := mem.ReadFile(e.Files, inside)
 	if err != nil {
 		return nil, Invalidf("cannot read %q in the model's folder: %w", inside, err)
 	}

@@ -55,10 +55,11 @@ func (w *Work) OutInts(i int, elements ...int) {
 	}
 }
 
-// Ints returns n zeros. Nothing limits n, so it must be the size of a tensor that already exists.
+// Ints returns n zeros.
 func (w *Work) Ints(n int) []int {
 	if n > cap(w.ints)-len(w.ints) {
-		w.ints = make([]int, 0, 2*cap(w.ints)+n)
+		Admit(w, float64(uint(n))) // at a byte each, as a tensor of that size may be
+		w.ints = mem.Make[int](2*cap(w.ints) + n)[:0]
 	}
 	from := len(w.ints)
 	w.ints = w.ints[:from+n]

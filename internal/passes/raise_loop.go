@@ -21,25 +21,46 @@ type dataflowLoop struct {
 	exits    []*graph.Node
 }
 
+// raiseLoops works back from the results. An inner loop is reached only through an outer one, so
+// each Exit that it meets is of an outermost loop.
 func raiseLoops(g *graph.Graph) error {
-	for {
-		// An inner loop is reached only through an outer one, so the last Exit is of an outermost loop.
-		nodes := g.Nodes()
-		var exit *graph.Node
-		for _, n := range nodes {
-			if is(n, "Exit", 1) {
-				exit = n
-			}
+	frames := map[string][]*graph.Node{}
+	for _, n := range g.Nodes() {
+		if enter := entrance(n); enter != nil {
+			frames[frameName(enter)] = append(frames[frameName(enter)], n)
 		}
-		if exit == nil {
-			return nil
-		}
-		loop := findLoop(exit, nodes)
-		if loop == nil {
-			return errs.Unsupportedf("node %q: this Exit does not end a loop of the form that tf.while_loop builds", exit.Name)
-		}
-		loop.raise()
 	}
+	seen := map[*graph.Node]bool{}
+	for pending := predecessors(&graph.Node{Inputs: g.Results, After: g.Effects}); len(pending) > 0; pending = pending[1:] {
+		n := pending[0]
+		if seen[n] {
+			continue
+		}
+		if seen[n] = true; is(n, "Exit", 1) {
+			loop := findLoop(n, frames)
+			if loop == nil || !slices.Contains(loop.exits, n) {
+				return errs.Unsupportedf("node %q: this Exit does not end a loop of the form that tf.while_loop builds", n.Name)
+			}
+			loop.raise()
+		}
+		pending = append(pending, predecessors(n)...)
+	}
+	return nil
+}
+
+// entrance returns the Enter of the loop variable that n is the Merge, Switch or Exit of, or n if it is an invariant's.
+func entrance(n *graph.Node) *graph.Node {
+	if is(n, "Exit", 1) {
+		n = behindIdentities(n.Inputs[0]).Node
+	}
+	if is(n, "Switch", 2) {
+		n = n.Inputs[0].Node
+	}
+	if is(n, "Enter", 1) && graph.Attr[bool](n, "is_constant") {
+		return n
+	}
+	enter, _ := loopMerge(n)
+	return enter
 }
 
 // loopMerge returns the Enter and NextIteration of the Merge that starts a turn, or nils for any other node.
@@ -56,7 +77,7 @@ func loopMerge(n *graph.Node) (enter, next *graph.Node) {
 
 func frameName(enter *graph.Node) string { return graph.Attr[string](enter, "frame_name") }
 
-func findLoop(exit *graph.Node, nodes []*graph.Node) *dataflowLoop {
+func findLoop(exit *graph.Node, frames map[string][]*graph.Node) *dataflowLoop {
 	gate := behindIdentities(exit.Inputs[0]).Node
 	if !is(gate, "Switch", 2) || !is(gate.Inputs[1].Node, "LoopCond", 1) {
 		return nil
@@ -66,12 +87,13 @@ func findLoop(exit *graph.Node, nodes []*graph.Node) *dataflowLoop {
 		return nil
 	}
 	loop := &dataflowLoop{frame: frameName(enter), loopCond: gate.Inputs[1].Node, variable: map[*graph.Node]int{}}
+	nodes := frames[loop.frame]
 	for _, n := range nodes {
 		enter, next := loopMerge(n)
 		if is(n, "Enter", 1) && graph.Attr[bool](n, "is_constant") {
 			enter = n
 		}
-		if enter != nil && frameName(enter) == loop.frame {
+		if enter != nil {
 			loop.variable[n] = len(loop.enters)
 			loop.enters, loop.nexts = append(loop.enters, enter), append(loop.nexts, next)
 		}

@@ -65,6 +65,7 @@ func (s sketcher) View(i, in, _ int, shape ...int) {
 	s.sketches[i] = sketch{append(dims.Shape{}, shape...), in}
 }
 
+func (s sketcher) Budget() *mem.Budget        { return s.budget }
 func (s sketcher) In(i int) *value.Value      { return s.inputs[i] }
 func (s sketcher) Inputs() []*value.Value     { return s.inputs }
 func (sketcher) Scratch(int) *value.Value     { return new(value.Value) }

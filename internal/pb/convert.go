@@ -4,8 +4,6 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/runnel-ml/runnel/internal/dims"
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
@@ -13,11 +11,6 @@ import (
 	"github.com/runnel-ml/runnel/internal/value"
 	"github.com/runnel-ml/runnel/tensor"
 )
-
-// Decode unmarshals a binary message, skipping the fields that are not declared here.
-func Decode(data []byte, m proto.Message) error {
-	return proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(data, m)
-}
 
 var dtypes = map[Type]tensor.DType{
 	Type_DT_BOOL: tensor.Bool, Type_DT_STRING: tensor.String,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/value"
 )
@@ -25,6 +26,7 @@ type frame struct {
 	current bool   // run suits the inputs that stamps and watched describe
 	stamps  uint64 // their sum, which changes if any of them does, since stamps only grow
 	running bool
+	text    int64 // the most that admitText has allowed
 }
 
 // A watch remembers the elements of a computed input that Resize read.
@@ -118,7 +120,13 @@ func (f *frame) admitText() error {
 	for _, s := range f.outputs {
 		bytes += s.TextBytes()
 	}
-	return f.instance.arena.budget.Admit(float64(bytes))
+	if bytes > f.text {
+		if err := f.Budget().Admit(float64(bytes)); err != nil {
+			return err
+		}
+		f.text = bytes
+	}
+	return nil
 }
 
 // survey resizes the step ahead of a run if all that it needs is known by then, so that the arena
@@ -151,6 +159,7 @@ func (f *frame) survey() {
 
 func (f *frame) In(i int) *value.Value    { return f.inputs[i] }
 func (f *frame) Inputs() []*value.Value   { return f.inputs }
+func (f *frame) Budget() *mem.Budget      { return f.instance.arena.budget }
 func (f *frame) Context() context.Context { return f.instance.ctx }
 func (f *frame) Threads() int             { return f.instance.plan.store.env.Threads }
 

@@ -112,17 +112,19 @@ func (in *Instance) begin(args []*value.Value, known knowledge) error {
 		if arg.DType != s.dtype {
 			return errs.Inputf("argument %d: got %v, want dtype %s", i, arg, value.TypeName(s.dtype))
 		}
-		if arg.Len() == 0 || arg.Rank() > value.MaxRank { // any other has its memory already
-			if err := value.Admit(in.arena.budget, arg.DType, arg.Shape); err != nil {
-				return fmt.Errorf("argument %d: %w", i, err)
-			}
-		}
 		if s.reshape(arg.Shape) {
 			in.surveyed = false
 		}
 		s.Bytes, s.Strings, s.Objects, s.known = arg.Bytes, arg.Strings, arg.Objects, known
 	}
 	if !in.surveyed {
+		for i, arg := range args {
+			if arg.Len() == 0 || arg.Rank() > value.MaxRank { // any other has its memory already
+				if err := value.Admit(in.arena.budget, arg.DType, arg.Shape); err != nil {
+					return fmt.Errorf("argument %d: %w", i, err)
+				}
+			}
+		}
 		for i := range in.frames {
 			in.frames[i].survey()
 		}

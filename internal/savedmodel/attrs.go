@@ -11,7 +11,7 @@ import (
 )
 
 // maxArity bounds a node's inputs or outputs, whose number a file states in a single integer.
-const maxArity = 1 << 20
+const maxArity = 1 << 17
 
 // rawAttrs are attributes as the file has them.
 type rawAttrs map[string]*pb.AttrValue
@@ -51,11 +51,11 @@ func (attrs rawAttrs) types(args ...*pb.Op_Arg) ([]tensor.DType, error) {
 			types = attrs[arg.TypeListAttr].GetList().GetType()
 		}
 		if arg.NumberAttr != "" {
-			if repeats = attrs[arg.NumberAttr].GetI(); repeats < 0 || repeats > maxArity {
-				return nil, errs.Modelf("attribute %q is %d, want 0 to %d", arg.NumberAttr, repeats, maxArity)
+			if repeats = attrs[arg.NumberAttr].GetI(); repeats < 0 {
+				return nil, errs.Modelf("attribute %q is %d, want 0 or more", arg.NumberAttr, repeats)
 			}
 		}
-		if int64(len(dtypes))+int64(len(types))*repeats > maxArity {
+		if int64(len(dtypes))+int64(len(types))*min(repeats, maxArity+1) > maxArity {
 			return nil, errs.Limitf("it has more than %d inputs or outputs", maxArity)
 		}
 		for _, t := range types {

@@ -1,8 +1,10 @@
 package savedmodel
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"path"
@@ -18,6 +20,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/compiled"
 	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/sniff"
 )
@@ -121,19 +124,30 @@ func identify(dir fs.FS, name string) (isCompiled bool, err error) {
 }
 
 func readProto(dir fs.FS, file string, into proto.Message) error {
-	data, err := fs.ReadFile(dir, file)
+	data, err := mem.ReadFile(dir, file)
 	if err != nil {
 		return errs.Modelf("%w", err)
 	}
 	if strings.HasSuffix(file, "txt") {
-		err = prototext.UnmarshalOptions{DiscardUnknown: true, Resolver: assetResolver{}}.Unmarshal(data, into)
+		err = decodeText(data, into)
 	} else {
 		err = pb.Decode(data, into)
+	}
+	if errors.Is(err, errs.ErrLimit) {
+		return fmt.Errorf("%s: %w", file, err)
 	}
 	if err != nil {
 		return errs.Modelf("%s (%d bytes) is truncated, corrupt or not a TensorFlow graph: %w", file, len(data), err)
 	}
 	return nil
+}
+
+func decodeText(data []byte, into proto.Message) error {
+	messages := bytes.Count(data, []byte("{")) + bytes.Count(data, []byte("<"))
+	if err := mem.Afford(float64(len(data)) + float64(messages)*pb.FieldBytes); err != nil {
+		return err
+	}
+	return prototext.UnmarshalOptions{DiscardUnknown: true, Resolver: assetResolver{}}.Unmarshal(data, into)
 }
 
 // assetResolver gives the types of the messages that a text file spells out inside an Any.

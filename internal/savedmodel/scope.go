@@ -8,6 +8,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/value"
 	"github.com/runnel-ml/runnel/tensor"
@@ -18,7 +19,7 @@ const (
 	// and a few levels of calls can multiply without end.
 	maxNodes = 2 << 20
 	// maxDepth bounds a chain of nodes, since overflowing the stack would end the process.
-	maxDepth = 200_000
+	maxDepth = 100_000
 	// maxTensors bounds the inputs and outputs of all those nodes, since a few bytes can name a long list.
 	maxTensors = 4 * maxNodes
 	// maxNesting bounds calls, branches and loops inside each other.
@@ -31,15 +32,21 @@ type job struct {
 	initials bool // whether variables get their values, which the restore graph must do without
 
 	nodeCount, tensorCount, depth int
+	afforded                      float64 // the bytes that the system was last asked for
 }
 
 // grow counts more nodes and tensors against the limits.
 func (j *job) grow(nodes, tensors int) error {
+	const nodeBytes, tensorBytes = 1 << 10, 1 << 9 // roughly, by the time that the graph has a plan
 	if j.nodeCount += nodes; j.nodeCount > maxNodes {
 		return errTooManyNodes
 	}
 	if j.tensorCount += tensors; j.tensorCount > maxTensors {
 		return errs.Limitf("the graph's nodes have more than %d inputs and outputs in all", maxTensors)
+	}
+	if bytes := float64(j.nodeCount)*nodeBytes + float64(j.tensorCount)*tensorBytes; bytes > j.afforded*1.25 {
+		j.afforded = bytes
+		return mem.Afford(bytes)
 	}
 	return nil
 }

@@ -29,7 +29,7 @@ type Request struct {
 
 // Warmup returns the requests in the model's warmup file, if it has one.
 func (m *Model) Warmup() ([]Request, error) {
-	data, err := fs.ReadFile(m.Files, warmupFile)
+	data, err := mem.ReadFile(m.Files, warmupFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {

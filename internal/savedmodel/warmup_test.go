@@ -88,3 +88,12 @@ func TestBadWarmup(t *testing.T) {
 		wantError(t, err, tt.kind, tt.want)
 	}
 }
+
+func FuzzWarmup(f *testing.F) {
+	f.Add(field(6, field(1, field(2, field(1, "x"), field(2, "\x08\x07", field(2, field(2, "\x08\x02")), field(8, "hello"))))))
+	f.Add(field(4, field(1, field(1, field(1, field(3, "one"))), field(2, field(2, field(1, "a"), field(2, "context"))))))
+	f.Fuzz(func(t *testing.T, record string) {
+		_, err := Requests(warmupFile, records(record))
+		wantKnownKind(t, err)
+	})
+}

@@ -4,10 +4,10 @@ package value
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
 
 	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/tensor"
 )
@@ -59,13 +59,16 @@ func Scalar[T tensor.Element](x T) *Value {
 func Data[T tensor.Element](v *Value) []T {
 	_, wantStrings := any((*T)(nil)).(*string)
 	if wantStrings != (v.DType == tensor.String) {
-		panic(fmt.Sprintf("value: %v read as %v", v, tensor.DTypeOf[T]()))
+		panic(v.mistyped(tensor.DTypeOf[T]().String()))
 	}
 	if wantStrings {
 		return mem.Cast[T](v.Strings)
 	}
 	return mem.Cast[T](v.Bytes)
 }
+
+// mistyped is the fault of a graph that gives an op a dtype which TensorFlow does not allow there.
+func (v *Value) mistyped(want string) error { return errs.Modelf("got %v, want %s", v, want) }
 
 // Rank returns the number of dimensions.
 func (v *Value) Rank() int { return len(v.Shape) }
@@ -88,9 +91,9 @@ func (v *Value) Resize(shape ...int) {
 	v.Shape = append(v.Shape[:0], shape...)
 	switch n := v.Len(); v.DType {
 	case tensor.String:
-		v.Strings = resized(v.Strings, n)
+		v.Strings = mem.Grow(v.Strings[:0], n)[:n]
 	case Resource, Variant:
-		v.Objects = resized(v.Objects, n)
+		v.Objects = mem.Grow(v.Objects[:0], n)[:n]
 	default:
 		if n *= v.DType.Size(); n > cap(v.Bytes) {
 			room := max(n, cap(v.Bytes)+cap(v.Bytes)/2)
@@ -99,13 +102,6 @@ func (v *Value) Resize(shape ...int) {
 		}
 		v.Bytes = v.Bytes[:n]
 	}
-}
-
-func resized[T any](elements []T, n int) []T {
-	if n > cap(elements) {
-		mem.Need[T](n)
-	}
-	return slices.Grow(elements[:0], n)[:n]
 }
 
 // Assign makes v, which owns its heap memory, a copy of src.
@@ -198,7 +194,7 @@ func (v *Value) Int(i int) int {
 	case tensor.Uint32:
 		return int(mem.Cast[uint32](v.Bytes)[i])
 	}
-	panic(fmt.Sprintf("value: %v read as integers", v))
+	panic(v.mistyped("integers"))
 }
 
 // Ints returns a copy of the elements of a Value of any integer dtype.
@@ -218,7 +214,7 @@ func (v *Value) SetInt(i, x int) {
 	case tensor.Int64:
 		mem.Cast[int64](v.Bytes)[i] = int64(x)
 	default:
-		panic(fmt.Sprintf("value: %v written as int32 or int64", v))
+		panic(v.mistyped("int32 or int64"))
 	}
 }
 

@@ -59,7 +59,7 @@ func (s *store) recycled(budget *mem.Budget) *store {
 
 // snapshot returns the store's first items, as they are now.
 func (s *store) snapshot(length int) *list {
-	s.lists = append(s.lists, list{s, length, len(s.writes)})
+	s.lists = append(mem.Grow(s.lists, 1), list{s, length, len(s.writes)})
 	return &s.lists[len(s.lists)-1]
 }
 
@@ -68,10 +68,16 @@ func (s *store) put(index int, src *value.Value, from int, shape []int) error {
 	if err := checkLength(index + 1); err != nil {
 		return err
 	}
+	if index >= cap(s.latest) {
+		if err := s.budget.Admit(8 * float64(index)); err != nil {
+			return err
+		}
+		s.latest = slices.Grow(s.latest, index+1-len(s.latest))
+	}
 	for len(s.latest) <= index {
 		s.latest = append(s.latest, 0)
 	}
-	s.writes = slices.Grow(s.writes, 1)[:len(s.writes)+1]
+	s.writes = mem.Grow(s.writes, 1)[:len(s.writes)+1]
 	w := &s.writes[len(s.writes)-1]
 	w.previous, s.latest[index] = s.latest[index], len(s.writes)
 	if w.item.DType != src.DType {

@@ -11,7 +11,7 @@ import (
 )
 
 func batch(d dataset, args element) (dataset, error) {
-	return batched(d, args[0], len(args) > 1 && args[1].Int(0) != 0, func(_ int, rows []*value.Value) (*value.Value, error) {
+	return batched(d, args[0], args[1:], func(_ int, rows []*value.Value) (*value.Value, error) {
 		return stack(rows)
 	})
 }
@@ -20,12 +20,19 @@ func batch(d dataset, args element) (dataset, error) {
 func paddedBatch(d dataset, args element) (dataset, error) {
 	components := (len(args) - 2) / 2
 	shapes, paddings := args[1:][:components], args[1+components:][:components]
-	return batched(d, args[0], args[len(args)-1].Int(0) != 0, func(i int, rows []*value.Value) (*value.Value, error) {
+	return batched(d, args[0], args[len(args)-1:], func(i int, rows []*value.Value) (*value.Value, error) {
 		return stackPadded(rows, shapes[i].Ints(), paddings[i])
 	})
 }
 
-func batched(d dataset, size *value.Value, dropRemainder bool, join func(component int, rows []*value.Value) (*value.Value, error)) (dataset, error) {
+func batched(d dataset, size *value.Value, flag element, join func(component int, rows []*value.Value) (*value.Value, error)) (dataset, error) {
+	dropRemainder := false
+	for _, v := range flag { // which the first BatchDataset lacks
+		if err := op.WantRank("drop_remainder", v, 0); err != nil {
+			return nil, err
+		}
+		dropRemainder = v.Int(0) != 0
+	}
 	if size.Rank() != 0 || size.Int(0) < 1 {
 		return nil, op.Invalidf("batch_size: got %v, want a positive scalar", size.Ints())
 	}

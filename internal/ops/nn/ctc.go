@@ -118,7 +118,9 @@ func ctcBeamSearchDecoder(n *op.Node) op.Resize {
 		return decodeCTC(f, paths, func(frames int, logits func(int) []float64, out []transcript, scores []float64) error {
 			s.reset()
 			for t := range frames {
-				s.step(logits(t))
+				if err := s.step(f, logits(t)); err != nil {
+					return err
+				}
 			}
 			if len(s.beam) < paths {
 				return op.Invalidf("top_paths: got %d, want at most the %d in the beam", paths, len(s.beam))
@@ -139,6 +141,9 @@ type beamSearch struct {
 	beam, previous []int // best first
 	logP           []float64
 }
+
+// prefixBytes is about what a prefix takes, with its places in the map and the beam.
+const prefixBytes = 128
 
 type edge struct{ parent, label int }
 
@@ -177,7 +182,7 @@ func (s *beamSearch) reset() {
 }
 
 // step takes in a frame, whose last class is the blank.
-func (s *beamSearch) step(logits []float64) {
+func (s *beamSearch) step(f op.Frame, logits []float64) error {
 	s.logP = append(s.logP[:0], logits...)
 	logSoftmaxRow(s.logP, s.logP)
 	blank := len(logits) - 1
@@ -198,12 +203,21 @@ func (s *beamSearch) step(logits []float64) {
 		s.admit(i)
 	}
 	for _, i := range s.previous {
-		if s.admits(s.prefixes[i].before.total) {
-			for label, logP := range s.logP[:blank] {
-				s.extend(edge{i, label}, s.prefixes[i].leadingTo(label)+logP)
-			}
+		if !s.admits(s.prefixes[i].before.total) {
+			continue
+		}
+		room := cap(s.prefixes)
+		for label, logP := range s.logP[:blank] {
+			s.extend(edge{i, label}, s.prefixes[i].leadingTo(label)+logP)
+		}
+		if cap(s.prefixes) > room { // a wide beam grows exponentially
+			op.Admit(f, prefixBytes*float64(cap(s.prefixes)))
+		}
+		if err := f.Context().Err(); err != nil {
+			return err
 		}
 	}
+	return nil
 }
 
 func (s *beamSearch) extend(e edge, total float64) {

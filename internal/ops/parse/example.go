@@ -67,7 +67,7 @@ func (l *layout) example() *layout {
 	dense := l.add("Tdense", feature{}, 1)
 	l.shape(dense, "dense_shapes", len(l.n.Inputs)-len(dense))
 	l.add("ragged_value_types", feature{form: ragged}, 2)
-	return l
+	return l.complete()
 }
 
 // sequenceExample adds the features of a SequenceExample. A single one has no lengths among its
@@ -85,6 +85,11 @@ func (l *layout) sequenceExample(single bool) *layout {
 	l.add("feature_list_sparse_types", feature{form: sparse, stepwise: true}, 3)
 	l.shape(l.add("feature_list_dense_types", feature{stepwise: true}, denseOutputs), "feature_list_dense_shapes", none)
 	l.add("feature_list_ragged_value_types", feature{form: ragged, stepwise: true}, 3)
+	return l.complete()
+}
+
+func (l *layout) complete() *layout {
+	l.n.Require(l.output == len(l.n.Outputs), "got %d outputs, want the %d that its lists of types make", len(l.n.Outputs), l.output)
 	return l
 }
 

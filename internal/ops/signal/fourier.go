@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/runnel-ml/runnel/internal/fft"
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/value"
 	"github.com/runnel-ml/runnel/tensor"
@@ -98,7 +99,7 @@ func along(f op.Frame, dst, src *value.Value, axis, n int, t transform) op.Run {
 	}
 	lines, srcStrides, dstStrides := dst.Shape.With(axis, 1), src.Shape.Strides(), dst.Shape.Strides()
 	return op.ParallelWorkers(f, lines.Len(), 8*n, func() func(lo, hi int) {
-		terms, samples, work := make([]complex128, termsLen), make([]float64, n), make([]complex128, workLen)
+		terms, samples, work := mem.Make[complex128](termsLen), mem.Make[float64](n), mem.Make[complex128](workLen)
 		return func(lo, hi int) {
 			for i := lo; i < hi; i++ {
 				from, to := line{src, 0, srcStrides[axis]}, line{dst, 0, dstStrides[axis]}

@@ -101,7 +101,7 @@ func mfcc(n *op.Node) op.Resize {
 		if !ok || y.Len() == 0 {
 			return zeros(y), nil // as TensorFlow gives
 		}
-		cosines := make([]float64, count*filters)
+		cosines := op.Make[float64](f, count*filters)
 		for i := range cosines {
 			k, j := float64(i/filters), float64(i%filters)
 			cosines[i] = math.Sqrt(2/float64(filters)) * math.Cos(math.Pi*k*(j+0.5)/float64(filters))

@@ -87,6 +87,9 @@ type account struct {
 
 func (a *account) cover(bytes int) error {
 	if bytes > a.peak {
+		if err := mem.Afford(float64(bytes - a.peak)); err != nil {
+			return err
+		}
 		if err := a.budget.Reserve(bytes - a.peak); err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/value"
 	"github.com/runnel-ml/runnel/tensor"
@@ -149,6 +150,9 @@ func (t *table) load(keys, values *value.Value) error {
 			return op.Invalidf("got %d entries for a table that is already initialized with %d", count, len(t.rows))
 		}
 		return nil
+	}
+	if err := mem.Afford(float64(count) * entryOverhead); err != nil {
+		return err
 	}
 	t.rows = make(map[string]int, count)
 	err := t.each(new([]byte), keys, func(i int, key []byte) error {

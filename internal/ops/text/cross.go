@@ -28,6 +28,8 @@ type source struct {
 func (s source) rows(w *op.Work) (int, error) {
 	values, index, shape := w.In(s.values), w.In(s.index), w.In(s.shape)
 	switch {
+	case values.DType != tensor.String && values.DType != tensor.Int64:
+		return 0, errs.Modelf("got a feature %v, want string or int64", values)
 	case s.kind == 'D':
 		if err := op.WantRank("dense input", values, 2); err != nil {
 			return 0, err

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/op"
 )
 
@@ -24,9 +25,9 @@ func stringJoin(n *op.Node) op.Resize {
 		return building(f, y, func(text []byte, i int) []byte {
 			for k, x := range f.Inputs() {
 				if k > 0 {
-					text = append(text, separator...)
+					text = extend(text, separator)
 				}
-				text = append(text, x.Strings[i*min(x.Rank(), 1)]...)
+				text = extend(text, x.Strings[i*min(x.Rank(), 1)])
 			}
 			return text
 		}), nil
@@ -65,9 +66,9 @@ func reduceJoin(n *op.Node) op.Resize {
 		return building(f, y, func(text []byte, i int) []byte {
 			for k, part := range parts {
 				if k > 0 {
-					text = append(text, separator...)
+					text = extend(text, separator)
 				}
-				text = append(text, x.Strings[starts[i]+part]...)
+				text = extend(text, x.Strings[starts[i]+part])
 			}
 			return text
 		}), nil
@@ -120,9 +121,9 @@ func segmentJoin(n *op.Node) op.Resize {
 					break
 				}
 				if len(text) > start {
-					text = append(text, separator...)
+					text = extend(text, separator)
 				}
-				text = append(text, x.Strings[row*width+i%width]...)
+				text = extend(text, x.Strings[row*width+i%width])
 			}
 			return text
 		})
@@ -204,16 +205,19 @@ func (g ngrammer) each(length int, visit func(lo, hi int)) {
 func (g ngrammer) write(text []byte, sentence []string, lo, hi int) []byte {
 	for i := lo; i < hi; i++ {
 		if i > lo {
-			text = append(text, g.separator...)
+			text = extend(text, g.separator)
 		}
 		switch {
 		case i < 0:
-			text = append(text, g.leftPad...)
+			text = extend(text, g.leftPad)
 		case i < len(sentence):
-			text = append(text, sentence[i]...)
+			text = extend(text, sentence[i])
 		default:
-			text = append(text, g.rightPad...)
+			text = extend(text, g.rightPad)
 		}
 	}
 	return text
 }
+
+// extend is append for a string that may be repeated until no memory is left.
+func extend(text []byte, s string) []byte { return append(mem.Grow(text, len(s)), s...) }

@@ -72,7 +72,7 @@ func (re *regex) translateRewrite() {
 // regexOf returns a function that gives a call's regex, from attributes or else from inputs 1 and 2.
 // The last one compiled is kept.
 func regexOf(n *op.Node, anchored bool) func(f op.Frame) (*regex, error) {
-	if n.Has("pattern") {
+	if len(n.Inputs) == 1 {
 		var rewrite string
 		if !anchored {
 			rewrite = n.String("rewrite")
@@ -115,6 +115,9 @@ func replace(n *op.Node) op.Resize {
 	regex, global := regexOf(n, false), n.Bool("replace_global")
 	return elementwise(func(w *op.Work, x, y *value.Value) error {
 		re, err := regex(w)
+		if err == nil && global && !re.inert {
+			re.admit(w, x)
+		}
 		switch {
 		case err != nil:
 			return err
@@ -131,6 +134,19 @@ func replace(n *op.Node) op.Resize {
 		}
 		return nil
 	})
+}
+
+// admit ends the call if a long rewrite matches too often.
+func (re *regex) admit(w *op.Work, x *value.Value) {
+	const short = 16
+	if len(re.template) <= short {
+		return
+	}
+	bytes := float64(x.TextBytes()) * float64(1+strings.Count(re.template, "$"))
+	for _, s := range x.Strings {
+		bytes += float64(len(re.FindAllStringIndex(s, -1))) * float64(len(re.template))
+	}
+	op.Admit(w, bytes)
 }
 
 func (re *regex) replaceFirst(text []byte, s string) []byte {

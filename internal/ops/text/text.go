@@ -4,6 +4,7 @@ package text
 import (
 	"unsafe"
 
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/value"
 )
@@ -59,7 +60,11 @@ func Ops() op.Table {
 func build(w *op.Work, out []string, write func(text []byte, i int) []byte) {
 	text, ends := w.Text[:0], w.Ints(len(out))
 	for i := range out {
-		text = write(text, i)
+		room := cap(text)
+		if text = write(text, i); cap(text) > room {
+			op.Admit(w, float64(len(text)))
+			mem.Need[byte](2 * cap(text)) // for it to grow again, and for the copy below
+		}
 		ends[i] = len(text)
 	}
 	w.Text = text

@@ -102,8 +102,9 @@ func (d *decoder) output(f op.Frame, p *picture, budget *mem.Budget, widen func(
 	if p.wide {
 		size *= 2
 	}
-	if p.working += int64(size); p.working != int64(int(p.working)) {
-		return errs.Limitf("the image needs %d bytes to decode, too many for a 32-bit platform", p.working)
+	p.working += int64(size)
+	if err := budget.Admit(float64(p.working)); err != nil {
+		return err
 	}
 	if err := budget.Reserve(int(p.working)); err != nil {
 		return err
@@ -119,10 +120,15 @@ func (d *decoder) output(f op.Frame, p *picture, budget *mem.Budget, widen func(
 }
 
 func checkSize(s nhwc) error {
-	if samples := float64(s.batch) * float64(s.height) * float64(s.width) * float64(s.channels); samples < 1 || samples >= maxSamples {
-		return fmt.Errorf("got %d frames of %d×%d pixels and %d channels, want from 1 to %d samples", s.batch, s.width, s.height, s.channels, maxSamples-1)
+	samples := float64(s.batch) * float64(s.height) * float64(s.width) * float64(s.channels)
+	if samples >= 1 && samples < maxSamples {
+		return nil
 	}
-	return nil
+	err := fmt.Errorf("got %d frames of %d×%d pixels and %d channels, want from 1 to %d samples", s.batch, s.width, s.height, s.channels, maxSamples-1)
+	if samples >= maxSamples { // which TensorFlow refuses too
+		return op.Invalidf("%w", errs.Limitf("%w", err))
+	}
+	return err
 }
 
 // bytesToUint16 makes white 65280, as TensorFlow does for every format but PNG.

@@ -20,12 +20,14 @@ func resizeWith(taps func(a axis, i int) []tap) op.Prepare {
 	return func(n *op.Node) op.Resize {
 		read := pickReader(n)
 		return resizing(n, func(f op.Frame, y *value.Value, rows, columns axis) (op.Run, error) {
-			return filter(f, read, y, tabulate(rows, taps), tabulate(columns, taps)), nil
+			return filter(f, read, y, tabulate(f, rows, taps), tabulate(f, columns, taps)), nil
 		})
 	}
 }
 
-func tabulate(a axis, taps func(a axis, i int) []tap) [][]tap {
+func tabulate(f op.Frame, a axis, taps func(a axis, i int) []tap) [][]tap {
+	const listBytes, tapBytes = 24, 16
+	op.Admit(f, float64(a.out)*float64(listBytes+tapBytes*cap(taps(a, a.out/2))))
 	table := make([][]tap, a.out)
 	for i := range table {
 		table[i] = taps(a, i)
@@ -193,6 +195,6 @@ func scaleAndTranslate(n *op.Node) op.Resize {
 			return nil, op.Invalidf("scale: got %v, want positive numbers", scale)
 		}
 		return filter(f, read, y,
-			tabulate(rows, k.taps(scale[0], shift[0], antialias)), tabulate(columns, k.taps(scale[1], shift[1], antialias))), nil
+			tabulate(f, rows, k.taps(scale[0], shift[0], antialias)), tabulate(f, columns, k.taps(scale[1], shift[1], antialias))), nil
 	})
 }

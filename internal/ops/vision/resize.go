@@ -67,7 +67,7 @@ func resizing(n *op.Node, plan func(f op.Frame, y *value.Value, rows, columns ax
 
 func resizeNearest(n *op.Node) op.Resize {
 	return resizing(n, func(f op.Frame, y *value.Value, rows, columns axis) (op.Run, error) {
-		x, sources := f.In(0), make([]int, columns.out)
+		x, sources := f.In(0), op.Make[int](f, columns.out)
 		for i := range sources {
 			sources[i] = columns.nearest(i)
 		}
@@ -170,7 +170,7 @@ func resizeBilinear(n *op.Node) op.Resize {
 		if in == out {
 			return op.Parallel(f, y.Len(), 1, func(lo, hi int) { copy(floats(y)[lo:hi], read(floats(y)[lo:hi], x, lo)) }), nil
 		}
-		blends := make([]blend, out.width)
+		blends := op.Make[blend](f, out.width)
 		for i := range blends {
 			blends[i] = blendAt(columns.at(i), in.width)
 		}

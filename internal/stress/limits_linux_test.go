@@ -1,0 +1,222 @@
+package stress
+
+import (
+	"archive/tar"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/runnel-ml/runnel"
+	"github.com/runnel-ml/runnel/internal/pb"
+	"github.com/runnel-ml/runnel/tensor"
+)
+
+// An excess is a model or a call that asks for too much.
+type excess struct {
+	name, want string // want is part of the error
+	build      func(t *testing.T) (fs.FS, *tensor.Tensor)
+	options    []runnel.Option
+}
+
+// graphOf builds a model that is called on x.
+func graphOf(x *tensor.Tensor, output func(b *builder) string) func(*testing.T) (fs.FS, *tensor.Tensor) {
+	return func(*testing.T) (fs.FS, *tensor.Tensor) {
+		b := newBuilder(map[tensor.DType]pb.Type{tensor.Float32: f32, tensor.Int32: i32, tensor.String: text}[x.DType()])
+		return b.model(output(b)), x
+	}
+}
+
+// fileOf builds a small model, and replaces one of its files.
+func fileOf(name string, contents func() []byte) func(*testing.T) (fs.FS, *tensor.Tensor) {
+	return func(*testing.T) (fs.FS, *tensor.Tensor) {
+		b := newBuilder(f32)
+		files := b.model(b.weight())
+		if name == "saved_model.pbtxt" {
+			delete(files, "saved_model.pb")
+		}
+		files[name] = &fstest.MapFile{Data: contents()}
+		return files, one
+	}
+}
+
+func sizes(x ...int32) *tensor.Tensor { return must(tensor.New(x)) }
+
+func nested(levels, calls int) func(*builder) string {
+	return func(b *builder) string {
+		f := b.function("f", "Neg")
+		for i := range levels {
+			f = b.function(fmt.Sprint("f", i), slices.Repeat([]string{f}, calls)...)
+		}
+		return b.add(f, nil, "x")
+	}
+}
+
+func doubled(b *builder, s string) string {
+	for range 60 {
+		s = b.add("StringJoin", attrs{"N", 2}, s, s)
+	}
+	return s
+}
+
+// endless runs a loop on x for as long as an int32 can count.
+func endless(b *builder, dtype pb.Type, x string, body func(x string, hold func(string, pb.Type) string) string) string {
+	return b.loop(b.scalar(1<<31-1), dtype, x, func(x, _ string, hold func(string, pb.Type) string) string { return body(x, hold) })
+}
+
+// png returns the start of a file in 8-bit colour.
+func png(side uint32) *tensor.Tensor {
+	header := append(binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32([]byte("IHDR"), side), side), 8, 2, 0, 0, 0)
+	header = binary.BigEndian.AppendUint32(header, crc32.ChecksumIEEE(header))
+	return tensor.Scalar("\x89PNG\r\n\x1a\n\x00\x00\x00\x0d" + string(header) + "\x00\x00\x00\x00IDAT\x35\xaf\x06\x1e")
+}
+
+func decoded(b *builder) string { return b.add("DecodePng", nil, "x") }
+
+func fill(b *builder) string { return b.float("Fill", "x", b.filled(1)) }
+
+var (
+	one     = tensor.Scalar[float32](1)
+	limited = []runnel.Option{runnel.WithMemoryLimit(16 << 20)}
+)
+
+var excesses = []excess{
+	{"calls that multiply", "nodes once its functions are expanded", graphOf(one, nested(60, 2)), nil},
+	{"calls nested deep", "nested more than", graphOf(one, nested(5000, 1)), nil},
+	{"a long chain", "chain of more than", graphOf(one, func(b *builder) string {
+		x := "x"
+		for range 110_000 {
+			x = b.float("Neg", x)
+		}
+		return x
+	}), nil},
+	{"many outputs", "inputs or outputs", graphOf(one, func(b *builder) string { return b.add("Unpack", attrs{"T", f32, "num", 1 << 20}, "x") }), nil},
+	{"many empty nodes", "bytes", fileOf("saved_model.pb", func() []byte {
+		field := func(contents []byte) []byte {
+			return append(binary.AppendUvarint([]byte{0x12}, uint64(len(contents))), contents...)
+		}
+		return field(field(bytes.Repeat([]byte{0x0a, 0}, 12<<20)))
+	}), nil},
+	{"many empty nodes in text", "bytes", fileOf("saved_model.pbtxt", func() []byte {
+		return []byte("meta_graphs { graph_def { node [" + strings.Repeat("{},", 12<<20) + "{}] } }")
+	}), nil},
+	{"an index that repeats itself", "times its size", fileOf("variables/variables.index", func() []byte {
+		return table(appendEntry(nil, strings.Repeat("k", 1<<20), nil), 100_000)
+	}), nil},
+	{"a huge file", "bytes", func(t *testing.T) (fs.FS, *tensor.Tensor) {
+		file := filepath.Join(t.TempDir(), "saved_model.pb")
+		must(0, errors.Join(os.WriteFile(file, []byte{8, 1, 0x12}, 0o600), os.Truncate(file, 1<<33)))
+		return os.DirFS(filepath.Dir(file)), one
+	}, nil},
+	{"a huge archive", "unpacks to more than", func(*testing.T) (fs.FS, *tensor.Tensor) {
+		var file bytes.Buffer
+		must(0, tar.NewWriter(&file).WriteHeader(&tar.Header{Name: "saved_model.pb", Size: 1 << 32}))
+		return fstest.MapFS{"model.tar.gz": {Data: file.Bytes()}}, one
+	}, nil},
+
+	{"a huge constant", "bytes", graphOf(one, func(b *builder) string { return b.float("Mul", "x", b.filled(1, 1<<15, 1<<15)) }), nil},
+	{"a constant that overflows", "too large", graphOf(one, func(b *builder) string { return b.filled(1, 1<<32, 1<<32) }), nil},
+	{"a huge fold", "bytes", graphOf(one, func(b *builder) string { return b.float("Neg", b.float("Fill", b.ints(1<<15, 1<<15), b.filled(1))) }), nil},
+	{"folds that double", "bytes", graphOf(one, func(b *builder) string {
+		x := b.filled(1, 1)
+		for range 60 {
+			x = b.add("ConcatV2", attrs{"T", f32, "N", 2}, x, x, b.scalar(0))
+		}
+		return x
+	}), nil},
+	{"folded strings that double", "bytes", graphOf(one, func(b *builder) string { return doubled(b, b.strings(nil, "ha")) }), nil},
+
+	{"a huge output", "bytes", graphOf(sizes(1<<15, 1<<15), fill), nil},
+	{"an output that overflows", "too large", graphOf(sizes(1<<30, 1<<30, 1<<30), fill), nil},
+	{"an empty output with a huge side", "bytes", graphOf(sizes(1<<30, 1<<10, 0), fill), nil},
+	{"a high rank", "rank", graphOf(sizes(slices.Repeat([]int32{1}, 1000)...), fill), nil},
+	{"strings that double", "bytes", graphOf(tensor.Scalar("ha"), func(b *builder) string { return doubled(b, "x") }), nil},
+	{"a string tiled", "bytes", graphOf(must(tensor.New([]string{strings.Repeat("ha", 1<<20)})), func(b *builder) string {
+		return b.add("StringLower", nil, b.add("Tile", attrs{"T", text}, "x", b.ints(1<<20)))
+	}), nil},
+	{"a long separator", "bytes", graphOf(must(tensor.New(make([]string, 1<<16))), func(b *builder) string {
+		return b.add("ReduceJoin", attrs{"separator", strings.Repeat(" ", 1<<20)}, "x", b.scalar(0))
+	}), nil},
+	{"a long rewrite", "bytes", graphOf(tensor.Scalar(strings.Repeat("a", 1<<16)), func(b *builder) string {
+		return b.add("StaticRegexReplace", attrs{"pattern", "a", "rewrite", strings.Repeat("b", 1<<20)}, "x")
+	}), nil},
+	{"a loop variable that doubles", "bytes", graphOf(zeros(1), func(b *builder) string {
+		return endless(b, f32, "x", func(x string, hold func(string, pb.Type) string) string {
+			return b.add("ConcatV2", attrs{"T", f32, "N", 2}, x, x, hold(b.scalar(0), i32))
+		})
+	}), nil},
+	{"a list that grows for ever", "bytes", graphOf(zeros(1<<10), func(b *builder) string {
+		empty := b.add("EmptyTensorList", attrs{"element_dtype", f32, "shape_type", i32}, b.scalar(-1), b.scalar(-1))
+		return b.add("TensorListLength", nil, endless(b, pb.Type_DT_VARIANT, empty, func(list string, hold func(string, pb.Type) string) string {
+			return b.add("TensorListPushBack", attrs{"element_dtype", f32}, list, hold("x", f32))
+		}))
+	}), nil},
+	{"a long transform", "bytes", graphOf(zeros(1), func(b *builder) string {
+		return b.add("RFFT", nil, b.float("Tile", "x", b.ints(1<<25+1)), b.ints(1<<25+1))
+	}), nil},
+	{"a wide resize", "bytes", graphOf(zeros(1, 2, 2, 1), func(b *builder) string { return b.float("ResizeBicubic", "x", b.ints(1, 1<<26)) }), nil},
+	{"an image past TensorFlow's limit", "samples", graphOf(png(60_000), decoded), nil},
+
+	{"weights past the memory limit", "memory limit", graphOf(zeros(1, 1024), func(b *builder) string {
+		x := "x"
+		for i := range 1000 {
+			x = b.float("Tanh", b.float("MatMul", x, b.filled(float32(i), 1024, 1024)))
+		}
+		return x
+	}), limited},
+	{"a vocabulary past the memory limit", "memory limit", graphOf(tensor.Scalar(""), func(b *builder) string { return b.vocabulary(500_000) }), limited},
+	{"a call past the memory limit", "memory limit", graphOf(sizes(1<<12, 1<<12), fill), limited},
+	{"an image past the memory limit", "memory limit", graphOf(png(4000), decoded), limited},
+}
+
+// TestExcessIsRefused runs each case in a process of its own, which the system ends if it takes
+// too much memory or processor time.
+func TestExcessIsRefused(t *testing.T) {
+	const capped = "RUNNEL_TEST_CAPPED"
+	if raced {
+		t.Skip("the race detector needs more address space than the cap")
+	}
+	for _, e := range excesses {
+		t.Run(e.name, func(t *testing.T) {
+			if os.Getenv(capped) != "" {
+				e.check(t)
+				return
+			}
+			child := exec.CommandContext(t.Context(), os.Args[0], "-test.run", "^"+t.Name()+"$")
+			child.Env = append(os.Environ(), capped+"=1", "GOMAXPROCS=2")
+			if output, err := child.CombinedOutput(); err != nil {
+				t.Fatalf("%v\n%.3000s", err, output)
+			}
+			t.Logf("took %v of processor time", child.ProcessState.UserTime()+child.ProcessState.SystemTime())
+		})
+	}
+}
+
+func (e excess) check(t *testing.T) {
+	const room, seconds = 1 << 30, 10
+	files, x := e.build(t)
+	var pages uint64
+	must(fmt.Sscan(string(must(os.ReadFile("/proc/self/statm"))), &pages))
+	for resource, most := range map[int]uint64{unix.RLIMIT_AS: pages*uint64(os.Getpagesize()) + room, unix.RLIMIT_CPU: seconds} {
+		must(0, unix.Setrlimit(resource, &unix.Rlimit{Cur: most, Max: most}))
+	}
+	model, err := runnel.LoadFS(t.Context(), files, ".", e.options...)
+	if err == nil {
+		defer model.Close()
+		_, err = model.Run(t.Context(), runnel.Tensors{"x": x})
+	}
+	if !errors.Is(err, runnel.ErrLimit) || !strings.Contains(err.Error(), e.want) {
+		t.Errorf("got %.500v, want an ErrLimit with %q", err, e.want)
+	}
+}
