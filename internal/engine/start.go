@@ -114,8 +114,11 @@ func (m *Model) initialize(ctx context.Context, init *graph.Graph) error {
 
 // blameModel corrects the kind of an error from a run whose inputs the model itself supplied.
 func blameModel(err error) error {
-	if errors.Is(err, errs.ErrInvalidInput) {
-		return errs.Modelf("%s", err.Error())
+	switch {
+	case !errors.Is(err, errs.ErrInvalidInput):
+		return err
+	case errors.Is(err, errs.ErrLimit):
+		return errs.Modelf("%w", errs.Limitf("%s", err.Error()))
 	}
-	return err
+	return errs.Modelf("%s", err.Error())
 }

@@ -62,11 +62,14 @@ func narrowLoop(n *graph.Node, used []bool) *graph.Replacement {
 
 // markParams marks the Params that the given results and g's effects need, and reports whether any is new.
 func markParams(g *graph.Graph, results []graph.Value, needed []bool) (grew bool) {
+	reached := map[*graph.Node]bool{}
 	for _, n := range (&graph.Graph{Results: results, Effects: g.Effects}).Nodes() {
-		if n.Op != graph.OpParam {
-			continue
+		if n.Op == graph.OpParam {
+			reached[n] = true
 		}
-		if i := slices.Index(g.Params, n); !needed[i] {
+	}
+	for i, param := range g.Params {
+		if reached[param] && !needed[i] {
 			needed[i], grew = true, true
 		}
 	}

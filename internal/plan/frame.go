@@ -148,11 +148,12 @@ func (f *frame) survey() {
 	if f.refresh() != nil {
 		return
 	}
-	for _, s := range f.outputs {
-		if f.settled {
+	for _, s := range f.placed {
+		s.known = knownShape
+	}
+	if f.settled {
+		for _, s := range f.outputs {
 			s.known = knownElements
-		} else if slices.Contains(f.placed, s) {
-			s.known = knownShape
 		}
 	}
 }

@@ -6,8 +6,10 @@ package plan
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
@@ -129,9 +131,14 @@ func holdsObjects(dtype tensor.DType) bool { return dtype == value.Resource || d
 func (p *Plan) prepare() error {
 	env := p.store.env
 	failures := make([]error, len(p.steps))
+	var full atomic.Bool
 	pool.NewJob(env.Threads, len(p.steps), func(i, _ int) {
-		s := &p.steps[i]
-		s.Prepared, failures[i] = op.PrepareNode(env.Ops[s.node.Op], s.node, env, p.store)
+		if s := &p.steps[i]; !full.Load() {
+			s.Prepared, failures[i] = op.PrepareNode(env.Ops[s.node.Op], s.node, env, p.store)
+		}
+		if errors.Is(failures[i], errs.ErrLimit) {
+			full.Store(true) // the other weights would only be packed and dropped
+		}
 	}).Run()
 	for i, err := range failures {
 		if err != nil {

@@ -39,7 +39,7 @@ var growths = []growth{
 		return b.float("AddV2", x, b.float("Tanh", b.float("Mul", x, b.filled(float32(i), weightSide))))
 	})},
 	{"arithmetic", 1000, repeated(func(b *builder, x string, i int) string {
-		return b.float("AddV2", b.float("Mul", x, b.filled(1+float32(i)/1e9)), b.filled(float32(i)))
+		return b.float("AddV2", b.float("Mul", x, b.filled(1+float32(i)/1e6)), b.filled(float32(i)/1e6))
 	})},
 	{"calls", 1000, repeated(func(b *builder, x string, i int) string {
 		return b.add(b.function(fmt.Sprint("f", i), "Tanh", "Neg"), nil, x)

@@ -3,6 +3,7 @@ package stress
 import (
 	"archive/tar"
 	"bytes"
+	"compress/gzip"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -86,6 +87,8 @@ func decoded(b *builder) string { return b.add("DecodePng", nil, "x") }
 
 func fill(b *builder) string { return b.float("Fill", "x", b.filled(1)) }
 
+const archiveName = "model.tar.gz"
+
 var (
 	one     = tensor.Scalar[float32](1)
 	limited = []runnel.Option{runnel.WithMemoryLimit(16 << 20)}
@@ -122,7 +125,7 @@ var excesses = []excess{
 	{"a huge archive", "unpacks to more than", func(*testing.T) (fs.FS, *tensor.Tensor) {
 		var file bytes.Buffer
 		must(0, tar.NewWriter(&file).WriteHeader(&tar.Header{Name: "saved_model.pb", Size: 1 << 32}))
-		return fstest.MapFS{"model.tar.gz": {Data: file.Bytes()}}, one
+		return fstest.MapFS{archiveName: {Data: file.Bytes()}}, one
 	}, nil},
 
 	{"a huge constant", "bytes", graphOf(one, func(b *builder) string { return b.float("Mul", "x", b.filled(1, 1<<15, 1<<15)) }), nil},
@@ -162,6 +165,15 @@ var excesses = []excess{
 			return b.add("TensorListPushBack", attrs{"element_dtype", f32}, list, hold("x", f32))
 		}))
 	}), nil},
+	{"a stream that inflates", "bytes", func(t *testing.T) (fs.FS, *tensor.Tensor) {
+		var member bytes.Buffer
+		w := gzip.NewWriter(&member)
+		must(w.Write(make([]byte, 1<<20)))
+		must(0, w.Close())
+		return graphOf(tensor.Scalar(strings.Repeat(member.String(), 1<<12)), func(b *builder) string {
+			return b.add("DecodeCompressed", attrs{"compression_type", "GZIP"}, "x")
+		})(t)
+	}, nil},
 	{"a long transform", "bytes", graphOf(zeros(1), func(b *builder) string {
 		return b.add("RFFT", nil, b.float("Tile", "x", b.ints(1<<25+1)), b.ints(1<<25+1))
 	}), nil},
@@ -193,7 +205,7 @@ func TestExcessIsRefused(t *testing.T) {
 				e.check(t)
 				return
 			}
-			child := exec.CommandContext(t.Context(), os.Args[0], "-test.run", "^"+t.Name()+"$")
+			child := exec.CommandContext(t.Context(), os.Args[0], "-test.run", "^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$")
 			child.Env = append(os.Environ(), capped+"=1", "GOMAXPROCS=2")
 			if output, err := child.CombinedOutput(); err != nil {
 				t.Fatalf("%v\n%.3000s", err, output)
@@ -211,7 +223,11 @@ func (e excess) check(t *testing.T) {
 	for resource, most := range map[int]uint64{unix.RLIMIT_AS: pages*uint64(os.Getpagesize()) + room, unix.RLIMIT_CPU: seconds} {
 		must(0, unix.Setrlimit(resource, &unix.Rlimit{Cur: most, Max: most}))
 	}
-	model, err := runnel.LoadFS(t.Context(), files, ".", e.options...)
+	path := "."
+	if _, err := fs.Stat(files, archiveName); err == nil {
+		path = archiveName
+	}
+	model, err := runnel.LoadFS(t.Context(), files, path, e.options...)
 	if err == nil {
 		defer model.Close()
 		_, err = model.Run(t.Context(), runnel.Tensors{"x": x})

@@ -5,7 +5,10 @@
 package array
 
 import (
+	"slices"
+
 	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/value"
 )
@@ -162,10 +165,13 @@ func shapeIn(name string, v *value.Value) (dims.Shape, error) {
 
 // checkShape refuses a shape, made from a caller's values, that no tensor could have.
 func checkShape(name string, shape dims.Shape) error {
-	if _, ok := shape.CheckedLen(1); !ok {
-		return op.Invalidf("%s: got shape %d, want one with no negative dimension and an addressable size", name, []int(shape))
+	switch _, ok := shape.CheckedLen(1); {
+	case ok:
+		return nil
+	case slices.Min(shape) < 0:
+		return op.Invalidf("%s: got shape %d, want one with no negative dimension", name, []int(shape))
 	}
-	return nil
+	return op.Invalidf("%s: %w", name, errs.Limitf("shape %v is too large", shape))
 }
 
 // step makes a Run of something that cannot fail.

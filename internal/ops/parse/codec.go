@@ -110,7 +110,7 @@ func (m *metered) Write(p []byte) (int, error) {
 		return 0, err
 	}
 	m.reserved += len(p)
-	m.data = append(m.data, p...)
+	m.data = append(mem.Grow(m.data, len(p)), p...)
 	return len(p), nil
 }
 

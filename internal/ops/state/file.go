@@ -2,11 +2,13 @@ package state
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 
 	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/value"
 	"github.com/runnel-ml/runnel/tensor"
@@ -57,7 +59,10 @@ func initializeFromText(n *op.Node) op.Resize {
 		if err != nil {
 			return err
 		}
-		if err := v.load(l.table, text, keyField, valueField); err != nil {
+		switch err := v.load(l.table, text, keyField, valueField); {
+		case errors.Is(err, errs.ErrLimit):
+			return fmt.Errorf("vocabulary %q: %w", l.In(1).Strings[0], err)
+		case err != nil:
 			return errs.Modelf("vocabulary %q: %v", l.In(1).Strings[0], err)
 		}
 		return nil
@@ -73,7 +78,7 @@ func (v vocabulary) load(t *table, text string, keyField, valueField int) error 
 		if line == "\n" {
 			return fmt.Errorf("line %d is empty", len(lines)+1)
 		}
-		lines = append(lines, strings.TrimSuffix(line, "\n"))
+		lines = append(mem.Grow(lines, 1), strings.TrimSuffix(line, "\n"))
 	}
 	if want := max(v.size, 1); len(lines) < want {
 		return fmt.Errorf("got %d lines, want at least %d", len(lines), want)

@@ -146,17 +146,18 @@ func encodePNG(n *op.Node) op.Resize {
 			return nil, op.Invalidf("image: got %v, want rank 3 or more, pixels, and 1 to 4 channels", x)
 		}
 		y, shape := f.Out(0, x.Shape[:x.Rank()-3]...), nhwc{1, x.Dim(-3), x.Dim(-2), x.Dim(-1)}
-		return func() (err error) {
+		return func() error {
 			size := len(x.Bytes) / y.Len()
+			w, err := zlib.NewWriterLevel(nil, level) // once, since its tables take a megabyte
 			for i := 0; i < y.Len() && err == nil; i++ {
-				y.Strings[i], err = writePNG(x.Bytes[i*size:][:size], shape, x.DType.Size(), level)
+				y.Strings[i], err = writePNG(w, x.Bytes[i*size:][:size], shape, x.DType.Size())
 			}
 			return err
 		}, nil
 	}
 }
 
-func writePNG(samples []byte, s nhwc, sampleSize, level int) (string, error) {
+func writePNG(w *zlib.Writer, samples []byte, s nhwc, sampleSize int) (string, error) {
 	const filterUp = 2 // each byte less the one above it
 	rowBytes, swap := s.rowLen()*sampleSize, sampleSize-1
 	filtered, above := make([]byte, 0, len(samples)+s.height), make([]byte, rowBytes)
@@ -168,11 +169,8 @@ func writePNG(samples []byte, s nhwc, sampleSize, level int) (string, error) {
 		above = row
 	}
 	var compressed bytes.Buffer
-	w, err := zlib.NewWriterLevel(&compressed, level)
-	if err != nil {
-		return "", err
-	}
-	_, err = w.Write(filtered)
+	w.Reset(&compressed)
+	_, err := w.Write(filtered)
 	err = errors.Join(err, w.Close())
 
 	file := []byte(pngSignature)
