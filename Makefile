@@ -10,7 +10,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 
 .DELETE_ON_ERROR:
 .PHONY: test-cuda test-cuda-zoo gpu-check
-.PHONY: op-signatures dist image test-tools check-deploy
+.PHONY: fuzz soak op-signatures dist image test-tools check-deploy
 .PHONY: transformer bench-peers bench-int8 accuracy help test race test-paths cross lint generate check-generated fixtures conformance clients differential resnet50 agreement
 
 help: ## List the targets
@@ -21,6 +21,17 @@ test: ## Run the tests
 
 race: ## Run the tests under the race detector
 	go test -race -short ./...
+
+FUZZTIME ?= 1m
+
+fuzz: ## Run every fuzzer for FUZZTIME, and then many mutants of every fixture
+	git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
+		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 5s ./$$(dirname $$file) || exit; \
+	done
+	go test -count 1 -timeout 1h -run TestMutatedModels ./internal/stress -seed 1 -seeds 100
+
+soak: ## Look for leaks and wrong answers in ten minutes of calls, cancellations and reloads
+	go test -count 1 -timeout 20m -v -run TestSoak ./internal/stress -soak 10m
 
 test-paths: ## Test the kernels on every CPU path, from x86-64 Linux with qemu-user-static
 	RUNNEL_ISA=generic go test $(KERNELS) .

@@ -26,6 +26,7 @@ type excerpt struct {
 	// skip reports whether a control dependency is met by the time that the subgraph runs.
 	skip   func(*graph.Node) bool
 	copies map[*graph.Node]*graph.Node
+	leaks  bool // it has reached a Param of the graph around it
 }
 
 func (e *excerpt) value(v graph.Value) graph.Value {
@@ -39,6 +40,7 @@ func (e *excerpt) node(n *graph.Node) *graph.Node {
 	if twin := e.copies[n]; twin != nil {
 		return twin
 	}
+	e.leaks = e.leaks || n.Op == graph.OpParam
 	if e.copies == nil {
 		e.copies = map[*graph.Node]*graph.Node{}
 	}

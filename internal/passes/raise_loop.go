@@ -38,10 +38,9 @@ func raiseLoops(g *graph.Graph) error {
 		}
 		if seen[n] = true; is(n, "Exit", 1) {
 			loop := findLoop(n, frames)
-			if loop == nil || !slices.Contains(loop.exits, n) {
+			if loop == nil || !slices.Contains(loop.exits, n) || !loop.raise() {
 				return errs.Unsupportedf("node %q: this Exit does not end a loop of the form that tf.while_loop builds", n.Name)
 			}
-			loop.raise()
 		}
 		pending = append(pending, predecessors(n)...)
 	}
@@ -115,8 +114,9 @@ func findLoop(exit *graph.Node, frames map[string][]*graph.Node) *dataflowLoop {
 	return loop
 }
 
-// raise builds the While, and makes each Exit one of its outputs.
-func (loop *dataflowLoop) raise() {
+// raise builds the While, and makes each Exit one of its outputs. It fails if an input gets in
+// other than by an Enter of this loop.
+func (loop *dataflowLoop) raise() bool {
 	cond, body := loop.excerpt("/cond"), loop.excerpt("/body")
 	cond.yield(loop.loopCond.Inputs[0])
 	cond.Effects = slices.Concat(cond.Effects, cond.nodes(loop.loopCond.After))
@@ -135,6 +135,7 @@ func (loop *dataflowLoop) raise() {
 	for _, exit := range loop.exits {
 		*exit = *identity(exit.Name, while.Out(loop.variable[exit])).Node
 	}
+	return !cond.leaks && !body.leaks
 }
 
 func (loop *dataflowLoop) excerpt(suffix string) *excerpt {

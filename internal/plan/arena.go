@@ -76,15 +76,15 @@ func (a *arena) declare(s *slot, shape []int, source *value.Value, offset int) {
 	}
 	s.reshape(shape)
 	s.size, s.source, s.sourceOffset = n*size, source, offset
+	if source == nil && !s.settled && s.DType.Size() > 0 && s.size > s.room.Size {
+		s.peak, a.outgrown = max(s.peak, s.size), true
+	}
 	// The arena would refuse too, but only after the op had made its tables for that size.
 	if source == nil && s.size > s.admitted || n == 0 || len(shape) > value.MaxRank {
 		if err := value.Admit(a.budget, s.DType, s.Shape); err != nil {
 			panic(err)
 		}
 		s.admitted = max(s.admitted, s.size)
-	}
-	if source == nil && !s.settled && s.DType.Size() > 0 && s.size > s.room.Size {
-		s.peak, a.outgrown = max(s.peak, s.size), true
 	}
 }
 

@@ -71,7 +71,9 @@ func getItem(w *worker, l *list) error {
 }
 
 func (w *worker) takeAll(l *list) {
-	w.items = w.items[:0]
+	if w.items = w.items[:0]; l.length > cap(w.items) {
+		w.items = op.Make[*value.Value](w.Frame, l.length)[:0]
+	}
 	for i := range l.length {
 		w.items = append(w.items, l.at(i))
 	}

@@ -40,6 +40,13 @@ func fourier(rank int, innermost, outer transform) op.Prepare {
 		if hasLengths {
 			n.Reads(1)
 		}
+		fits := func(dtype tensor.DType, isReal bool) bool {
+			if isReal {
+				return dtype == tensor.Float32 || dtype == tensor.Float64
+			}
+			return dtype == tensor.Complex64 || dtype == tensor.Complex128
+		}
+		n.Require(fits(n.InType(0), innermost == fromReal) && fits(n.Outputs[0], innermost == toReal), "cannot transform %v to %v", n.InType(0), n.Outputs[0])
 		return func(f op.Frame) (op.Run, error) {
 			x := f.In(0)
 			if err := op.WantMinRank("input", x, rank); err != nil {
