@@ -189,6 +189,13 @@ var excesses = []excess{
 	}), limited},
 	{"a vocabulary past the memory limit", "memory limit", graphOf(tensor.Scalar(""), func(b *builder) string { return b.vocabulary(500_000) }), limited},
 	{"a call past the memory limit", "memory limit", graphOf(sizes(1<<12, 1<<12), fill), limited},
+	{"a wide beam", "memory limit", graphOf(zeros(30, 1, 60), func(b *builder) string {
+		return b.add("CTCBeamSearchDecoder", attrs{"beam_width", 1 << 30, "top_paths", 1}, "x", b.ints(30))
+	}), limited},
+	{"a long list of nothing", "memory limit", graphOf(tensor.Scalar[int32](1<<25), func(b *builder) string {
+		list := b.add("TensorListReserve", attrs{"element_dtype", f32, "shape_type", i32}, b.ints(0), "x")
+		return b.add("TensorListStack", attrs{"element_dtype", f32}, list, b.ints(0))
+	}), limited},
 	{"an image past the memory limit", "memory limit", graphOf(png(4000), decoded), limited},
 }
 

@@ -83,6 +83,11 @@ func sparseAdd(n *op.Node) op.Resize {
 	add := sum(n, n.InType(1))
 	reaches := op.PickNumber(n, n.InType(1), sumReaches[float32], sumReaches[float64], sumReaches[int32],
 		sumReaches[int64], sumReaches[uint64], complexSumReaches)
+	if dtype, bound := n.InType(1), n.InType(6); dtype == tensor.Complex128 {
+		n.Require(bound == tensor.Float32 || bound == tensor.Float64, "thresh: got %v, want float32 or float64", bound)
+	} else {
+		n.Require(bound == dtype, "thresh: got %v, want %v", bound, dtype)
+	}
 	return op.Working(func(w *op.Work) error {
 		a, b, err := readPair(w)
 		threshold := w.In(6)

@@ -1,0 +1,75 @@
+package stress
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/runnel-ml/runnel"
+	"github.com/runnel-ml/runnel/internal/pb"
+)
+
+// TestMalformedGraphs has the kinds of graph that match their ops' signatures, and still cannot run.
+func TestMalformedGraphs(t *testing.T) {
+	int64s := func(b *builder, shape ...int) string {
+		return b.constant(&pb.Tensor{Dtype: i64, TensorShape: shapeOf(shape...), Int64Val: []int64{1}})
+	}
+	none := []pb.Type{}
+	for _, c := range []struct {
+		kind   error
+		want   string
+		output func(b *builder) string
+	}{
+		{runnel.ErrInvalidModel, "want integers", func(b *builder) string {
+			return b.add("Reshape", attrs{"T", f32, "Tshape", f32}, "x", "x")
+		}},
+		{runnel.ErrInvalidModel, "want int32 or int64", func(b *builder) string { return b.add("Shape", attrs{"T", f32, "out_type", f32}, "x") }},
+		{runnel.ErrInvalidModel, "cannot transform int64", func(b *builder) string { return b.add("RFFT", attrs{"Treal", i64}, int64s(b, 4), b.ints(4)) }},
+		{runnel.ErrInvalidModel, "is missing", func(b *builder) string { return b.add("StaticRegexReplace", nil, b.strings(nil, "a")) }},
+		{runnel.ErrInvalidModel, "thresh: got int64", func(b *builder) string {
+			at, shape := int64s(b, 1, 1), int64s(b, 1)
+			return b.add("SparseAdd", attrs{"T", f32, "Treal", i64}, at, "x", shape, at, "x", shape, int64s(b))
+		}},
+		{runnel.ErrInvalidModel, "want string or int64", func(b *builder) string {
+			return b.add("SparseCross", attrs{
+				"N", 0, "hashed_output", true, "num_buckets", 2, "hash_key", 1,
+				"sparse_types", none, "dense_types", []pb.Type{f32}, "out_type", i64, "internal_type", i64,
+			}, b.filled(1, 1, 1))
+		}},
+		{runnel.ErrInvalidModel, "got 2 outputs", func(b *builder) string {
+			return b.add("ParseSingleExample", attrs{"num_sparse", 1, "sparse_types", none, "Tdense", none, "dense_shapes", none}, b.strings(nil, ""))
+		}},
+		{runnel.ErrInvalidInput, "drop_remainder", func(b *builder) string {
+			numbers := b.add("RangeDataset", nil, int64s(b), int64s(b), int64s(b))
+			batches := b.add("BatchDatasetV2", nil, numbers, int64s(b), b.constant(&pb.Tensor{Dtype: pb.Type_DT_BOOL, TensorShape: shapeOf(0)}))
+			return b.add("DatasetToSingleElement", attrs{"output_types", []pb.Type{i64}}, batches)
+		}},
+		{runnel.ErrUnsupported, "does not end a loop", func(b *builder) string {
+			return b.loop(b.scalar(2), f32, "x", func(x, _ string, _ func(string, pb.Type) string) string { return b.float("Mul", x, "x") })
+		}},
+	} {
+		b := newBuilder(f32)
+		model, err := runnel.LoadFS(t.Context(), b.model(c.output(b)), ".")
+		if err == nil {
+			_, err = model.Run(t.Context(), runnel.Tensors{"x": zeros(1)})
+			must(0, model.Close())
+		}
+		if !errors.Is(err, c.kind) || !strings.Contains(fmt.Sprint(err), c.want) {
+			t.Errorf("got %v, want %v with %q", err, c.kind, c.want)
+		}
+	}
+}
+
+func TestDeepTextIsRefused(t *testing.T) {
+	b := newBuilder(f32)
+	files := b.model("x")
+	files["saved_model.pbtxt"] = files["saved_model.pb"]
+	delete(files, "saved_model.pb")
+	for _, level := range []string{"unknown {", `meta_graphs { graph_def { node { attr { value { func {`} {
+		files["saved_model.pbtxt"].Data = []byte(level + strings.Repeat("attr { value { func {", 50_000))
+		if _, err := runnel.LoadFS(t.Context(), files, "."); !errors.Is(err, runnel.ErrInvalidModel) || !strings.Contains(err.Error(), "recursion") {
+			t.Errorf("got %.200v, want an ErrInvalidModel for its recursion", err)
+		}
+	}
+}
