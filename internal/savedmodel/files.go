@@ -1,7 +1,6 @@
 package savedmodel
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -12,11 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/reflect/protoregistry"
-	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/runnel-ml/runnel/internal/compiled"
 	"github.com/runnel-ml/runnel/internal/errs"
@@ -140,24 +135,6 @@ func readProto(dir fs.FS, file string, into proto.Message) error {
 		return errs.Modelf("%s (%d bytes) is truncated, corrupt or not a TensorFlow graph: %w", file, len(data), err)
 	}
 	return nil
-}
-
-func decodeText(data []byte, into proto.Message) error {
-	messages := bytes.Count(data, []byte("{")) + bytes.Count(data, []byte("<"))
-	if err := mem.Afford(float64(len(data)) + float64(messages)*pb.FieldBytes); err != nil {
-		return err
-	}
-	return prototext.UnmarshalOptions{DiscardUnknown: true, Resolver: assetResolver{}}.Unmarshal(data, into)
-}
-
-// assetResolver gives the types of the messages that a text file spells out inside an Any.
-type assetResolver struct{ *protoregistry.Types }
-
-func (assetResolver) FindMessageByURL(url string) (protoreflect.MessageType, error) {
-	if strings.HasSuffix(url, "/tensorflow.AssetFileDef") {
-		return new(pb.Asset).ProtoReflect().Type(), nil
-	}
-	return new(emptypb.Empty).ProtoReflect().Type(), nil
 }
 
 // choose picks the MetaGraph that has exactly the given tags.

@@ -147,7 +147,7 @@ func TestMalformedGraphs(t *testing.T) {
 		{"", []string{node("y", "Neg", "x", "T=type: DT_INT4")}, errs.ErrUnsupported, "DT_INT4"},
 		{"", []string{node("y", "Neg", "z", float), node("z", "Neg", "y", float)}, errs.ErrInvalidModel, "depends on itself"},
 		{"", []string{node("y", "NoOp"), node("y", "NoOp")}, errs.ErrInvalidModel, `two nodes are named "y"`},
-		{"", []string{node("y", "Unpack", "x", float, "num=i: 9999999999")}, errs.ErrInvalidModel, `attribute "num"`},
+		{"", []string{node("y", "Unpack", "x", float, "num=i: 9999999999")}, errs.ErrLimit, "inputs or outputs"},
 		{"", []string{node("y", "Const", "dtype=type: DT_FLOAT")}, errs.ErrInvalidModel, "no value"},
 		{function("f", "r:b:0", node("r", "f", "a")), []string{node("y", "f", "x")}, errs.ErrUnsupported, "calls itself"},
 		{function("f", "n:z:0", node("n", "Neg", "a", float)), []string{node("y", "f", "x")}, errs.ErrInvalidModel, `no output "z"`},

@@ -114,6 +114,9 @@ var excesses = []excess{
 	{"many empty nodes in text", "bytes", fileOf("saved_model.pbtxt", func() []byte {
 		return []byte("meta_graphs { graph_def { node [" + strings.Repeat("{},", 12<<20) + "{}] } }")
 	}), nil},
+	{"text nested deep", "nested more than", fileOf("saved_model.pbtxt", func() []byte {
+		return []byte(strings.Repeat("a { b: '\\'}' # }\n", 1<<20))
+	}), nil},
 	{"an index that repeats itself", "times its size", fileOf("variables/variables.index", func() []byte {
 		return table(appendEntry(nil, strings.Repeat("k", 1<<20), nil), 100_000)
 	}), nil},

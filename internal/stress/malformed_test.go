@@ -60,16 +60,3 @@ func TestMalformedGraphs(t *testing.T) {
 		}
 	}
 }
-
-func TestDeepTextIsRefused(t *testing.T) {
-	b := newBuilder(f32)
-	files := b.model("x")
-	files["saved_model.pbtxt"] = files["saved_model.pb"]
-	delete(files, "saved_model.pb")
-	for _, level := range []string{"unknown {", `meta_graphs { graph_def { node { attr { value { func {`} {
-		files["saved_model.pbtxt"].Data = []byte(level + strings.Repeat("attr { value { func {", 50_000))
-		if _, err := runnel.LoadFS(t.Context(), files, "."); !errors.Is(err, runnel.ErrInvalidModel) || !strings.Contains(err.Error(), "recursion") {
-			t.Errorf("got %.200v, want an ErrInvalidModel for its recursion", err)
-		}
-	}
-}

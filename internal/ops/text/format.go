@@ -72,7 +72,7 @@ type printf struct {
 func asString(n *op.Node) op.Resize {
 	const longest = 1_000_000
 	dtype, scientific, shortest := n.InType(0), n.Bool("scientific"), n.Bool("shortest")
-	p := printf{n.String("fill"), n.Int("width"), n.Int("precision"), 'f'}
+	p := printf{n.String("fill"), max(n.Int("width"), -1), n.Int("precision"), 'f'}
 	switch {
 	case dtype > tensor.String:
 		return n.Fail(errs.Unsupportedf("got dtype %s, want numbers, bools or strings", value.TypeName(dtype)))

@@ -1,0 +1,62 @@
+package savedmodel
+
+import (
+	"strings"
+
+	"google.golang.org/protobuf/encoding/prototext"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/mem"
+	"github.com/runnel-ml/runnel/internal/pb"
+)
+
+// maxTextDepth bounds brackets, since the decoder skips unknown fields by recursion with no limit.
+const maxTextDepth = 1000
+
+func decodeText(data []byte, into proto.Message) error {
+	opened, deepest := countBrackets(data)
+	if deepest > maxTextDepth {
+		return errs.Limitf("its brackets are nested more than %d deep", maxTextDepth)
+	}
+	if err := mem.Afford(float64(len(data)) + float64(opened)*pb.FieldBytes); err != nil {
+		return err
+	}
+	return prototext.UnmarshalOptions{DiscardUnknown: true, Resolver: assetResolver{}}.Unmarshal(data, into)
+}
+
+// countBrackets passes over strings and comments.
+func countBrackets(text []byte) (opened, deepest int) {
+	var until byte // ends the string or comment
+	for i, depth := 0, 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case until != 0 && c == until:
+			until = 0
+		case until != 0 && until != '\n' && c == '\\':
+			i++
+		case until != 0:
+		case c == '"' || c == '\'':
+			until = c
+		case c == '#':
+			until = '\n'
+		case c == '{' || c == '<' || c == '[':
+			opened, depth, deepest = opened+1, depth+1, max(deepest, depth+1)
+		case c == '}' || c == '>' || c == ']':
+			depth--
+		}
+	}
+	return opened, deepest
+}
+
+// assetResolver gives the types of the messages that a text file spells out inside an Any.
+type assetResolver struct{ *protoregistry.Types }
+
+func (assetResolver) FindMessageByURL(url string) (protoreflect.MessageType, error) {
+	if strings.HasSuffix(url, "/tensorflow.AssetFileDef") {
+		return new(pb.Asset).ProtoReflect().Type(), nil
+	}
+	return new(emptypb.Empty).ProtoReflect().Type(), nil
+}
