@@ -54,6 +54,7 @@ func (c Call) Compile(t *testing.T, ops op.Table, threads int) func() []*value.V
 func (c Call) Run(t *testing.T, ops op.Table) []*value.Value {
 	t.Helper()
 	serial := c.Compile(t, ops, 1)
+	serial() // sizes that depend on data get their room on the call after this
 	if allocs := testing.AllocsPerRun(2, func() { serial() }); allocs != 0 {
 		t.Errorf("%s of %v: %v allocations in a repeated call", c.Op, c.Inputs, allocs)
 	}
