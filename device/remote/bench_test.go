@@ -17,7 +17,8 @@ import (
 var benchModel = flag.String("model", "../../build/resnet50", "the model for BenchmarkLoopback, which takes one float32 input")
 
 // BenchmarkLoopback compares a model's median latency through an accelerator in a second process
-// with its latency here. The two alternate, so that drift in the machine's speed affects both alike.
+// with its latency here. The two alternate, and the ratio is taken turn by turn, so that drift in the
+// machine's speed affects both alike.
 // On Linux it also reports this process's memory after it has loaded the remote one.
 func BenchmarkLoopback(b *testing.B) {
 	if _, err := os.Stat(*benchModel); err != nil {
@@ -26,21 +27,22 @@ func BenchmarkLoopback(b *testing.B) {
 	far := caller(b, runnel.WithDevice(open(b, spawn(b, anyPort).address+"?fallback=0")))
 	resident, known := residentBytes()
 	near := caller(b)
-	var remote, local []time.Duration
+	var remote, local, ratios []float64
 	for b.Loop() {
-		remote, local = append(remote, far()...), append(local, near()...)
+		there, here := far(), near()
+		remote, local, ratios = append(remote, there), append(local, here), append(ratios, there/here)
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(median(local), "local-ms")
 	b.ReportMetric(median(remote), "remote-ms")
-	b.ReportMetric(median(remote)/median(local), "remote/local")
+	b.ReportMetric(median(ratios), "remote/local")
 	if known {
 		b.ReportMetric(resident/1e6, "client-MB")
 	}
 }
 
-// caller loads the model, and returns a function that times a few calls.
-func caller(b *testing.B, options ...runnel.Option) func() []time.Duration {
+// caller loads the model, and returns a function that gives the median milliseconds of a few calls.
+func caller(b *testing.B, options ...runnel.Option) func() float64 {
 	signature := must(load(b, *benchModel, options...).Signature(""))
 	spec := signature.Inputs()[0]
 	x := must(tensor.Zeros(tensor.Float32, append([]int{1}, spec.Shape[1:]...)...))
@@ -48,21 +50,20 @@ func caller(b *testing.B, options ...runnel.Option) func() []time.Duration {
 		pixels[i] = rand.Float32()
 	}
 	in, out := runnel.Tensors{spec.Name: x}, runnel.Tensors{}
-	return func() (times []time.Duration) {
-		for range 6 {
+	return func() float64 {
+		var times []float64
+		for range 4 {
 			start := time.Now()
 			if err := signature.RunInto(b.Context(), in, out); err != nil {
 				b.Fatal(err)
 			}
-			times = append(times, time.Since(start))
+			times = append(times, 1000*time.Since(start).Seconds())
 		}
-		return times[1:] // the first finds the other's weights in the caches
+		return median(times[1:]) // the first finds the other's weights in the caches
 	}
 }
 
-func median(times []time.Duration) float64 {
-	return slices.Sorted(slices.Values(times))[len(times)/2].Seconds() * 1000
-}
+func median(x []float64) float64 { return slices.Sorted(slices.Values(x))[len(x)/2] }
 
 func residentBytes() (bytes float64, known bool) {
 	status, _ := os.ReadFile("/proc/self/status")
