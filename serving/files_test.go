@@ -36,7 +36,7 @@ func TestReadModels(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"": "no model_config_list",
-		`model_config_list { config { nmae: "a" } }`:                           "unknown field: nmae",
+		`model_config_list { config { title: "a" } }`:                          "unknown field: title",
 		`model_config_list { config { model_platform: "onnx" } }`:              `got the platform "onnx"`,
 		`model_config_list { config { logging_config {} } }`:                   "logging_config",
 		`model_config_list { config { model_version_policy { specific {} } }}`: "lists no versions",

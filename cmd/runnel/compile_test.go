@@ -70,7 +70,7 @@ func TestCompileStoresPreprocessing(t *testing.T) {
 
 func TestCompileFailures(t *testing.T) {
 	dir := calibrationFiles(t)
-	const int8 = "-o T/m.runnel --precision int8 --calibrate "
+	const calibrate = "-o T/m.runnel --precision int8 --calibrate "
 	for _, tt := range []struct {
 		flags  string
 		status int
@@ -81,14 +81,14 @@ func TestCompileFailures(t *testing.T) {
 		{"-o T/m.runnel --calibrate T/photos", exitUsage, "only --precision int8"},
 		{"-o T/m.runnel --crop 2", exitUsage, "crop"},
 		{"-o T/m.runnel --precision int8", exitUsage, "--calibrate"},
-		{int8 + "T/absent", exitFailure, "absent"},
-		{int8 + "T/empty", exitFailure, "has no samples"},
-		{int8 + "T/no_records", exitFailure, "has no samples"},
-		{int8 + "T/notes.txt", exitFailure, "samples are images"},
-		{int8 + "T/broken", exitFailure, "a.png"},
-		{int8 + "T/short.npy", exitFailure, "short.npy"},
-		{int8 + "T/none.npy", exitFailure, "float32[0,6,6,3]"},
-		{int8 + "T/flat.npy", exitFailure, "float32[4]"},
+		{calibrate + "T/absent", exitFailure, "absent"},
+		{calibrate + "T/empty", exitFailure, "has no samples"},
+		{calibrate + "T/no_records", exitFailure, "has no samples"},
+		{calibrate + "T/notes.txt", exitFailure, "samples are images"},
+		{calibrate + "T/broken", exitFailure, "a.png"},
+		{calibrate + "T/short.npy", exitFailure, "short.npy"},
+		{calibrate + "T/none.npy", exitFailure, "float32[0,6,6,3]"},
+		{calibrate + "T/flat.npy", exitFailure, "float32[4]"},
 	} {
 		status, out, log := call(t, dir, "compile "+classifier+" "+tt.flags, "")
 		if status != tt.status || out != "" || !strings.Contains(log, tt.want) {

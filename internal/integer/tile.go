@@ -182,9 +182,10 @@ func (t *tile) finish(sums []int32, at int) {
 			sum >>= 2
 		}
 		y := fma(float32(sum), scales[c], biases[c])
-		if t.residualKind == codes {
+		switch t.residualKind {
+		case codes:
 			y = fma(float32(elements[uint8](t.residual, at+c, 1)[0]), t.residualScale, y)
-		} else if t.residualKind == floats {
+		case floats:
 			y = fma(elements[float32](t.residual, at+c, 1)[0], t.residualScale, y)
 		}
 		if y = clamp(y, t.lo, t.hi); t.outKind == codes {

@@ -72,8 +72,8 @@ func (noVersions) Unwrap() error   { return fs.ErrNotExist }
 // stamp returns a number that changes when a file below path does.
 func stamp(path string) uint64 {
 	sum := fnv.New64a()
-	if real, err := filepath.EvalSymlinks(path); err == nil {
-		path = real
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
 	}
 	_ = filepath.Walk(path, func(name string, info fs.FileInfo, err error) error {
 		if err == nil {
@@ -86,9 +86,9 @@ func stamp(path string) uint64 {
 
 // Confine refuses a path that is not below a root once links are followed.
 func Confine(path string, roots []string) error {
-	real := resolve(path)
+	target := resolve(path)
 	for _, root := range roots {
-		if below, err := filepath.Rel(resolve(root), real); err == nil && filepath.IsLocal(below) {
+		if below, err := filepath.Rel(resolve(root), target); err == nil && filepath.IsLocal(below) {
 			return nil
 		}
 	}
@@ -112,9 +112,9 @@ func confineVersion(path string, roots []string) error {
 
 // resolve follows the links in as much of a path as exists.
 func resolve(path string) string {
-	real, err := filepath.EvalSymlinks(path)
+	target, err := filepath.EvalSymlinks(path)
 	if err == nil {
-		return real
+		return target
 	}
 	if parent := filepath.Dir(path); parent != path && errors.Is(err, fs.ErrNotExist) {
 		return filepath.Join(resolve(parent), filepath.Base(path))
