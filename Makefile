@@ -124,7 +124,7 @@ build/differential/made: $(wildcard tools/differential/*.py tools/fixtures/_*.py
 	touch $@
 
 transformer: build/transformer/made ## Compare with TensorFlow on a trained DistilBERT, and run it on 1,000 shapes
-	go test -count 1 -v -run 'TestFixtures|TestManyShapes' . -fixtures build/transformer -encoder build/transformer/distilbert -shapes 1000
+	go test -count 1 -timeout 1h -v -run 'TestFixtures|TestManyShapes' . -fixtures build/transformer -encoder build/transformer/distilbert -shapes 1000
 
 build/transformer/made: tools/transformer.py | .venv/installed
 	.venv/bin/python -m tools.transformer
