@@ -98,7 +98,7 @@ func (g growth) cost(t testing.TB, n int) cost {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer model.Close()
+	defer func() { must(0, model.Close()) }()
 	if err := must(model.Signature(t.Context(), "")).Run(t.Context(), runnel.Tensors{"x": x}, runnel.Tensors{}); err != nil {
 		t.Fatal(err)
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/runnel-ml/runnel"
 	"github.com/runnel-ml/runnel/internal/cases"
+	"github.com/runnel-ml/runnel/internal/mem"
 )
 
 var soakFor = flag.Duration("soak", 2*time.Second, "how long TestSoak runs")
@@ -47,9 +48,9 @@ func TestSoak(t *testing.T) {
 	s, atStart := &soak{T: t}, measure()
 	for _, name := range soaked {
 		folder := filepath.Join(testdata, name)
-		recorded := must(cases.Read(folder)).Cases
-		s.staying, s.reloaded = append(s.staying, &seat{folder: folder, cases: recorded}), append(s.reloaded, &seat{folder: folder, cases: recorded})
+		s.add(folder, must(cases.Read(folder)).Cases)
 	}
+	s.add(averager(t))
 	for _, seat := range s.staying {
 		s.reload(t.Context(), seat)
 		for _, c := range seat.cases {
@@ -75,6 +76,28 @@ func TestSoak(t *testing.T) {
 	}
 }
 
+func (s *soak) add(folder string, calls []cases.Case) {
+	s.staying, s.reloaded = append(s.staying, &seat{folder: folder, cases: calls}), append(s.reloaded, &seat{folder: folder, cases: calls})
+}
+
+// averager saves a model whose weights and arenas, unlike the fixtures', are large enough to be mapped
+// outside the heap. It averages each row, and so gives back rows that are constant.
+func averager(t *testing.T) (folder string, calls []cases.Case) {
+	const width = 256
+	b, folder := newBuilder(f32), t.TempDir()
+	weights := b.filled(1.0/width, width, width)
+	must(0, os.CopyFS(folder, b.model(b.float("MatMul", b.float("MatMul", "x", weights), weights))))
+	for _, rows := range []int{1, 70, 150} {
+		x := make([]float32, rows*width)
+		for i := range x {
+			x[i] = float32(rows + i/width)
+		}
+		v := cases.Value{DType: "float32", Shape: []int{rows, width}, Data: mem.Cast[byte](x)}
+		calls = append(calls, cases.Case{Name: fmt.Sprint(rows, " rows"), Inputs: cases.Values{"x": v}, Outputs: cases.Values{"y": v}})
+	}
+	return folder, calls
+}
+
 func (s *soak) round(seed uint64, length time.Duration) {
 	const callers = 4
 	var group sync.WaitGroup
@@ -95,12 +118,12 @@ func (s *soak) round(seed uint64, length time.Duration) {
 	for i := range uint64(callers) {
 		reused := runnel.Tensors{}
 		repeat(i, func(ctx context.Context, r *rand.Rand) {
-			seat := [][]*seat{s.staying, s.reloaded}[r.IntN(2)][r.IntN(len(soaked))]
+			seat := [][]*seat{s.staying, s.reloaded}[r.IntN(2)][r.IntN(len(s.staying))]
 			s.call(ctx, seat, seat.cases[r.IntN(len(seat.cases))], []runnel.Tensors{reused, {}}[r.IntN(2)])
 		})
 	}
 	repeat(callers, func(ctx context.Context, r *rand.Rand) {
-		seat := s.reloaded[r.IntN(len(soaked))]
+		seat := s.reloaded[r.IntN(len(s.staying))]
 		if old := seat.model.Load(); old != nil && r.IntN(4) == 0 {
 			s.check(old.Close()) // while callers can still find it
 		}

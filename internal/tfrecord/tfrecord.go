@@ -39,7 +39,7 @@ func All(file io.Reader) iter.Seq2[[]byte, error] {
 func checked(r io.Reader, n uint64) ([]byte, error) {
 	var data bytes.Buffer
 	_, err := io.CopyN(&data, r, int64(min(n, math.MaxInt64-4))+4)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	if err != nil || crc.Of(data.Bytes()[:n]) != binary.LittleEndian.Uint32(data.Bytes()[n:]) {

@@ -14,6 +14,7 @@ func fusedBatchNorm(n *op.Node) op.Resize {
 	channelsFirst := strings.HasPrefix(n.OneOf("data_format", "NHWC", "NCHW", "NDHWC", "NCDHW"), "NC")
 	epsilon, training, weight := n.Float("epsilon"), n.Bool("is_training"), n.Float("exponential_avg_factor")
 	wantFloat32(n, 0)
+	wantFloat32(n, 1)
 	return func(f op.Frame) (op.Run, error) {
 		x, scale, offset, oldMean, oldVariance := f.In(0), f.In(1), f.In(2), f.In(3), f.In(4)
 		if x.Rank() != 4 && x.Rank() != 5 {
