@@ -27,6 +27,7 @@ type indexing struct {
 func indexingOf(n *op.Node) indexing {
 	m, err := numbersOf(n.Node)
 	n.Fail(err)
+	op.Pick(n, n.InType(1), map[tensor.DType]bool{tensor.Int32: true, tensor.Int64: true})
 	return indexing{m[1], m[2], m[3], m.axis(4), m[5], m[6]}
 }
 
