@@ -60,12 +60,8 @@ func (f *File) attach(file fs.File) error {
 	if err != nil {
 		return errs.Modelf("%w", err)
 	}
-	if f.data, _ = file.(io.ReaderAt); f.data == nil { // a member of a zip file can only be streamed
-		all, err := io.ReadAll(file)
-		if err != nil {
-			return errs.Modelf("%s: %w", f.name, err)
-		}
-		f.data = bytes.NewReader(all)
+	if f.data, err = mem.ReaderAt(file, info.Size()); err != nil {
+		return errs.Modelf("%s: %w", f.name, err)
 	}
 	h, err := f.header(uint64(info.Size()))
 	if err != nil {
