@@ -170,10 +170,10 @@ func TestPublishedModels(t *testing.T) {
 // TestZoo runs one row of each full-size model, which takes the stand-in up to a few minutes.
 func TestZoo(t *testing.T) {
 	// Untrained networks this deep magnify rounding. With just its convolutions' factors rounded to
-	// float16, TensorFlow itself is off by 0.021 on ResNet50 and 0.024 on MobileNetV2.
-	tolerances := map[string]float64{"float16": 0.05}
+	// float16, TensorFlow itself is off by 0.021 on ResNet50, 0.024 on MobileNetV2 and 0.098 on InceptionV3.
 	root := folderIn(t, "RUNNEL_TEST_ZOO")
-	for _, name := range []string{"ResNet50", "VGG16", "InceptionV3", "MobileNetV2", "Encoder"} {
+	for name, inHalves := range map[string]float64{"ResNet50": 0.05, "VGG16": 0.05, "InceptionV3": 0.15, "MobileNetV2": 0.05, "Encoder": 0.01} {
+		tolerances := map[string]float64{"float16": inHalves}
 		for _, p := range precisions {
 			t.Run(name+"/"+p.name, func(t *testing.T) {
 				d, folder := open(t, "cuda:0?fallback=0&precision="+p.name), filepath.Join(root, name)
