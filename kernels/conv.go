@@ -121,8 +121,14 @@ func (o *ConvOptions) check(filter []float32) error {
 	case filter != nil && len(filter) != o.filterShape().Len():
 		return errs.Inputf("kernels: got a filter of %d elements, want %v", len(filter), o.filterShape())
 	}
+	if phases, ok := dims.Shape(o.Strides).CheckedLen(1); o.Transposed && (!ok || phases > maxPhases) {
+		return errs.Limitf("kernels: got strides %v to transpose, want a product of at most %d", o.Strides, maxPhases)
+	}
 	return checkSize(o.filterShape())
 }
+
+// maxPhases bounds a transposed convolution's strides, since each position within one has its own taps and weights.
+const maxPhases = 1 << 16
 
 func (o *ConvOptions) filterShape() dims.Shape {
 	return append(slices.Clone(o.Window), o.In/o.Groups, o.Out)

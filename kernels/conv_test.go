@@ -311,6 +311,13 @@ func TestMatMul(t *testing.T) {
 	})
 }
 
+func TestHugeTransposedStridesAreRefused(t *testing.T) {
+	_, err := NewConv([]float32{1}, ConvOptions{Window: []int{1, 1}, Strides: []int{1 << 20, 1 << 20}, In: 1, Out: 1, Transposed: true})
+	if !errors.Is(err, errs.ErrLimit) {
+		t.Errorf("got %v, want an ErrLimit", err)
+	}
+}
+
 func TestMisuseIsAnError(t *testing.T) {
 	dense := mustConv(t, make([]float32, 6), ConvOptions{In: 2, Out: 3})
 	plan, _ := dense.Plan(Shape{Batch: 2})
