@@ -85,9 +85,10 @@ lint: $(LINTER) $(LINTENV)/installed ## Lint and type-check all Go and Python
 	$(LINTENV)/bin/ruff format --check deploy tools
 	$(LINTENV)/bin/mypy deploy tools
 
-generate: ## Write the assembly, the protos and docs/ops.md
+generate: ## Write the assembly, the protos and docs/ops.md, and record new exported names
 	go -C tools run ./asmgen
 	go generate ./...
+	go -C tools run ./apicheck .. ../.ci/api.bin
 
 check-generated: generate ## In a clean checkout, fail if a generated file or a go.mod is out of date
 	go mod tidy -diff
