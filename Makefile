@@ -3,6 +3,7 @@
 SHARED  ?= ../shared
 PYTHON  ?= python3
 KERNELS := ./internal/simd/... ./kernels/... ./internal/integer
+RACY    ?= . ./internal/pool ./internal/mem ./internal/backend ./internal/stress ./serving/... ./device/remote/...
 LINTER  := build/bin/golangci-lint
 LINTENV := build/lint-venv
 CLIENTS := build/clients-venv
@@ -19,8 +20,8 @@ help: ## List the targets
 test: ## Run the tests
 	go test ./...
 
-race: ## Run the tests under the race detector
-	go test -race -short ./...
+race: ## Test the packages whose callers share state, or those in RACY, under the race detector
+	go test -race -short -vet off $(RACY)
 
 FUZZTIME ?= 1m
 
@@ -34,11 +35,11 @@ soak: ## Look for leaks and wrong answers in ten minutes of calls, cancellations
 	go test -count 1 -timeout 20m -v -run TestSoak ./internal/stress -soak 10m
 
 test-paths: ## Test the kernels on every CPU path, from x86-64 Linux with qemu-user-static
-	RUNNEL_ISA=generic go test $(KERNELS) .
-	RUNNEL_ISA=avx2 go test $(KERNELS) .
+	RUNNEL_ISA=generic go test -count 1 . # the kernels' own tests take every usable path in turn
+	RUNNEL_ISA=avx2 go test -count 1 .
 	CGO_ENABLED=0 go test -short -exec $(abspath $(SHARED)/tools/avx512-exec) $(KERNELS)
-	CGO_ENABLED=0 GOARCH=arm64 go test -short -exec qemu-aarch64-static $(KERNELS) .
-	CGO_ENABLED=0 GOARCH=arm64 go test -short -exec 'qemu-aarch64-static -cpu cortex-a53' ./internal/integer # no dot product
+	CGO_ENABLED=0 GOARCH=arm64 go test -short -vet off -exec qemu-aarch64-static $(KERNELS) .
+	CGO_ENABLED=0 GOARCH=arm64 go test -short -vet off -exec 'qemu-aarch64-static -cpu cortex-a53' ./internal/integer # no dot product
 
 test-cuda: ## Check the PTX, and test the CUDA device on a stand-in for the driver; needs x86-64 Linux and g++
 	tools/ptx/run --check

@@ -59,15 +59,6 @@ func wantMLP(t *testing.T, model *runnel.Model) {
 	}
 }
 
-func copyOf(t *testing.T, folder string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "model")
-	if err := os.CopyFS(path, os.DirFS(folder)); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
 func TestLoadErrors(t *testing.T) {
 	for name, c := range map[string]struct {
 		path   string

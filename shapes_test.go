@@ -49,7 +49,7 @@ func TestManyShapes(t *testing.T) {
 		source = engine.Source{FS: unpackModel(t, "AnyLengthEncoder").files, Path: "."}
 	}
 	model := must(engine.Load(t.Context(), source, engine.Config{}))
-	defer model.Close()
+	defer func() { _ = model.Close() }()
 	signature := must(model.Signature(t.Context(), ""))
 	run := func(shapes [][2]int) int64 {
 		for _, shape := range shapes {
