@@ -93,7 +93,8 @@ func transformInput(k *vec.Kernel, rank int, points []float64) {
 		p.sweep(rank, span, span, toTerms(k, points), func(v vec.V, i int) {
 			k.Load(v, p.pixel(r, "Pixels[%d]", i))
 		}, func(v vec.V, row, _ int) {
-			if row == 0 {
+			switch row {
+			case 0:
 				k.Set(below, p.term)
 				p.nextTerm()
 			} else {
@@ -167,7 +168,7 @@ func fromTerms(k *vec.Kernel, m int, points []float64) transform {
 			}
 			if row == 0 {
 				vs, powers = append(vs, terms[0]), append(powers, 1)
-			} else if row == m-1 {
+			case m - 1:
 				vs, powers = append(vs, terms[len(terms)-1]), append(powers, 1)
 			}
 			k.Scope(func() { emit(combine(k, vs, powers), row) })
