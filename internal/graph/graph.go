@@ -174,7 +174,9 @@ func (g *Graph) Rewrite(replace func(*Node) (*Replacement, error)) error {
 		if err != nil {
 			return err
 		}
-		replaced[n] = r
+		if r != nil {
+			replaced[n] = r
+		}
 	}
 	g.Effects = redirect(g.Results, g.Effects)
 	return nil
