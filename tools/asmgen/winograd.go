@@ -93,8 +93,7 @@ func transformInput(k *vec.Kernel, rank int, points []float64) {
 		p.sweep(rank, span, span, toTerms(k, points), func(v vec.V, i int) {
 			k.Load(v, p.pixel(r, "Pixels[%d]", i))
 		}, func(v vec.V, row, _ int) {
-			switch row {
-			case 0:
+			if row == 0 {
 				k.Set(below, p.term)
 				p.nextTerm()
 			} else {
@@ -166,7 +165,8 @@ func fromTerms(k *vec.Kernel, m int, points []float64) transform {
 			for _, point := range points {
 				powers = append(powers, math.Pow(point, float64(row)))
 			}
-			if row == 0 {
+			switch row {
+			case 0:
 				vs, powers = append(vs, terms[0]), append(powers, 1)
 			case m - 1:
 				vs, powers = append(vs, terms[len(terms)-1]), append(powers, 1)
