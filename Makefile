@@ -10,7 +10,7 @@ CLIENTS := build/clients-venv
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 
 .DELETE_ON_ERROR:
-.PHONY: test-cuda test-cuda-zoo gpu-check
+.PHONY: test-avx512 test-cuda test-cuda-zoo gpu-check
 .PHONY: fuzz soak op-signatures dist image test-tools check-deploy
 .PHONY: transformer bench-peers bench-int8 accuracy help test race test-paths cross lint generate check-generated fixtures conformance clients differential resnet50 agreement
 
@@ -34,12 +34,17 @@ fuzz: ## Run every fuzzer for FUZZTIME, and then many mutants of every fixture
 soak: ## Look for leaks and wrong answers in ten minutes of calls, cancellations and reloads
 	go test -count 1 -timeout 20m -v -run TestSoak ./internal/stress -soak 10m
 
-test-paths: ## Test the kernels on every CPU path, from x86-64 Linux with qemu-user-static
+test-paths: ## Test the kernels on this CPU's paths and on NEON, from x86-64 Linux with qemu-user-static
 	RUNNEL_ISA=generic go test -count 1 . # the kernels' own tests take every usable path in turn
 	RUNNEL_ISA=avx2 go test -count 1 .
-	CGO_ENABLED=0 go test -short -exec $(abspath $(SHARED)/tools/avx512-exec) $(KERNELS)
+	@grep -qsw avx512_vnni /proc/cpuinfo || echo 'AVX-512 is NOT tested on this CPU: see make test-avx512.'
 	CGO_ENABLED=0 GOARCH=arm64 go test -short -vet off -exec qemu-aarch64-static $(KERNELS) .
 	CGO_ENABLED=0 GOARCH=arm64 go test -short -vet off -exec 'qemu-aarch64-static -cpu cortex-a53' ./internal/integer # no dot product
+
+# The tests' heap is corrupted under this emulator with Go's newer collector, which uses AVX-512 itself.
+test-avx512: ## Test the kernels on an emulated AVX-512 CPU, which is too slow for CI
+	GOEXPERIMENT=nogreenteagc CGO_ENABLED=0 AVX512_EXEC_TIMEOUT=3600 go test -short -timeout 0 -skip '/^(generic|avx2)$$' \
+		-exec $(abspath $(SHARED)/tools/avx512-exec) $(KERNELS)
 
 test-cuda: ## Check the PTX, and test the CUDA device on a stand-in for the driver; needs x86-64 Linux and g++
 	tools/ptx/run --check
