@@ -29,7 +29,8 @@ type Model struct {
 
 // Load reads a SavedModel, a compiled .runnel file, the newest in a folder of numbered versions, a
 // model.tar.gz or a frozen graph. A folder or archive may wrap the model in other folders. The model
-// can read nothing outside its own, even through a symbolic link.
+// can read nothing outside its own, except by symbolic links into the folder where its
+// saved_model.pb really is.
 //
 // Load prepares and warms up "serving_default", or the signatures that [WithSignatures] names, and
 // fails if one of them cannot be prepared. The context bounds only the loading.
