@@ -18,8 +18,6 @@ import (
 	"github.com/runnel-ml/runnel/device/remote"
 )
 
-func init() { register(acceleratorCommand) }
-
 type acceleratorFlags struct {
 	config                          remote.Config
 	listen                          string

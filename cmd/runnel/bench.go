@@ -155,7 +155,10 @@ func (b *bench) print(w io.Writer, r benchReport, profile *runnel.Profile) error
 	t.linef("latency\tmedian %v, least %v, 90%% %v, 99%% %v", r.Median, r.Least, r.P90, r.P99)
 	t.linef("allocations\t%d a call", r.Allocations)
 	if b.profile {
-		t.linef("\n%s", strings.TrimSuffix(profile.String(), "\n"))
+		t.linef("")
+		for line := range strings.Lines(profile.String()) {
+			t.linef("%s", strings.TrimSuffix(line, "\n"))
+		}
 	}
 	return t.print(w)
 }

@@ -21,8 +21,6 @@ import (
 	"github.com/runnel-ml/runnel/internal/pool"
 )
 
-func init() { register(compareCommand) }
-
 type compareFlags struct {
 	model                   modelFlags
 	inputs                  inputFlags

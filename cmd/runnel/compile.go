@@ -16,8 +16,6 @@ import (
 	"github.com/runnel-ml/runnel/tensor/images"
 )
 
-func init() { register(compileCommand) }
-
 // maxSampleFiles keeps a whole data set from being read into memory. More would barely move the ranges.
 const maxSampleFiles = 500
 

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/runnel-ml/runnel/internal/literal"
 	"github.com/runnel-ml/runnel/loader"
 )
 
@@ -32,7 +33,7 @@ func completeSignature(cmd *cobra.Command, args []string, _ string) (names []str
 	tags, _ := cmd.Flags().GetStringSlice("tags")
 	if model, err := loader.Describe(os.DirFS(filepath.Dir(path)), filepath.Base(path), tags...); err == nil {
 		for _, s := range model.Signatures {
-			names = append(names, s.Name)
+			names = append(names, literal.Printable(s.Name))
 		}
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp

@@ -11,12 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/runnel-ml/runnel/internal/backend"
-	"github.com/runnel-ml/runnel/internal/literal"
 	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/pool"
 )
-
-func init() { register(devicesCommand) }
 
 func devicesCommand() *cobra.Command {
 	var asJSON bool
@@ -106,7 +103,7 @@ func (d deviceReport) details() string {
 	if d.Fault != "" {
 		text += ": " + d.Fault
 	}
-	return literal.Printable(text)
+	return text
 }
 
 // deviceTable lays out the local CPU, which comes first, and the others.

@@ -20,8 +20,6 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 )
 
-func init() { register(healthCommand) }
-
 type healthFlags struct {
 	timeout                   time.Duration
 	tls                       bool

@@ -47,7 +47,7 @@ type sources struct {
 // read checks the flags, the paths and any request, so that a slip is reported before the model loads.
 func (f *inputFlags) read(cmd *cobra.Command, paths []string) (s *sources, err error) {
 	s = &sources{named: map[string]*source{}, csv: f.csv}
-	s.csv.Warn = func(doubt string) { cmd.PrintErrln("runnel:", doubt) }
+	s.csv.Warn = func(doubt string) { complain(cmd.ErrOrStderr(), doubt) }
 	if !slices.Contains([]string{"", formatJSON, formatJSONL, formatCSV, formatNPY, formatImage}, f.format) {
 		return nil, usagef("--format: got %q, want json, jsonl, csv, npy or image", f.format)
 	}

@@ -15,6 +15,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/runnel-ml/runnel/internal/literal"
 )
 
 // Exit statuses.
@@ -25,10 +27,10 @@ const (
 	exitModelServer = 255 // for either, under TensorFlow Serving's name
 )
 
-var commands = []func() *cobra.Command{runCommand, inspectCommand, benchCommand, versionCommand}
-
-// register adds a command from its own file, so that a build tag can leave it out.
-func register(command func() *cobra.Command) { commands = append(commands, command) }
+var commands = []func() *cobra.Command{
+	runCommand, inspectCommand, benchCommand, compileCommand, compareCommand,
+	serveCommand, healthCommand, verifyCommand, acceleratorCommand, devicesCommand, versionCommand,
+}
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -95,7 +97,7 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	if err == nil {
 		return 0
 	}
-	cmd.PrintErrln("runnel:", strings.TrimPrefix(err.Error(), "runnel: "))
+	complain(stderr, err.Error())
 	if started && !errors.As(err, new(usageError)) {
 		return exitFailure
 	}
@@ -105,6 +107,15 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	}
 	cmd.PrintErrf("Usage: %s\nSee '%s --help'.\n", cmd.UseLine(), cmd.CommandPath())
 	return exitUsage
+}
+
+// complain prints an error or a warning, which may quote a model or a file and must not command the terminal.
+func complain(w io.Writer, message string) {
+	lines := strings.Split(strings.TrimPrefix(message, "runnel: "), "\n")
+	for i, line := range lines {
+		lines[i] = literal.Printable(strings.ReplaceAll(line, "\t", "    "))
+	}
+	fmt.Fprintln(w, "runnel:", strings.Join(lines, "\n"))
 }
 
 // withHyphens lets a flag be written with underscores, as serve's are.

@@ -154,3 +154,27 @@ func TestTrace(t *testing.T) {
 		t.Errorf("got %s, %v; want the steps of two calls", file, err)
 	}
 }
+
+func TestNamesStayText(t *testing.T) {
+	const name = `"x\033[31m\n\t\302\233\342\200\256"`
+	graph := func(op string) string {
+		return `node { name: ` + name + ` op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } attr { key: "shape" value { shape { dim { size: 1 } } } } }
+			node { name: "y" op: "` + op + `" input: ` + name + ` attr { key: "T" value { type: DT_FLOAT } } }`
+	}
+	dir := t.TempDir()
+	replaceFiles(t, dir, map[string]string{"m.pbtxt": graph("Neg"), "novel.pbtxt": graph(`No\033vel`)})
+	const shown = "x\uFFFD[31m\uFFFD\uFFFD\uFFFD\uFFFD float32[1]"
+	for line, want := range map[string]string{
+		"inspect T/m.pbtxt --steps":                           shown,
+		"inspect T/novel.pbtxt":                               "1 No\uFFFDvel",
+		"bench T/m.pbtxt --calls 1 --profile":                 shown,
+		"compare T/m.pbtxt --optimize off,on --duration 10ms": shown,
+		"run T/m.pbtxt":                                       "[31m",
+		"run T/novel.pbtxt":                                   "vel",
+	} {
+		_, out, log := call(t, dir, line, "")
+		if text := out + log; !strings.Contains(text, want) || strings.ContainsAny(text, "\x1b\t\u009b\u202e") {
+			t.Errorf("%s: got %q, want %q and no control character", line, text, want)
+		}
+	}
+}

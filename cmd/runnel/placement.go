@@ -18,7 +18,7 @@ func describePlacement(t *table, device string, p *backend.Placement) {
 	for i, s := range p.Segments {
 		t.linef("\n  segment %d on %s", i+1, device)
 		if s.Within != nil {
-			t.linef("  within\t%s (%s)", literal.Printable(s.Within.Name), s.Within.Op)
+			t.linef("  within\t%s (%s)", s.Within.Name, s.Within.Op)
 		}
 		counts := map[string]int{}
 		for _, n := range p.Nodes {
@@ -30,11 +30,12 @@ func describePlacement(t *table, device string, p *backend.Placement) {
 		t.linef("  work\tabout %s at batch 1", scaled(s.FLOPs, "FLOP"))
 		t.linef("  transfers\t%d in, %d out, about %s", s.Inputs, s.Outputs, scaled(s.Bytes, "B"))
 	}
-	heading := "\n  on the CPU\tnode\tbecause\n"
+	if slices.ContainsFunc(p.Nodes, func(n *backend.PlacedNode) bool { return n.Reason != "" }) {
+		t.linef("\n  on the CPU\tnode\tbecause")
+	}
 	for _, n := range p.Nodes {
 		if n.Reason != "" {
-			t.linef("%s  %s\t%s\t%s", heading, literal.Printable(n.Op), literal.Printable(n.Name), literal.Printable(n.Reason))
-			heading = ""
+			t.linef("  %s\t%s\t%s", n.Op, n.Name, n.Reason)
 		}
 	}
 }

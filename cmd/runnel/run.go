@@ -98,7 +98,7 @@ func (f *runFlags) runBatches(cmd *cobra.Command, s *runnel.Signature, independe
 	if _, named := out.(*linePrinter); named { // or else a missing answer would shift the rest
 		job.failed = func(err error) error {
 			skipped++
-			fmt.Fprintln(bar, "runnel:", err)
+			complain(bar, err.Error())
 			return nil
 		}
 	}

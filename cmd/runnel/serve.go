@@ -14,8 +14,6 @@ import (
 	"github.com/runnel-ml/runnel/serving"
 )
 
-func init() { register(serveCommand) }
-
 func serveCommand() *cobra.Command {
 	var flags serveFlags
 	cmd := &cobra.Command{

@@ -5,24 +5,28 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
-	"unicode"
+
+	"github.com/runnel-ml/runnel/internal/literal"
 )
 
 // A table gathers lines whose cells are separated by tabs.
 type table struct{ text strings.Builder }
 
-func (t *table) linef(format string, args ...any) { fmt.Fprintf(&t.text, format+"\n", args...) }
-
-// print writes the lines with their cells aligned. Names come from a model's files, and must not command the terminal.
-func (t *table) print(w io.Writer) error {
-	text := strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\t' && r != '\n' {
-			return unicode.ReplacementChar
+// linef adds a line. Names come from a model's files, so only the format may have tabs, line ends or other controls.
+func (t *table) linef(format string, args ...any) {
+	for i, arg := range args {
+		switch arg.(type) {
+		case string, error:
+			args[i] = literal.Printable(fmt.Sprint(arg))
 		}
-		return r
-	}, t.text.String())
+	}
+	fmt.Fprintf(&t.text, format+"\n", args...)
+}
+
+// print writes the lines with their cells aligned.
+func (t *table) print(w io.Writer) error {
 	aligned := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	if _, err := io.WriteString(aligned, text); err != nil {
+	if _, err := io.WriteString(aligned, t.text.String()); err != nil {
 		return err
 	}
 	return aligned.Flush()

@@ -11,8 +11,6 @@ import (
 	"github.com/runnel-ml/runnel/internal/cli/verify"
 )
 
-func init() { register(verifyCommand) }
-
 func verifyCommand() *cobra.Command {
 	var (
 		check  verify.Checker

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/runnel-ml/runnel"
+	"github.com/runnel-ml/runnel/internal/literal"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/pb/servingpb"
 	"github.com/runnel-ml/runnel/internal/savedmodel"
@@ -60,7 +61,7 @@ func (c *Checker) Replay(ctx context.Context, name string, log io.Reader) error 
 				return ctx.Err()
 			} else if err != nil {
 				c.differed++
-				fmt.Fprintf(c.Report, "%s: record %d: %s\n", name, i, strings.TrimPrefix(err.Error(), "runnel: "))
+				fmt.Fprintf(c.Report, "%s: record %d: %s\n", name, i, literal.Printable(strings.TrimPrefix(err.Error(), "runnel: ")))
 			} else {
 				c.agreed++
 			}

@@ -2,14 +2,13 @@
 package metrics
 
 import (
-	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc/codes"
 
+	"github.com/runnel-ml/runnel/internal/literal"
 	"github.com/runnel-ml/runnel/internal/pb/servingpb"
 	"github.com/runnel-ml/runnel/serving/internal/fault"
 )
@@ -146,13 +145,6 @@ func (m *Metrics) Forget(model string) {
 }
 
 // valid replaces bad UTF-8, which Prometheus refuses, and control characters, most of which it writes as they are.
-func valid(label string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, label)
-}
+func valid(label string) string { return literal.Printable(label) }
 
 func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
