@@ -2,20 +2,18 @@ package main
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
 	"math"
 	"net"
-	"os"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/runnel-ml/runnel"
 	"github.com/runnel-ml/runnel/device/remote"
+	"github.com/runnel-ml/runnel/internal/secrets"
 )
 
 type acceleratorFlags struct {
@@ -62,8 +60,10 @@ func (f *acceleratorFlags) serve(cmd *cobra.Command, _ []string) (err error) {
 	}
 	config := f.config
 	config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-	if config.Tokens, err = f.readTokens(); err != nil {
-		return err
+	if f.tokenFile != "" {
+		if config.Tokens, err = secrets.ReadTokens(f.tokenFile); err != nil {
+			return fmt.Errorf("--token-file: %w", err)
+		}
 	}
 	if config.TLS, err = f.readTLS(); err != nil {
 		return err
@@ -82,26 +82,6 @@ func (f *acceleratorFlags) serve(cmd *cobra.Command, _ []string) (err error) {
 	return err
 }
 
-func (f *acceleratorFlags) readTokens() ([]string, error) {
-	if f.tokenFile == "" {
-		return nil, nil
-	}
-	text, err := os.ReadFile(f.tokenFile)
-	if err != nil {
-		return nil, fmt.Errorf("--token-file: %w", err)
-	}
-	var tokens []string
-	for line := range strings.Lines(strings.TrimPrefix(string(text), "\uFEFF")) {
-		if token := strings.TrimSpace(line); token != "" {
-			tokens = append(tokens, token)
-		}
-	}
-	if len(tokens) == 0 {
-		return nil, fmt.Errorf("--token-file: %s has no tokens", f.tokenFile)
-	}
-	return tokens, nil
-}
-
 func (f *acceleratorFlags) readTLS() (*tls.Config, error) {
 	switch {
 	case f.cert == "" && f.key == "" && f.clientCAs == "":
@@ -117,12 +97,8 @@ func (f *acceleratorFlags) readTLS() (*tls.Config, error) {
 	if f.clientCAs == "" {
 		return config, nil
 	}
-	pem, err := os.ReadFile(f.clientCAs)
-	if err != nil {
+	if config.ClientCAs, err = secrets.ReadAuthorities(f.clientCAs); err != nil {
 		return nil, fmt.Errorf("--tls-client-ca: %w", err)
-	}
-	if config.ClientCAs = x509.NewCertPool(); !config.ClientCAs.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("--tls-client-ca: %s has no PEM certificate", f.clientCAs)
 	}
 	return config, nil
 }

@@ -3,13 +3,11 @@ package main
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 
@@ -18,6 +16,8 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health/grpc_health_v1"
+
+	"github.com/runnel-ml/runnel/internal/secrets"
 )
 
 type healthFlags struct {
@@ -89,15 +89,11 @@ func (f *healthFlags) check(ctx context.Context, target string) error {
 }
 
 // clientTLS trusts any server by default. The check sends no secret, and a certificate rarely names the loopback address.
-func (f *healthFlags) clientTLS() (*tls.Config, error) {
-	config := &tls.Config{InsecureSkipVerify: f.caFile == ""}
+func (f *healthFlags) clientTLS() (config *tls.Config, err error) {
+	config = &tls.Config{InsecureSkipVerify: f.caFile == ""}
 	if f.caFile != "" {
-		pem, err := os.ReadFile(f.caFile)
-		if err != nil {
-			return nil, err
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", f.caFile)
+		if config.RootCAs, err = secrets.ReadAuthorities(f.caFile); err != nil {
+			return nil, fmt.Errorf("--tls-ca: %w", err)
 		}
 	}
 	if f.certFile != "" || f.keyFile != "" {

@@ -19,6 +19,7 @@ import (
 	"github.com/runnel-ml/runnel"
 	"github.com/runnel-ml/runnel/device"
 	"github.com/runnel-ml/runnel/internal/backend"
+	"github.com/runnel-ml/runnel/internal/secrets"
 	"github.com/runnel-ml/runnel/serving"
 )
 
@@ -268,12 +269,7 @@ func (f *serveFlags) token() (string, error) {
 	if f.tokenFile == "" {
 		return strings.TrimSpace(os.Getenv("RUNNEL_SERVE_TOKEN")), nil
 	}
-	text, err := os.ReadFile(f.tokenFile)
-	token := strings.TrimSpace(strings.TrimPrefix(string(text), "\uFEFF"))
-	if err == nil && token == "" {
-		err = fmt.Errorf("%s is empty, want a token", f.tokenFile)
-	}
-	return token, err
+	return secrets.ReadToken(f.tokenFile)
 }
 
 func (f *serveFlags) models() ([]serving.Model, error) {

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/subtle"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -28,6 +27,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/cli/daemon"
 	"github.com/runnel-ml/runnel/internal/pb/servingpb"
+	"github.com/runnel-ml/runnel/internal/secrets"
 	"github.com/runnel-ml/runnel/serving"
 )
 
@@ -72,7 +72,7 @@ func (f *serveFlags) routes(ports *daemon.Group, server *serving.Server, token s
 			http.Error(w, `{"error": "the server is draining"}`, http.StatusServiceUnavailable)
 		case metrics == nil || r.URL.Path != f.metricsPath:
 			server.ServeHTTP(w, r)
-		case token != "" && subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+token)) != 1:
+		case token != "" && !secrets.IsBearer(r.Header.Get("Authorization"), token):
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			http.Error(w, "want this server's bearer token", http.StatusUnauthorized)
 		default:

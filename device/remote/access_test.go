@@ -101,6 +101,7 @@ func TestOnlyLoopbackIsOpenByDefault(t *testing.T) {
 		"TLS alone":     {remote.Config{TLS: encrypted}, false},
 		"a token alone": {remote.Config{Tokens: []string{"one"}}, false},
 		"an empty one":  {remote.Config{TLS: encrypted, Tokens: []string{""}}, false},
+		"a spaced one":  {remote.Config{TLS: encrypted, Tokens: []string{"o ne"}}, false},
 		"both":          {remote.Config{TLS: encrypted, Tokens: []string{"one"}}, true},
 		"certificates":  {remote.Config{TLS: &tls.Config{Certificates: id.pair, ClientCAs: id.authority}}, true},
 		"insecure":      {remote.Config{Insecure: true}, true},

@@ -3,16 +3,15 @@ package rest
 
 import (
 	"bytes"
-	"crypto/subtle"
 	"encoding/json"
 	"errors"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/runnel-ml/runnel/internal/secrets"
 	"github.com/runnel-ml/runnel/serving/internal/fault"
 )
 
@@ -82,11 +81,7 @@ func Write(w http.ResponseWriter, status int, body []byte) {
 
 // Authorized checks the value of an Authorization header. With no token, anything passes.
 func Authorized(header, token string) error {
-	if token == "" {
-		return nil
-	}
-	scheme, given, _ := strings.Cut(header, " ")
-	if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare([]byte(given), []byte(token)) != 1 {
+	if token != "" && !secrets.IsBearer(header, token) {
 		return fault.New(codes.Unauthenticated, `want the header "Authorization: Bearer TOKEN" with this server's token`)
 	}
 	return nil

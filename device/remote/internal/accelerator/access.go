@@ -3,7 +3,6 @@ package accelerator
 import (
 	"context"
 	"crypto/sha256"
-	"crypto/subtle"
 	"fmt"
 	"net"
 	"slices"
@@ -18,14 +17,15 @@ import (
 	"github.com/runnel-ml/runnel/device/remote/internal/protocol"
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/secrets"
 )
 
 func (c *Config) wantsCertificates() bool { return c.TLS != nil && c.TLS.ClientCAs != nil }
 
 // checkAccess refuses to let strangers in by accident.
 func (c *Config) checkAccess(address net.Addr) error {
-	if slices.Contains(c.Tokens, "") {
-		return errs.Inputf("a token is empty")
+	if i := slices.IndexFunc(c.Tokens, func(token string) bool { return !secrets.IsToken(token) }); i >= 0 {
+		return errs.Inputf("token %d is empty, or is not printable ASCII without spaces", i+1)
 	}
 	tcp, _ := address.(*net.TCPAddr)
 	local := address.Network() == "unix" || tcp != nil && tcp.IP.IsLoopback()
@@ -77,15 +77,11 @@ func header(ctx context.Context, key string) string {
 }
 
 func (c *Config) checkToken(header string) (credential string, err error) {
-	token, ok := strings.CutPrefix(header, protocol.TokenPrefix)
-	if !ok {
+	if header == "" {
 		return "", status.Error(codes.Unauthenticated, "the accelerator needs a token")
 	}
-	given := sha256.Sum256([]byte(token)) // so that the time taken does not tell a token's length either
-	for i, known := range c.Tokens {
-		if want := sha256.Sum256([]byte(known)); subtle.ConstantTimeCompare(given[:], want[:]) == 1 {
-			return fmt.Sprint("token ", i+1), nil
-		}
+	if i := slices.IndexFunc(c.Tokens, func(token string) bool { return secrets.IsBearer(header, token) }); i >= 0 {
+		return fmt.Sprint("token ", i+1), nil
 	}
 	return "", status.Error(codes.Unauthenticated, "the accelerator does not accept this token")
 }

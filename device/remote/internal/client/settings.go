@@ -3,17 +3,16 @@ package client
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"maps"
 	"net"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/runnel-ml/runnel/internal/backend"
 	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/secrets"
 )
 
 const defaultTimeout = 3 * time.Second
@@ -58,34 +57,22 @@ func parse(name *url.URL) (s settings, err error) {
 	return s, err
 }
 
-func readToken(query url.Values) (string, error) {
-	token := query.Get("token")
+func readToken(query url.Values) (token string, err error) {
 	if query.Has("token_file") {
-		text, err := os.ReadFile(query.Get("token_file"))
-		if err != nil {
+		if token, err = secrets.ReadToken(query.Get("token_file")); err != nil {
 			return "", errs.Inputf("token_file: %w", err)
 		}
-		tokens := strings.Fields(strings.TrimPrefix(string(text), "\uFEFF"))
-		if len(tokens) != 1 {
-			return "", errs.Inputf("token_file: %s has %d tokens, want one", query.Get("token_file"), len(tokens))
-		}
-		token = tokens[0]
-	}
-	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+	} else if token = query.Get("token"); token != "" && !secrets.IsToken(token) {
 		return "", errs.Inputf("a token must be printable ASCII without spaces; in a name, write + as %%2B")
 	}
 	return token, nil
 }
 
-func readTLS(query url.Values) (*tls.Config, error) {
-	config := new(tls.Config)
+func readTLS(query url.Values) (config *tls.Config, err error) {
+	config = new(tls.Config)
 	if query.Has("ca") {
-		pem, err := os.ReadFile(query.Get("ca"))
-		if err != nil {
+		if config.RootCAs, err = secrets.ReadAuthorities(query.Get("ca")); err != nil {
 			return nil, errs.Inputf("ca: %w", err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, errs.Inputf("ca: %s has no PEM certificate", query.Get("ca"))
 		}
 	}
 	if query.Has("cert") || query.Has("key") {
