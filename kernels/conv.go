@@ -55,26 +55,6 @@ type method interface {
 	plan(p *Plan, g geometry, weights func() []float32)
 }
 
-// An extent has an entry for depth, height and width.
-type extent [3]int
-
-var ones = extent{1, 1, 1}
-
-// extentOf aligns a list with the last dimensions, and gives the others a default.
-func extentOf(list []int, otherwise int) extent {
-	e := extent{otherwise, otherwise, otherwise}
-	copy(e[3-len(list):], list)
-	return e
-}
-
-func (e extent) volume() int { return e[0] * e[1] * e[2] }
-
-// geometry is the shapes of one plan.
-type geometry struct {
-	batch           int
-	in, out, before extent
-}
-
 // NewConv packs a filter of shape [Window..., In/Groups, Out], or [Window..., Out/Groups, In] if
 // it is transposed. With a nil filter, each run packs its Operands.Weights instead.
 func NewConv(filter []float32, o ConvOptions) (*Conv, error) {
@@ -178,12 +158,11 @@ func (c *layer) planFor(s Shape) (*Plan, error) {
 
 // newPlan checks a shape whose input has the given channels.
 func (c *layer) newPlan(s Shape, channels int) (*Plan, geometry, error) {
-	rank := len(c.Window)
-	if len(s.In) != rank || len(s.Out) != rank || s.Before != nil && len(s.Before) != rank {
-		return nil, geometry{}, errs.Inputf("kernels: got shape %+v, want %d spatial dimensions", s, rank)
+	g, err := s.geometry(len(c.Window))
+	if err != nil {
+		return nil, g, err
 	}
-	g := geometry{s.Batch, extentOf(s.In, 1), extentOf(s.Out, 1), extentOf(s.Before, 0)}
-	src, dst := dims.Shape{g.batch, g.in[0], g.in[1], g.in[2], channels}, dims.Shape{g.batch, g.out[0], g.out[1], g.out[2], c.Out}
+	src, dst := g.tensors(channels, c.Out)
 	padded := src.With(4, c.In)
 	for d := range 3 {
 		if c.Transposed {
@@ -192,7 +171,7 @@ func (c *layer) newPlan(s Shape, channels int) (*Plan, geometry, error) {
 			padded[d+1] = max(g.in[d]+g.before[d], g.out[d]*c.stride[d]+(c.window[d]-1)*c.dilation[d])
 		}
 	}
-	if err := checkSize(src, dst, padded.With(0, min(g.batch, 1)), g.before[:]); err != nil {
+	if err := checkSize(src, dst, padded.With(0, min(g.batch, 1))); err != nil {
 		return nil, g, err
 	}
 	p := &Plan{threads: pool.Threads(s.Threads), layers: []*layer{c}}

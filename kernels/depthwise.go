@@ -44,7 +44,7 @@ type depthwisePlan struct {
 	weights func() []float32
 	fill    func(b band)
 
-	bands    split
+	bands    dims.Split
 	pixel    int // floats between pixels in a buffer
 	line     int // and between its rows
 	used     int // pixels in a row of the image that some window covers
@@ -94,12 +94,12 @@ func (d *depthwise) newPlan(p *Plan, g geometry, weights func() []float32, srcPi
 	width := d.reach(2, g.out[2])
 	dp.line, dp.used = width*dp.pixel, max(0, min(g.in[2], width-g.before[2]))
 	overlap := max(0, d.reach(1, 1)-d.stride[1])
-	dp.bands = splitBy(g.out[1], max(bufferBytes/4/dp.line-overlap, 3*overlap)/d.stride[1], 1)
-	if g.batch*len(d.panels) < 2*p.threads || dp.bands.parts > 1 {
-		dp.bands = dp.bands.atLeast(dims.RoundUp(dp.bands.parts, dims.CeilDiv(p.threads, g.batch)))
+	dp.bands = dims.SplitBy(g.out[1], max(bufferBytes/4/dp.line-overlap, 3*overlap)/d.stride[1], 1)
+	if g.batch*len(d.panels) < 2*p.threads || dp.bands.Parts > 1 {
+		dp.bands = dp.bands.AtLeast(dims.RoundUp(dp.bands.Parts, dims.CeilDiv(p.threads, g.batch)))
 	}
-	dp.buffers = p.reserve(d.reach(1, dp.bands.largest())*dp.line, p.threads)
-	for y := range dp.bands.largest() {
+	dp.buffers = p.reserve(d.reach(1, dp.bands.Largest())*dp.line, p.threads)
+	for y := range dp.bands.Largest() {
 		for x := range g.out[2] {
 			in, out := y*d.stride[1]*dp.line+x*d.stride[2]*dp.pixel, (y*g.out[2]+x)*d.Out
 			dp.rows = append(dp.rows, micro.Row{In: int32(in), Out: int32(out)})
@@ -108,15 +108,15 @@ func (d *depthwise) newPlan(p *Plan, g geometry, weights func() []float32, srcPi
 	for _, t := range d.tapsOf(extent{}) {
 		dp.taps = append(dp.taps, t.shift[1]*dp.line+t.shift[2]*dp.pixel)
 	}
-	panels := splitBy(len(d.panels), copyTask/(len(dp.rows)*dp.pixel), 1)
-	p.balanced(g.batch*dp.bands.parts*panels.parts, func(task int, s slice, thread int) {
-		first, end := panels.part(task % panels.parts)
-		lo, hi := dp.bands.part(task / panels.parts % dp.bands.parts)
+	panels := dims.SplitBy(len(d.panels), copyTask/(len(dp.rows)*dp.pixel), 1)
+	p.balanced(g.batch*dp.bands.Parts*panels.Parts, func(task int, s slice, thread int) {
+		first, end := panels.Part(task % panels.Parts)
+		lo, hi := dp.bands.Part(task / panels.Parts % dp.bands.Parts)
 		if lo, hi = s.within(lo, hi, 1); lo == hi {
 			return
 		}
 		for _, c := range d.panels[first:end] {
-			dp.run(task/panels.parts/dp.bands.parts, lo, hi, c, dp.buffers.of(thread))
+			dp.run(task/panels.Parts/dp.bands.Parts, lo, hi, c, dp.buffers.of(thread))
 		}
 	})
 	return dp
@@ -175,12 +175,12 @@ func (d *depthwisePlan) copyBand(b band) {
 
 func (d *depthwisePlan) expandBand(e *direct) func(band) {
 	var rows []micro.Row
-	for y := range d.reach(1, d.bands.largest()) {
+	for y := range d.reach(1, d.bands.Largest()) {
 		for x := range d.used {
 			rows = append(rows, micro.Row{In: int32((y*d.in[2] + x) * e.In), Out: int32(y*d.line + x*d.pixel)})
 		}
 	}
-	prod := product{&e.set, slabsOf(&e.set, oneTap, e.In), e.Activation, d.bands.parts == 1}
+	prod := product{&e.set, slabsOf(&e.set, oneTap, e.In), e.Activation, d.bands.Parts == 1}
 	return func(b band) {
 		c, rows := b.columns, rows[:(b.end-b.first)*d.used]
 		prod.multiply(b.buffer, b.image[b.first*d.in[2]*e.In:], e.weights[c.first*e.In:], e.bias[c.first:], nil, c, rows)

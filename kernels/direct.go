@@ -49,12 +49,6 @@ func newDirect(c *layer) *direct {
 	return d
 }
 
-// position returns the coordinates of e's element i, in row-major order.
-func (e extent) position(i int) extent { return extent{i / e[2] / e[1], i / e[2] % e[1], i % e[2]} }
-
-// index is the inverse of position.
-func (e extent) index(at extent) int { return (at[0]*e[1]+at[1])*e[2] + at[2] }
-
 // tapsOf lists a phase's taps in the order of their inputs in memory.
 func (c *layer) tapsOf(residue extent) []tap {
 	var taps []tap
@@ -168,15 +162,15 @@ func (d *direct) plan(p *Plan, g geometry, weights func() []float32) {
 		return
 	}
 	images := max(isa.L2()*p.threads/8, d.packedLen()) / (padded.volume() * d.In)
-	passes := splitBy(g.batch, images, 1)
-	copied := p.reserve(passes.largest()*padded.volume()*d.In, 1)
-	for i := range passes.parts {
-		lo, hi := passes.part(i)
+	passes := dims.SplitBy(g.batch, images, 1)
+	copied := p.reserve(passes.Largest()*padded.volume()*d.In, 1)
+	for i := range passes.Parts {
+		lo, hi := passes.Part(i)
 		pass := g
 		pass.batch = hi - lo
-		lines := splitBy(pass.batch*padded[0]*padded[1], copyTask/(padded[2]*d.In), 1)
-		p.parallel(lines.parts, func(task, _ int) {
-			for line, end := lines.part(task); line < end; line++ {
+		lines := dims.SplitBy(pass.batch*padded[0]*padded[1], copyTask/(padded[2]*d.In), 1)
+		p.parallel(lines.Parts, func(task, _ int) {
+			for line, end := lines.Part(task); line < end; line++ {
 				padLine(copied.of(0), p.operands.Src[lo*srcLen:], line, g.in, front, padded, d.In)
 			}
 		})
@@ -212,13 +206,13 @@ func (d *direct) planPass(p *Plan, g geometry, front, padded extent, src, weight
 		k := len(ph.taps) * in
 		rowParts, panelParts, stream := d.divide(len(rows), k, min(k, in*l.inStep.volume()*2), p.threads)
 		prod := product{&d.set, slabsOf(&d.set, taps, depth), d.Activation, stream}
-		p.balanced(rowParts.parts*d.Groups*panelParts.parts, func(task int, s slice, _ int) {
-			lo, hi := rowParts.part(task / panelParts.parts / d.Groups)
+		p.balanced(rowParts.Parts*d.Groups*panelParts.Parts, func(task int, s slice, _ int) {
+			lo, hi := rowParts.Part(task / panelParts.Parts / d.Groups)
 			if lo, hi = s.within(lo, hi, d.set.Height); lo == hi {
 				return
 			}
-			group := task / panelParts.parts % d.Groups
-			first, end := panelParts.part(task % panelParts.parts)
+			group := task / panelParts.Parts % d.Groups
+			first, end := panelParts.Part(task % panelParts.Parts)
 			x, w := src()[group*in:], weights()[ph.offset+group*k*d.width:]
 			y, residual := p.operands.Dst[dstOffset+group*out:], from(p.operands.Residual, dstOffset+group*out)
 			for _, c := range d.panels[first:end] {
@@ -257,18 +251,18 @@ const taskWork = 256 << 10
 // divide cuts a product of rows × k into tasks. Footprint is the input floats that a row adds to a block.
 // Weights that stay in the second-level cache are passed over by short blocks of rows. Larger ones
 // are streamed past as many rows as that cache can hold.
-func (d *direct) divide(rows, k, footprint, threads int) (rowParts, panelParts split, stream bool) {
+func (d *direct) divide(rows, k, footprint, threads int) (rowParts, panelParts dims.Split, stream bool) {
 	height, cache := d.set.Height, isa.L2()/4
 	useful := min(4*threads, rows*d.Groups/max(1, taskWork/(k*d.width)))
 	if k*d.width*d.Groups <= cache/4 && rows >= 8*height*threads {
 		block := min(max(8*height, taskWork/(k*d.width)), max(height, cache/4/(footprint+d.width)))
-		rowParts = splitBy(rows, block, height)
-		return rowParts.atLeast(dims.RoundUp(rowParts.parts, threads)), split{len(d.panels), 1, 1}, false
+		rowParts = dims.SplitBy(rows, block, height)
+		return rowParts.AtLeast(dims.RoundUp(rowParts.Parts, threads)), dims.SplitInto(len(d.panels), 1, 1), false
 	}
-	rowParts = splitBy(rows, cache/2/footprint, height)
-	panelParts = splitBy(len(d.panels), taskWork/(min(max(rows, height), rowParts.largest()*height)*k*d.set.Width), 1)
-	if tasks := d.Groups * panelParts.parts; tasks*rowParts.parts < useful {
-		rowParts = rowParts.atLeast(min(dims.CeilDiv(useful, tasks), dims.CeilDiv(rows, 8*height)))
+	rowParts = dims.SplitBy(rows, cache/2/footprint, height)
+	panelParts = dims.SplitBy(len(d.panels), taskWork/(min(max(rows, height), rowParts.Largest()*height)*k*d.set.Width), 1)
+	if tasks := d.Groups * panelParts.Parts; tasks*rowParts.Parts < useful {
+		rowParts = rowParts.AtLeast(min(dims.CeilDiv(useful, tasks), dims.CeilDiv(rows, 8*height)))
 	}
 	return rowParts, panelParts, true
 }

@@ -6,23 +6,10 @@
 package kernels
 
 import (
-	"math"
-
 	"github.com/runnel-ml/runnel/internal/dims"
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/pool"
 )
-
-// A Shape gives the sizes of one call of a Conv or a Pool. Its lists have an entry for each spatial
-// dimension.
-type Shape struct {
-	Batch   int
-	In, Out []int
-	// Before is the zeros in front of the input, or nil for none. Behind it there are as many as
-	// Out requires. For a transposed convolution it is what is cut from the front of the output.
-	Before  []int
-	Threads int // 0 for GOMAXPROCS
-}
 
 // Operands are the memory of one run. Dst and Scratch must overlap nothing else.
 type Operands struct {
@@ -99,13 +86,3 @@ func (r region) of(thread int) []float32 {
 
 // cacheLine is in floats.
 const cacheLine = 16
-
-// checkSize refuses tensors that the micro-kernels' 32-bit offsets could not address.
-func checkSize(shapes ...dims.Shape) error {
-	for _, shape := range shapes {
-		if n, ok := shape.CheckedLen(4); !ok || n > math.MaxInt32/2 {
-			return errs.Limitf("kernels: got shape %v, want no negative dimension and under 2³⁰ elements", shape)
-		}
-	}
-	return nil
-}

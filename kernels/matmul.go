@@ -1,6 +1,8 @@
 package kernels
 
 import (
+	"slices"
+
 	"github.com/runnel-ml/runnel/internal/dims"
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/isa"
@@ -26,23 +28,24 @@ type MatMulOffsets struct{ Dst, Src, Weights int }
 
 // Plan checks m and fixes its blocking.
 func (m MatMul) Plan() (*Plan, error) {
+	m.Batch = slices.Clone(m.Batch) // so that the caller cannot change it after the check
 	set := micro.Active()
 	p := &Plan{algorithm: "matmul/" + set.ISA.String(), threads: pool.Threads(m.Threads)}
 	if err := m.measure(p); err != nil {
 		return nil, err
 	}
 	panels := panelsOf(&set, m.N)
-	blocks := splitBy(m.M, max(16*set.Height, isa.L2()/8/m.K), set.Height)
-	rows := evenRows(blocks.largest(), m.SrcStride, m.DstStride)
+	blocks := dims.SplitBy(m.M, max(16*set.Height, isa.L2()/8/m.K), set.Height)
+	rows := evenRows(blocks.Largest(), m.SrcStride, m.DstStride)
 	prod := product{set: &set, slabs: slabsOf(&set, oneTap, m.K)}
 	packed := p.reserve(m.K*set.Width, p.threads)
 	// A piece is one panel of one block of one product.
-	pieces := splitBy(len(m.Batch)*blocks.parts*len(panels), taskWork/((len(rows)+16)*m.K*set.Width), 1)
-	p.parallel(pieces.parts, func(task, thread int) {
+	pieces := dims.SplitBy(len(m.Batch)*blocks.Parts*len(panels), taskWork/((len(rows)+16)*m.K*set.Width), 1)
+	p.parallel(pieces.Parts, func(task, thread int) {
 		o := &p.operands
-		for piece, end := pieces.part(task); piece < end; piece++ {
-			c, at := panels[piece%len(panels)], m.Batch[piece/len(panels)/blocks.parts]
-			lo, hi := blocks.part(piece / len(panels) % blocks.parts)
+		for piece, end := pieces.Part(task); piece < end; piece++ {
+			c, at := panels[piece%len(panels)], m.Batch[piece/len(panels)/blocks.Parts]
+			lo, hi := blocks.Part(piece / len(panels) % blocks.Parts)
 			weights := matrix{o.Weights[at.Weights:], m.WeightsStride, 1}
 			if m.Transposed {
 				weights.rowStride, weights.colStride = 1, m.WeightsStride

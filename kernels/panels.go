@@ -19,10 +19,10 @@ type panel struct {
 
 // panelsOf divides columns evenly, so that no panel is left with one slow vector.
 func panelsOf(set *micro.Set, columns int) []panel {
-	s := splitBy(columns, set.Width, set.Lanes)
-	panels := make([]panel, s.parts)
+	s := dims.SplitBy(columns, set.Width, set.Lanes)
+	panels := make([]panel, s.Parts)
 	for i := range panels {
-		lo, hi := s.part(i)
+		lo, hi := s.Part(i)
 		panels[i] = panel{lo, hi - lo, dims.RoundUp(hi-lo, set.Lanes)}
 	}
 	return panels
@@ -71,17 +71,17 @@ func slabsOf(set *micro.Set, taps []int, depth int) []slab {
 	limit := slabDepth(set)
 	var slabs []slab
 	if depth <= limit {
-		s := splitBy(len(taps), limit/depth, 1)
-		for i := range s.parts {
-			lo, hi := s.part(i)
+		s := dims.SplitBy(len(taps), limit/depth, 1)
+		for i := range s.Parts {
+			lo, hi := s.Part(i)
 			slabs = append(slabs, slab{taps[lo:hi], depth})
 		}
 		return slabs
 	}
-	s := splitBy(depth, limit, cacheLine)
+	s := dims.SplitBy(depth, limit, cacheLine)
 	for _, tap := range taps {
-		for i := range s.parts {
-			lo, hi := s.part(i)
+		for i := range s.Parts {
+			lo, hi := s.Part(i)
 			slabs = append(slabs, slab{[]int{tap + lo}, hi - lo})
 		}
 	}

@@ -38,11 +38,11 @@ func NewPool(o PoolOptions) (*Pool, error) {
 
 // Plan fits l to a shape, in which every window must cover some of the input.
 func (l *Pool) Plan(s Shape) (*Plan, error) {
-	if len(s.In) != l.rank || len(s.Out) != l.rank || s.Before != nil && len(s.Before) != l.rank {
-		return nil, errs.Inputf("kernels: got shape %+v, want %d spatial dimensions", s, l.rank)
+	g, err := s.geometry(l.rank)
+	if err != nil {
+		return nil, err
 	}
-	g := geometry{s.Batch, extentOf(s.In, 1), extentOf(s.Out, 1), extentOf(s.Before, 0)}
-	src, dst := dims.Shape{g.batch, g.in[0], g.in[1], g.in[2], l.channels}, dims.Shape{g.batch, g.out[0], g.out[1], g.out[2], l.channels}
+	src, dst := g.tensors(l.channels, l.channels)
 	if err := checkSize(src, dst); err != nil {
 		return nil, err
 	}
@@ -52,7 +52,7 @@ func (l *Pool) Plan(s Shape) (*Plan, error) {
 	}
 	taps := 1
 	for d := range 3 {
-		if g.in[d] == 0 || g.before[d] < 0 || g.before[d] >= l.window[d] || g.out[d]-1 > (g.in[d]+g.before[d]-1)/l.stride[d] {
+		if g.in[d] == 0 || g.before[d] >= l.window[d] || g.out[d]-1 > (g.in[d]+g.before[d]-1)/l.stride[d] {
 			return nil, errs.Inputf("kernels: got shape %+v, want every window to cover some of the input", s)
 		}
 		taps *= min(l.window[d], g.in[d])
@@ -62,9 +62,9 @@ func (l *Pool) Plan(s Shape) (*Plan, error) {
 	const taskReads = 64 << 10
 	width, runs := g.out[2]*l.channels, l.runs(g)
 	plane := p.reserve(width*min(l.window[0]-1, 1), p.threads)
-	lines := splitBy(p.need.dst/width, taskReads/width/taps, 1)
-	p.parallel(lines.parts, func(task, thread int) {
-		for line, end := lines.part(task); line < end; line++ {
+	lines := dims.SplitBy(p.need.dst/width, taskReads/width/taps, 1)
+	p.parallel(lines.Parts, func(task, thread int) {
+		for line, end := lines.Part(task); line < end; line++ {
 			l.poolLine(p.operands.Dst[line*width:][:width], p.operands.Src, plane.of(thread), &g, line, runs)
 		}
 	})

@@ -134,9 +134,9 @@ func (w *winograd) plan(p *Plan, g geometry, weights func() []float32) {
 	fitting := cache / 2 / (w.terms * (w.In + w.Out))
 	switch {
 	case w.packedLen() <= cache*3/4 && patches >= 2*w.set.Height*p.threads:
-		wp.planApart(splitBy(patches, max(fitting, 2*w.set.Height), w.set.Height))
+		wp.planApart(dims.SplitBy(patches, max(fitting, 2*w.set.Height), w.set.Height))
 	case 2*patches >= 3*fetchCost*p.threads:
-		wp.planApart(splitBy(patches, max(fitting, 5*fetchCost), w.set.Height))
+		wp.planApart(dims.SplitBy(patches, max(fitting, 5*fetchCost), w.set.Height))
 	default:
 		wp.planTogether(patches)
 	}
@@ -151,11 +151,11 @@ func (w *winogradPlan) reserve(n, copies int) {
 
 // planApart gives each thread blocks of its own, so that no term crosses between cores. It suits
 // weights that every core can cache, or patches enough to hide the fetching of them.
-func (w *winogradPlan) planApart(blocks split) {
-	blocks = blocks.atLeast(dims.RoundUp(blocks.parts, w.plan.threads))
-	w.reserve(blocks.largest(), w.plan.threads)
-	w.plan.parallel(blocks.parts, func(task, thread int) {
-		lo, hi := blocks.part(task)
+func (w *winogradPlan) planApart(blocks dims.Split) {
+	blocks = blocks.AtLeast(dims.RoundUp(blocks.Parts, w.plan.threads))
+	w.reserve(blocks.Largest(), w.plan.threads)
+	w.plan.parallel(blocks.Parts, func(task, thread int) {
+		lo, hi := blocks.Part(task)
 		w.transformInputs(w.inputs.of(thread), lo, hi, thread)
 		for term := range w.terms {
 			w.multiply(w.products.of(thread), w.inputs.of(thread), term, w.panels, hi-lo)
@@ -168,18 +168,18 @@ func (w *winogradPlan) planApart(blocks split) {
 func (w *winogradPlan) planTogether(patches int) {
 	w.reserve(patches, 1)
 	p := w.plan
-	blocks := split{patches, 1, 1}.atLeast(4 * p.threads)
-	panels := split{len(w.panels), 1, 1}.atLeast(dims.CeilDiv(4*p.threads, w.terms))
-	p.parallel(blocks.parts, func(task, thread int) {
-		lo, hi := blocks.part(task)
+	blocks := dims.SplitInto(patches, 4*p.threads, 1)
+	panels := dims.SplitInto(len(w.panels), dims.CeilDiv(4*p.threads, w.terms), 1)
+	p.parallel(blocks.Parts, func(task, thread int) {
+		lo, hi := blocks.Part(task)
 		w.transformInputs(w.inputs.of(0)[lo*w.In:], lo, hi, thread)
 	})
-	p.parallel(w.terms*panels.parts, func(task, _ int) {
-		lo, hi := panels.part(task % panels.parts)
-		w.multiply(w.products.of(0), w.inputs.of(0), task/panels.parts, w.panels[lo:hi], patches)
+	p.parallel(w.terms*panels.Parts, func(task, _ int) {
+		lo, hi := panels.Part(task % panels.Parts)
+		w.multiply(w.products.of(0), w.inputs.of(0), task/panels.Parts, w.panels[lo:hi], patches)
 	})
-	p.parallel(blocks.parts, func(task, thread int) {
-		lo, hi := blocks.part(task)
+	p.parallel(blocks.Parts, func(task, thread int) {
+		lo, hi := blocks.Part(task)
 		w.transformOutputs(w.products.of(0)[lo*w.Out:], lo, hi, thread)
 	})
 }

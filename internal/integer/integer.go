@@ -100,20 +100,3 @@ func clamp(x, lo, hi float32) float32 {
 	}
 	return x
 }
-
-// A split divides n items into parts whose sizes differ by one unit at most.
-type split struct{ n, parts, unit int }
-
-// splitInto makes so many parts, or fewer if there are not enough units.
-func splitInto(n, parts, unit int) split {
-	return split{n, min(max(parts, 1), dims.CeilDiv(n, unit)), unit}
-}
-
-func (s split) part(i int) (lo, hi int) {
-	units := int64(dims.CeilDiv(s.n, s.unit))
-	return int(int64(i)*units/int64(s.parts)) * s.unit, min(s.n, int(int64(i+1)*units/int64(s.parts))*s.unit)
-}
-
-func (s split) largest() int {
-	return min(s.n, dims.CeilDiv(dims.CeilDiv(s.n, s.unit), s.parts)*s.unit)
-}

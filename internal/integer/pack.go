@@ -18,10 +18,10 @@ func (c *Conv) pack(filter []int8) (err error) {
 	if c.block, err = mem.Alloc(groups * dims.RoundUp(columns, c.set.lanes) * columnBytes); err != nil {
 		return err
 	}
-	free, parts := c.block.Bytes, splitInto(columns, dims.CeilDiv(columns, c.set.width), c.set.lanes)
-	for i := range groups * parts.parts {
-		group := i / parts.parts
-		lo, hi := parts.part(i % parts.parts)
+	free, parts := c.block.Bytes, dims.SplitInto(columns, dims.CeilDiv(columns, c.set.width), c.set.lanes)
+	for i := range groups * parts.Parts {
+		group := i / parts.Parts
+		lo, hi := parts.Part(i % parts.Parts)
 		p := panel{group*columns + lo, hi - lo, dims.CeilDiv(hi-lo, c.set.lanes), group * c.In / groups, nil}
 		if c.depthwise() {
 			p.channel = lo

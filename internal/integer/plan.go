@@ -18,7 +18,7 @@ type Operands struct{ Dst, Src, Residual, Scratch []byte }
 type Plan struct {
 	conv *Conv
 	Shape
-	bands, panels split
+	bands, panels dims.Split
 
 	width   int // pixels in a line of the input, as the kernel reads it
 	buffer  int // bytes for each thread, or 0 if the input is read where it is
@@ -56,7 +56,7 @@ func (c *Conv) Plan(s Shape) (*Plan, error) {
 	p.divide()
 	if s.Before != [2]int{} || c.reach(0, s.Out[0]) > s.In[0] || c.reach(1, s.Out[1]) > s.In[1] || c.inputSize() > 1 || c.tapInputs%stepBytes != 0 {
 		p.width = c.reach(1, s.Out[1])
-		p.buffer = dims.RoundUp(c.reach(0, p.bands.largest())*p.width*c.In*c.inputSize(), mem.Align) + mem.Align
+		p.buffer = dims.RoundUp(c.reach(0, p.bands.Largest())*p.width*c.In*c.inputSize(), mem.Align) + mem.Align
 	}
 	if c.winograd {
 		p.layOutPatches()
@@ -64,9 +64,9 @@ func (c *Conv) Plan(s Shape) (*Plan, error) {
 		p.layOutPixels()
 	}
 	if c.Curve != nil && c.Output != Float {
-		p.results = dims.RoundUp(4*p.bands.largest()*s.Out[1]*c.Out, mem.Align)
+		p.results = dims.RoundUp(4*p.bands.Largest()*s.Out[1]*c.Out, mem.Align)
 	}
-	p.job = pool.NewJob(s.Threads, s.Batch*p.bands.parts*p.panels.parts, p.task)
+	p.job = pool.NewJob(s.Threads, s.Batch*p.bands.Parts*p.panels.Parts, p.task)
 	p.staged = make([]stagedBand, p.job.Threads())
 	return p, nil
 }
@@ -74,8 +74,8 @@ func (c *Conv) Plan(s Shape) (*Plan, error) {
 func (p *Plan) layOutPixels() {
 	c := p.conv
 	pixel := func(y, x int) int { return (y*p.width + x) * c.In * c.inputSize() }
-	p.rows = make([]row, 0, p.bands.largest()*p.Out[1])
-	for y := range p.bands.largest() {
+	p.rows = make([]row, 0, p.bands.Largest()*p.Out[1])
+	for y := range p.bands.Largest() {
 		for x := range p.Out[1] {
 			p.rows = append(p.rows, row{int32(pixel(y*c.Strides[0], x*c.Strides[1])), int32(len(p.rows) * c.Out)})
 		}
@@ -119,16 +119,16 @@ func (p *Plan) divide() {
 		if worthwhile > 0 {
 			bands = dims.RoundUp(bands, dims.CeilDiv(p.Threads, p.Batch))
 		}
-		p.bands, p.panels = splitInto(lines, bands, unit), splitInto(len(c.panels), 1, 1)
+		p.bands, p.panels = dims.SplitInto(lines, bands, unit), dims.SplitInto(len(c.panels), 1, 1)
 		return
 	}
-	p.bands = splitInto(lines, dims.CeilDiv(lines, max(1, isa.L2()/2/lineBytes)), unit)
+	p.bands = dims.SplitInto(lines, dims.CeilDiv(lines, max(1, isa.L2()/2/lineBytes)), unit)
 	// Two threads had better not write one cache line.
 	together := max(1, min(mem.Align/c.Output.Size()/c.set.width, len(c.panels)/p.Threads))
 	const fetchSteps = 4 // what it costs to bring a vector of weights from memory
-	p.panels = splitInto(len(c.panels), max(worthwhile/p.bands.parts, fetchSteps*c.Size()/4/c.set.lanes/taskSteps), together)
-	if tasks := p.Batch * p.panels.parts; tasks*p.bands.parts < 2*p.Threads {
-		p.bands = splitInto(lines, max(p.bands.parts, min(dims.CeilDiv(2*p.Threads, tasks), 2*lines/tall, worthwhile)), unit)
+	p.panels = dims.SplitInto(len(c.panels), max(worthwhile/p.bands.Parts, fetchSteps*c.Size()/4/c.set.lanes/taskSteps), together)
+	if tasks := p.Batch * p.panels.Parts; tasks*p.bands.Parts < 2*p.Threads {
+		p.bands = dims.SplitInto(lines, max(p.bands.Parts, min(dims.CeilDiv(2*p.Threads, tasks), 2*lines/tall, worthwhile)), unit)
 	}
 }
 
@@ -157,11 +157,11 @@ func (p *Plan) Run(o Operands) {
 }
 
 func (p *Plan) task(task, thread int) {
-	c, o, band := p.conv, &p.operands, task/p.panels.parts
-	image := band / p.bands.parts
-	lo, hi := p.bands.part(band % p.bands.parts)
+	c, o, band := p.conv, &p.operands, task/p.panels.Parts
+	image := band / p.bands.Parts
+	lo, hi := p.bands.Part(band % p.bands.Parts)
 	in, start := p.input(thread, band, image, lo, hi), (image*p.Out[0]+lo)*p.Out[1]*c.Out
-	first, end := p.panels.part(task % p.panels.parts)
+	first, end := p.panels.Part(task % p.panels.Parts)
 	t, dst := c.template, o.Dst[start*c.Output.Size():]
 	out, outSize := dst, c.Output.Size()
 	if p.results > 0 {

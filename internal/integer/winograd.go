@@ -92,7 +92,7 @@ func oddLines(bytes int) int { return (dims.CeilDiv(bytes, mem.Align) | 1) * mem
 func (p *Plan) layOutPatches() {
 	c := p.conv
 	p.across = dims.CeilDiv(p.Out[1], 2)
-	count := dims.CeilDiv(p.bands.largest(), 2) * p.across
+	count := dims.CeilDiv(p.bands.Largest(), 2) * p.across
 	termBytes := oddLines(2 * count * c.In)
 	p.patch, p.productBytes = patch{c.In, p.width * c.In, termBytes / 2}, oddLines(4*count*c.set.width)
 	p.termsAt, p.productsAt = p.buffer, p.buffer+terms*termBytes

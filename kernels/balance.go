@@ -2,29 +2,6 @@ package kernels
 
 import "github.com/runnel-ml/runnel/internal/dims"
 
-// A split divides n items into parts whose sizes differ by one unit at most.
-type split struct{ n, parts, unit int }
-
-// splitBy makes as few parts as will keep each to about limit items, in multiples of unit.
-func splitBy(n, limit, unit int) split {
-	return split{n, dims.CeilDiv(dims.CeilDiv(n, unit), max(1, limit/unit)), unit}
-}
-
-// atLeast adds parts, if there are enough units, until there are so many.
-func (s split) atLeast(parts int) split {
-	s.parts = min(max(s.parts, parts), dims.CeilDiv(s.n, s.unit))
-	return s
-}
-
-func (s split) part(i int) (lo, hi int) {
-	units := int64(dims.CeilDiv(s.n, s.unit))
-	return int(int64(i)*units/int64(s.parts)) * s.unit, min(s.n, int(int64(i+1)*units/int64(s.parts))*s.unit)
-}
-
-func (s split) largest() int {
-	return min(s.n, dims.CeilDiv(dims.CeilDiv(s.n, s.unit), max(1, s.parts))*s.unit)
-}
-
 // A slice is one of some equal parts of a task.
 type slice struct{ index, of int }
 
@@ -33,7 +10,7 @@ func (s slice) within(lo, hi, unit int) (first, end int) {
 	if s.of == 1 {
 		return lo, hi
 	}
-	first, end = split{hi - lo, s.of, unit}.part(s.index)
+	first, end = dims.Split{N: hi - lo, Parts: s.of, Unit: unit}.Part(s.index)
 	return lo + first, lo + end
 }
 
