@@ -1,6 +1,6 @@
 // Package tensor holds the dense, row-major arrays that models take and return.
 //
-// Its errors match runnel.ErrInvalidInput.
+// Its errors match runnel.ErrInvalidInput, or runnel.ErrLimit if the system lacks the memory.
 package tensor
 
 import (

@@ -2,7 +2,6 @@ package backend
 
 import (
 	"maps"
-	"slices"
 
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/value"
@@ -32,7 +31,7 @@ func findSegments(g *graph.Graph, claims func(*graph.Node) bool) []*segment {
 	var segments []*segment
 	for _, n := range nodes {
 		claimed := computes(n) && claims(n)
-		for _, before := range predecessors(n) {
+		for _, before := range n.Predecessors() {
 			stage := stages[before]
 			if home[before] != nil && !claimed {
 				stage++
@@ -159,12 +158,4 @@ func substitute(g *graph.Graph, segments []*segment) {
 		}
 	}
 	g.Effects = redirect(g.Results, g.Effects)
-}
-
-func predecessors(n *graph.Node) []*graph.Node {
-	nodes := slices.Clone(n.After)
-	for _, v := range n.Inputs {
-		nodes = append(nodes, v.Node)
-	}
-	return nodes
 }

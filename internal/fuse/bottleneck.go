@@ -30,7 +30,7 @@ func findInvertedBottleneck(f *fuser, n *graph.Node) {
 		return
 	}
 	l.Expand, expand.UsualSize = &expand, nil
-	f.replace(n, n.Name, dense.OpConv, with(n.Attrs, "layer", &l), slices.Concat(before.Inputs, n.Inputs[1:])...)
+	f.replace(n, n.Name, dense.OpConv, n.Attrs.With(graph.Attrs{"layer": &l}), slices.Concat(before.Inputs, n.Inputs[1:])...)
 }
 
 // findGate moves the product that ends a squeeze and excitation from the image to the weights of

@@ -6,7 +6,6 @@
 package fuse
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/runnel-ml/runnel/internal/dims"
@@ -60,15 +59,7 @@ func (f *fuser) apply(rules ...rule) {
 }
 
 func (f *fuser) index() {
-	f.order, f.readers, f.spent = f.g.Nodes(), map[graph.Value][]*graph.Node{}, map[*graph.Node]bool{}
-	for _, n := range f.order {
-		for _, in := range n.Inputs {
-			f.readers[in] = append(f.readers[in], n)
-		}
-	}
-	for _, v := range f.g.Results {
-		f.readers[v] = append(f.readers[v], nil)
-	}
+	f.order, f.readers, f.spent = f.g.Nodes(), f.g.Readers(), map[*graph.Node]bool{}
 }
 
 // onlyReader returns the node that reads v, if nothing else does.
@@ -126,37 +117,21 @@ func (f *fuser) replace(last *graph.Node, name, opName string, attrs graph.Attrs
 // fusedNode returns a node that stands for those between the inputs and the outputs.
 func (f *fuser) fusedNode(outputs []graph.Value, name, opName string, attrs graph.Attrs, inputs []graph.Value) graph.Node {
 	fused := graph.Node{Name: name, Op: opName, Inputs: inputs, Attrs: attrs}
-	unfused, twins := &graph.Graph{Name: name}, map[graph.Value]graph.Value{}
+	unfused, twins := &graph.Graph{Name: name}, graph.Twins{}
 	for _, in := range inputs {
 		param := graph.NewParam(in.Node.Name, in.DType())
 		unfused.Params, twins[in] = append(unfused.Params, param), param.Out(0)
 	}
-	var twin func(graph.Value) graph.Value
-	twin = func(v graph.Value) graph.Value {
-		if t, ok := twins[v]; ok {
-			return t
-		}
-		n := &graph.Node{Name: v.Node.Name, Op: v.Node.Op, Attrs: v.Node.Attrs, Outputs: v.Node.Outputs}
-		for _, in := range v.Node.Inputs {
-			n.Inputs = append(n.Inputs, twin(in))
-		}
-		for i := range n.Outputs {
-			twins[v.Node.Out(i)] = n.Out(i)
-		}
-		fused.After, f.spent[v.Node] = append(fused.After, v.Node.After...), true
-		return twins[v]
-	}
 	for _, v := range outputs {
-		unfused.Results, fused.Outputs = append(unfused.Results, twin(v)), append(fused.Outputs, v.DType())
+		unfused.Results, fused.Outputs = append(unfused.Results, twins.Copy(v)), append(fused.Outputs, v.DType())
 	}
-	fused.Attrs = with(attrs, "unfused", graph.Unfused{Graph: unfused})
+	seen := map[*graph.Node]bool{}
+	for pending := slices.Clone(outputs); len(pending) > 0; pending = pending[1:] {
+		if n := pending[0].Node; !seen[n] && !slices.Contains(inputs, pending[0]) {
+			seen[n], f.spent[n] = true, true
+			fused.After, pending = append(fused.After, n.After...), append(pending, n.Inputs...)
+		}
+	}
+	fused.Attrs = attrs.With(graph.Attrs{"unfused": graph.Unfused{Graph: unfused}})
 	return fused
-}
-
-// with returns a copy of attrs in which one is set.
-func with(attrs graph.Attrs, name string, attr any) graph.Attrs {
-	changed := graph.Attrs{}
-	maps.Copy(changed, attrs)
-	changed[name] = attr
-	return changed
 }

@@ -48,7 +48,7 @@ func findLayer(f *fuser, n *graph.Node) {
 		f.absorbAffine(l, false)
 	}
 	l.Activation, l.end = f.activationAfter(l.end)
-	f.replace(l.end.Node, n.Name, l.op, with(n.Attrs, "layer", &l.Layer), l.inputs...)
+	f.replace(l.end.Node, n.Name, l.op, n.Attrs.With(graph.Attrs{"layer": &l.Layer}), l.inputs...)
 }
 
 func (f *fuser) convolutionLayer(n *graph.Node) *layer {

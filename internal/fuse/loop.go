@@ -37,7 +37,7 @@ func hoistInputProducts(f *fuser, loop *graph.Node) {
 		itemShape := func() graph.Value {
 			return graph.NewConst(product.Name+"/shape", graph.ConstantOf(value.Of([]int32{int32(item[0]), -1})))
 		}
-		loop.Inputs[i] = graph.Apply(list.Node.Name, list.Node.Op, value.Variant, with(list.Node.Attrs, "shape_type", tensor.Int32), all, itemShape())
+		loop.Inputs[i] = graph.Apply(list.Node.Name, list.Node.Op, value.Variant, list.Node.Attrs.With(graph.Attrs{"shape_type": tensor.Int32}), all, itemShape())
 		*product = graph.Node{
 			Name: get.Name, Op: get.Op, Attrs: get.Attrs, Outputs: get.Outputs,
 			Inputs: []graph.Value{param, get.Inputs[1], itemShape()}, After: append(product.After, get.After...),

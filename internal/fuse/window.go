@@ -33,7 +33,7 @@ func padExplicitly(n *graph.Node, amounts ...int) {
 	for _, amount := range amounts {
 		list = append(list, int64(amount))
 	}
-	n.Attrs = with(with(n.Attrs, "padding", "EXPLICIT"), "explicit_paddings", list)
+	n.Attrs = n.Attrs.With(graph.Attrs{"padding": "EXPLICIT", "explicit_paddings": list})
 }
 
 // stride returns a 2-D window's stride if that is the same both ways, and otherwise 0.
@@ -79,7 +79,7 @@ func thinInput(f *fuser, n *graph.Node) {
 		return
 	}
 	for _, r := range readers {
-		r.Attrs = with(r.Attrs, "strides", square(1))
+		r.Attrs = r.Attrs.With(graph.Attrs{"strides": square(1)})
 	}
 	f.thin(x, step)
 }
@@ -136,7 +136,7 @@ func (f *fuser) canThin(v graph.Value, depth int) bool {
 func (f *fuser) thin(v graph.Value, step int64) {
 	n := v.Node
 	if h, w := window(n); h > 0 {
-		if n.Attrs = with(n.Attrs, "strides", square(step)); graph.Attr[string](n, "padding") == "SAME" && h*w > 1 {
+		if n.Attrs = n.Attrs.With(graph.Attrs{"strides": square(step)}); graph.Attr[string](n, "padding") == "SAME" && h*w > 1 {
 			padExplicitly(n, 0, 0, (h-1)/2, h/2, (w-1)/2, w/2, 0, 0)
 		}
 		thinInput(f, n)

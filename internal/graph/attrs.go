@@ -11,6 +11,14 @@ import (
 // PartialShape, *Constant or *Graph, or a slice of one of those. An empty list may be nil.
 type Attrs map[string]any
 
+// With returns a copy of a in which some attributes are set.
+func (a Attrs) With(some Attrs) Attrs {
+	changed := make(Attrs, len(a)+len(some))
+	maps.Copy(changed, a)
+	maps.Copy(changed, some)
+	return changed
+}
+
 // A PartialShape is a declared shape, whose unknown dimensions are -1.
 type PartialShape struct {
 	Dims        dims.Shape
@@ -81,3 +89,8 @@ func (a Attrs) clone() Attrs {
 	}
 	return twin
 }
+
+// Unfused is the attribute "unfused" of a node that stands for several: those nodes, as a function
+// of its inputs. It is what runs when shapes are not the ones that the fused form handles, so a
+// fusion never changes an answer or a refusal. Passes do not see it as a subgraph.
+type Unfused struct{ Graph *Graph }

@@ -48,16 +48,43 @@ func (v Value) DType() tensor.DType { return v.Node.Outputs[v.Index] }
 // Out returns n's output i.
 func (n *Node) Out(i int) Value { return Value{n, i} }
 
-// NewParam returns a node for a graph's input.
-func NewParam(name string, dtype tensor.DType) *Node {
-	return &Node{Name: name, Op: OpParam, Outputs: []tensor.DType{dtype}}
+// Values returns all n's outputs.
+func (n *Node) Values() []Value {
+	values := make([]Value, len(n.Outputs))
+	for i := range values {
+		values[i] = n.Out(i)
+	}
+	return values
 }
 
-// Apply makes a node with one output, and returns that output.
-//
-//go:noinline
-func Apply(name, op string, dtype tensor.DType, attrs Attrs, inputs ...Value) Value {
-	return Value{Node: &Node{Name: name, Op: op, Inputs: inputs, Attrs: attrs, Outputs: []tensor.DType{dtype}}}
+// Predecessors returns a new list of the nodes that n runs after or reads.
+func (n *Node) Predecessors() []*Node {
+	nodes := slices.Clone(n.After)
+	for _, in := range n.Inputs {
+		nodes = append(nodes, in.Node)
+	}
+	return nodes
+}
+
+// ParamTypes returns the dtypes that g takes.
+func (g *Graph) ParamTypes() []tensor.DType {
+	dtypes := make([]tensor.DType, len(g.Params))
+	for i, param := range g.Params {
+		dtypes[i] = param.Outputs[0]
+	}
+	return dtypes
+}
+
+// ResultTypes returns the dtypes that g gives.
+func (g *Graph) ResultTypes() []tensor.DType { return DTypes(g.Results) }
+
+// DTypes returns the dtype of each value.
+func DTypes(values []Value) []tensor.DType {
+	dtypes := make([]tensor.DType, len(values))
+	for i, v := range values {
+		dtypes[i] = v.DType()
+	}
+	return dtypes
 }
 
 // Nodes lists the Params and then what g needs, each node after those it depends on.
@@ -131,90 +158,16 @@ func (g *Graph) Uses() map[Value]int {
 	return uses
 }
 
-// A Replacement stands in for a node.
-type Replacement struct {
-	Outputs []Value // one for each of the node's outputs
-	After   []*Node // what those that ran after the node must now run after
-}
-
-// With returns the Replacement that computes a node's outputs as the given values.
-func With(outputs ...Value) *Replacement {
-	r := &Replacement{Outputs: outputs}
-	for _, v := range outputs {
-		r.After = append(r.After, v.Node)
-	}
-	r.After = Distinct(r.After)
-	return r
-}
-
-// Rewrite offers each node of g, but not of its subgraphs, to replace, in the order of Nodes and
-// with its inputs already rewritten. Replace returns nil to keep the node, which it may have edited.
-// A Replacement must itself carry whichever of the node's control dependencies still matter.
-func (g *Graph) Rewrite(replace func(*Node) (*Replacement, error)) error {
-	replaced := map[*Node]*Replacement{}
-	redirect := func(values []Value, after []*Node) []*Node {
-		for i, v := range values {
-			if r := replaced[v.Node]; r != nil {
-				values[i] = r.Outputs[v.Index]
-			}
-		}
-		var now []*Node
-		for _, n := range after {
-			if r := replaced[n]; r != nil {
-				now = append(now, r.After...)
-			} else {
-				now = append(now, n)
-			}
-		}
-		return Distinct(now)
-	}
+// Readers lists the nodes that read each value, with nil for each use as a result.
+func (g *Graph) Readers() map[Value][]*Node {
+	readers := map[Value][]*Node{}
 	for _, n := range g.Nodes() {
-		n.After = redirect(n.Inputs, n.After)
-		r, err := replace(n)
-		if err != nil {
-			return err
-		}
-		if r != nil {
-			replaced[n] = r
+		for _, in := range n.Inputs {
+			readers[in] = append(readers[in], n)
 		}
 	}
-	g.Effects = redirect(g.Results, g.Effects)
-	return nil
-}
-
-// Distinct removes, in place, each node that is earlier in the list too.
-func Distinct(nodes []*Node) []*Node {
-	if len(nodes) < 2 {
-		return nodes
+	for _, v := range g.Results {
+		readers[v] = append(readers[v], nil)
 	}
-	seen := map[*Node]bool{}
-	return slices.DeleteFunc(nodes, func(n *Node) bool {
-		repeated := seen[n]
-		seen[n] = true
-		return repeated
-	})
-}
-
-// Clone returns a copy of g and its subgraphs. Constants are shared.
-func (g *Graph) Clone() *Graph {
-	twin := map[*Node]*Node{}
-	nodes := func(old []*Node) (twins []*Node) {
-		for _, n := range old {
-			twins = append(twins, twin[n])
-		}
-		return twins
-	}
-	values := func(old []Value) (twins []Value) {
-		for _, v := range old {
-			twins = append(twins, twin[v.Node].Out(v.Index))
-		}
-		return twins
-	}
-	for _, n := range g.Nodes() {
-		twin[n] = &Node{Name: n.Name, Op: n.Op, Attrs: n.Attrs.clone(), Outputs: slices.Clone(n.Outputs)}
-	}
-	for n, t := range twin { // only now, because TF1's loops are cycles
-		t.Inputs, t.After = values(n.Inputs), nodes(n.After)
-	}
-	return &Graph{Name: g.Name, Params: nodes(g.Params), Results: values(g.Results), Effects: nodes(g.Effects)}
+	return readers
 }

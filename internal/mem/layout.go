@@ -2,7 +2,6 @@ package mem
 
 import (
 	"slices"
-	"sort"
 )
 
 // A Tenant needs some bytes of an arena from one step to another, both included.
@@ -26,7 +25,9 @@ func LayOut(tenants []*Tenant) (size int) {
 	periods, whole := make(calendar, 2*len(steps)), span{0, len(steps)}
 	var taken []span
 	for _, t := range tenants {
-		life := span{sort.SearchInts(steps, t.First), sort.Search(len(steps), func(i int) bool { return steps[i] > t.Last })}
+		var life span
+		life.start, _ = slices.BinarySearch(steps, t.First)
+		life.end, _ = slices.BinarySearch(steps, t.Last+1)
 		taken = periods.taken(taken[:0], whole, life)
 		slices.SortFunc(taken, func(a, b span) int { return a.start - b.start })
 		t.Offset = 0
@@ -84,7 +85,7 @@ func (c calendar) book(period, life, bytes span) {
 
 // unite adds s to a sorted list of spans, and joins those that touch.
 func unite(list []span, s span) []span {
-	from := sort.Search(len(list), func(i int) bool { return list[i].end >= s.start })
+	from, _ := slices.BinarySearchFunc(list, s.start, func(t span, start int) int { return t.end - start })
 	to := from
 	for ; to < len(list) && list[to].start <= s.end; to++ {
 		s = span{min(s.start, list[to].start), max(s.end, list[to].end)}

@@ -137,5 +137,5 @@ func decodeInto(n *graph.Node, codes graph.Value, coding integer.Coding) {
 
 // onCodes returns the result of an op that only moves elements, with n's attributes.
 func onCodes(n *graph.Node, opName string, inputs ...graph.Value) graph.Value {
-	return graph.Apply(n.Name, opName, tensor.Uint8, with(n.Attrs, graph.Attrs{"T": tensor.Uint8}), inputs...)
+	return graph.Apply(n.Name, opName, tensor.Uint8, n.Attrs.With(graph.Attrs{"T": tensor.Uint8}), inputs...)
 }

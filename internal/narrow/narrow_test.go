@@ -20,7 +20,7 @@ import (
 )
 
 func apply(opName string, attrs graph.Attrs, inputs ...graph.Value) graph.Value {
-	return graph.Apply(opName, opName, tensor.Float32, with(attrs, graph.Attrs{"T": tensor.Float32}), inputs...)
+	return graph.Apply(opName, opName, tensor.Float32, attrs.With(graph.Attrs{"T": tensor.Float32}), inputs...)
 }
 
 func constant(v *value.Value, shape ...int) graph.Value {

@@ -1,7 +1,6 @@
 package narrow
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/runnel-ml/runnel/internal/graph"
@@ -68,7 +67,7 @@ func (w *narrower) maxPool(n *graph.Node, coding integer.Coding) graph.Value {
 		size := graph.Attr[[]int64](n, "ksize")
 		if len(amounts) == 8 && slices.Min(amounts) >= 0 && slices.Max(amounts) < min(size[1], size[2]) && amounts[0]+amounts[1]+amounts[6]+amounts[7] == 0 {
 			n.Inputs[0] = decoded(pad.Name, pad.Inputs[0], coding)
-			n.Attrs = with(n.Attrs, graph.Attrs{"padding": "EXPLICIT", "explicit_paddings": amounts})
+			n.Attrs = n.Attrs.With(graph.Attrs{"padding": "EXPLICIT", "explicit_paddings": amounts})
 		}
 	}
 	return step(n, quantized.OpMaxPool, nil, coding, n.Inputs[0])
@@ -112,8 +111,8 @@ func layerStep(n *graph.Node, coding integer.Coding) graph.Value {
 // step returns the result of an integer op that stands for the nodes from the inputs to last, and
 // has last's attributes and more. It carries those nodes for the shapes that it does not expect.
 func step(last *graph.Node, opName string, more graph.Attrs, coding integer.Coding, inputs ...graph.Value) graph.Value {
-	n := &graph.Node{Name: last.Name, Op: opName, After: last.After, Attrs: with(last.Attrs, more), Outputs: []tensor.DType{tensor.Float32}}
-	unfused, twins := &graph.Graph{Name: last.Name}, map[graph.Value]graph.Value{}
+	n := &graph.Node{Name: last.Name, Op: opName, After: last.After, Attrs: last.Attrs.With(more), Outputs: []tensor.DType{tensor.Float32}}
+	unfused, twins := &graph.Graph{Name: last.Name}, graph.Twins{}
 	var codings []integer.Coding
 	for _, in := range inputs {
 		codes, has := codesOf(in)
@@ -123,31 +122,11 @@ func step(last *graph.Node, opName string, more graph.Attrs, coding integer.Codi
 		}
 		n.Inputs, codings, unfused.Params = append(n.Inputs, codes), append(codings, has), append(unfused.Params, param)
 	}
-	result := twin(last.Out(0), twins)
+	result := twins.Copy(last.Out(0))
 	if coding != integer.Float {
 		result, n.Outputs[0] = encoded(last.Name, result, coding), tensor.Uint8
 	}
 	unfused.Results = []graph.Value{result}
 	n.Attrs["codings"], n.Attrs["coding"], n.Attrs["unfused"] = codings, coding, graph.Unfused{Graph: unfused}
 	return n.Out(0)
-}
-
-// twin copies the nodes that compute v, as far back as the values whose twins are given.
-func twin(v graph.Value, twins map[graph.Value]graph.Value) graph.Value {
-	if t, ok := twins[v]; ok {
-		return t
-	}
-	n := &graph.Node{Name: v.Node.Name, Op: v.Node.Op, Attrs: v.Node.Attrs, Outputs: v.Node.Outputs}
-	for _, in := range v.Node.Inputs {
-		n.Inputs = append(n.Inputs, twin(in, twins))
-	}
-	return n.Out(v.Index)
-}
-
-// with returns a copy of attrs in which some are set.
-func with(attrs, some graph.Attrs) graph.Attrs {
-	changed := graph.Attrs{}
-	maps.Copy(changed, attrs)
-	maps.Copy(changed, some)
-	return changed
 }

@@ -48,12 +48,7 @@ func (b Builder) Ints(list ...int) graph.Value {
 func (b Builder) Scalar(x int) graph.Value { return b.Constant(value.Scalar(int32(x))) }
 
 // Cast converts x, unless it has that dtype already.
-func (b Builder) Cast(x graph.Value, to tensor.DType) graph.Value {
-	if x.DType() == to {
-		return x
-	}
-	return graph.Apply(b.Name, "Cast", to, graph.Attrs{"SrcT": x.DType(), "DstT": to, "Truncate": false}, x)
-}
+func (b Builder) Cast(x graph.Value, to tensor.DType) graph.Value { return graph.Cast(b.Name, x, to) }
 
 // Shape gives x's shape in int64.
 func (b Builder) Shape(x graph.Value) graph.Value {

@@ -14,7 +14,7 @@ func reference(name string) graph.Value {
 }
 
 func switchOn(x, predicate graph.Value) *graph.Node {
-	return node("Switch", nil, dtypes(values{x, x}), x, predicate)
+	return node("Switch", nil, graph.DTypes(values{x, x}), x, predicate)
 }
 
 func mergeOf(a, b graph.Value) graph.Value {

@@ -55,7 +55,7 @@ func checkFlow(n *graph.Node) error {
 		complete = len(n.Inputs) > 0 && len(subs) > 0 && len(subs) == len(graph.Attr[[]*graph.Graph](n, "branches"))
 	case "While":
 		complete = len(subs) == 2 && loopBody(n) != nil && loopCond(n) != nil &&
-			len(loopCond(n).Results) == 1 && slices.Equal(dtypes(n.Inputs), n.Outputs)
+			len(loopCond(n).Results) == 1 && slices.Equal(graph.DTypes(n.Inputs), n.Outputs)
 	}
 	if !complete {
 		return errs.Modelf("node %q: %s lacks a function or has the wrong inputs", n.Name, n.Op)
@@ -63,7 +63,7 @@ func checkFlow(n *graph.Node) error {
 	for _, sub := range subs {
 		results := n.Outputs
 		if n.Op == "While" && sub == loopCond(n) {
-			results = dtypes(sub.Results)
+			results = graph.DTypes(sub.Results)
 		}
 		if err := checkCall(n, sub, results); err != nil {
 			return err
@@ -75,17 +75,9 @@ func checkFlow(n *graph.Node) error {
 func checkCall(n *graph.Node, callee *graph.Graph, results []tensor.DType) error {
 	args := arguments(n)
 	fits := func(arg graph.Value, param *graph.Node) bool { return arg.DType() == param.Outputs[0] }
-	if !slices.EqualFunc(args, callee.Params, fits) || !slices.Equal(dtypes(callee.Results), results) {
+	if !slices.EqualFunc(args, callee.Params, fits) || !slices.Equal(graph.DTypes(callee.Results), results) {
 		return errs.Modelf("node %q: its %d arguments and %d results do not match the %d and %d of function %q in number or type",
 			n.Name, len(args), len(results), len(callee.Params), len(callee.Results), callee.Name)
 	}
 	return nil
-}
-
-func dtypes(values []graph.Value) []tensor.DType {
-	types := make([]tensor.DType, len(values))
-	for i, v := range values {
-		types[i] = v.DType()
-	}
-	return types
 }

@@ -75,15 +75,15 @@ func withEffects(g *graph.Graph, effects ...*graph.Node) *graph.Graph {
 }
 
 func call(callee *graph.Graph, args ...graph.Value) *graph.Node {
-	return node("PartitionedCall", graph.Attrs{"f": callee}, dtypes(callee.Results), args...)
+	return node("PartitionedCall", graph.Attrs{"f": callee}, graph.DTypes(callee.Results), args...)
 }
 
 func ifElse(then, otherwise *graph.Graph, inputs ...graph.Value) *graph.Node {
-	return node("If", graph.Attrs{"then_branch": then, "else_branch": otherwise}, dtypes(then.Results), inputs...)
+	return node("If", graph.Attrs{"then_branch": then, "else_branch": otherwise}, graph.DTypes(then.Results), inputs...)
 }
 
 func while(cond, body *graph.Graph, inputs ...graph.Value) *graph.Node {
-	return node("While", graph.Attrs{"cond": cond, "body": body}, dtypes(inputs), inputs...)
+	return node("While", graph.Attrs{"cond": cond, "body": body}, graph.DTypes(inputs), inputs...)
 }
 
 // spell writes g as "params -> results; effects". A node is Op{subgraphs}(inputs)^after,

@@ -45,7 +45,7 @@ func splice(n *graph.Node, callee *graph.Graph) *graph.Replacement {
 	for i, arg := range arguments(n) {
 		*callee.Params[i] = *identity(n.Name, arg, start).Node
 	}
-	r := &graph.Replacement{After: append(predecessors(n), done)}
+	r := &graph.Replacement{After: append(n.Predecessors(), done)}
 	for _, result := range callee.Results {
 		r.Outputs = append(r.Outputs, identity(n.Name, result, done))
 		if len(callee.Effects) == 0 {

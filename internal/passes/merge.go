@@ -35,7 +35,7 @@ func merge(l *lowering, g *graph.Graph) error {
 		}
 		for _, twin := range seen[key] {
 			if c != nil || slices.Equal(n.Inputs, twin.Inputs) && slices.Equal(n.Outputs, twin.Outputs) && reflect.DeepEqual(n.Attrs, twin.Attrs) {
-				return becomes(n, outputs(twin)...)
+				return becomes(n, twin.Values()...)
 			}
 		}
 		seen[key] = append(seen[key], n)

@@ -119,23 +119,7 @@ func (l *lowering) rewrite(g *graph.Graph, rule func(*graph.Node) *graph.Replace
 // becomes replaces n by values that have no effects. What ran after n now runs after what n waited for,
 // by way of one NoOp, so that the lists do not grow along a chain of replaced nodes.
 func becomes(n *graph.Node, outputs ...graph.Value) *graph.Replacement {
-	return &graph.Replacement{Outputs: outputs, After: []*graph.Node{{Name: n.Name, Op: "NoOp", After: predecessors(n)}}}
-}
-
-func predecessors(n *graph.Node) []*graph.Node {
-	nodes := append([]*graph.Node{}, n.After...)
-	for _, in := range n.Inputs {
-		nodes = append(nodes, in.Node)
-	}
-	return nodes
-}
-
-func outputs(n *graph.Node) []graph.Value {
-	values := make([]graph.Value, len(n.Outputs))
-	for i := range values {
-		values[i] = n.Out(i)
-	}
-	return values
+	return &graph.Replacement{Outputs: outputs, After: []*graph.Node{{Name: n.Name, Op: "NoOp", After: n.Predecessors()}}}
 }
 
 // identity returns v, held back until the given nodes have run.

@@ -46,7 +46,7 @@ func TestSequenceKeepsOnlyEffects(t *testing.T) {
 
 func TestPrune(t *testing.T) {
 	x, y := float("x"), float("y")
-	both := node("IdentityN", nil, dtypes(values{x, y}), apply("StopGradient", x), y)
+	both := node("IdentityN", nil, graph.DTypes(values{x, y}), apply("StopGradient", x), y)
 	g := function(values{x, y}, apply("Identity", both.Out(1)), both.Out(0))
 	g.Effects = []*graph.Node{node("Assert", nil, nil, literal(true), x), node("Assert", nil, nil, literal(false))}
 	check(t, g, "x,y -> y,x; Assert(bool[])", prune, sequence)

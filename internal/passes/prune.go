@@ -20,7 +20,7 @@ func prune(l *lowering, g *graph.Graph) error {
 	return l.rewrite(g, func(n *graph.Node) *graph.Replacement {
 		switch {
 		case transparent[n.Op] && len(n.Outputs) <= len(n.Inputs):
-			if handed := n.Inputs[:len(n.Outputs)]; slices.Equal(dtypes(handed), n.Outputs) {
+			if handed := n.Inputs[:len(n.Outputs)]; slices.Equal(graph.DTypes(handed), n.Outputs) {
 				return becomes(n, handed...)
 			}
 		case n.Op == "Assert" && len(n.Inputs) > 0:

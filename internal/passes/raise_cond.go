@@ -81,14 +81,14 @@ func (gs guards) group(merges []*graph.Node) [][]*graph.Node {
 	movedTo := map[int]int{}
 	for i, merge := range merges {
 		groups[i] = []*graph.Node{merge}
-		for pending := predecessors(merge); len(pending) > 0; pending = pending[1:] {
+		for pending := merge.Predecessors(); len(pending) > 0; pending = pending[1:] {
 			n := pending[0]
 			if gs[n].depth == 0 {
 				continue
 			}
 			j, owned := owner[n]
 			if !owned {
-				owner[n], pending = i, append(pending, predecessors(n)...)
+				owner[n], pending = i, append(pending, n.Predecessors()...)
 				continue
 			}
 			for groups[j] == nil {
@@ -110,7 +110,7 @@ func independent(group []*graph.Node) (now, later []*graph.Node) {
 	}
 	var behind graph.Graph
 	for _, merge := range group {
-		behind.Effects = append(behind.Effects, predecessors(merge)...)
+		behind.Effects = append(behind.Effects, merge.Predecessors()...)
 	}
 	ancestors := behind.Nodes()
 	for _, merge := range group {

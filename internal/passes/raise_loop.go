@@ -31,7 +31,7 @@ func raiseLoops(g *graph.Graph) error {
 		}
 	}
 	seen := map[*graph.Node]bool{}
-	for pending := predecessors(&graph.Node{Inputs: g.Results, After: g.Effects}); len(pending) > 0; pending = pending[1:] {
+	for pending := (&graph.Node{Inputs: g.Results, After: g.Effects}).Predecessors(); len(pending) > 0; pending = pending[1:] {
 		n := pending[0]
 		if seen[n] {
 			continue
@@ -42,7 +42,7 @@ func raiseLoops(g *graph.Graph) error {
 				return errs.Unsupportedf("node %q: this Exit does not end a loop of the form that tf.while_loop builds", n.Name)
 			}
 		}
-		pending = append(pending, predecessors(n)...)
+		pending = append(pending, n.Predecessors()...)
 	}
 	return nil
 }
@@ -131,7 +131,7 @@ func (loop *dataflowLoop) raise() bool {
 			body.Effects = slices.Concat(body.Effects, body.nodes(next.After))
 		}
 	}
-	while.Outputs = dtypes(while.Inputs)
+	while.Outputs = graph.DTypes(while.Inputs)
 	for _, exit := range loop.exits {
 		*exit = *identity(exit.Name, while.Out(loop.variable[exit])).Node
 	}

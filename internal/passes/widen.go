@@ -27,16 +27,16 @@ func widen(l *lowering, g *graph.Graph) error {
 			return nil
 		}
 		w := widener(wider[def.Widen])
-		if !slices.ContainsFunc(append(dtypes(n.Inputs), n.Outputs...), w.declines) {
+		if !slices.ContainsFunc(append(graph.DTypes(n.Inputs), n.Outputs...), w.declines) {
 			return nil
 		}
 		wide := &graph.Node{Name: n.Name, Op: n.Op, After: n.After, Attrs: w.attrs(n.Attrs), Outputs: w.all(n.Outputs)}
 		for _, in := range n.Inputs {
-			wide.Inputs = append(wide.Inputs, cast(n.Name+"/widen", in, w.one(in.DType())))
+			wide.Inputs = append(wide.Inputs, graph.Cast(n.Name+"/widen", in, w.one(in.DType())))
 		}
 		r := &graph.Replacement{After: []*graph.Node{wide}}
 		for i, dtype := range n.Outputs {
-			r.Outputs = append(r.Outputs, cast(n.Name+"/narrow", wide.Out(i), dtype))
+			r.Outputs = append(r.Outputs, graph.Cast(n.Name+"/narrow", wide.Out(i), dtype))
 		}
 		return r
 	})
@@ -72,11 +72,4 @@ func (w widener) attrs(attrs graph.Attrs) graph.Attrs {
 		wide[name] = attr
 	}
 	return wide
-}
-
-func cast(name string, v graph.Value, to tensor.DType) graph.Value {
-	if v.DType() == to {
-		return v
-	}
-	return graph.Apply(name, "Cast", to, graph.Attrs{"SrcT": v.DType(), "DstT": to, "Truncate": false}, v)
 }
