@@ -1,6 +1,7 @@
 package savedmodel
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 
@@ -50,4 +51,19 @@ func infos(ports []compiled.Port) []TensorInfo {
 		list[i] = TensorInfo{Name: p.Name, DType: p.DType, Shape: p.Shape, Default: p.Default}
 	}
 	return list
+}
+
+// embedded holds a compiled model's assets by their paths. They can only be read whole, by [fs.ReadFile].
+type embedded map[string][]byte
+
+func (e embedded) ReadFile(name string) ([]byte, error) {
+	data, ok := e[name]
+	if !ok {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
+	}
+	return bytes.Clone(data), nil
+}
+
+func (embedded) Open(name string) (fs.File, error) {
+	return nil, &fs.PathError{Op: "open", Path: name, Err: errors.ErrUnsupported}
 }

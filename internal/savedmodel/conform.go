@@ -2,6 +2,7 @@ package savedmodel
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -12,9 +13,9 @@ import (
 	"github.com/runnel-ml/runnel/tensor"
 )
 
-// Conform does for a lowered graph what reading a SavedModel does for its nodes: it checks their inputs
-// and outputs against TensorFlow's definitions, and fills in default attributes. So ops may count on
-// their dtypes, and a file still opens when one comes to read an attribute that is newer than the file.
+// Conform does for a lowered graph, from a file or a client, what reading a SavedModel does for its nodes:
+// it checks their inputs and outputs against TensorFlow's definitions, and fills in default attributes. So ops
+// may count on their dtypes, and a file still opens when one comes to read an attribute that is newer than the file.
 func Conform(g *graph.Graph) error {
 	builtin, err := builtinOps()
 	if err != nil {
@@ -30,8 +31,8 @@ func Conform(g *graph.Graph) error {
 				continue
 			}
 			fillDefaults(n, signature)
-			if !fitsSignature(n, signature) {
-				return errs.Modelf("node %q has inputs or outputs that %s does not take or give", n.Name, n.Op)
+			if err := matchSignature(n, signature); err != nil {
+				return fmt.Errorf("node %q (%s): %w", n.Name, n.Op, err)
 			}
 		}
 		return nil
@@ -52,44 +53,52 @@ func fillDefaults(n *graph.Node, signature *pb.Op) {
 	n.Attrs = attrs
 }
 
-func fitsSignature(n *graph.Node, signature *pb.Op) bool {
-	inputs := make([]tensor.DType, len(n.Inputs))
-	for i, in := range n.Inputs {
-		inputs[i] = in.DType()
-	}
+func matchSignature(n *graph.Node, signature *pb.Op) error {
 	bound := map[string]tensor.DType{} // what each type attribute has turned out to be
-	return fitsArgs(n, signature.InputArg, inputs, bound) && fitsArgs(n, signature.OutputArg, n.Outputs, bound)
+	if err := matchArgs(n, "input", signature.InputArg, graph.DTypes(n.Inputs), bound); err != nil {
+		return err
+	}
+	return matchArgs(n, "output", signature.OutputArg, n.Outputs, bound)
 }
 
-func fitsArgs(n *graph.Node, args []*pb.Op_Arg, dtypes []tensor.DType, bound map[string]tensor.DType) bool {
-	isList := func(arg *pb.Op_Arg) bool { return arg.NumberAttr != "" || arg.TypeListAttr != "" }
+func matchArgs(n *graph.Node, what string, args []*pb.Op_Arg, got []tensor.DType, bound map[string]tensor.DType) error {
+	var each []*pb.Op_Arg // for each tensor
 	for i, arg := range args {
 		count := int64(1)
 		switch rest := args[i+1:]; {
 		case !isList(arg):
-		case !slices.ContainsFunc(rest, isList):
-			count = int64(len(dtypes) - len(rest))
+		case !slices.ContainsFunc(rest, isList): // a node that a pass made may lack the attribute
+			count = int64(max(len(got)-len(each)-len(rest), 0))
 		case arg.NumberAttr != "":
 			count = graph.Attr[int64](n, arg.NumberAttr)
 		default:
 			count = int64(len(graph.Attr[[]tensor.DType](n, arg.TypeListAttr)))
 		}
-		if count < 0 || count > int64(len(dtypes)) {
-			return false
+		if count < 0 || count > int64(len(got)) && isList(arg) {
+			return errs.Modelf("got %d %ss, and %q alone should have %d", len(got), what, arg.Name, count)
 		}
-		for _, got := range dtypes[:count] {
-			if arg.TypeAttr != "" {
-				if bound[arg.TypeAttr] = cmp.Or(bound[arg.TypeAttr], got); bound[arg.TypeAttr] != got {
-					return false
-				}
-			} else if want, _ := arg.Type.DType(); arg.TypeListAttr == "" && got != want && got != lowersTo[want] {
-				return false
-			}
-		}
-		dtypes = dtypes[count:]
+		each = append(each, slices.Repeat(args[i:i+1], int(count))...)
 	}
-	return len(dtypes) == 0
+	if len(got) != len(each) {
+		return errs.Modelf("got %d %ss, want %d", len(got), what, len(each))
+	}
+	for i, arg := range each {
+		want, _ := arg.Type.DType() // one that runnel lacks matches nothing
+		switch {
+		case arg.TypeAttr != "":
+			want = cmp.Or(bound[arg.TypeAttr], got[i])
+			bound[arg.TypeAttr] = want
+		case arg.TypeListAttr != "" || got[i] == lowersTo[want]:
+			continue
+		}
+		if got[i] != want {
+			return errs.Modelf("%s %d is %s, want %s", what, i, value.TypeName(got[i]), value.TypeName(want))
+		}
+	}
+	return nil
 }
+
+func isList(arg *pb.Op_Arg) bool { return arg.NumberAttr != "" || arg.TypeListAttr != "" }
 
 // lowersTo gives the dtype that lowering may put in place of one that an op's definition fixes.
 var lowersTo = map[tensor.DType]tensor.DType{

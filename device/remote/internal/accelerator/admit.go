@@ -2,7 +2,6 @@ package accelerator
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -46,7 +45,7 @@ func admit(g *graph.Graph, quota int64) error {
 	}
 	// Quantised weights grow fourfold when read, and many constants may share one set of codes.
 	room, seen := 4*float64(quota), map[*graph.Constant]bool{}
-	return g.Walk(func(g *graph.Graph) error {
+	err := g.Walk(func(g *graph.Graph) error {
 		for _, n := range g.Nodes() {
 			switch {
 			case n.Op == graph.OpParam:
@@ -59,14 +58,14 @@ func admit(g *graph.Graph, quota int64) error {
 				}
 			case !offered(n):
 				return errs.Unsupportedf("node %q: the accelerator does not run %s", n.Name, n.Op)
-			default:
-				if err := savedmodel.CheckNode(n); err != nil {
-					return fmt.Errorf("node %q (%s): %w", n.Name, n.Op, err)
-				}
 			}
 		}
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	return savedmodel.Conform(g)
 }
 
 func usualArgs(usual []*protocol.Usual, params []tensor.DType) ([]*value.Value, error) {
