@@ -63,7 +63,7 @@ func Inspect(ctx context.Context, source Source, config Config) (*Report, error)
 		}
 		report.Dir, report.Producer, report.Tags, report.TagSets = m.saved.Dir, m.saved.Producer, m.saved.Tags, m.saved.TagSets
 		report.Settings = m.Settings
-		report.InitErr = m.inspectInit()
+		report.InitErr = m.inspectInit(ctx)
 		for _, name := range names {
 			r := SignatureReport{Signature: *m.saved.Signatures[name]}
 			r.Err = m.inspect(ctx, &r)
@@ -77,13 +77,13 @@ func Inspect(ctx context.Context, source Source, config Config) (*Report, error)
 	return report, m.Close()
 }
 
-func (m *Model) inspectInit() error {
+func (m *Model) inspectInit(ctx context.Context) error {
 	init, err := m.markCustom(m.saved.Init())
-	m.survey(init, nil)
+	m.survey(ctx, init, nil)
 	if init == nil || err != nil {
 		return err
 	}
-	missing, err := m.lower(init, m.mutable)
+	missing, err := m.lower(ctx, init, m.mutable)
 	if err != nil {
 		return err
 	}
@@ -93,7 +93,7 @@ func (m *Model) inspectInit() error {
 func (m *Model) inspect(ctx context.Context, r *SignatureReport) (err error) {
 	defer catch(&err)
 	var g *graph.Graph
-	if g, r.Unsupported, err = m.lowered(r.Name, nil); err != nil {
+	if g, r.Unsupported, err = m.lowered(ctx, r.Name, nil); err != nil {
 		return err
 	}
 	r.count(g)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -35,23 +36,34 @@ func (m *Model) markCustom(g *graph.Graph, err error) (*graph.Graph, error) {
 }
 
 // lower lowers g in place, and lists the ops that it then lacks.
-func (m *Model) lower(g *graph.Graph, mutable map[string]bool) ([]passes.Missing, error) {
-	if err := passes.Lower(g, passes.Options{Env: &m.env, Mutable: mutable}); err != nil {
+func (m *Model) lower(ctx context.Context, g *graph.Graph, mutable map[string]bool) ([]passes.Missing, error) {
+	if err := passes.Lower(ctx, g, passes.Options{Env: &m.env, Mutable: mutable}); err != nil {
 		return nil, err
 	}
 	return passes.Unsupported(g, m.env.Ops), nil
 }
 
+// lowered returns a signature's lowered graph and the ops that it lacks. It starts from g unless that is nil.
+func (m *Model) lowered(ctx context.Context, signature string, g *graph.Graph) (_ *graph.Graph, missing []passes.Missing, err error) {
+	if g == nil {
+		if g, err = m.fresh(signature); err != nil {
+			return nil, nil, err
+		}
+	}
+	missing, err = m.lower(ctx, g, m.mutable)
+	return g, missing, err
+}
+
 // survey finds the variables that must stay variables: those that the init graph writes, or a
 // signature that could run. It returns the fresh graphs of the wanted signatures, having read them anyway.
-func (m *Model) survey(init *graph.Graph, wanted []string) map[string]*graph.Graph {
+func (m *Model) survey(ctx context.Context, init *graph.Graph, wanted []string) map[string]*graph.Graph {
 	m.mutable = map[string]bool{}
 	if init != nil {
 		maps.Copy(m.mutable, passes.Written(init))
 	}
 	graphs := map[string]*graph.Graph{}
 	for _, name := range m.Names() {
-		g, err := m.noteWrites(name)
+		g, err := m.noteWrites(ctx, name)
 		if err != nil {
 			m.config.Logger.Debug("signature cannot run, so what it writes stays constant", "signature", name, "reason", err)
 		} else if slices.Contains(wanted, name) {
@@ -63,7 +75,7 @@ func (m *Model) survey(init *graph.Graph, wanted []string) map[string]*graph.Gra
 
 // noteWrites adds what a signature writes to the mutable variables, unless it could never run.
 // A training signature usually could not, and would otherwise keep every weight from being packed.
-func (m *Model) noteWrites(signature string) (g *graph.Graph, err error) {
+func (m *Model) noteWrites(ctx context.Context, signature string) (g *graph.Graph, err error) {
 	defer catch(&err)
 	if g, err = m.fresh(signature); err != nil {
 		return nil, err
@@ -73,7 +85,7 @@ func (m *Model) noteWrites(signature string) (g *graph.Graph, err error) {
 	if len(written) == len(m.mutable) {
 		return g, nil
 	}
-	missing, err := m.lower(g.Clone(), written)
+	missing, err := m.lower(ctx, g.Clone(), written)
 	if err == nil {
 		err = unsupported(missing)
 	}

@@ -46,7 +46,7 @@ func (m *Model) lowerAll(ctx context.Context) (l *Lowered, err error) {
 	if len(l.Required) == 0 && len(m.signatures) == 1 {
 		l.Required = m.Names()
 	}
-	if l.Init, l.Graphs, err = m.lowerRequired(l.Required); err != nil {
+	if l.Init, l.Graphs, err = m.lowerRequired(ctx, l.Required); err != nil {
 		return nil, err
 	}
 	for _, name := range m.Names() {
@@ -56,7 +56,7 @@ func (m *Model) lowerAll(ctx context.Context) (l *Lowered, err error) {
 		if slices.Contains(l.Required, name) {
 			continue
 		}
-		g, err := m.lowerSpare(name)
+		g, err := m.lowerSpare(ctx, name)
 		if g != nil {
 			l.Graphs[name] = g
 		}
@@ -75,9 +75,9 @@ func (m *Model) lowerAll(ctx context.Context) (l *Lowered, err error) {
 // lowerSpare lowers a signature that need not be able to run. If it lacks only ops, which a later
 // release or a custom op may supply, its graph comes with the error. That is not so if it writes
 // variables that have been frozen on the ground that it cannot run.
-func (m *Model) lowerSpare(signature string) (_ *graph.Graph, err error) {
+func (m *Model) lowerSpare(ctx context.Context, signature string) (_ *graph.Graph, err error) {
 	defer catch(&err)
-	g, missing, err := m.lowered(signature, nil)
+	g, missing, err := m.lowered(ctx, signature, nil)
 	if err != nil {
 		return nil, err
 	}

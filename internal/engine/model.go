@@ -18,7 +18,6 @@ import (
 	"github.com/runnel-ml/runnel/internal/backend"
 	"github.com/runnel-ml/runnel/internal/compiled"
 	"github.com/runnel-ml/runnel/internal/errs"
-	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/isa"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/ops"
@@ -26,51 +25,6 @@ import (
 	"github.com/runnel-ml/runnel/internal/profile"
 	"github.com/runnel-ml/runnel/internal/savedmodel"
 )
-
-// A Config holds the options that package runnel documents.
-type Config struct {
-	savedmodel.Options
-	Threads     int
-	MaxBatch    int
-	MemoryLimit int64
-	Device      *backend.Device
-	Signatures  []string
-	Ops         op.Table // custom ones
-	SkipWarmup  bool
-	Unfused     bool // runs each op as a step of its own, for comparisons
-	Profiling   bool
-	Logger      *slog.Logger
-}
-
-// An Option is runnel.Option, in a form that other packages can apply.
-type Option struct{ apply func(*Config) }
-
-// NewOption returns the Option that changes a Config as apply does.
-func NewOption(apply func(*Config)) Option { return Option{apply} }
-
-// Apply changes c. The zero Option changes nothing.
-func (o Option) Apply(c *Config) {
-	if o.apply != nil {
-		o.apply(c)
-	}
-}
-
-func (c *Config) check() error {
-	for name := range c.Ops {
-		if name == "" || name == graph.OpConst || name == graph.OpParam {
-			return errs.Inputf("WithOp: got the name %q, want that of an op that computes something", name)
-		}
-	}
-	switch {
-	case c.Threads < 0:
-		return errs.Inputf("WithThreads: got %d, want 0 for the default or a positive number", c.Threads)
-	case c.MaxBatch < 0:
-		return errs.Inputf("WithMaxBatch: got %d, want 0 for none or a positive number", c.MaxBatch)
-	case c.MemoryLimit < 0:
-		return errs.Inputf("WithMemoryLimit: got %d, want 0 for none or a positive number", c.MemoryLimit)
-	}
-	return nil
-}
 
 // A Model is an open model and the signatures prepared so far.
 type Model struct {
@@ -225,32 +179,6 @@ func (m *Model) Close() (err error) {
 		m.saved, m.owned, m.env = nil, nil, op.Env{}
 	})
 	return err
-}
-
-// A gate counts calls in flight. Unlike a read lock it lets a custom op call its own model
-// while Close waits.
-type gate struct {
-	mu     sync.Mutex
-	closed bool
-	inside sync.WaitGroup
-}
-
-func (g *gate) enter() bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if !g.closed {
-		g.inside.Add(1)
-	}
-	return !g.closed
-}
-
-func (g *gate) leave() { g.inside.Done() }
-
-func (g *gate) shut() {
-	g.mu.Lock()
-	g.closed = true
-	g.mu.Unlock()
-	g.inside.Wait()
 }
 
 // list quotes names for an error, leaving out the end of a long list.

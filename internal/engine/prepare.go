@@ -23,7 +23,7 @@ func (m *Model) prepareOnce(ctx context.Context, name string) (err error) {
 	if m.signatures[name].Load() != nil {
 		return nil
 	}
-	g, missing, err := m.lowered(name, nil)
+	g, missing, err := m.lowered(ctx, name, nil)
 	if err != nil {
 		return err
 	}
@@ -57,13 +57,13 @@ func (m *Model) installOn(ctx context.Context, name string, g *graph.Graph, devi
 			m.config.Logger.Info("large batches will run whole", "signature", name, "reason", doubt)
 		}
 	}
-	if s.program.Program, err = device.Build(ctx, g, usualInputs(s.Inputs), host); err != nil {
+	if s.program, err = device.Build(ctx, g, usualInputs(s.Inputs), host); err != nil {
 		return err
 	}
 	s.lanes.init()
 	first, err := s.newLane()
 	if err != nil {
-		s.program.close()
+		s.program.Close()
 		return err
 	}
 	s.lanes.idle = append(s.lanes.idle, first)
@@ -110,18 +110,9 @@ func (m *Model) changesState(g *graph.Graph) bool {
 	return changes
 }
 
-type program struct{ *backend.Program }
-
-func (p program) close() { p.Close() }
-
 // host describes the model to a device while it loads.
 func (m *Model) host() backend.Host {
 	return backend.Host{Env: &m.env, Logger: m.config.Logger, Batch: m.config.MaxBatch, Unfused: m.config.Unfused}
-}
-
-func (m *Model) compile(ctx context.Context, g *graph.Graph, usual []*value.Value) (program, error) {
-	built, err := m.config.Device.Build(ctx, g, usual, m.host())
-	return program{built}, err
 }
 
 // batched reports whether an input's first dimension is declared as unknown.

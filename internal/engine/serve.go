@@ -6,6 +6,9 @@ import "github.com/runnel-ml/runnel/internal/pb"
 // is below without the public API promising it.
 var Of func(public any) *Model
 
+// Bytes returns what the model holds in weights and working memory, as a memory limit counts it.
+func (m *Model) Bytes() int64 { return m.env.Memory.Used() }
+
 // SignatureDefs returns the signatures in TensorFlow's form.
 func (m *Model) SignatureDefs() map[string]*pb.Signature { return m.saved.SignatureDefs() }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/runnel-ml/runnel/internal/backend"
 	"github.com/runnel-ml/runnel/internal/dims"
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/savedmodel"
@@ -19,7 +20,7 @@ type Signature struct {
 	savedmodel.Signature // with the graph's dtypes
 
 	model     *Model
-	program   program
+	program   *backend.Program
 	defaults  []*value.Value // by input
 	stateful  bool
 	splits    bool // a batch may run in parts
@@ -144,6 +145,6 @@ func (s *Signature) close() {
 	for _, l := range s.lanes.idle {
 		l.instance.Close()
 	}
-	s.program.close()
-	s.program, s.lanes.idle = program{}, nil
+	s.program.Close()
+	s.program, s.lanes.idle = nil, nil
 }

@@ -19,7 +19,7 @@ func (m *Model) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	init, graphs, err := m.lowerRequired(required)
+	init, graphs, err := m.lowerRequired(ctx, required)
 	if err != nil {
 		return err
 	}
@@ -48,19 +48,19 @@ func (m *Model) start(ctx context.Context) error {
 
 // lowerRequired lowers the init graph and some signatures. It does them all before it fails for
 // want of an op, so that one error can list every missing one.
-func (m *Model) lowerRequired(required []string) (init *graph.Graph, graphs map[string]*graph.Graph, err error) {
+func (m *Model) lowerRequired(ctx context.Context, required []string) (init *graph.Graph, graphs map[string]*graph.Graph, err error) {
 	if init, err = m.markCustom(m.saved.Init()); err != nil {
 		return nil, nil, fmt.Errorf("init op: %w", err)
 	}
-	graphs = m.survey(init, required)
+	graphs = m.survey(ctx, init, required)
 	var missing []passes.Missing
 	if init != nil {
-		if missing, err = m.lower(init, m.mutable); err != nil {
+		if missing, err = m.lower(ctx, init, m.mutable); err != nil {
 			return nil, nil, fmt.Errorf("init op: %w", err)
 		}
 	}
 	for _, name := range required {
-		g, lacks, err := m.lowered(name, graphs[name])
+		g, lacks, err := m.lowered(ctx, name, graphs[name])
 		if err != nil {
 			return nil, nil, fmt.Errorf("signature %q: %w", name, err)
 		}
@@ -85,27 +85,16 @@ func (m *Model) required() (names []string, err error) {
 	return names, nil
 }
 
-// lowered returns a signature's lowered graph and the ops that it lacks. It starts from g unless that is nil.
-func (m *Model) lowered(signature string, g *graph.Graph) (_ *graph.Graph, missing []passes.Missing, err error) {
-	if g == nil {
-		if g, err = m.fresh(signature); err != nil {
-			return nil, nil, err
-		}
-	}
-	missing, err = m.lower(g, m.mutable)
-	return g, missing, err
-}
-
 // initialize runs the lowered init graph, if there is one.
 func (m *Model) initialize(ctx context.Context, init *graph.Graph) error {
 	if init == nil {
 		return nil
 	}
-	p, err := m.compile(ctx, init, nil)
+	p, err := m.config.Device.Build(ctx, init, nil, m.host())
 	if err != nil {
 		return err
 	}
-	defer p.close()
+	defer p.Close()
 	instance := p.NewInstance()
 	defer instance.Close()
 	_, err = instance.Run(ctx, nil)

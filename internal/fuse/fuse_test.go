@@ -55,7 +55,7 @@ func fusedGraph(t *testing.T, model, signature string) *graph.Graph {
 	env := &op.Env{Ops: ops.Builtin()}
 	g, err := m.Graph(signature)
 	if err == nil {
-		err = passes.Lower(g, passes.Options{Env: env})
+		err = passes.Lower(t.Context(), g, passes.Options{Env: env})
 	}
 	if err == nil {
 		var usual []*value.Value

@@ -43,7 +43,7 @@ func TestRaiseLoop(t *testing.T) {
 
 func TestRaiseRefusesAStrayExit(t *testing.T) {
 	x := float("x")
-	if err := Lower(function(values{x}, apply("Exit", x)), options()); !errors.Is(err, errs.ErrUnsupported) {
+	if err := Lower(t.Context(), function(values{x}, apply("Exit", x)), options()); !errors.Is(err, errs.ErrUnsupported) {
 		t.Errorf("got %v, want ErrUnsupported", err)
 	}
 }

@@ -141,7 +141,7 @@ func check(t *testing.T, g *graph.Graph, want string, runs ...func(*lowering, *g
 	t.Helper()
 	l := newLowering(options("mutable"))
 	for _, run := range runs {
-		if err := l.apply(g, pass{t.Name(), run}); err != nil {
+		if err := l.apply(t.Context(), g, pass{t.Name(), run}); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -6,6 +6,7 @@
 package passes
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/runnel-ml/runnel/internal/graph"
@@ -51,18 +52,18 @@ var simplifying = []pass{
 }
 
 // Lower rewrites g in place. It keeps the number and types of g's Params and Results.
-func Lower(g *graph.Graph, options Options) error {
+func Lower(ctx context.Context, g *graph.Graph, options Options) error {
 	l := newLowering(options)
 	for _, p := range normalizing {
-		if err := l.apply(g, p); err != nil {
+		if err := l.apply(ctx, g, p); err != nil {
 			return err
 		}
 	}
 	for l.changed = true; l.changed; {
 		l.changed = false
-		err := l.apply(g, simplifying...)
+		err := l.apply(ctx, g, simplifying...)
 		if err == nil && !l.changed { // so all that can be constant is
-			err = l.apply(g, pass{"onednn", rewriteOneDNN})
+			err = l.apply(ctx, g, pass{"onednn", rewriteOneDNN})
 		}
 		if err != nil {
 			return err
@@ -96,9 +97,12 @@ func newLowering(options Options) *lowering {
 	}
 }
 
-func (l *lowering) apply(g *graph.Graph, passes ...pass) error {
+func (l *lowering) apply(ctx context.Context, g *graph.Graph, passes ...pass) error {
 	return g.Walk(func(g *graph.Graph) error {
 		for _, p := range passes {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
 			if err := p.run(l, g); err != nil {
 				return fmt.Errorf("%s: %w", p.name, err)
 			}

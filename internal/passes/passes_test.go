@@ -1,6 +1,7 @@
 package passes
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -31,9 +32,18 @@ func TestMalformedCallsAreInvalidModels(t *testing.T) {
 		"one branch":   node("If", graph.Attrs{"then_branch": unary()}, nil, literal(true)),
 		"no predicate": while(function(values{float("a")}), unary(), literal[float32](1)),
 	} {
-		if err := Lower(withEffects(function(nil), n), options()); !errors.Is(err, errs.ErrInvalidModel) {
+		if err := Lower(t.Context(), withEffects(function(nil), n), options()); !errors.Is(err, errs.ErrInvalidModel) {
 			t.Errorf("%s: got %v, want ErrInvalidModel", name, err)
 		}
+	}
+}
+
+func TestLowerStopsWithItsContext(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	x := float("x")
+	if err := Lower(ctx, function(values{x}, x), options()); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v, want the context's error", err)
 	}
 }
 
@@ -173,7 +183,7 @@ func TestLowerFreezesWeightsInsideLoops(t *testing.T) {
 	body := withEffects(function(b, apply("Mul", b[0], apply("Neg", kernel)), apply("Identity", b[1])), kernel.Node)
 	loop := while(function(c, c[0]), body, x, handle("w", graph.ConstantOf(value.Scalar[float32](3))))
 	g := withEffects(function(values{x}, loop.Out(0)), loop)
-	if err := Lower(g, options()); err != nil {
+	if err := Lower(t.Context(), g, options()); err != nil {
 		t.Fatal(err)
 	}
 	check(t, g, "x -> While{state -> Mul(state,-3)}{state -> state}(x)")

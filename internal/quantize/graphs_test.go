@@ -1,6 +1,7 @@
 package quantize
 
 import (
+	"context"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -49,7 +50,9 @@ func exported(t *testing.T, folder string) *model {
 	return m
 }
 
-func (m *model) lower() { must(0, passes.Lower(m.Graph, passes.Options{Env: m.env})) }
+func (m *model) lower() {
+	must(0, passes.Lower(context.Background(), m.Graph, passes.Options{Env: m.env}))
+}
 
 func (m *model) gives(results ...graph.Value) { m.Results = results }
 

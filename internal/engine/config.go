@@ -1,0 +1,56 @@
+package engine
+
+import (
+	"log/slog"
+
+	"github.com/runnel-ml/runnel/internal/backend"
+	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/op"
+	"github.com/runnel-ml/runnel/internal/savedmodel"
+)
+
+// A Config holds the options that package runnel documents.
+type Config struct {
+	savedmodel.Options
+	Threads     int
+	MaxBatch    int
+	MemoryLimit int64
+	Device      *backend.Device
+	Signatures  []string
+	Ops         op.Table // custom ones
+	SkipWarmup  bool
+	Unfused     bool // runs each op as a step of its own, for comparisons
+	Profiling   bool
+	Logger      *slog.Logger
+}
+
+// An Option is runnel.Option, in a form that other packages can apply.
+type Option struct{ apply func(*Config) }
+
+// NewOption returns the Option that changes a Config as apply does.
+func NewOption(apply func(*Config)) Option { return Option{apply} }
+
+// Apply changes c. The zero Option changes nothing.
+func (o Option) Apply(c *Config) {
+	if o.apply != nil {
+		o.apply(c)
+	}
+}
+
+func (c *Config) check() error {
+	for name := range c.Ops {
+		if name == "" || name == graph.OpConst || name == graph.OpParam {
+			return errs.Inputf("WithOp: got the name %q, want that of an op that computes something", name)
+		}
+	}
+	switch {
+	case c.Threads < 0:
+		return errs.Inputf("WithThreads: got %d, want 0 for the default or a positive number", c.Threads)
+	case c.MaxBatch < 0:
+		return errs.Inputf("WithMaxBatch: got %d, want 0 for none or a positive number", c.MaxBatch)
+	case c.MemoryLimit < 0:
+		return errs.Inputf("WithMemoryLimit: got %d, want 0 for none or a positive number", c.MemoryLimit)
+	}
+	return nil
+}
