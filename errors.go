@@ -12,8 +12,8 @@ var (
 	ErrInvalidModel = errs.ErrInvalidModel
 	// ErrUnsupported is an op, attribute or format that is valid but not implemented.
 	ErrUnsupported = errs.ErrUnsupported
-	// ErrLimit is a need for more memory than [WithMemoryLimit] or the system allows, or a graph,
-	// tensor, image or archive that is too large.
+	// ErrLimit is a need for more memory than [WithMemoryLimit], [WithCallMemoryLimit] or the system
+	// allows, or a graph, tensor, image or archive that is too large.
 	ErrLimit = errs.ErrLimit
 	// ErrUnavailable is a device that cannot be opened or reached.
 	ErrUnavailable = errs.ErrUnavailable

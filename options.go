@@ -80,6 +80,13 @@ func WithMemoryLimit(bytes int64) Option {
 	return option(func(c *engine.Config) { c.MemoryLimit = bytes })
 }
 
+// WithCallMemoryLimit bounds the working memory of each call, so that one cannot take what
+// [WithMemoryLimit] leaves for the others. A call that needs more fails with [ErrLimit]. Weights,
+// variables, tables and the caller's own tensors are not counted. The default, 0, is no limit.
+func WithCallMemoryLimit(bytes int64) Option {
+	return option(func(c *engine.Config) { c.CallMemoryLimit = bytes })
+}
+
 // WithLogger reports what loading decided. By default nothing is logged.
 func WithLogger(logger *slog.Logger) Option {
 	return option(func(c *engine.Config) { c.Logger = logger })

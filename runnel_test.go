@@ -73,6 +73,7 @@ func TestLoadErrors(t *testing.T) {
 		"threads":         {mlp, runnel.WithThreads(-1), runnel.ErrInvalidInput, "WithThreads: got -1"},
 		"batch":           {mlp, runnel.WithMaxBatch(-1), runnel.ErrInvalidInput, "WithMaxBatch: got -1"},
 		"limit":           {mlp, runnel.WithMemoryLimit(-1), runnel.ErrInvalidInput, "WithMemoryLimit: got -1"},
+		"call limit":      {mlp, runnel.WithCallMemoryLimit(-1), runnel.ErrInvalidInput, "WithCallMemoryLimit: got -1"},
 		"too much memory": {mlp, runnel.WithMemoryLimit(100), runnel.ErrLimit, "memory limit of 100"},
 		"missing ops": {
 			custom, runnel.Option{}, runnel.ErrUnsupported,

@@ -186,6 +186,13 @@ func TestMaxBatchBoundsMemory(t *testing.T) {
 	wantError(t, err, runnel.ErrLimit)
 }
 
+func TestCallMemoryLimit(t *testing.T) {
+	model := load(t, mlp, runnel.WithCallMemoryLimit(1<<20))
+	_, err := model.Run(t.Context(), runnel.Tensors{"features": zeros(50_000, 8)})
+	wantError(t, err, runnel.ErrLimit, "a call's memory limit of 1048576")
+	wantMLP(t, model)
+}
+
 // TestFixtures checks the answers of these signatures when their batches are too large.
 func TestOnlyIndependentRowsAreSplit(t *testing.T) {
 	var log strings.Builder

@@ -35,7 +35,7 @@ type serveFlags struct {
 	earlyLabels, warmup             bool
 	tags, roots                     []string
 	sessionThreads, opThreads       int32
-	memoryLimit                     int64
+	memoryLimit, callMemoryLimit    int64
 	device                          deviceFlag
 	cardFraction                    float64
 
@@ -101,6 +101,7 @@ func (f *serveFlags) register(cmd *cobra.Command) {
 	flags.Int32Var(&f.opThreads, "tensorflow_intra_op_parallelism", 0, "use at most `N` threads for a call (default one for each CPU)")
 	flags.Int32Var(&f.sessionThreads, "tensorflow_session_parallelism", 0, "the same `N`, if that flag is not given")
 	flags.Int64Var(&f.memoryLimit, "max_model_bytes", 0, "let each version hold at most `N` bytes (default no limit)")
+	flags.Int64Var(&f.callMemoryLimit, "max_call_bytes", 0, "let each call use at most `N` bytes of working memory (default no limit)")
 	f.device.register(cmd)
 	flags.Float64Var(&f.cardFraction, "per_process_gpu_memory_fraction", 0, "take at most this `SHARE` of a cuda device's memory (default no limit)")
 
@@ -216,7 +217,8 @@ func (f *serveFlags) logger(cmd *cobra.Command) (*slog.Logger, error) {
 func (f *serveFlags) config() (config serving.Config, err error) {
 	config = serving.Config{
 		LoadOptions: []runnel.Option{
-			runnel.WithTags(f.tags...), runnel.WithWarmup(f.warmup), runnel.WithMemoryLimit(f.memoryLimit),
+			runnel.WithTags(f.tags...), runnel.WithWarmup(f.warmup),
+			runnel.WithMemoryLimit(f.memoryLimit), runnel.WithCallMemoryLimit(f.callMemoryLimit),
 			runnel.WithThreads(int(cmp.Or(max(f.opThreads, 0), max(f.sessionThreads, 0)))),
 		},
 		PollInterval: time.Duration(max(f.pollSeconds, 0)) * time.Second,

@@ -13,16 +13,17 @@ import (
 // A Config holds the options that package runnel documents.
 type Config struct {
 	savedmodel.Options
-	Threads     int
-	MaxBatch    int
-	MemoryLimit int64
-	Device      *backend.Device
-	Signatures  []string
-	Ops         op.Table // custom ones
-	SkipWarmup  bool
-	Unfused     bool // runs each op as a step of its own, for comparisons
-	Profiling   bool
-	Logger      *slog.Logger
+	Threads         int
+	MaxBatch        int
+	MemoryLimit     int64
+	CallMemoryLimit int64
+	Device          *backend.Device
+	Signatures      []string
+	Ops             op.Table // custom ones
+	SkipWarmup      bool
+	Unfused         bool // runs each op as a step of its own, for comparisons
+	Profiling       bool
+	Logger          *slog.Logger
 }
 
 // An Option is runnel.Option, in a form that other packages can apply.
@@ -51,6 +52,8 @@ func (c *Config) check() error {
 		return errs.Inputf("WithMaxBatch: got %d, want 0 for none or a positive number", c.MaxBatch)
 	case c.MemoryLimit < 0:
 		return errs.Inputf("WithMemoryLimit: got %d, want 0 for none or a positive number", c.MemoryLimit)
+	case c.CallMemoryLimit < 0:
+		return errs.Inputf("WithCallMemoryLimit: got %d, want 0 for none or a positive number", c.CallMemoryLimit)
 	}
 	return nil
 }

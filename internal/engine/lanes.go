@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/plan"
 	"github.com/runnel-ml/runnel/internal/value"
 )
@@ -23,14 +24,15 @@ type lane struct {
 }
 
 func (s *Signature) newLane() (*lane, error) {
+	config := &s.model.config
+	budget := &mem.Budget{Limit: config.CallMemoryLimit, Name: "a call's memory limit", Parent: &s.model.env.Memory}
 	l := &lane{
-		instance: s.program.NewInstance(),
+		instance: s.program.NewInstanceWithin(budget),
 		inputs:   make([]value.Value, len(s.Inputs)),
 		outputs:  make([]value.Value, len(s.Outputs)),
 		slices:   make([]value.Value, len(s.Inputs)),
 		args:     make([]*value.Value, len(s.Inputs)),
 	}
-	config := &s.model.config
 	if config.Profiling {
 		l.instance.Observer = s.model.Recorder.Observer(s.Name)
 	}

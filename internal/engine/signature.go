@@ -42,18 +42,27 @@ func (s *Signature) Run(ctx context.Context, in, out Tensors) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() {
-		if l != nil && errors.Is(err, errs.ErrLimit) {
-			l.instance.Close() // what it did get would starve the calls that fit
-			l = nil
+	defer func() { s.lanes.give(l) }()
+	for {
+		inherited := l != nil
+		if !inherited {
+			if l, err = s.newLane(); err != nil {
+				return err
+			}
 		}
-		s.lanes.give(l)
-	}()
-	if l == nil {
-		if l, err = s.newLane(); err != nil {
+		if err = s.runOn(ctx, l, in, out); !errors.Is(err, errs.ErrLimit) {
+			return err
+		}
+		l.instance.Close() // what it did get would starve the calls that fit
+		l = nil
+		// Memory that the lane kept from earlier calls may be all that was in the way.
+		if !inherited || s.stateful {
 			return err
 		}
 	}
+}
+
+func (s *Signature) runOn(ctx context.Context, l *lane, in, out Tensors) (err error) {
 	if err := s.bind(l, in); err != nil {
 		return err
 	}

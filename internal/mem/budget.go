@@ -7,7 +7,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/errs"
 )
 
-// A Budget counts the bytes that one model holds. It is safe for concurrent use.
+// A Budget counts the bytes that one model, or one of its calls, holds. It is safe for concurrent use.
 type Budget struct {
 	Limit  int64   // 0 for none
 	Name   string  // of the limit, in errors
@@ -15,27 +15,45 @@ type Budget struct {
 	used   atomic.Int64
 }
 
-// Reserve counts n more bytes, unless they would pass the limit.
+func (b *Budget) name() string { return cmp.Or(b.Name, "the memory limit") }
+
+// check refuses n bytes on top of those in use if they pass b's own limit.
+func (b *Budget) check(n int, used int64) error {
+	if b.Limit > 0 && used+int64(n) > b.Limit {
+		return errs.Limitf("%d bytes on top of %d in use would pass %s of %d", n, used, b.name(), b.Limit)
+	}
+	return nil
+}
+
+// Reserve counts n more bytes, unless they would pass a limit.
 func (b *Budget) Reserve(n int) error {
-	if used := b.used.Add(int64(n)); b.Limit > 0 && used > b.Limit {
-		b.used.Add(-int64(n))
-		return errs.Limitf("%d bytes on top of %d in use would pass %s of %d", n, used-int64(n), cmp.Or(b.Name, "the memory limit"), b.Limit)
+	err := b.check(n, b.used.Add(int64(n))-int64(n))
+	if err == nil && b.Parent != nil {
+		err = b.Parent.Reserve(n)
 	}
-	if b.Parent == nil {
-		return nil
-	}
-	err := b.Parent.Reserve(n)
 	if err != nil {
 		b.used.Add(-int64(n))
 	}
 	return err
 }
 
-// Admit refuses something that alone would pass the limit, or that the system cannot Afford.
+// Fits returns the error that Reserve would, and counts nothing.
+func (b *Budget) Fits(n int) error {
+	for ; b != nil; b = b.Parent {
+		if err := b.check(n, b.Used()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Admit refuses something that alone would pass a limit, or that the system cannot Afford.
 // It counts nothing, and so suits what the collector owns and what will be reserved later.
 func (b *Budget) Admit(bytes float64) error {
-	if b.Limit > 0 && bytes > float64(b.Limit) {
-		return errs.Limitf("%.0f bytes would pass %s of %d", bytes, cmp.Or(b.Name, "the memory limit"), b.Limit)
+	for ; b != nil; b = b.Parent {
+		if b.Limit > 0 && bytes > float64(b.Limit) {
+			return errs.Limitf("%.0f bytes would pass %s of %d", bytes, b.name(), b.Limit)
+		}
 	}
 	return Afford(bytes)
 }

@@ -6,22 +6,23 @@ import (
 	"github.com/runnel-ml/runnel/internal/mem"
 )
 
-// A Limited Frame runs under a model's memory limit.
-type Limited interface{ Budget() *mem.Budget }
-
-// Admit ends the call if so many bytes would alone pass the model's limit, or if the system lacks them.
-// It goes before an op takes memory from the heap that may be many times its inputs and outputs.
-func Admit(f Frame, bytes float64) {
+// Budget returns what a call's working memory counts against.
+func Budget(f Frame) *mem.Budget {
 	if w, ok := f.(*Work); ok {
 		f = w.Frame
 	}
-	var err error
-	if limited, ok := f.(Limited); ok {
-		err = limited.Budget().Admit(bytes)
-	} else {
-		err = mem.Afford(bytes)
+	if limited, ok := f.(interface{ Budget() *mem.Budget }); ok {
+		return limited.Budget()
 	}
-	if err != nil {
+	return &unlimited
+}
+
+var unlimited mem.Budget
+
+// Admit ends the call if so many bytes would alone pass a memory limit, or if the system lacks them.
+// It goes before an op takes memory from the heap that may be many times its inputs and outputs.
+func Admit(f Frame, bytes float64) {
+	if err := Budget(f).Admit(bytes); err != nil {
 		panic(err)
 	}
 }

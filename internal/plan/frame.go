@@ -198,7 +198,7 @@ func (f *frame) Runner(sub op.Subgraph) op.Runner {
 			return r
 		}
 	}
-	r := p.NewInstance()
+	r := p.NewInstanceWithin(f.Budget())
 	f.runners = append(f.runners, r)
 	return r
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/value"
 )
@@ -36,9 +37,12 @@ type Step struct {
 }
 
 // NewInstance returns an Instance that has no memory yet. It must be closed.
-func (p *Plan) NewInstance() *Instance {
+func (p *Plan) NewInstance() *Instance { return p.NewInstanceWithin(&p.store.env.Memory) }
+
+// NewInstanceWithin is NewInstance with a budget for its own memory and its subgraphs'.
+func (p *Plan) NewInstanceWithin(budget *mem.Budget) *Instance {
 	in := &Instance{plan: p, slots: make([]slot, len(p.slots)), frames: make([]frame, len(p.steps))}
-	in.arena.budget = &p.store.env.Memory
+	in.arena.budget = budget
 	for i := range in.slots {
 		s := &in.slots[i]
 		s.slotPlan = &p.slots[i]

@@ -87,11 +87,35 @@ func decoded(b *builder) string { return b.add("DecodePng", nil, "x") }
 
 func fill(b *builder) string { return b.float("Fill", "x", b.filled(1)) }
 
+func doubling(b *builder) string {
+	return endless(b, f32, "x", func(x string, hold func(string, pb.Type) string) string {
+		return b.add("ConcatV2", attrs{"T", f32, "N", 2}, x, x, hold(b.scalar(0), i32))
+	})
+}
+
+func growingList(b *builder) string {
+	empty := b.add("EmptyTensorList", attrs{"element_dtype", f32, "shape_type", i32}, b.scalar(-1), b.scalar(-1))
+	return b.add("TensorListLength", nil, endless(b, pb.Type_DT_VARIANT, empty, func(list string, hold func(string, pb.Type) string) string {
+		return b.add("TensorListPushBack", attrs{"element_dtype", f32}, list, hold("x", f32))
+	}))
+}
+
+func inflating(t *testing.T) (fs.FS, *tensor.Tensor) {
+	var member bytes.Buffer
+	w := gzip.NewWriter(&member)
+	must(w.Write(make([]byte, 1<<20)))
+	must(0, w.Close())
+	return graphOf(tensor.Scalar(strings.Repeat(member.String(), 1<<12)), func(b *builder) string {
+		return b.add("DecodeCompressed", attrs{"compression_type", "GZIP"}, "x")
+	})(t)
+}
+
 const archiveName = "model.tar.gz"
 
 var (
-	one     = tensor.Scalar[float32](1)
-	limited = []runnel.Option{runnel.WithMemoryLimit(16 << 20)}
+	one         = tensor.Scalar[float32](1)
+	limited     = []runnel.Option{runnel.WithMemoryLimit(16 << 20)}
+	callLimited = []runnel.Option{runnel.WithCallMemoryLimit(16 << 20)}
 )
 
 var excesses = []excess{
@@ -157,26 +181,9 @@ var excesses = []excess{
 	{"a long rewrite", "bytes", graphOf(tensor.Scalar(strings.Repeat("a", 1<<16)), func(b *builder) string {
 		return b.add("StaticRegexReplace", attrs{"pattern", "a", "rewrite", strings.Repeat("b", 1<<20)}, "x")
 	}), nil},
-	{"a loop variable that doubles", "bytes", graphOf(zeros(1), func(b *builder) string {
-		return endless(b, f32, "x", func(x string, hold func(string, pb.Type) string) string {
-			return b.add("ConcatV2", attrs{"T", f32, "N", 2}, x, x, hold(b.scalar(0), i32))
-		})
-	}), nil},
-	{"a list that grows for ever", "bytes", graphOf(zeros(1<<10), func(b *builder) string {
-		empty := b.add("EmptyTensorList", attrs{"element_dtype", f32, "shape_type", i32}, b.scalar(-1), b.scalar(-1))
-		return b.add("TensorListLength", nil, endless(b, pb.Type_DT_VARIANT, empty, func(list string, hold func(string, pb.Type) string) string {
-			return b.add("TensorListPushBack", attrs{"element_dtype", f32}, list, hold("x", f32))
-		}))
-	}), nil},
-	{"a stream that inflates", "bytes", func(t *testing.T) (fs.FS, *tensor.Tensor) {
-		var member bytes.Buffer
-		w := gzip.NewWriter(&member)
-		must(w.Write(make([]byte, 1<<20)))
-		must(0, w.Close())
-		return graphOf(tensor.Scalar(strings.Repeat(member.String(), 1<<12)), func(b *builder) string {
-			return b.add("DecodeCompressed", attrs{"compression_type", "GZIP"}, "x")
-		})(t)
-	}, nil},
+	{"a loop variable that doubles", "bytes", graphOf(zeros(1), doubling), nil},
+	{"a list that grows for ever", "bytes", graphOf(zeros(1<<10), growingList), nil},
+	{"a stream that inflates", "bytes", inflating, nil},
 	{"a long transform", "bytes", graphOf(zeros(1), func(b *builder) string {
 		return b.add("RFFT", nil, b.float("Tile", "x", b.ints(1<<25+1)), b.ints(1<<25+1))
 	}), nil},
@@ -192,6 +199,11 @@ var excesses = []excess{
 	}), limited},
 	{"a vocabulary past the memory limit", "memory limit", graphOf(tensor.Scalar(""), func(b *builder) string { return b.vocabulary(500_000) }), limited},
 	{"a call past the memory limit", "memory limit", graphOf(sizes(1<<12, 1<<12), fill), limited},
+	{"a call past its own limit", "call's memory limit", graphOf(sizes(1<<12, 1<<12), fill), callLimited},
+	{"a loop past a call's limit", "call's memory limit", graphOf(zeros(1), doubling), callLimited},
+	{"a list past a call's limit", "call's memory limit", graphOf(zeros(1<<10), growingList), callLimited},
+	{"a stream past a call's limit", "call's memory limit", inflating, callLimited},
+	{"an image past a call's limit", "call's memory limit", graphOf(png(2000), decoded), callLimited},
 	{"a wide beam", "memory limit", graphOf(zeros(30, 1, 60), func(b *builder) string {
 		return b.add("CTCBeamSearchDecoder", attrs{"beam_width", 1 << 30, "top_paths", 1}, "x", b.ints(30))
 	}), limited},
@@ -244,5 +256,22 @@ func (e excess) check(t *testing.T) {
 	}
 	if !errors.Is(err, runnel.ErrLimit) || !strings.Contains(err.Error(), e.want) {
 		t.Errorf("got %.500v, want an ErrLimit with %q", err, e.want)
+	}
+}
+
+// Each branch fits the limit, and the two together do not.
+func TestEarlierCallsDoNotCountAgainstACall(t *testing.T) {
+	b := newBuilder(i32)
+	gate := b.add("Switch", attrs{"T", i32}, "x", b.add("Less", attrs{"T", i32}, b.add("Size", attrs{"T", i32}, "x"), b.scalar(2)))
+	sum := func(shape string, x float32) string {
+		return b.float("Sum", b.float("Reshape", b.float("Tanh", b.float("Fill", shape, b.filled(x))), b.ints(-1)), b.scalar(0))
+	}
+	files := b.model(b.add("Merge", attrs{"T", f32, "N", 2}, sum(gate, 1), sum(gate+":1", 2)))
+	model := must(runnel.LoadFS(t.Context(), files, ".", runnel.WithCallMemoryLimit(12<<20)))
+	defer model.Close()
+	for _, shape := range [][]int32{{1 << 20}, {1 << 10, 1 << 10}} {
+		if _, err := model.Run(t.Context(), runnel.Tensors{"x": sizes(shape...)}); err != nil {
+			t.Errorf("shape %v: %v", shape, err)
+		}
 	}
 }

@@ -94,23 +94,11 @@ func (s *store) put(index int, src *value.Value, from int, shape []int) error {
 		replaced := s.writes[w.previous-1].size()
 		s.live, s.dead = s.live-replaced, s.dead+replaced
 	}
-	return s.checkBudget()
+	return s.budget.Fits(s.live) // nothing is reserved, as the collector owns a store
 }
 
 func (w *write) size() int {
 	return overhead + len(w.item.Bytes) + 16*(len(w.item.Strings)+len(w.item.Objects))
-}
-
-// checkBudget stops a list that grows past the memory limit. It reserves nothing, as the collector owns a store.
-func (s *store) checkBudget() error {
-	if s.budget.Limit == 0 {
-		return nil
-	}
-	err := s.budget.Reserve(s.live)
-	if err == nil {
-		s.budget.Release(s.live)
-	}
-	return err
 }
 
 func checkLength(length int) error {

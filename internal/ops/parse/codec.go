@@ -64,13 +64,13 @@ var decompressors = map[string]func(io.Reader) (io.Reader, error){
 
 // decodeCompressed gives what it can of a stream that ends early, as TensorFlow does.
 func decodeCompressed(n *op.Node) op.Resize {
-	kind, budget := n.String("compression_type"), &n.Env.Memory
+	kind := n.String("compression_type")
 	open, ok := decompressors[kind]
 	if !ok {
 		return n.Fail(op.Invalidf(`compression_type: got %q, want "ZLIB", "GZIP" or ""`, kind))
 	}
 	return func(f op.Frame) (op.Run, error) {
-		sink := metered{budget: budget}
+		sink := metered{budget: op.Budget(f)}
 		run := convertAll(f, func(s string) (string, error) {
 			sink.data = nil
 			r, err := open(strings.NewReader(s))
@@ -93,7 +93,7 @@ func decodeCompressed(n *op.Node) op.Resize {
 	}
 }
 
-// A metered writer counts all that one call writes against the model's memory limit, since a few
+// A metered writer counts all that one call writes against the memory limits, since a few
 // compressed bytes can stand for gigabytes.
 type metered struct {
 	ctx      context.Context

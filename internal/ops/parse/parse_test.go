@@ -9,6 +9,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/value"
 	"github.com/runnel-ml/runnel/tensor"
@@ -18,12 +19,14 @@ import (
 type frame struct {
 	op.Frame
 	ctx     context.Context
+	env     *op.Env
 	in, out []*value.Value
 }
 
 func (f *frame) In(i int) *value.Value    { return f.in[i] }
 func (f *frame) Inputs() []*value.Value   { return f.in }
 func (f *frame) Context() context.Context { return f.ctx }
+func (f *frame) Budget() *mem.Budget      { return &f.env.Memory }
 
 func (f *frame) Out(i int, shape ...int) *value.Value {
 	f.out[i].Resize(shape...)
@@ -32,7 +35,7 @@ func (f *frame) Out(i int, shape ...int) *value.Value {
 
 func start(ctx context.Context, t testing.TB, node *graph.Node, env *op.Env, in ...*value.Value) (op.Run, *frame) {
 	t.Helper()
-	f := &frame{ctx: ctx, in: in}
+	f := &frame{ctx: ctx, env: env, in: in}
 	for _, v := range in {
 		node.Inputs = append(node.Inputs, graph.NewParam("x", v.DType).Out(0))
 	}
@@ -101,7 +104,7 @@ func FuzzParseExample(f *testing.F) {
 			},
 			Outputs: []tensor.DType{tensor.Int64, tensor.Int64, tensor.Int64, tensor.Float32},
 		}
-		run, frame := start(t.Context(), t, node, nil, value.Scalar(example), value.Scalar[float32](0))
+		run, frame := start(t.Context(), t, node, new(op.Env), value.Scalar(example), value.Scalar[float32](0))
 		if err := run(); err != nil && !errors.Is(err, errs.ErrInvalidInput) {
 			t.Fatalf("got %v, want ErrInvalidInput", err)
 		}

@@ -64,7 +64,6 @@ func decode(formats ...format) op.Prepare {
 		widen := op.Pick(n, d.dtype, map[tensor.DType]func(*value.Value, []byte, bool){
 			tensor.Uint8: nil, tensor.Uint16: bytesToUint16, tensor.Float32: levelsToFloat,
 		})
-		budget := &n.Env.Memory
 		return op.Dynamic(func(f op.Frame) error {
 			if err := wantScalars(f, 0, "contents"); err != nil {
 				return err
@@ -79,7 +78,7 @@ func decode(formats ...format) op.Prepare {
 			}
 			p, err := formats[i].open(d, f, []byte(file))
 			if err == nil {
-				err = d.output(f, p, budget, widen)
+				err = d.output(f, p, widen)
 			}
 			if err != nil && !errors.Is(err, errs.ErrLimit) {
 				return op.Invalidf("decoding %s: %w", formats[i].name, err)
@@ -89,7 +88,7 @@ func decode(formats ...format) op.Prepare {
 	}
 }
 
-func (d *decoder) output(f op.Frame, p *picture, budget *mem.Budget, widen func(*value.Value, []byte, bool)) error {
+func (d *decoder) output(f op.Frame, p *picture, widen func(*value.Value, []byte, bool)) error {
 	if err := checkSize(p.nhwc); err != nil {
 		return err
 	}
@@ -103,6 +102,7 @@ func (d *decoder) output(f op.Frame, p *picture, budget *mem.Budget, widen func(
 		size *= 2
 	}
 	p.working += int64(size)
+	budget := op.Budget(f)
 	if err := budget.Admit(float64(p.working)); err != nil {
 		return err
 	}
