@@ -63,3 +63,11 @@ func Grow[T any](s []T, n int) []T {
 	}
 	return slices.Grow(s, n)
 }
+
+// Append is append after Need.
+func Append[T any](s []T, x T) []T {
+	if len(s) == cap(s) {
+		s = Grow(s, 1)
+	}
+	return append(s, x)
+}

@@ -22,6 +22,12 @@ func Cast[To, From any](s []From) []To {
 	return unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(s))), n)
 }
 
+// BytesOf is a view of s, to be read only.
+func BytesOf(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
+
+// StringOf is a view of bytes that will never change.
+func StringOf(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
 // Heap returns n zero bytes on the Go heap, aligned for any element type.
 func Heap(n int) []byte { return Cast[byte](make([]uint64, (n+7)/8))[:n] }
 

@@ -50,10 +50,16 @@ func node(name, op string, inputs []string, attrs ...any) *pb.Node {
 			v.Kind = &pb.AttrValue_S{S: []byte(x)}
 		case pb.Type:
 			v.Kind = &pb.AttrValue_Type{Type: x}
+		case []int64:
+			v.Kind = &pb.AttrValue_List{List: &pb.AttrList{I: x}}
+		case []*pb.Shape:
+			v.Kind = &pb.AttrValue_List{List: &pb.AttrList{Shape: x}}
 		case []pb.Type:
 			v.Kind = &pb.AttrValue_List{List: &pb.AttrList{Type: x}}
 		case *pb.Shape:
 			v.Kind = &pb.AttrValue_Shape{Shape: x}
+		case *pb.AttrValue:
+			v = x
 		case *pb.Tensor:
 			v.Kind = &pb.AttrValue_Tensor{Tensor: x}
 		}

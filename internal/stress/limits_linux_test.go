@@ -54,6 +54,25 @@ func fileOf(name string, contents func() []byte) func(*testing.T) (fs.FS, *tenso
 
 func sizes(x ...int32) *tensor.Tensor { return must(tensor.New(x)) }
 
+func long(s string, times int) *tensor.Tensor { return tensor.Scalar(strings.Repeat(s, times)) }
+
+// field encodes a length-delimited field of a protocol buffer.
+func field(number byte, contents []byte) []byte {
+	return append(binary.AppendUvarint([]byte{number<<3 | 2}, uint64(len(contents))), contents...)
+}
+
+// parsed reads sparse features of integers, named by number, from the examples in x.
+func parsed(b *builder, features int) string {
+	keys, none := make([]string, features), b.strings(shapeOf(0))
+	for i := range keys {
+		keys[i] = fmt.Sprint(i)
+	}
+	return b.add("ParseExampleV2", attrs{
+		"num_sparse", features, "sparse_types", slices.Repeat([]pb.Type{i64}, features), "Tdense", []pb.Type{},
+		"dense_shapes", []*pb.Shape{}, "ragged_value_types", []pb.Type{}, "ragged_split_types", []pb.Type{},
+	}, "x", none, b.strings(shapeOf(features), keys...), none, none)
+}
+
 func nested(levels, calls int) func(*builder) string {
 	return func(b *builder) string {
 		f := b.function("f", "Neg")
@@ -105,7 +124,7 @@ func inflating(t *testing.T) (fs.FS, *tensor.Tensor) {
 	w := gzip.NewWriter(&member)
 	must(w.Write(make([]byte, 1<<20)))
 	must(0, w.Close())
-	return graphOf(tensor.Scalar(strings.Repeat(member.String(), 1<<12)), func(b *builder) string {
+	return graphOf(long(member.String(), 1<<12), func(b *builder) string {
 		return b.add("DecodeCompressed", attrs{"compression_type", "GZIP"}, "x")
 	})(t)
 }
@@ -130,10 +149,7 @@ var excesses = []excess{
 	}), nil},
 	{"many outputs", "inputs or outputs", graphOf(one, func(b *builder) string { return b.add("Unpack", attrs{"T", f32, "num", 1 << 20}, "x") }), nil},
 	{"many empty nodes", "bytes", fileOf("saved_model.pb", func() []byte {
-		field := func(contents []byte) []byte {
-			return append(binary.AppendUvarint([]byte{0x12}, uint64(len(contents))), contents...)
-		}
-		return field(field(bytes.Repeat([]byte{0x0a, 0}, 12<<20)))
+		return field(2, field(2, bytes.Repeat([]byte{0x0a, 0}, 12<<20)))
 	}), nil},
 	{"many empty nodes in text", "bytes", fileOf("saved_model.pbtxt", func() []byte {
 		return []byte("meta_graphs { graph_def { node [" + strings.Repeat("{},", 12<<20) + "{}] } }")
@@ -178,9 +194,34 @@ var excesses = []excess{
 	{"a long separator", "bytes", graphOf(must(tensor.New(make([]string, 1<<16))), func(b *builder) string {
 		return b.add("ReduceJoin", attrs{"separator", strings.Repeat(" ", 1<<20)}, "x", b.scalar(0))
 	}), nil},
-	{"a long rewrite", "bytes", graphOf(tensor.Scalar(strings.Repeat("a", 1<<16)), func(b *builder) string {
+	{"a long rewrite", "bytes", graphOf(long("a", 1<<16), func(b *builder) string {
 		return b.add("StaticRegexReplace", attrs{"pattern", "a", "rewrite", strings.Repeat("b", 1<<20)}, "x")
 	}), nil},
+	{"a rewrite that repeats its match", "bytes", graphOf(long("a", 1<<16), func(b *builder) string {
+		return b.add("StaticRegexReplace", attrs{"pattern", "a+", "rewrite", strings.Repeat(`\0`, 1<<19), "replace_global", false}, "x")
+	}), nil},
+	{"a string formatted many times", "bytes", graphOf(long("a", 1<<24), func(b *builder) string {
+		return b.add("StringFormat", attrs{"T", slices.Repeat([]pb.Type{text}, 100), "template", strings.Repeat("%s", 100)}, slices.Repeat([]string{"x"}, 100)...)
+	}), nil},
+	{"a string crossed many times", "bytes", graphOf(long("a", 1<<24), func(b *builder) string {
+		inputs := append(slices.Repeat([]string{b.add("Reshape", attrs{"T", text}, "x", b.ints(1, 1))}, 100), b.strings(nil, ""))
+		return b.add("SparseCrossV2", attrs{"N", 0, "sparse_types", []pb.Type{}, "dense_types", slices.Repeat([]pb.Type{text}, 100)}, inputs...)
+	}), nil},
+	{"many tokens", "bytes", graphOf(long(" ", 1<<27), func(b *builder) string {
+		return b.add("StringSplitV2", nil, b.add("Reshape", attrs{"T", text}, "x", b.ints(1)), b.strings(nil, " "))
+	}), nil},
+	{"many padded n-grams", "n-grams", graphOf(sizes(append(make([]int32, 1<<20), 1)...), func(b *builder) string {
+		return b.add("StringNGrams", attrs{
+			"Tsplits", i32, "ngram_widths", []int64{1<<15 - 1}, "pad_width", -1,
+			"separator", "", "left_pad", "", "right_pad", "", "preserve_short_sequences", false,
+		}, b.strings(shapeOf(1), "a"), "x")
+	}), nil},
+	{"many features of many examples", "bytes", graphOf(must(tensor.New(make([]string, 1<<20))), func(b *builder) string { return parsed(b, 1000) }), nil},
+	{"a feature of many values", "bytes", func(t *testing.T) (fs.FS, *tensor.Tensor) {
+		list := field(3, field(1, make([]byte, 1<<27)))
+		example := field(1, field(1, append(field(1, []byte("0")), field(2, list)...)))
+		return graphOf(tensor.Scalar(string(example)), func(b *builder) string { return parsed(b, 1) })(t)
+	}, nil},
 	{"a loop variable that doubles", "bytes", graphOf(zeros(1), doubling), nil},
 	{"a list that grows for ever", "bytes", graphOf(zeros(1<<10), growingList), nil},
 	{"a stream that inflates", "bytes", inflating, nil},

@@ -1,11 +1,13 @@
 package parse
 
 import (
+	"math/bits"
 	"slices"
 	"sync"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/tensor"
 )
@@ -79,6 +81,7 @@ func (s *schema) run(w *op.Work) error {
 	if s.names != none && w.In(s.names).Len() > 0 && !w.In(s.names).Shape.Equal(serialized.Shape) {
 		return op.Invalidf("names: got %v, want none or one for each of %v", w.In(s.names), serialized)
 	}
+	op.Admit(w, float64(serialized.Len())*float64(len(s.features))*bits.UintSize/8) // even an absent feature has a row split
 	p, _ := s.parsers.Get().(*parser)
 	if p == nil {
 		p = s.newParser()
@@ -88,7 +91,7 @@ func (s *schema) run(w *op.Work) error {
 		return err
 	}
 	for i, example := range serialized.Strings {
-		if err := p.parse(i, bytesOf(example)); err != nil {
+		if err := p.parse(i, mem.BytesOf(example)); err != nil {
 			return err
 		}
 	}

@@ -35,7 +35,7 @@ func encodeBase64(n *op.Node) op.Resize {
 		encoding = base64.URLEncoding
 	}
 	return func(f op.Frame) (op.Run, error) {
-		return convertAll(f, func(s string) (string, error) { return encoding.EncodeToString(bytesOf(s)), nil }), nil
+		return convertAll(f, func(s string) (string, error) { return encoding.EncodeToString(mem.BytesOf(s)), nil }), nil
 	}
 }
 
@@ -53,7 +53,7 @@ func fromBase64(s string) (string, error) {
 	if err != nil || strings.ContainsAny(s, "\r\n") {
 		return "", op.Invalidf("got %.60q, want web-safe base64, which has - and _ for + and /", s)
 	}
-	return stringOf(data), nil
+	return mem.StringOf(data), nil
 }
 
 var decompressors = map[string]func(io.Reader) (io.Reader, error){
@@ -79,7 +79,7 @@ func decodeCompressed(n *op.Node) op.Resize {
 			}
 			switch {
 			case err == nil || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
-				return stringOf(sink.data), nil
+				return mem.StringOf(sink.data), nil
 			case errors.Is(err, errs.ErrLimit) || f.Context().Err() != nil:
 				return "", err
 			}

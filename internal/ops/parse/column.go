@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/runnel-ml/runnel/internal/dims"
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/value"
 )
@@ -115,7 +116,7 @@ func (c *column) takeSteps() error {
 func (c *column) addRow(feature []byte) (n int, err error) {
 	before := c.len()
 	err = c.add(feature)
-	c.splits = append(c.splits, c.len())
+	c.splits = mem.Append(c.splits, c.len())
 	return c.len() - before, err
 }
 

@@ -40,15 +40,16 @@ func decodeCSV(n *op.Node) op.Resize {
 			}
 			columns = append(columns, f.Out(i, records.Shape...))
 		}
-		fields := make([]string, 0, len(columns))
+		fields := make([]string, len(columns))
 		return func() error {
+			defer clear(fields) // which are parts of the records
 			for row, record := range records.Strings {
-				fields, err := dialect.split(fields, record)
+				count, err := dialect.split(fields, record)
 				if err != nil {
 					return op.Invalidf("record %d: %w", row, err)
 				}
-				if len(fields) != len(columns) {
-					return op.Invalidf("record %d: got %d fields, want %d", row, len(fields), len(columns))
+				if count != len(columns) {
+					return op.Invalidf("record %d: got %d fields, want %d", row, count, len(columns))
 				}
 				for i, field := range fields {
 					switch absent := field == "" || field == missing; {
@@ -66,10 +67,10 @@ func decodeCSV(n *op.Node) op.Resize {
 	}
 }
 
-// split appends the selected fields of a record. Line breaks before a field are skipped.
-func (d csvDialect) split(fields []string, record string) (_ []string, err error) {
+// split counts the selected fields of a record, and keeps as many as fit. Line breaks before a field are skipped.
+func (d csvDialect) split(fields []string, record string) (count int, err error) {
 	endsEmpty := record != "" && record[len(record)-1] == d.delimiter
-	for column := 0; d.selected == nil || len(fields) < len(d.selected); column++ {
+	for column := 0; d.selected == nil || count < len(d.selected); column++ {
 		var field string
 		switch record = strings.TrimLeft(record, "\r\n"); {
 		case record != "" && d.quotes && record[0] == '"':
@@ -79,16 +80,19 @@ func (d csvDialect) split(fields []string, record string) (_ []string, err error
 		case endsEmpty:
 			endsEmpty = false
 		default:
-			return fields, nil
+			return count, nil
 		}
 		if err != nil {
-			return nil, err
+			return 0, err
 		}
-		if d.selected == nil || d.selected[len(fields)] == column {
-			fields = append(fields, field)
+		if d.selected == nil || d.selected[count] == column {
+			if count < len(fields) {
+				fields[count] = field
+			}
+			count++
 		}
 	}
-	return fields, nil
+	return count, nil
 }
 
 func (d csvDialect) unquoted(s string) (field, rest string, err error) {

@@ -1,11 +1,7 @@
 // Package parse turns strings into tensors: tf.Example, CSV, numbers and raw bytes.
 package parse
 
-import (
-	"unsafe"
-
-	"github.com/runnel-ml/runnel/internal/op"
-)
+import "github.com/runnel-ml/runnel/internal/op"
 
 // Ops returns this family's ops.
 func Ops() op.Table {
@@ -33,9 +29,3 @@ func Ops() op.Table {
 	}
 	return table
 }
-
-// bytesOf is a view of s, to be read only.
-func bytesOf(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
-
-// stringOf is a view of bytes that will never change.
-func stringOf(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }

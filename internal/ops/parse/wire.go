@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -116,11 +115,11 @@ func (l *list) addField(values []byte) (rest []byte, ok bool) {
 	tag, packed, rest := cut(values)
 	switch {
 	case tag == first && l.dtype == tensor.String:
-		l.strings = append(l.strings, stringOf(packed))
+		l.strings = mem.Append(l.strings, mem.StringOf(packed))
 		return rest, true
 	case tag == first && l.dtype == tensor.Float32:
 		had, n := len(l.floats), len(packed)/4
-		l.floats = slices.Grow(l.floats, n)[:had+n]
+		l.floats = mem.Grow(l.floats, n)[:had+n]
 		copy(mem.Cast[byte](l.floats[had:]), packed)
 		return rest, len(packed)%4 == 0
 	case tag == first:
@@ -132,7 +131,7 @@ func (l *list) addField(values []byte) (rest []byte, ok bool) {
 		return l.addVarint(values[1:])
 	case values[0] == firstFixed32 && l.dtype == tensor.Float32:
 		bits, n := protowire.ConsumeFixed32(values[1:])
-		l.floats = append(l.floats, math.Float32frombits(bits))
+		l.floats = mem.Append(l.floats, math.Float32frombits(bits))
 		return values[1+max(n, 0):], n > 0
 	}
 	return nil, false
@@ -140,6 +139,6 @@ func (l *list) addField(values []byte) (rest []byte, ok bool) {
 
 func (l *list) addVarint(data []byte) (rest []byte, ok bool) {
 	x, n := protowire.ConsumeVarint(data)
-	l.ints = append(l.ints, int64(x))
+	l.ints = mem.Append(l.ints, int64(x))
 	return data[max(n, 0):], n > 0
 }

@@ -28,12 +28,12 @@ func audioSpectrogram(n *op.Node) op.Resize {
 		if y.Len() == 0 {
 			return nil, nil
 		}
-		plan, window := fft.NewReal(padded), make([]float64, size)
+		plan, window := fft.NewReal(padded), op.Make[float64](f, size)
 		for i := range window {
 			window[i] = 0.5 - 0.5*math.Cos(2*math.Pi*float64(i)/float64(size))
 		}
 		return op.ParallelWorkers(f, channels*frames, 8*padded, func() func(lo, hi int) {
-			samples, terms, work := make([]float64, padded), make([]complex128, y.Dim(2)), make([]complex128, plan.Work())
+			samples, terms, work := op.Make[float64](f, padded), op.Make[complex128](f, y.Dim(2)), op.Make[complex128](f, plan.Work())
 			return func(lo, hi int) {
 				for frame := lo; frame < hi; frame++ {
 					src, dst := value.Data[float32](x)[frame%frames*stride*channels+frame/frames:], value.Data[float32](y)[frame*len(terms):]

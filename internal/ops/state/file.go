@@ -20,7 +20,7 @@ func contents(env *op.Env, filename *value.Value) (string, error) {
 		return "", err
 	}
 	data, err := env.ReadFile(filename.Strings[0])
-	return string(data), err
+	return mem.StringOf(data), err
 }
 
 func readFile(n *op.Node) op.Resize {
@@ -78,7 +78,7 @@ func (v vocabulary) load(t *table, text string, keyField, valueField int) error 
 		if line == "\n" {
 			return fmt.Errorf("line %d is empty", len(lines)+1)
 		}
-		lines = append(mem.Grow(lines, 1), strings.TrimSuffix(line, "\n"))
+		lines = mem.Append(lines, strings.TrimSuffix(line, "\n"))
 	}
 	if want := max(v.size, 1); len(lines) < want {
 		return fmt.Errorf("got %d lines, want at least %d", len(lines), want)

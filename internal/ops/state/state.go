@@ -98,7 +98,4 @@ func (a *account) cover(bytes int) error {
 	return nil
 }
 
-func sizeOf(v *value.Value) int {
-	const stringHeader = 16
-	return len(v.Bytes) + stringHeader*len(v.Strings)
-}
+func sizeOf(v *value.Value) int { return len(v.Bytes) + value.ObjectSize*len(v.Strings) }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/value"
 	"github.com/runnel-ml/runnel/tensor"
@@ -142,10 +143,10 @@ func (x crosser) run(w *op.Work, output int) ([]int, error) {
 func (x *crosser) join(text []byte, columns []column, picks []int) []byte {
 	for k, c := range columns {
 		if k > 0 {
-			text = append(text, x.separator...)
+			text = extend(text, x.separator)
 		}
 		if c.values.DType == tensor.String {
-			text = append(text, c.values.Strings[picks[k]]...)
+			text = extend(text, c.values.Strings[picks[k]])
 		} else {
 			text = strconv.AppendInt(text, value.Data[int64](c.values)[picks[k]], 10)
 		}
@@ -179,7 +180,7 @@ func (x crosser) runSparse(w *op.Work) error {
 // plainHash takes an integer as its own hash.
 func plainHash(c column, i int) uint64 {
 	if c.values.DType == tensor.String {
-		return fingerprint(bytesOf(c.values.Strings[i]))
+		return fingerprint(mem.BytesOf(c.values.Strings[i]))
 	}
 	return value.Data[uint64](c.values)[i]
 }
@@ -187,7 +188,7 @@ func plainHash(c column, i int) uint64 {
 // shortHash hashes only the low four bytes of an integer, as SparseCrossHashed does.
 func shortHash(hash hash, c column, i int) uint64 {
 	if c.values.DType == tensor.String {
-		return hash(bytesOf(c.values.Strings[i]))
+		return hash(mem.BytesOf(c.values.Strings[i]))
 	}
 	return hash(c.values.Bytes[8*i:][:4])
 }

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/op"
 )
 
@@ -85,7 +86,7 @@ func utf16Decoder(order binary.ByteOrder) decoder {
 		if len(s) < 2 {
 			return malformed, len(s)
 		}
-		r := rune(order.Uint16(bytesOf(s)))
+		r := rune(order.Uint16(mem.BytesOf(s)))
 		switch {
 		case !utf16.IsSurrogate(r):
 			return r, 2
@@ -94,7 +95,7 @@ func utf16Decoder(order binary.ByteOrder) decoder {
 		case len(s) < 4:
 			return malformed, len(s)
 		}
-		if r = utf16.DecodeRune(r, rune(order.Uint16(bytesOf(s[2:])))); r == utf8.RuneError {
+		if r = utf16.DecodeRune(r, rune(order.Uint16(mem.BytesOf(s[2:])))); r == utf8.RuneError {
 			return malformed, 2
 		}
 		return r, 4
@@ -106,7 +107,7 @@ func utf32Decoder(order binary.ByteOrder) decoder {
 		if len(s) < 4 {
 			return malformed, len(s)
 		}
-		if r := rune(order.Uint32(bytesOf(s))); utf8.ValidRune(r) {
+		if r := rune(order.Uint32(mem.BytesOf(s))); utf8.ValidRune(r) {
 			return r, 4
 		}
 		return malformed, 4

@@ -6,6 +6,7 @@ import (
 	"github.com/dchest/siphash"
 	"github.com/dgryski/go-farm"
 
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/value"
 	"github.com/runnel-ml/runnel/tensor"
@@ -58,7 +59,7 @@ func hashBucket(hash hash) op.Prepare {
 			return op.Parallel(f, x.Len(), cost, func(lo, hi int) {
 				ids := value.Data[uint64](y)[lo:hi]
 				for i, s := range x.Strings[lo:hi] {
-					ids[i] = hash(bytesOf(s)) % uint64(buckets)
+					ids[i] = hash(mem.BytesOf(s)) % uint64(buckets)
 				}
 			}), nil
 		}
@@ -90,7 +91,7 @@ func fingerprintRows(*op.Node) op.Resize {
 		out, data := w.Out(0, x.Dim(0), 8).Bytes, x.Bytes
 		if x.DType == tensor.String {
 			for _, s := range x.Strings {
-				w.Text = binary.LittleEndian.AppendUint64(w.Text, fingerprint(bytesOf(s)))
+				w.Text = binary.LittleEndian.AppendUint64(w.Text, fingerprint(mem.BytesOf(s)))
 			}
 			if data = w.Text; x.Rank() == 1 {
 				copy(out, data)

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/runnel-ml/runnel/internal/dims"
-	"github.com/runnel-ml/runnel/internal/mem"
+	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/op"
 )
 
@@ -167,8 +167,11 @@ func (g ngrammer) run(w *op.Work) error {
 	}
 	ends := w.Ints(len(splits))
 	for row := 0; row+1 < len(splits) && len(tokens) > 0; row++ { // with no tokens at all, not even padding is given
-		ends[row+1] = ends[row]
-		g.each(splits[row+1]-splits[row], func(_, _ int) { ends[row+1]++ })
+		total := int64(ends[row])
+		g.each(splits[row+1]-splits[row], func(_, _, count int) { total += int64(count) })
+		if ends[row+1] = int(total); total > math.MaxInt32 {
+			return errs.Limitf("the first %d rows have %d n-grams, over the limit of %d", row+1, total, math.MaxInt32)
+		}
 	}
 	w.OutInts(1, ends...)
 	out := w.Out(0, ends[len(ends)-1]).Strings
@@ -178,27 +181,31 @@ func (g ngrammer) run(w *op.Work) error {
 			continue
 		}
 		spans := w.Ints(2 * len(grams))[:0]
-		g.each(len(sentence), func(lo, hi int) { spans = append(spans, lo, hi) })
+		g.each(len(sentence), func(first, width, count int) {
+			for lo := first; lo < first+count; lo++ {
+				spans = append(spans, lo, lo+width)
+			}
+		})
 		build(w, grams, func(text []byte, i int) []byte { return g.write(text, sentence, spans[2*i], spans[2*i+1]) })
 	}
 	return nil
 }
 
-// each visits the positions of every n-gram of a sentence. Those outside it are padding.
-func (g ngrammer) each(length int, visit func(lo, hi int)) {
+// each visits a sentence's n-grams of each width, which start at consecutive positions. Those outside it are padding.
+func (g ngrammer) each(length int, visit func(first, width, count int)) {
 	found := false
 	for _, width := range g.widths {
 		pad := width - 1
 		if g.padWidth >= 0 {
 			pad = min(pad, g.padWidth)
 		}
-		for lo := -pad; lo+width <= length+pad; lo++ {
-			visit(lo, lo+width)
+		if count := length + 2*pad - width + 1; count > 0 {
+			visit(-pad, width, count)
 			found = true
 		}
 	}
 	if !found && g.preserveShort && length > 0 {
-		visit(-g.padWidth, length+g.padWidth)
+		visit(-g.padWidth, length+2*g.padWidth, 1)
 	}
 }
 
@@ -218,6 +225,3 @@ func (g ngrammer) write(text []byte, sentence []string, lo, hi int) []byte {
 	}
 	return text
 }
-
-// extend is append for a string that may be repeated until no memory is left.
-func extend(text []byte, s string) []byte { return append(mem.Grow(text, len(s)), s...) }

@@ -52,17 +52,18 @@ func compile(pattern, rewrite string, anchored bool) (*regex, error) {
 
 // translateRewrite reads RE2's escapes, \0 to \9 and \\. Any other ends the text.
 func (re *regex) translateRewrite() {
-	rest := strings.ReplaceAll(re.rewrite, "$", "$$")
-	for {
+	var template strings.Builder
+	for rest := strings.ReplaceAll(re.rewrite, "$", "$$"); ; {
 		plain, escaped, _ := strings.Cut(rest, `\`)
-		re.template += plain
+		template.WriteString(plain)
 		switch {
 		case strings.HasPrefix(escaped, `\`):
-			re.template += `\`
+			template.WriteByte('\\')
 		case escaped != "" && escaped[0]-'0' <= 9:
-			re.template += "${" + escaped[:1] + "}"
+			template.WriteString("${" + escaped[:1] + "}")
 			re.inert = re.inert || int(escaped[0]-'0') > re.NumSubexp()
 		default:
+			re.template = template.String()
 			return
 		}
 		rest = escaped[1:]
@@ -115,8 +116,8 @@ func replace(n *op.Node) op.Resize {
 	regex, global := regexOf(n, false), n.Bool("replace_global")
 	return elementwise(func(w *op.Work, x, y *value.Value) error {
 		re, err := regex(w)
-		if err == nil && global && !re.inert {
-			re.admit(w, x)
+		if err == nil && !re.inert {
+			re.admit(w, x, global)
 		}
 		switch {
 		case err != nil:
@@ -136,15 +137,19 @@ func replace(n *op.Node) op.Resize {
 	})
 }
 
-// admit ends the call if a long rewrite matches too often.
-func (re *regex) admit(w *op.Work, x *value.Value) {
+// admit ends the call if a long rewrite matches too often, or repeats too long a match.
+func (re *regex) admit(w *op.Work, x *value.Value, global bool) {
 	const short = 16
 	if len(re.template) <= short {
 		return
 	}
+	most := 1
+	if global {
+		most = -1
+	}
 	bytes := float64(x.TextBytes()) * float64(1+strings.Count(re.template, "$"))
 	for _, s := range x.Strings {
-		bytes += float64(len(re.FindAllStringIndex(s, -1))) * float64(len(re.template))
+		bytes += float64(len(re.FindAllStringIndex(s, most))) * float64(len(re.template))
 	}
 	op.Admit(w, bytes)
 }

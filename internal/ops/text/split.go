@@ -3,6 +3,7 @@ package text
 import (
 	"strings"
 
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/op"
 )
 
@@ -72,7 +73,7 @@ func splitAtAny(n *op.Node) op.Resize {
 			for start := 0; s != "" && start <= len(s); {
 				size := set.span(s[start:], false)
 				if size > 0 || !skipEmpty {
-					tokens = append(tokens, s[start:start+size])
+					tokens = mem.Append(tokens, s[start:start+size])
 				}
 				start += size + 1
 			}
@@ -83,7 +84,7 @@ func splitAtAny(n *op.Node) op.Resize {
 
 func splitBytes(tokens []string, s string) []string {
 	for i := range len(s) {
-		tokens = append(tokens, s[i:i+1])
+		tokens = mem.Append(tokens, s[i:i+1])
 	}
 	return tokens
 }
@@ -101,9 +102,9 @@ func splitAtSeparator(n *op.Node) op.Resize {
 				if !found {
 					break
 				}
-				tokens, s = append(tokens, token), rest
+				tokens, s = mem.Append(tokens, token), rest
 			}
-			return append(tokens, s)
+			return mem.Append(tokens, s)
 		}
 	})
 }
@@ -113,12 +114,12 @@ func splitWords(tokens []string, s string, limit int) []string {
 	for cuts := 0; ; cuts++ {
 		s = s[spaces.span(s, true):]
 		if cuts == limit {
-			return append(tokens, s)
+			return mem.Append(tokens, s)
 		}
 		if s == "" {
 			return tokens
 		}
 		size := spaces.span(s, false)
-		tokens, s = append(tokens, s[:size]), s[size:]
+		tokens, s = mem.Append(tokens, s[:size]), s[size:]
 	}
 }

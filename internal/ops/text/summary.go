@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/value"
 	"github.com/runnel-ml/runnel/tensor"
@@ -50,10 +51,10 @@ func (s summary) write(text []byte, axis, position int) []byte {
 	if inner := s.Rank() - axis - 1; inner > 0 {
 		gap = strings.Repeat("\n", inner) + strings.Repeat(" ", axis+1)
 	}
-	text = append(text, '[')
+	text = extend(text, "[")
 	for i, size := 0, s.Dim(axis); i < size; i++ {
 		if i > 0 || s.ends == 0 {
-			text = append(text, gap...)
+			text = extend(text, gap)
 		}
 		if i == s.ends && size-s.ends > i {
 			text, i = append(text, "..."...), size-s.ends-1
@@ -92,8 +93,9 @@ func appendExact(text []byte, x float64, bits, few, many int) []byte {
 
 // appendQuoted writes a C string literal that leaves UTF-8 as it is.
 func appendQuoted(text []byte, s string) []byte {
-	text = append(text, '"')
+	text = extend(text, `"`)
 	for _, c := range []byte(s) {
+		text = mem.Grow(text, len(`\000"`))
 		if i := strings.IndexByte("\n\r\t\"'\\", c); i >= 0 {
 			text = append(text, '\\', `nrt"'\`[i])
 		} else if c < ' ' || c == 0x7f {

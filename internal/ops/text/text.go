@@ -2,8 +2,6 @@
 package text
 
 import (
-	"unsafe"
-
 	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/value"
@@ -109,5 +107,5 @@ func scalar(name string, v *value.Value) (string, error) {
 	return v.Strings[0], nil
 }
 
-// bytesOf is a view of s, to be read only.
-func bytesOf(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
+// extend is append for a string that may be repeated until no memory is left.
+func extend(text []byte, s string) []byte { return append(mem.Grow(text, len(s)), s...) }

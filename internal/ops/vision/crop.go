@@ -28,7 +28,7 @@ func cropAndResize(n *op.Node) op.Resize {
 		in, out := shapeOf(x), shapeOf(y)
 		crop := op.ParallelWorkers(f, count*out.height, 4*out.rowLen(), func() func(lo, hi int) {
 			c := in.channels
-			buffer := make([]float32, 4*c)
+			buffer := op.Make[float32](f, 4*c)
 			a, b, top, bottom := buffer[:c], buffer[c:2*c], buffer[2*c:3*c], buffer[3*c:]
 			return func(lo, hi int) {
 				for r := lo; r < hi; r++ {
@@ -43,7 +43,7 @@ func cropAndResize(n *op.Node) op.Resize {
 						case !rowInside || !inside:
 							fill(dst, outside)
 						case nearest:
-							copy(dst, pixel(a, int(math.Round(float64(atY))), int(math.Round(float64(atX)))))
+							copy(dst, pixel(a, nearestTo(atY, in.height), nearestTo(atX, in.width)))
 						default:
 							v, h := blendAt(atY, in.height), blendAt(atX, in.width)
 							lerp(top, pixel(a, v.lo, h.lo), pixel(b, v.lo, h.hi), h.fraction)
@@ -82,6 +82,9 @@ func cropAt(from, to float32, i, in, out int) (float32, bool) {
 	}
 	return at, at >= 0 && at <= last
 }
+
+// nearestTo takes a position from 0 to size-1, which float32 may have rounded up.
+func nearestTo(at float32, size int) int { return min(int(math.Round(float64(at))), size-1) }
 
 func fill[T any](dst []T, x T) {
 	for i := range dst {

@@ -76,7 +76,7 @@ func decode(formats ...format) op.Prepare {
 			if i < 0 {
 				return op.Invalidf("contents start with %.8q, want an image in %s format", file, strings.Join(names, " or "))
 			}
-			p, err := formats[i].open(d, f, []byte(file))
+			p, err := formats[i].open(d, f, mem.BytesOf(file))
 			if err == nil {
 				err = d.output(f, p, widen)
 			}

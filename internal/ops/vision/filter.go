@@ -41,7 +41,7 @@ func filter(f op.Frame, read reader, y *value.Value, rows, columns [][]tap) op.R
 	in, out := shapeOf(x), shapeOf(y)
 	cost := in.rowLen()*len(rows[out.height/2]) + out.rowLen()*len(columns[out.width/2])
 	return op.ParallelWorkers(f, out.batch*out.height, cost, func() func(lo, hi int) {
-		buffer, mixed := make([]float32, in.rowLen()), make([]float32, in.rowLen())
+		buffer, mixed := op.Make[float32](f, in.rowLen()), op.Make[float32](f, in.rowLen())
 		return func(lo, hi int) {
 			for r := lo; r < hi; r++ {
 				clear(mixed)
@@ -169,7 +169,7 @@ func (k kernel) taps(scale, shift float32, antialias bool) func(a axis, i int) [
 		first, last := math.Ceil(float64(max(centre-reach-0.5, 0))), min(centre+reach-0.5, float32(a.in-1))
 		for source := int(first); float32(source) <= last; source++ {
 			distance := math.Abs(float64((float32(source) + 0.5 - centre) * (1 / width)))
-			taps = append(taps, tap{source, float32(k.weight(distance))})
+			taps = append(taps, tap{a.clamp(source), float32(k.weight(distance))})
 		}
 		return normalize(taps)
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"image"
 	"image/gif"
+	"slices"
 
 	"github.com/runnel-ml/runnel/internal/op"
 )
@@ -17,7 +18,7 @@ func (d *decoder) openGIF(_ op.Frame, file []byte) (*picture, error) {
 	if d.channels != 0 && d.channels != 3 {
 		return nil, fmt.Errorf("got %d channels, want 0 or 3", d.channels)
 	}
-	file = append(file, ';') // some writers leave out the trailer, and a second one is never read
+	file = append(slices.Clip(file), ';') // some writers leave out the trailer, and a second one is never read
 	all, err := measureGIF(file)
 	if err == nil {
 		err = checkSize(all)

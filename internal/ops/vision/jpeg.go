@@ -11,6 +11,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/jpeg"
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/op"
 )
 
@@ -68,7 +69,7 @@ func extractJPEGShape(*op.Node) op.Resize {
 	return func(f op.Frame) (op.Run, error) {
 		y := f.Out(0, 3)
 		return func() error {
-			dec, err := jpeg.Open([]byte(f.In(0).Strings[0]))
+			dec, err := jpeg.Open(mem.BytesOf(f.In(0).Strings[0]))
 			if err != nil {
 				return op.Invalidf("decoding JPEG: %w", err)
 			}

@@ -176,7 +176,7 @@ func resizeBilinear(n *op.Node) op.Resize {
 		}
 		total, rowLen := out.batch*out.height, out.rowLen()
 		return op.ParallelWorkers(f, dims.CeilDiv(total, bandRows), bandRows*rowLen, func() func(lo, hi int) {
-			buffer, resized := make([]float32, in.rowLen()), make([]float32, 2*rowLen)
+			buffer, resized := op.Make[float32](f, in.rowLen()), op.Make[float32](f, 2*rowLen)
 			return func(lo, hi int) {
 				held := [2]int{-1, -1} // the last even and odd input rows
 				row := func(i int) []float32 {

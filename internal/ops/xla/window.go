@@ -3,6 +3,7 @@ package xla
 import (
 	"cmp"
 	"slices"
+	"unsafe"
 
 	"github.com/runnel-ml/runnel/internal/dims"
 	"github.com/runnel-ml/runnel/internal/op"
@@ -95,6 +96,7 @@ func reduceWindow(n *op.Node) op.Resize {
 		}
 		axes := slices.Repeat([][]contact{{{n: 1}}}, max(0, 2-len(sweeps)))
 		for axis, s := range sweeps {
+			op.Admit(f, float64(s.taps)*float64(unsafe.Sizeof(contact{})))
 			axes = append(axes, s.contacts(shape[axis+1:].Len(), x.Shape[axis+1:].Len()))
 		}
 		fold := r.in(f)

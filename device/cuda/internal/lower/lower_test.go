@@ -257,6 +257,23 @@ func TestWhatPassesThirtyTwoBitsIsALimit(t *testing.T) {
 	}
 }
 
+func TestLongChainsAreNotSearchedToTheirStart(t *testing.T) {
+	cost := func(length int) float64 {
+		x := graph.NewParam("x", tensor.Float64).Out(0)
+		for range length {
+			x = graph.Apply("n", "Neg", tensor.Float64, nil, x)
+		}
+		return testing.AllocsPerRun(1, func() {
+			if lower.Supports(x.Node) {
+				t.Error("got support for float64")
+			}
+		})
+	}
+	if short, long := cost(1000), cost(10_000); long > 2*short {
+		t.Errorf("got %v allocations for a chain, and %v for one ten times as long", short, long)
+	}
+}
+
 func TestTheManualListsTheOps(t *testing.T) {
 	_, section, _ := strings.Cut(string(must(os.ReadFile("../../../../docs/cuda.md"))), "| Family | Ops |")
 	section, _, _ = strings.Cut(section, "\n\n")

@@ -99,13 +99,16 @@ func Supports(n *graph.Node) bool {
 	return ok || followsFromShapes(n, map[*graph.Node]bool{})
 }
 
+// mostShapeNodes bounds the search, which would otherwise go back through the whole graph from every node.
+const mostShapeNodes = 256
+
 func followsFromShapes(n *graph.Node, seen map[*graph.Node]bool) bool {
 	if seen[n] || n.Op == graph.OpConst {
 		return true
 	}
 	seen[n] = true
 	def, known := ops.Builtin()[n.Op]
-	if !known || def.Stateful || len(n.Subgraphs()) > 0 || slices.Max(append(dtypesOf(n), tensor.Bool)) >= value.Resource {
+	if !known || len(seen) > mostShapeNodes || def.Stateful || len(n.Subgraphs()) > 0 || slices.Max(append(dtypesOf(n), tensor.Bool)) >= value.Resource {
 		return false
 	}
 	return def.ShapeOnly || !slices.ContainsFunc(n.Inputs, func(in graph.Value) bool { return !followsFromShapes(in.Node, seen) })
