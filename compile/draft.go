@@ -6,8 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/runnel-ml/runnel/internal/compiled"
 	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/sniff"
 )
 
 // A draft is a hidden file that takes another's place once it is whole.
@@ -20,9 +20,9 @@ func newDraft(target string) (*draft, error) {
 	folder, name := filepath.Split(target)
 	switch info, err := os.Stat(target); {
 	case name == "" || err == nil && !info.Mode().IsRegular():
-		return nil, errs.Inputf("cannot write to %q; want the name of a file, such as %q", target, filepath.Join(target, "model"+compiled.Suffix))
-	case err == nil && info.Size() > 0 && !compiled.Named(name):
-		return nil, errs.Inputf("%q exists, and only a %s file is ever replaced", target, compiled.Suffix)
+		return nil, errs.Inputf("cannot write to %q; want the name of a file, such as %q", target, filepath.Join(target, "model"+sniff.CompiledSuffix))
+	case err == nil && info.Size() > 0 && !sniff.IsCompiled(name):
+		return nil, errs.Inputf("%q exists, and only a %s file is ever replaced", target, sniff.CompiledSuffix)
 	}
 	// os.CreateTemp would leave it unreadable by a server that runs as another user.
 	file, err := os.OpenFile(fmt.Sprintf("%s.runnel-%016x.tmp", folder, rand.Uint64()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)

@@ -28,6 +28,7 @@ func TestLoadsWhereverASavedModelDoes(t *testing.T) {
 	files := fstest.MapFS{
 		"any.name": file, "versions/9/old.runnel": other, "versions/10/model.runnel": file, "versions/10/._model.runnel": other,
 		"two/a.runnel": file, "two/b.runnel": file,
+		"mixed/8/old.runnel": other, "mixed/9.runnel": other, "mixed/10.RUNNEL": file,
 	}
 	var packed bytes.Buffer
 	w := zip.NewWriter(&packed)
@@ -37,6 +38,7 @@ func TestLoadsWhereverASavedModelDoes(t *testing.T) {
 		must(runnel.Load(t.Context(), filepath.Dir(path), runnel.WithTags("serve"))),
 		must(runnel.LoadFS(t.Context(), files, "any.name")),
 		must(runnel.LoadFS(t.Context(), files, "versions")),
+		must(runnel.LoadFS(t.Context(), files, "mixed")),
 		must(runnel.LoadFS(t.Context(), zipped, "versions/10/model.runnel")),
 	} {
 		replay(t, model, mlp, 0)

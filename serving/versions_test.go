@@ -203,7 +203,10 @@ func TestLoadAndUnload(t *testing.T) {
 
 func TestLinksLeadOnlyBelowTheRoots(t *testing.T) {
 	inside, outside := adders(t, 1), adders(t, 1)
-	for link, target := range map[string]string{"1": "1", "1/saved_model.pb": "1/saved_model.pb", "1/2/saved_model.pb": "1/saved_model.pb"} {
+	for link, target := range map[string]string{
+		"1": "1", "1/export": "1", "1/export/2": "1",
+		"1/saved_model.pb": "1/saved_model.pb", "1/2/saved_model.pb": "1/saved_model.pb", "1/a/b/saved_model.pb": "1/saved_model.pb",
+	} {
 		for home, want := range map[string]error{inside.BasePath: nil, outside.BasePath: fs.ErrPermission} {
 			linked := adders(t)
 			check(os.MkdirAll(filepath.Dir(filepath.Join(linked.BasePath, link)), 0o755))

@@ -7,9 +7,7 @@ package compiled
 import (
 	"bytes"
 	"encoding/binary"
-	"path"
 	"strconv"
-	"strings"
 
 	"github.com/runnel-ml/runnel/internal/crc"
 	"github.com/runnel-ml/runnel/internal/errs"
@@ -18,19 +16,11 @@ import (
 )
 
 const (
-	// Suffix ends a compiled model's name. In a folder it is what marks one.
-	Suffix = ".runnel"
 	// Version is the format that this release writes, and the newest that it reads.
 	Version = 1
 
 	magic = "\x89RUNNEL\n"
 )
-
-// Named reports whether a file is named as a compiled model is. A hidden file is not,
-// since macOS leaves "._model.runnel" beside the real one.
-func Named(name string) bool {
-	return strings.EqualFold(path.Ext(name), Suffix) && !strings.HasPrefix(path.Base(name), ".")
-}
 
 // Starts reports whether head is the start of a compiled model.
 func Starts(head []byte) bool { return bytes.HasPrefix(head, []byte(magic)) }

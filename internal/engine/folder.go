@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/runnel-ml/runnel/internal/errs"
-	"github.com/runnel-ml/runnel/internal/savedmodel"
+	"github.com/runnel-ml/runnel/internal/sniff"
 )
 
 // A folder is the operating system's files that a model may read. A symbolic link can lead only to
@@ -65,7 +65,7 @@ func (f folder) home(name string) (string, bool) {
 	dir := f.path
 	for part := range strings.SplitSeq("./"+name, "/") {
 		dir = filepath.Join(dir, part)
-		for _, file := range savedmodel.GraphFiles {
+		for _, file := range sniff.GraphFiles {
 			if graph, err := realPath(filepath.Join(dir, file)); err == nil {
 				return filepath.Dir(graph), true
 			}

@@ -20,10 +20,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/sniff"
 )
 
-// GraphFiles are the names that a SavedModel's graph may have, in order of preference.
-var GraphFiles = []string{"saved_model.pb", "saved_model.pbtxt"}
-
-func isSavedModel(file string) bool { return slices.Contains(GraphFiles, path.Base(file)) }
+func isSavedModel(file string) bool { return slices.Contains(sniff.GraphFiles, path.Base(file)) }
 
 // locate returns the file that holds the graph of the model at name, or else of its newest version.
 func locate(fsys fs.FS, name string, versioned bool) (string, error) {
@@ -39,14 +36,14 @@ func locate(fsys fs.FS, name string, versioned bool) (string, error) {
 		return "", errs.Modelf("%w", err)
 	}
 	var names []string
-	newest, version := "", uint64(0)
+	newest, version := "", int64(0)
 	for _, e := range entries {
 		names = append(names, e.Name())
-		if n, err := strconv.ParseUint(e.Name(), 10, 63); err == nil && n >= version && !e.Type().IsRegular() {
+		if n, ok := sniff.Version(e.Name()); ok && n >= version && (!e.Type().IsRegular() || sniff.IsCompiled(e.Name())) {
 			newest, version = e.Name(), n
 		}
 	}
-	for _, file := range GraphFiles {
+	for _, file := range sniff.GraphFiles {
 		if slices.Contains(names, file) {
 			return path.Join(name, file), nil
 		}
@@ -54,7 +51,7 @@ func locate(fsys fs.FS, name string, versioned bool) (string, error) {
 	if newest != "" && versioned {
 		return locate(fsys, path.Join(name, newest), false)
 	}
-	switch files := slices.DeleteFunc(slices.Clone(names), func(file string) bool { return !compiled.Named(file) }); len(files) {
+	switch files := slices.DeleteFunc(slices.Clone(names), func(file string) bool { return !sniff.IsCompiled(file) }); len(files) {
 	case 0:
 		return "", notAModel(name, names)
 	case 1:
@@ -115,7 +112,7 @@ func identify(dir fs.FS, name string) (isCompiled bool, err error) {
 	if compiled.Starts(head) {
 		return true, nil
 	}
-	return compiled.Named(name), cmp.Or(sniff.Pointer(name, head), sniff.Name(name), sniff.Content(name, head))
+	return sniff.IsCompiled(name), cmp.Or(sniff.Pointer(name, head), sniff.Name(name), sniff.Content(name, head))
 }
 
 func readProto(dir fs.FS, file string, into proto.Message) error {

@@ -15,6 +15,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/pb"
+	"github.com/runnel-ml/runnel/internal/sniff"
 	"github.com/runnel-ml/runnel/internal/value"
 )
 
@@ -57,7 +58,7 @@ func copyOf(name string) fstest.MapFS {
 // edited returns a fixture with its MetaGraph changed.
 func edited(name string, edit func(*pb.MetaGraph)) fstest.MapFS {
 	files := copyOf(name)
-	file := GraphFiles[slices.IndexFunc(GraphFiles, func(name string) bool { return files[name] != nil })]
+	file := sniff.GraphFiles[slices.IndexFunc(sniff.GraphFiles, func(name string) bool { return files[name] != nil })]
 	all := must(readMetaGraphs(files, file))
 	edit(all[0])
 	files["saved_model.pb"] = &fstest.MapFile{Data: must(proto.Marshal(&pb.SavedModel{MetaGraphs: all}))}

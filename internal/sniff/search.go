@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/runnel-ml/runnel/internal/archive"
@@ -19,8 +20,25 @@ const maxFolders = 2000
 // IsLitter reports whether a file or folder is one that systems and tools leave beside people's own.
 func IsLitter(name string) bool { return strings.HasPrefix(name, ".") || name == "__MACOSX" }
 
-// IsVersion reports whether a folder is named as a model's version is.
-func IsVersion(name string) bool { return name != "" && strings.Trim(name, "0123456789") == "" }
+// GraphFiles are the names that a SavedModel's graph may have, in order of preference.
+var GraphFiles = []string{"saved_model.pb", "saved_model.pbtxt"}
+
+// CompiledSuffix ends a compiled model's name. In a folder it is what marks one.
+const CompiledSuffix = ".runnel"
+
+// IsCompiled reports whether a file is named as a compiled model is. macOS's "._model.runnel" is not.
+func IsCompiled(name string) bool {
+	return strings.EqualFold(path.Ext(name), CompiledSuffix) && !IsLitter(path.Base(name))
+}
+
+// Version returns the number of a model's version, which is a folder such as "7" or a file such as "7.runnel".
+func Version(name string) (number int64, ok bool) {
+	if IsCompiled(name) {
+		name = strings.TrimSuffix(name, path.Ext(name))
+	}
+	n, err := strconv.ParseUint(name, 10, 63)
+	return int64(n), err == nil
+}
 
 // A Place is where a model's own files are.
 type Place struct {
@@ -59,7 +77,8 @@ func unwrap(fsys fs.FS, dir string) (string, error) {
 		entries, _ := fs.ReadDir(fsys, at) // what cannot be listed holds no model
 		entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return IsLitter(e.Name()) })
 		if HasModel(fsys, at) || slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
-			return IsVersion(e.Name()) && HasModel(fsys, path.Join(at, e.Name()))
+			_, numbered := Version(e.Name())
+			return numbered && HasModel(fsys, path.Join(at, e.Name()))
 		}) {
 			models = append(models, at)
 			continue
@@ -86,7 +105,6 @@ func unwrap(fsys fs.FS, dir string) (string, error) {
 func HasModel(fsys fs.FS, dir string) bool {
 	entries, _ := fs.ReadDir(fsys, dir)
 	return slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
-		name := e.Name()
-		return name == "saved_model.pb" || name == "saved_model.pbtxt" || strings.EqualFold(path.Ext(name), ".runnel") && !IsLitter(name)
+		return slices.Contains(GraphFiles, e.Name()) || IsCompiled(e.Name())
 	})
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/feed"
 	"github.com/runnel-ml/runnel/internal/python"
-	"github.com/runnel-ml/runnel/internal/sniff"
 	"github.com/runnel-ml/runnel/internal/tfjson"
 	"github.com/runnel-ml/runnel/serving/internal/rest"
 )
@@ -46,7 +45,7 @@ func (s *Server) parseCall(r *http.Request, routed string) (call, error) {
 	switch {
 	case !validName.MatchString(c.model) && s.find(c.model) == nil:
 		return c, errs.Inputf("tfs-model-name: got %q, %s", c.name, wantName)
-	case c.version != "" && !sniff.IsVersion(c.version):
+	case strings.Trim(c.version, "0123456789") != "":
 		return c, errs.Inputf("tfs-model-version: got %q, want digits", c.version)
 	case !slices.Contains([]string{"", "predict", "classify", "regress"}, c.method):
 		return c, errs.Inputf("tfs-method: got %q, want predict, classify or regress", c.method)

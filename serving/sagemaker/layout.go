@@ -71,10 +71,8 @@ func survey(root string) (layout, error) {
 }
 
 func isVersion(files fs.FS, name string) bool {
-	if number, compiled := strings.CutSuffix(path.Base(name), ".runnel"); sniff.IsVersion(number) {
-		return compiled || sniff.HasModel(files, name)
-	}
-	return false
+	_, numbered := sniff.Version(path.Base(name))
+	return numbered && (sniff.IsCompiled(name) || sniff.HasModel(files, name))
 }
 
 func (l *layout) add(dir string) error {

@@ -10,12 +10,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/runnel-ml/runnel/internal/savedmodel"
+	"github.com/runnel-ml/runnel/internal/sniff"
 	"github.com/runnel-ml/runnel/serving/internal/fault"
 )
 
@@ -27,8 +25,8 @@ func scan(base string) (map[int64]string, error) {
 	}
 	paths := map[int64]string{}
 	for _, entry := range entries {
-		if number, err := strconv.ParseUint(strings.TrimSuffix(entry.Name(), ".runnel"), 10, 63); err == nil {
-			paths[int64(number)] = filepath.Join(base, entry.Name())
+		if number, ok := sniff.Version(entry.Name()); ok {
+			paths[number] = filepath.Join(base, entry.Name())
 		}
 	}
 	return paths, nil
@@ -58,8 +56,8 @@ func (s *Spec) lacking(found map[int64]string) error {
 		return nil
 	}
 	advice := "want folders named by number, such as " + filepath.Join(s.BasePath, "1")
-	if _, err := os.Stat(filepath.Join(s.BasePath, "saved_model.pb")); err == nil {
-		advice = "that is a SavedModel itself, so move its files into " + filepath.Join(s.BasePath, "1") + ", or name its parent if its own name is a number"
+	if sniff.HasModel(os.DirFS(s.BasePath), ".") {
+		advice = "that holds a model itself, so move its files into " + filepath.Join(s.BasePath, "1") + ", or name its parent if its own name is a number"
 	}
 	return fault.New(codes.NotFound, "%w", noVersions(fmt.Sprintf("no versions in %s; %s", s.BasePath, advice)))
 }
@@ -95,19 +93,19 @@ func Confine(path string, roots []string) error {
 	return fault.New(codes.PermissionDenied, "%s is outside the folders that this server may be asked to load from: %w", path, fs.ErrPermission)
 }
 
-// confineVersion confines a version and its graph, since loading follows links into the folder where that really is.
-// Loading also looks one level down, for versions within the version.
+// confineVersion confines a version and any graph in it, since loading follows links into the folder where that really is.
 func confineVersion(path string, roots []string) error {
-	inner, _ := scan(path) // a compiled file has none
-	refusal := Confine(path, roots)
-	for _, folder := range slices.AppendSeq([]string{path}, maps.Values(inner)) {
-		for _, name := range savedmodel.GraphFiles {
+	if err := Confine(path, roots); err != nil {
+		return err
+	}
+	return filepath.WalkDir(resolve(path), func(folder string, _ fs.DirEntry, _ error) (refusal error) {
+		for _, name := range sniff.GraphFiles {
 			if _, err := os.Stat(filepath.Join(folder, name)); err == nil {
 				refusal = cmp.Or(refusal, Confine(filepath.Join(folder, name), roots))
 			}
 		}
-	}
-	return refusal
+		return refusal
+	})
 }
 
 // resolve follows the links in as much of a path as exists.
