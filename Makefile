@@ -105,7 +105,7 @@ check-generated: generate ## In a clean checkout, fail if a generated file or a 
 fixtures: .venv/installed ## Record TensorFlow's answers in testdata/, for all families or those in FAMILY
 	.venv/bin/python -m tools.fixtures $(FAMILY)
 
-op-signatures: .venv/installed ## Record the arguments and defaults of TensorFlow's ops, for the model reader
+op-signatures: .venv/installed ## Record the arguments and attributes of TensorFlow's ops, for the model reader
 	.venv/bin/python -m tools.op_signatures internal/savedmodel/ops.binpb.gz
 
 conformance: ## Run the conformance cases in SHARED

@@ -1,7 +1,7 @@
 """Writes the table of op signatures that the model reader embeds.
 
 A frozen graph does not list the ops it uses, and a model's own list lacks the attributes
-that TensorFlow added later, so the arguments and defaults come from TensorFlow's registry.
+that TensorFlow added later, so the arguments, defaults and allowed values come from TensorFlow's registry.
 
     python -m tools.op_signatures internal/savedmodel/ops.binpb.gz
 """
@@ -24,16 +24,23 @@ def bare_argument(arg: OpDef.ArgDef) -> OpDef.ArgDef:
     )
 
 
+def bare_attribute(attr: OpDef.AttrDef) -> OpDef.AttrDef:
+    return OpDef.AttrDef(
+        name=attr.name,
+        default_value=attr.default_value if attr.HasField("default_value") else None,
+        has_minimum=attr.has_minimum,
+        minimum=attr.minimum,
+        allowed_values=attr.allowed_values if attr.HasField("allowed_values") else None,
+    )
+
+
 def bare_op(op: OpDef) -> OpDef:
     """Keeps only the fields that internal/pb declares."""
     return OpDef(
         name=op.name,
         input_arg=map(bare_argument, op.input_arg),
         output_arg=map(bare_argument, op.output_arg),
-        attr=[
-            OpDef.AttrDef(name=a.name, default_value=a.default_value if a.HasField("default_value") else None)
-            for a in op.attr
-        ],
+        attr=map(bare_attribute, op.attr),
     )
 
 

@@ -1074,6 +1074,9 @@ type Op_Param struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	DefaultValue  *AttrValue             `protobuf:"bytes,3,opt,name=default_value,json=defaultValue,proto3" json:"default_value,omitempty"`
+	HasMinimum    bool                   `protobuf:"varint,5,opt,name=has_minimum,json=hasMinimum,proto3" json:"has_minimum,omitempty"`
+	Minimum       int64                  `protobuf:"varint,6,opt,name=minimum,proto3" json:"minimum,omitempty"`                                 // of an integer, or of a list's length
+	AllowedValues *AttrValue             `protobuf:"bytes,7,opt,name=allowed_values,json=allowedValues,proto3" json:"allowed_values,omitempty"` // a list of types or strings
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1118,6 +1121,27 @@ func (x *Op_Param) GetName() string {
 func (x *Op_Param) GetDefaultValue() *AttrValue {
 	if x != nil {
 		return x.DefaultValue
+	}
+	return nil
+}
+
+func (x *Op_Param) GetHasMinimum() bool {
+	if x != nil {
+		return x.HasMinimum
+	}
+	return false
+}
+
+func (x *Op_Param) GetMinimum() int64 {
+	if x != nil {
+		return x.Minimum
+	}
+	return 0
+}
+
+func (x *Op_Param) GetAllowedValues() *AttrValue {
+	if x != nil {
+		return x.AllowedValues
 	}
 	return nil
 }
@@ -1179,7 +1203,7 @@ const file_runnel_graph_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\"?\n" +
 	"\fFunctionName\x12/\n" +
-	"\tsignature\x18\x01 \x01(\v2\x11.runnel.pb.OpNameR\tsignature\"\xa0\x03\n" +
+	"\tsignature\x18\x01 \x01(\v2\x11.runnel.pb.OpNameR\tsignature\"\x99\x04\n" +
 	"\x02Op\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
 	"\tinput_arg\x18\x02 \x03(\v2\x11.runnel.pb.Op.ArgR\binputArg\x120\n" +
@@ -1192,10 +1216,14 @@ const file_runnel_graph_proto_rawDesc = "" +
 	"\ttype_attr\x18\x04 \x01(\tR\btypeAttr\x12\x1f\n" +
 	"\vnumber_attr\x18\x05 \x01(\tR\n" +
 	"numberAttr\x12$\n" +
-	"\x0etype_list_attr\x18\x06 \x01(\tR\ftypeListAttr\x1aV\n" +
+	"\x0etype_list_attr\x18\x06 \x01(\tR\ftypeListAttr\x1a\xce\x01\n" +
 	"\x05Param\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x129\n" +
-	"\rdefault_value\x18\x03 \x01(\v2\x14.runnel.pb.AttrValueR\fdefaultValue\"\x1c\n" +
+	"\rdefault_value\x18\x03 \x01(\v2\x14.runnel.pb.AttrValueR\fdefaultValue\x12\x1f\n" +
+	"\vhas_minimum\x18\x05 \x01(\bR\n" +
+	"hasMinimum\x12\x18\n" +
+	"\aminimum\x18\x06 \x01(\x03R\aminimum\x12;\n" +
+	"\x0eallowed_values\x18\a \x01(\v2\x14.runnel.pb.AttrValueR\rallowedValues\"\x1c\n" +
 	"\x06OpName\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"B\n" +
 	"\x06OpList\x12\x18\n" +
@@ -1264,11 +1292,12 @@ var file_runnel_graph_proto_depIdxs = []int32{
 	9,  // 24: runnel.pb.OpList.op:type_name -> runnel.pb.Op
 	16, // 25: runnel.pb.Op.Arg.type:type_name -> runnel.pb.Type
 	3,  // 26: runnel.pb.Op.Param.default_value:type_name -> runnel.pb.AttrValue
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	3,  // 27: runnel.pb.Op.Param.allowed_values:type_name -> runnel.pb.AttrValue
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_runnel_graph_proto_init() }

@@ -100,7 +100,7 @@ func (m *Model) opSignature(name string) (*pb.Op, error) {
 	case builtin[name] != nil:
 		return builtin.find(name)
 	}
-	return m.customOps.find(name)
+	return m.ownOps.find(name)
 }
 
 func byName(nodes []*pb.Node) (map[string]*pb.Node, error) {

@@ -53,7 +53,7 @@ type Model struct {
 	mu        sync.Mutex // guards what is decoded on demand
 	functions catalog[*pb.Function]
 	sizes     map[string]int // see expandedSize
-	customOps catalog[*pb.Op]
+	ownOps    catalog[*pb.Op]
 	constants map[*pb.Tensor]*graph.Constant
 	restored  func() *restored
 	linked    func() (map[string]string, error)
@@ -106,7 +106,7 @@ func (m *Model) index() (err error) {
 	if m.functions, err = functionCatalog(m.meta.GraphDef.GetLibrary()); err != nil {
 		return err
 	}
-	if m.customOps, err = opCatalog(m.meta.MetaInfoDef.GetStrippedOpList()); err != nil {
+	if m.ownOps, err = opCatalog(m.meta.MetaInfoDef.GetStrippedOpList()); err != nil {
 		return err
 	}
 	return m.findAssets()

@@ -51,6 +51,9 @@ func (s *scope) translate(n *imported) (err error) {
 	if n.Attrs, err = s.convertAttrs(n.attrs); err != nil {
 		return err
 	}
+	if err := s.model.checkAttrs(n); err != nil {
+		return err
+	}
 	switch n.Op {
 	case graph.OpConst, "HostConst":
 		c := graph.Attr[*graph.Constant](n.Node, "value")

@@ -23,6 +23,7 @@ const (
 type builder struct {
 	nodes   []*pb.Node
 	library pb.Library
+	ops     pb.OpList
 	init    string
 	weights []string // the handles of variables
 	files   fstest.MapFS
@@ -206,6 +207,7 @@ func (b *builder) model(y string) fstest.MapFS {
 		Outputs: map[string]*pb.Port{"y": {Name: y, Dtype: f32, TensorShape: anyShape}},
 	}}}
 	meta.GraphDef = &pb.Graph{Node: b.nodes, Library: &b.library}
+	meta.MetaInfoDef = &pb.MetaGraph_Info{StrippedOpList: &b.ops}
 	if b.init != "" {
 		meta.CollectionDef = map[string]*pb.Collection{"legacy_init_op": {NodeList: &pb.Collection_Names{Value: []string{b.init}}}}
 	}

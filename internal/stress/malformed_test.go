@@ -10,6 +10,35 @@ import (
 	"github.com/runnel-ml/runnel/internal/pb"
 )
 
+func tryOnce(t *testing.T, b *builder, y string) error {
+	model, err := runnel.LoadFS(t.Context(), b.model(y), ".")
+	if err == nil {
+		_, err = model.Run(t.Context(), runnel.Tensors{"x": zeros(1)})
+		must(0, model.Close())
+	}
+	return err
+}
+
+func TestAttributesThatTensorFlowDisallows(t *testing.T) {
+	for want, output := range map[string]func(b *builder) string{
+		`"Tshape": got float32, want one of int32, int64`: func(b *builder) string {
+			return b.add("Reshape", attrs{"T", f32, "Tshape", f32}, "x", "x")
+		},
+		`"mode": got "WRAP", want one of "REFLECT", "SYMMETRIC"`: func(b *builder) string {
+			return b.add("MirrorPad", attrs{"T", f32, "mode", "WRAP"}, "x", b.ints(0, 0))
+		},
+		`"block_size": got 1, want 2 or more`: func(b *builder) string { return b.add("SpaceToDepth", attrs{"T", f32, "block_size", 1}, "x") },
+		`"ksize": got 1 items, want 4 or more`: func(b *builder) string {
+			return b.add("MaxPool", attrs{"ksize", []int64{1}, "strides", []int64{1, 1, 1, 1}, "padding", "SAME"}, "x")
+		},
+	} {
+		b := newBuilder(f32)
+		if err := tryOnce(t, b, output(b)); !errors.Is(err, runnel.ErrInvalidModel) || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want an invalid model with %q", err, want)
+		}
+	}
+}
+
 // TestMalformedGraphs has the kinds of graph that match their ops' signatures, and still cannot run.
 func TestMalformedGraphs(t *testing.T) {
 	int64s := func(b *builder, shape ...int) string {
@@ -50,12 +79,11 @@ func TestMalformedGraphs(t *testing.T) {
 		}},
 	} {
 		b := newBuilder(f32)
-		model, err := runnel.LoadFS(t.Context(), b.model(c.output(b)), ".")
-		if err == nil {
-			_, err = model.Run(t.Context(), runnel.Tensors{"x": zeros(1)})
-			must(0, model.Close())
+		y := c.output(b)
+		for _, n := range b.nodes { // as from a TensorFlow that allows any attribute
+			b.ops.Op = append(b.ops.Op, &pb.Op{Name: n.Op})
 		}
-		if !errors.Is(err, c.kind) || !strings.Contains(fmt.Sprint(err), c.want) {
+		if err := tryOnce(t, b, y); !errors.Is(err, c.kind) || !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("got %v, want %v with %q", err, c.kind, c.want)
 		}
 	}
