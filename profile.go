@@ -7,6 +7,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/runnel-ml/runnel/internal/literal"
 	"github.com/runnel-ml/runnel/internal/profile"
 )
 
@@ -58,7 +59,7 @@ func (p *Profile) String() string {
 			rate = fmt.Sprintf("%.1f", o.GFLOPS())
 		}
 		fmt.Fprintf(table, "%.1f%%\t%.3f\t%d\t%s\t%s\t%s\t%s\t%s\n", 100*float64(o.Time)/float64(max(total, 1)),
-			1000*o.Time.Seconds()/float64(o.Calls), o.Calls, rate, o.Op, o.Kernel, o.Outputs, o.Node)
+			1000*o.Time.Seconds()/float64(o.Calls), o.Calls, rate, literal.Printable(o.Op), o.Kernel, o.Outputs, literal.Printable(o.Node))
 	}
 	_ = table.Flush() // a Builder cannot fail
 	return text.String()

@@ -219,6 +219,10 @@ func TestProfile(t *testing.T) {
 		t.Errorf("the first layer is not in the profile:\n%+v", profile.Ops)
 	}
 
+	if odd := (&runnel.Profile{Ops: []runnel.OpProfile{{Node: "a\nb\x1b[2J", Calls: 1}}}).String(); !strings.HasSuffix(odd, " a\ufffdb\ufffd[2J\n") {
+		t.Errorf("a node's name is not kept as text in %q", odd)
+	}
+
 	var text bytes.Buffer
 	var trace struct{ TraceEvents []struct{ Name, Ph string } }
 	if err := profile.WriteTrace(&text); err != nil {

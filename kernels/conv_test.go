@@ -318,6 +318,26 @@ func TestHugeTransposedStridesAreRefused(t *testing.T) {
 	}
 }
 
+func TestSizesThatWouldOverflowAreRefused(t *testing.T) {
+	c := mustConv(t, []float32{1}, ConvOptions{Window: []int{1}, Strides: []int{2}, In: 1, Out: 1})
+	for _, s := range []Shape{
+		{Batch: 0, In: []int{1}, Out: []int{math.MaxInt}},
+		{Batch: 1, In: []int{1}, Out: []int{1}, Before: []int{math.MaxInt}},
+		{Batch: 1 << 20, In: []int{1 << 20}, Out: []int{1}},
+	} {
+		if _, err := c.Plan(s); !errors.Is(err, errs.ErrLimit) {
+			t.Errorf("%+v: got %v, want an ErrLimit", s, err)
+		}
+	}
+}
+
+func TestAPlanKeepsTheOffsetsThatItChecked(t *testing.T) {
+	m := MatMul{M: 1, N: 1, K: 1, DstStride: 1, SrcStride: 1, WeightsStride: 1, Batch: make([]MatMulOffsets, 1)}
+	p, err := m.Plan()
+	m.Batch[0].Dst = 1
+	wantClose(t, mustRun(t, p, err, Operands{Src: []float32{2}, Weights: []float32{3}}), []float32{6})
+}
+
 func TestMisuseIsAnError(t *testing.T) {
 	dense := mustConv(t, make([]float32, 6), ConvOptions{In: 2, Out: 3})
 	plan, _ := dense.Plan(Shape{Batch: 2})
@@ -330,6 +350,7 @@ func TestMisuseIsAnError(t *testing.T) {
 		"zero stride":   second(NewConv(nil, ConvOptions{Window: []int{1}, Strides: []int{0}, In: 1, Out: 1})),
 		"uneven groups": second(NewConv(nil, ConvOptions{In: 3, Out: 2, Groups: 2})),
 		"wrong rank":    second(dense.Plan(Shape{Batch: 1, In: []int{2}, Out: []int{2}})),
+		"negative size": second(dense.Plan(Shape{Batch: -1})),
 		"not depthwise": second(dense.PlanAfter(dense, Shape{Batch: 1})),
 		"short operand": plan.Run(Operands{Dst: make([]float32, 5), Src: make([]float32, 4)}),
 		"closed":        stale.Run(Operands{Dst: make([]float32, 3), Src: make([]float32, 2)}),

@@ -69,13 +69,8 @@ func (d *Device) refusal(n *graph.Node, ops op.Table) string {
 // HasState reports whether n itself, leaving aside its subgraphs, touches state that outlives a call.
 // A loop or a branch is defined as stateful only because of what it might contain.
 func HasState(n *graph.Node, ops op.Table) bool {
-	return ops[n.Op].Stateful && !flowOps[n.Op] || slices.Contains(n.Outputs, value.Resource) ||
+	return ops[n.Op].Stateful && graph.PlainFlow[n.Op] == "" || slices.Contains(n.Outputs, value.Resource) ||
 		slices.ContainsFunc(n.Inputs, func(v graph.Value) bool { return v.DType() == value.Resource })
-}
-
-var flowOps = map[string]bool{
-	"If": true, "StatelessIf": true, "XlaIf": true, "Case": true, "StatelessCase": true,
-	"While": true, "StatelessWhile": true, "XlaWhile": true,
 }
 
 func computes(n *graph.Node) bool { return n.Op != graph.OpParam && n.Op != graph.OpConst }

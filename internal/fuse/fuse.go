@@ -114,6 +114,19 @@ func (f *fuser) replace(last *graph.Node, name, opName string, attrs graph.Attrs
 	*last = f.fusedNode([]graph.Value{last.Out(0)}, name, opName, attrs, inputs)
 }
 
+// forward gives a value's readers another in its place.
+func (f *fuser) forward(from, to graph.Value) {
+	for _, n := range f.readers[from] {
+		read := f.g.Results
+		if n != nil {
+			read = n.Inputs
+		}
+		if i := slices.Index(read, from); i >= 0 { // a reader is listed once for each use
+			read[i] = to
+		}
+	}
+}
+
 // fusedNode returns a node that stands for those between the inputs and the outputs.
 func (f *fuser) fusedNode(outputs []graph.Value, name, opName string, attrs graph.Attrs, inputs []graph.Value) graph.Node {
 	fused := graph.Node{Name: name, Op: opName, Inputs: inputs, Attrs: attrs}

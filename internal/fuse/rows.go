@@ -1,43 +1,9 @@
 package fuse
 
 import (
-	"slices"
-
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/ops/fused"
-	"github.com/runnel-ml/runnel/kernels"
 )
-
-// largestShift keeps (x - mean)/deviation as it is written where the mean is many deviations, since
-// x·scale + shift would then lose digits that the subtraction keeps.
-const largestShift = 16
-
-// findAffine makes one pass of scaling, shifting and an activation that no layer could absorb,
-// such as an input's normalisation or a batch norm after a sum.
-func findAffine(f *fuser, first *graph.Node) {
-	if !isFloat(first) {
-		return
-	}
-	for _, x := range first.Inputs {
-		if x.Constant() != nil {
-			continue
-		}
-		// Others may read x, so the chain is made to start at this node.
-		all := f.readers[x]
-		f.readers[x] = []*graph.Node{first}
-		e := f.inTermsOf(x)
-		end, scale, shift, nodes := e.affineChain(x, func(e *expansion) bool { return len(e.channels) <= 1 })
-		f.readers[x] = all
-		if nodes == 0 || max(slices.Max(shift), -slices.Min(shift)) > largestShift {
-			return
-		}
-		if activation, end := f.activationAfter(end); nodes > 1 || activation != kernels.Linear {
-			channels := fused.Channels{Scale: scale, Shift: shift, MinRank: e.rank}
-			f.replace(end.Node, first.Name, fused.OpAffine, graph.Attrs{"channels": channels, "activation": activation}, x)
-		}
-		return
-	}
-}
 
 // findLayerNorm starts from the root of variance + epsilon, and takes whatever follows that comes
 // to (x - mean)/root·gamma + beta.
@@ -113,54 +79,4 @@ func findScaledSoftmax(f *fuser, softmax *graph.Node) {
 	if ok && len(path) == 2 && e.rank == 0 && scale[0] > 0 && shift[0] == 0 {
 		f.replace(softmax, softmax.Name, fused.OpScaledSoftmax, graph.Attrs{"scale": scale[0]}, path[1])
 	}
-}
-
-// findLSTMCell matches h = σ(o)·tanh(c), where c = σ(f)·state + σ(i)·tanh(g), and the gates are
-// the parts of one Split in any order.
-func findLSTMCell(f *fuser, h *graph.Node) {
-	output, c, ok := gated(h.Out(0), "Tanh")
-	if !ok || !isFloat(h) || !is(c.Node, "Add", "AddV2") {
-		return
-	}
-	for _, term := range c.Node.Inputs {
-		input, candidate, isUpdate := gated(term, "Tanh")
-		forget, state, isMemory := gated(other(c.Node, term), "")
-		gates, split := []graph.Value{input, forget, candidate, output}, output.Node
-		if !isUpdate || !isMemory || !is(split, "Split") || len(split.Outputs) != 4 ||
-			slices.ContainsFunc(gates, func(v graph.Value) bool { return v.Node != split }) {
-			continue
-		}
-		if axis := f.ints(split.Inputs[0]); len(axis) != 1 || axis[0] != 1 && axis[0] != -1 {
-			continue
-		}
-		order := []int64{int64(input.Index), int64(forget.Index), int64(candidate.Index), int64(output.Index)}
-		cell := f.fusedNode([]graph.Value{h.Out(0), c}, h.Name, fused.OpLSTMCell, graph.Attrs{"gates": order}, []graph.Value{split.Inputs[1], state})
-		_ = f.g.Rewrite(func(n *graph.Node) (*graph.Replacement, error) {
-			switch n {
-			case h:
-				return graph.With(cell.Out(0)), nil
-			case c.Node:
-				return graph.With(cell.Out(1)), nil
-			}
-			return nil, nil
-		})
-		return
-	}
-}
-
-// gated matches v = σ(gate)·squash(x), or σ(gate)·x if squash is empty.
-func gated(v graph.Value, squash string) (gate, x graph.Value, ok bool) {
-	if !is(v.Node, "Mul") {
-		return gate, x, false
-	}
-	for _, factor := range v.Node.Inputs {
-		switch x := other(v.Node, factor); {
-		case !is(factor.Node, "Sigmoid"):
-		case squash == "":
-			return factor.Node.Inputs[0], x, true
-		case is(x.Node, squash):
-			return factor.Node.Inputs[0], x.Node.Inputs[0], true
-		}
-	}
-	return gate, x, false
 }

@@ -17,6 +17,13 @@ const (
 	OpConst = "Const" // its "value" attribute is a *Constant
 )
 
+// PlainFlow gives the one name that each kind of control flow has once calls are inlined.
+var PlainFlow = map[string]string{
+	"If": "If", "StatelessIf": "If", "XlaIf": "If",
+	"Case": "Case", "StatelessCase": "Case",
+	"While": "While", "StatelessWhile": "While", "XlaWhile": "While",
+}
+
 // A Graph computes Results from Params. It has no list of nodes: whatever the Results and
 // Effects do not reach is gone, so pruning is implicit.
 type Graph struct {

@@ -10,13 +10,6 @@ import (
 
 // This file is what the passes know of the nodes that hold subgraphs.
 
-// plainFlow gives the one name that each kind of control flow has once calls are inlined.
-var plainFlow = map[string]string{
-	"If": "If", "StatelessIf": "If", "XlaIf": "If",
-	"Case": "Case", "StatelessCase": "Case",
-	"While": "While", "StatelessWhile": "While", "XlaWhile": "While",
-}
-
 // callees names the attribute that holds the function, for each op that just calls one.
 var callees = map[string]string{
 	"PartitionedCall":         "f",

@@ -10,7 +10,7 @@ import (
 // inline replaces each call by its callee's nodes, and gives the control flow that remains its plain name.
 func inline(l *lowering, g *graph.Graph) error {
 	return g.Rewrite(func(n *graph.Node) (*graph.Replacement, error) {
-		if plain, ok := plainFlow[n.Op]; ok {
+		if plain, ok := graph.PlainFlow[n.Op]; ok {
 			n.Op = plain
 			return nil, checkFlow(n)
 		}

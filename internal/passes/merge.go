@@ -2,6 +2,7 @@ package passes
 
 import (
 	"fmt"
+	"hash/maphash"
 	"reflect"
 	"slices"
 
@@ -15,20 +16,21 @@ const maxCompared = 16
 // merge keeps one of each set of nodes that compute the same thing.
 func merge(l *lowering, g *graph.Graph) error {
 	type likeness struct {
-		op          string
-		first, last graph.Value
-		content     string
+		op, content string
+		inputs      uint64 // their hash
 	}
 	seen := map[likeness][]*graph.Node{}
+	var hash maphash.Hash
 	return l.rewrite(g, func(n *graph.Node) *graph.Replacement {
 		// Lists stay apart, because one that two loops extend would have to be copied.
-		if n.Op == graph.OpParam || plainFlow[n.Op] != "" || slices.Contains(n.Outputs, value.Variant) || l.hasEffects(n) {
+		if n.Op == graph.OpParam || graph.PlainFlow[n.Op] != "" || slices.Contains(n.Outputs, value.Variant) || l.hasEffects(n) {
 			return nil
 		}
-		key := likeness{op: n.Op, content: sharedName(n)}
-		if len(n.Inputs) > 0 {
-			key.first, key.last = n.Inputs[0], n.Inputs[len(n.Inputs)-1]
+		hash.Reset()
+		for _, in := range n.Inputs {
+			maphash.WriteComparable(&hash, in)
 		}
+		key := likeness{op: n.Op, content: sharedName(n), inputs: hash.Sum64()}
 		c := n.Out(0).Constant()
 		if c != nil {
 			key.content = l.content(c)

@@ -10,7 +10,7 @@ import (
 func narrow(l *lowering, g *graph.Graph) error {
 	uses := g.Uses()
 	return l.rewrite(g, func(n *graph.Node) *graph.Replacement {
-		if plainFlow[n.Op] == "" {
+		if graph.PlainFlow[n.Op] == "" {
 			return nil
 		}
 		used := make([]bool, len(n.Outputs))

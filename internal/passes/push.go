@@ -11,7 +11,7 @@ import (
 // where they can be frozen, folded and packed. It leaves the unused arguments to narrow.
 func push(l *lowering, g *graph.Graph) error {
 	for _, n := range g.Nodes() {
-		if plainFlow[n.Op] == "" {
+		if graph.PlainFlow[n.Op] == "" {
 			continue
 		}
 		known := map[int]*graph.Node{}

@@ -48,7 +48,7 @@ func (l *lowering) hasEffects(n *graph.Node) bool {
 	if n.Op == graph.OpConst || n.Op == graph.OpParam || isHandle(n) || transparent[n.Op] {
 		return false
 	}
-	if plainFlow[n.Op] != "" {
+	if graph.PlainFlow[n.Op] != "" {
 		return slices.ContainsFunc(n.Subgraphs(), func(sub *graph.Graph) bool {
 			return slices.ContainsFunc(sub.Nodes(), l.hasEffects)
 		})

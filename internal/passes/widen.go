@@ -23,7 +23,7 @@ var wider = map[op.Widening]map[tensor.DType]tensor.DType{
 func widen(l *lowering, g *graph.Graph) error {
 	return l.rewrite(g, func(n *graph.Node) *graph.Replacement {
 		def, known := l.Env.Ops[n.Op]
-		if !known || n.Op == "Cast" || plainFlow[n.Op] != "" {
+		if !known || n.Op == "Cast" || graph.PlainFlow[n.Op] != "" {
 			return nil
 		}
 		w := widener(wider[def.Widen])

@@ -51,7 +51,7 @@ func writesRef(op string) bool {
 }
 
 func onlyReads(op string) bool {
-	return variableReaders[op] || tableReaders[op] || transparent[op] || forwarders[op] || plainFlow[op] != "" || callees[op] != ""
+	return variableReaders[op] || tableReaders[op] || transparent[op] || forwarders[op] || graph.PlainFlow[op] != "" || callees[op] != ""
 }
 
 var tableReaders = set("LookupTableFindV2", "LookupTableSizeV2", "LookupTableExportV2")

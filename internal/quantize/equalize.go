@@ -72,13 +72,7 @@ func findStreams(g *graph.Graph, linears []fuse.Linear) (streams []*stream) {
 	for _, l := range linears {
 		writers[l.End], readers[l.Node] = l, l
 	}
-	users := map[graph.Value][]*graph.Node{}
-	for _, n := range g.Nodes() {
-		for _, in := range n.Inputs {
-			users[in] = append(users[in], n)
-		}
-	}
-	seen := map[graph.Value]bool{}
+	users, seen := g.Readers(), map[graph.Value]bool{}
 	for _, first := range linears {
 		s, closed := &stream{}, true
 		var join func(graph.Value)
@@ -86,7 +80,7 @@ func findStreams(g *graph.Graph, linears []fuse.Linear) (streams []*stream) {
 			if seen[v] {
 				return
 			}
-			seen[v], closed = true, closed && !slices.Contains(g.Results, v)
+			seen[v] = true
 			if l, ok := writers[v]; ok {
 				s.writers = append(s.writers, l)
 			} else if commutes(v.Node) {
@@ -99,7 +93,7 @@ func findStreams(g *graph.Graph, linears []fuse.Linear) (streams []*stream) {
 			for _, n := range users[v] {
 				if l, ok := readers[n]; ok {
 					s.readers = append(s.readers, l)
-				} else if commutes(n) {
+				} else if n != nil && commutes(n) {
 					join(n.Out(0))
 				} else {
 					closed = false

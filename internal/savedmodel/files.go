@@ -120,7 +120,7 @@ func readProto(dir fs.FS, file string, into proto.Message) error {
 	if err != nil {
 		return errs.Modelf("%w", err)
 	}
-	if strings.HasSuffix(file, "txt") {
+	if strings.HasSuffix(strings.ToLower(file), "txt") {
 		err = decodeText(data, into)
 	} else {
 		err = pb.Decode(data, into)

@@ -79,6 +79,12 @@ func TestCustomOpFromTheModelsList(t *testing.T) {
 	wantText(t, []any{n.Outputs, n.Attrs}, "[[int64 int64] map[N:2]]")
 }
 
+func TestTextFormatAsAnEditorSavesIt(t *testing.T) {
+	text := "\ufeff" + strings.ReplaceAll(string(must(fs.ReadFile(fixtures, "frozen/graph.pbtxt"))), "\n", "\r\n")
+	s := open(t, fstest.MapFS{"GRAPH.PBTXT": {Data: []byte(text)}}, "GRAPH.PBTXT", Options{}).Signatures[DefaultSignature]
+	wantText(t, described(s.Inputs), "[x:float32[?,2]]")
+}
+
 func TestTextFormatSkipsWhatIsNotDeclared(t *testing.T) {
 	m := open(t, fstest.MapFS{"saved_model.pbtxt": {Data: []byte(`
 		novelty { depth: [1, 2] }

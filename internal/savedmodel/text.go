@@ -3,6 +3,8 @@ package savedmodel
 import (
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -18,6 +20,10 @@ import (
 const maxTextDepth = 1000
 
 func decodeText(data []byte, into proto.Message) error {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return err
+	}
 	opened, deepest := countBrackets(data)
 	if deepest > maxTextDepth {
 		return errs.Limitf("its brackets are nested more than %d deep", maxTextDepth)

@@ -61,6 +61,25 @@ var growths = []growth{
 		}
 		return b.model(b.add("ConcatV2", attrs{"T", f32, "N", n}, append(features, b.scalar(1))...)), zeros(2, n)
 	}},
+	{"columns", 1000, func(n int) (fstest.MapFS, *tensor.Tensor) { // nodes that differ only in their middle inputs
+		b := newBuilder(f32)
+		var columns []string
+		for i := range int32(n) {
+			columns = append(columns, b.add("StridedSlice", attrs{"T", f32, "Index", i32}, "x", b.ints(0, i), b.ints(2, i+1), b.ints(1, 1)))
+		}
+		return b.model(b.add("ConcatV2", attrs{"T", f32, "N", n}, append(columns, b.scalar(1))...)), zeros(2, n)
+	}},
+	{"unrolled", 100, func(n int) (fstest.MapFS, *tensor.Tensor) { // an LSTM
+		b, h, c := newBuilder(f32), "x", "x"
+		weights := b.filled(1, weightSide, 4*weightSide)
+		for range n {
+			gates := b.add("Split", attrs{"T", f32, "num_split", 4}, b.scalar(1), b.float("MatMul", h, weights))
+			gated := func(gate, x string) string { return b.float("Mul", b.float("Sigmoid", gates+gate), x) }
+			c = b.float("AddV2", gated(":1", c), gated(":0", b.float("Tanh", gates+":2")))
+			h = gated(":3", b.float("Tanh", c))
+		}
+		return b.model(h), zeros(2, weightSide)
+	}},
 	{"vocabulary", 100_000, func(n int) (fstest.MapFS, *tensor.Tensor) {
 		b := newBuilder(text)
 		return b.model(b.vocabulary(n)), tensor.Scalar("word 7")

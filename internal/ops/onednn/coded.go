@@ -51,7 +51,7 @@ func (b builder) over(x graph.Value, divisor float32) graph.Value {
 }
 
 func (b builder) cast(x graph.Value, to tensor.DType) graph.Value {
-	return graph.Apply(b.Name, "Cast", to, graph.Attrs{"SrcT": x.DType(), "DstT": to, "Truncate": false}, x)
+	return graph.Cast(b.Name, x, to)
 }
 
 // scalar accepts a range's end that is a vector of one.
