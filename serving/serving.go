@@ -24,13 +24,13 @@ import (
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/serving/internal/catalog"
 	"github.com/runnel-ml/runnel/serving/internal/metrics"
+	"github.com/runnel-ml/runnel/serving/internal/rest"
 )
 
 const (
-	defaultRequestBytes = 256 << 20
-	defaultCalls        = 4096
-	defaultBatchRows    = 1000
-	defaultQueued       = 10
+	defaultCalls     = 4096
+	defaultBatchRows = 1000
+	defaultQueued    = 10
 )
 
 // A Server holds a set of models and answers calls to them. It is safe for concurrent use.
@@ -49,7 +49,7 @@ func New(config Config) (*Server, error) {
 		return nil, errs.Inputf("serving: the config has a negative number; want 0 for a default")
 	}
 	config.LoadOptions, config.Handlers, config.Roots = slices.Clone(config.LoadOptions), maps.Clone(config.Handlers), slices.Clone(config.Roots)
-	config.MaxRequestBytes = cmp.Or(config.MaxRequestBytes, defaultRequestBytes)
+	config.MaxRequestBytes = cmp.Or(config.MaxRequestBytes, rest.DefaultLimit)
 	config.MaxCalls = cmp.Or(config.MaxCalls, defaultCalls)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	if config.Batching != nil {

@@ -23,8 +23,7 @@ import (
 type bench struct {
 	model    modelFlags
 	inputs   inputFlags
-	batch    uint16
-	shapes   []string
+	madeUp   madeUpFlags
 	duration time.Duration
 	calls    uint
 	profile  bool
@@ -48,9 +47,8 @@ from 0 to 1, zeros for integers, and empty strings.`,
 	}
 	b.model.register(cmd)
 	b.inputs.register(cmd)
+	b.madeUp.register(cmd)
 	flags := cmd.Flags()
-	flags.Uint16Var(&b.batch, "batch", 1, "give made-up inputs `N` rows")
-	flags.StringArrayVar(&b.shapes, "shape", nil, "`NAME=D1,D2,...` for a made-up input; may be repeated")
 	flags.DurationVar(&b.duration, "duration", 3*time.Second, "keep calling for this `TIME`")
 	flags.UintVar(&b.calls, "calls", 0, "make exactly `N` timed calls instead")
 	flags.BoolVar(&b.profile, "profile", false, "print each step's time, GFLOP/s and kernel")
@@ -60,11 +58,10 @@ from 0 to 1, zeros for integers, and empty strings.`,
 }
 
 func (b *bench) run(cmd *cobra.Command, args []string) error {
-	if b.batch == 0 {
-		return usagef("--batch: got 0, want at least 1")
+	if b.calls > maxCalls {
+		return usagef("--calls: got %d, want at most %d", b.calls, maxCalls)
 	}
-	shapes, err := parseShapes(b.shapes)
-	if err != nil {
+	if err := b.madeUp.parse(); err != nil {
 		return err
 	}
 	files, err := b.inputs.read(cmd, args[1:])
@@ -83,7 +80,7 @@ func (b *bench) run(cmd *cobra.Command, args []string) error {
 		if err != nil {
 			return err
 		}
-		made, err := makeUp(in, s.Inputs(), shapes, int(b.batch))
+		made, err := b.madeUp.add(in, s.Inputs())
 		if err != nil {
 			return err
 		}
@@ -109,7 +106,7 @@ func (b *bench) measure(ctx context.Context, r *benchReport, model *runnel.Model
 	r.First = seconds(time.Since(start))
 	model.Profile() // drops the first call, which also plans
 
-	times := make([]time.Duration, 0, min(cmp.Or(b.calls, maxCalls), maxCalls))
+	times := make([]time.Duration, 0, cmp.Or(b.calls, maxCalls))
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	var total time.Duration

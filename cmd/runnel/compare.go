@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -24,9 +23,10 @@ import (
 type compareFlags struct {
 	model                   modelFlags
 	inputs                  inputFlags
-	data, shapes            []string
+	madeUp                  madeUpFlags
+	data                    []string
 	isas, devices, optimize []string
-	batch, callers          uint16
+	callers                 uint16
 	duration                time.Duration
 	json                    bool
 	html                    string
@@ -51,13 +51,12 @@ With no data, one input is made up as for bench.`,
 	}
 	c.model.register(cmd)
 	c.inputs.register(cmd)
+	c.madeUp.register(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVar(&c.data, "data", nil, "the `PATH` of a folder of images, or of any file that run or compile reads; may be repeated")
 	flags.StringSliceVar(&c.isas, "isa", nil, "compare the CPU `PATHS` listed, such as generic,avx2, or all (default the best)")
 	flags.StringSliceVar(&c.devices, "devices", nil, "compare the devices with these `NAMES` (default that of --device)")
 	flags.StringSliceVar(&c.optimize, "optimize", nil, "`off,on` compares running op by op with fused steps (default on)")
-	flags.Uint16Var(&c.batch, "batch", 1, "give made-up inputs `N` rows")
-	flags.StringArrayVar(&c.shapes, "shape", nil, "`NAME=D1,D2,...` for a made-up input; may be repeated")
 	flags.Uint16Var(&c.callers, "callers", 0, "measure throughput with `N` calls at once (default one for each thread)")
 	flags.DurationVar(&c.duration, "duration", 3*time.Second, "call each variant for this `TIME`")
 	flags.BoolVar(&c.json, "json", false, "print JSON instead of tables")
@@ -70,10 +69,11 @@ func (c *compareFlags) run(cmd *cobra.Command, models []string) (err error) {
 	switch given := cmd.Flags().Changed; {
 	case err != nil:
 		return err
-	case c.batch == 0:
-		return usagef("--batch: got 0, want at least 1")
 	case len(files)+len(c.inputs.named) > 0 && (given("batch") || given("shape")):
 		return usagef("--batch and --shape are for made-up inputs; to time a batch of your own, give it as a .npy file")
+	}
+	if err := c.madeUp.parse(); err != nil {
+		return err
 	}
 	var devices []*device.Device
 	defer func() {
@@ -168,16 +168,12 @@ func parseISAs(names []string) (levels []isa.ISA, err error) {
 }
 
 func (c *compareFlags) measure(cmd *cobra.Command, variants []compare.Variant, files []string) (_ *compare.Report, err error) {
-	bar, level := newProgressBar(cmd.ErrOrStderr()), slog.LevelWarn // a device that falls back must not pass for itself
+	bar := newProgressBar(cmd.ErrOrStderr())
 	defer bar.end()
-	if c.model.verbose {
-		level = slog.LevelDebug
-	}
 	threads := pool.Threads(int(c.model.threads))
 	callers := cmp.Or(int(c.callers), threads)
 	comparison, err := compare.Load(cmd.Context(), variants, c.model.signature, c.model.tags,
-		runnel.WithInputs(c.model.inputs), runnel.WithOutputs(c.model.outputs), runnel.WithThreads(threads),
-		runnel.WithLogger(slog.New(slog.NewTextHandler(bar, &slog.HandlerOptions{Level: level}))))
+		append(c.model.options(c.model.signature), runnel.WithLogger(c.model.warnings(bar)))...)
 	if err != nil {
 		return nil, err
 	}
@@ -204,12 +200,8 @@ func (c *compareFlags) measure(cmd *cobra.Command, variants []compare.Variant, f
 }
 
 func (c *compareFlags) checkMadeUp(cmd *cobra.Command, comparison *compare.Comparison) error {
-	shapes, err := parseShapes(c.shapes)
-	if err != nil {
-		return err
-	}
 	sample := runnel.Tensors{}
-	if _, err := makeUp(sample, comparison.Inputs(), shapes, int(c.batch)); err != nil {
+	if _, err := c.madeUp.add(sample, comparison.Inputs()); err != nil {
 		return err
 	}
 	return comparison.Check(cmd.Context(), sample)

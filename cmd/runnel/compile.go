@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"image"
-	"log/slog"
 	"os"
 	"slices"
 
@@ -65,11 +64,8 @@ func (c *compileFlags) run(cmd *cobra.Command, path string) error {
 	if opts.Samples, err = c.samples(cmd, path, &opts.Preprocessing); err != nil {
 		return err
 	}
-	bar, level := newProgressBar(cmd.ErrOrStderr()), slog.LevelWarn
-	if c.model.verbose {
-		level = slog.LevelDebug
-	}
-	opts.Progress, opts.LoadOptions = bar.show, append(opts.LoadOptions, runnel.WithLogger(slog.New(slog.NewTextHandler(bar, &slog.HandlerOptions{Level: level}))))
+	bar := newProgressBar(cmd.ErrOrStderr())
+	opts.Progress, opts.LoadOptions = bar.show, append(opts.LoadOptions, runnel.WithLogger(c.model.warnings(bar)))
 	err = compile.File(cmd.Context(), path, c.out, opts)
 	bar.end()
 	if errors.Is(err, quantize.ErrNoSamples) {
@@ -110,13 +106,7 @@ func (c *compileFlags) options() (opts compile.Options, err error) {
 		return opts, usageError{err}
 	}
 	opts.Preprocessing = feed.Preprocessing(choice)
-	opts.LoadOptions = []runnel.Option{
-		runnel.WithTags(c.model.tags...), runnel.WithInputs(c.model.inputs), runnel.WithOutputs(c.model.outputs),
-		runnel.WithThreads(int(c.model.threads)), runnel.WithMaxBatch(int(c.maxBatch)),
-	}
-	if c.model.signature != "" {
-		opts.LoadOptions = append(opts.LoadOptions, runnel.WithSignatures(c.model.signature))
-	}
+	opts.LoadOptions = append(c.model.options(c.model.signature), runnel.WithMaxBatch(int(c.maxBatch)))
 	return opts, nil
 }
 

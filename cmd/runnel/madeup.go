@@ -7,36 +7,53 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/runnel-ml/runnel"
 	"github.com/runnel-ml/runnel/internal/literal"
 	"github.com/runnel-ml/runnel/tensor"
 )
 
-func parseShapes(pairs []string) (map[string][]int, error) {
-	shapes := map[string][]int{}
-	for _, pair := range pairs {
-		name, list, ok := strings.Cut(pair, "=")
-		shapes[name] = []int{}
-		for size := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || r == 'x' }) {
-			n, err := strconv.Atoi(size)
-			ok, shapes[name] = ok && err == nil && n >= 0, append(shapes[name], n)
-		}
-		if !ok {
-			return nil, usagef("--shape: got %q, want a name and sizes, such as image=1,224,224,3", pair)
-		}
-	}
-	return shapes, nil
+// madeUpFlags shape the inputs that no file gives.
+type madeUpFlags struct {
+	batch  uint16
+	pairs  []string
+	shapes map[string][]int // of the pairs, after parse
 }
 
-// makeUp adds the inputs that the files did not give, and returns their names.
-func makeUp(in runnel.Tensors, specs []runnel.TensorSpec, shapes map[string][]int, batch int) (names []string, err error) {
-	for name := range shapes {
+func (f *madeUpFlags) register(cmd *cobra.Command) {
+	cmd.Flags().Uint16Var(&f.batch, "batch", 1, "give made-up inputs `N` rows")
+	cmd.Flags().StringArrayVar(&f.pairs, "shape", nil, "`NAME=D1,D2,...` for a made-up input; may be repeated")
+}
+
+func (f *madeUpFlags) parse() error {
+	if f.batch == 0 {
+		return usagef("--batch: got 0, want at least 1")
+	}
+	f.shapes = map[string][]int{}
+	for _, pair := range f.pairs {
+		name, list, ok := strings.Cut(pair, "=")
+		f.shapes[name] = []int{}
+		for size := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || r == 'x' }) {
+			n, err := strconv.Atoi(size)
+			ok, f.shapes[name] = ok && err == nil && n >= 0, append(f.shapes[name], n)
+		}
+		if !ok {
+			return usagef("--shape: got %q, want a name and sizes, such as image=1,224,224,3", pair)
+		}
+	}
+	return nil
+}
+
+// add makes up the inputs that the files did not give, and returns their names.
+func (f *madeUpFlags) add(in runnel.Tensors, specs []runnel.TensorSpec) (names []string, err error) {
+	for name := range f.shapes {
 		if !slices.ContainsFunc(specs, func(spec runnel.TensorSpec) bool { return spec.Name == name }) {
 			return nil, usagef("--shape: no input %q; the signature has %v", name, specs)
 		}
 	}
 	for _, spec := range specs {
-		shape, given := shapes[spec.Name]
+		shape, given := f.shapes[spec.Name]
 		switch {
 		case in[spec.Name] != nil:
 			continue
@@ -47,7 +64,7 @@ func makeUp(in runnel.Tensors, specs []runnel.TensorSpec, shapes map[string][]in
 			return nil, usagef("input %v has no fixed shape; give one with --shape %s=D1,D2,... or pass a file", spec, spec.Name)
 		default:
 			if shape = spec.Shape; len(shape) > 0 && shape[0] < 0 {
-				shape[0] = batch
+				shape[0] = int(f.batch)
 			}
 		}
 		if in[spec.Name], err = madeUp(spec.DType, shape); err != nil {

@@ -101,6 +101,7 @@ func TestFailure(t *testing.T) {
 		want        string
 	}{
 		{"", "", exitUsage, "Available Commands"},
+		{"bench M/keras3 --calls 5000000", "", exitUsage, "want at most"},
 		{"serve --threads=many", "", exitUsage, "tensorflow_intra_op_parallelism"},
 		{"walk", "", exitUsage, `unknown command "walk"`},
 		{"run", "", exitUsage, "Usage: runnel run MODEL"},

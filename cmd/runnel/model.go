@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -42,26 +44,36 @@ func hideDefaults(cmd *cobra.Command, flags ...string) {
 	}
 }
 
+// warnings returns a logger of those, and with --verbose of everything.
+func (f *modelFlags) warnings(w io.Writer) *slog.Logger {
+	level := slog.LevelWarn
+	if f.verbose {
+		level = slog.LevelDebug
+	}
+	return slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{Level: level}))
+}
+
+// logger is silent on the CPU unless asked, but never about a device that falls back to it.
 func (f *modelFlags) logger(cmd *cobra.Command) *slog.Logger {
-	level := slog.LevelDebug
-	switch {
-	case f.verbose:
-	case f.device.name() != "cpu":
-		level = slog.LevelWarn // so that falling back to the CPU is never silent
-	default:
+	if !f.verbose && f.device.name() == "cpu" {
 		return nil
 	}
-	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
+	return f.warnings(cmd.ErrOrStderr())
+}
+
+// options say how to load the model for a signature, which is empty for the default one.
+func (f *modelFlags) options(signature string) []runnel.Option {
+	options := []runnel.Option{runnel.WithTags(f.tags...), runnel.WithInputs(f.inputs), runnel.WithOutputs(f.outputs), runnel.WithThreads(int(f.threads))}
+	if signature != "" {
+		options = append(options, runnel.WithSignatures(signature))
+	}
+	return options
 }
 
 // with loads a model and lends it to use, with the signature that the flags name, or else the request.
 func (f *modelFlags) with(cmd *cobra.Command, path, requested string, options []runnel.Option, use func(*runnel.Model, *runnel.Signature) error) error {
-	options = append(options, runnel.WithTags(f.tags...), runnel.WithInputs(f.inputs), runnel.WithOutputs(f.outputs),
-		runnel.WithThreads(int(f.threads)), runnel.WithLogger(f.logger(cmd)), runnel.WithWarmup(false))
 	name := cmp.Or(f.signature, requested)
-	if name != "" {
-		options = append(options, runnel.WithSignatures(name))
-	}
+	options = append(slices.Concat(options, f.options(name)), runnel.WithLogger(f.logger(cmd)), runnel.WithWarmup(false))
 	d, err := f.device.open(cmd.Context())
 	if err != nil {
 		return err

@@ -100,11 +100,15 @@ func inFixedBatches(sample runnel.Tensors, inputs []runnel.TensorSpec) []runnel.
 // namedAfter returns NAME=FILE for the first file that is named after each input, if there are several inputs.
 func namedAfter(files []string, inputs []runnel.TensorSpec) (named []string) {
 	for _, in := range inputs {
-		if i := slices.IndexFunc(files, func(file string) bool { return filepath.Base(file) == in.Name+".npy" }); i >= 0 && len(inputs) > 1 {
+		if i := slices.IndexFunc(files, func(file string) bool { return isArrayFor(file, in.Name) }); i >= 0 && len(inputs) > 1 {
 			named = append(named, in.Name+"="+files[i])
 		}
 	}
 	return named
+}
+
+func isArrayFor(file, input string) bool {
+	return formatOf(file) == formatNPY && filepath.Base(file) == input+filepath.Ext(file)
 }
 
 // appendRecords adds the records of a warmup file that have the given inputs.

@@ -52,7 +52,7 @@ func serve(cmd *cobra.Command, f *serveFlags) (err error) {
 	}
 	defer func() { err = errors.Join(err, device.Close()) }()
 	config.LoadOptions = append(config.LoadOptions, runnel.WithDevice(device))
-	if f.sagemaker.enabled {
+	if f.sagemaker {
 		return serveSageMaker(cmd, f, config)
 	}
 	return serveModels(cmd.Context(), f, config)

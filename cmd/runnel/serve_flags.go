@@ -1,13 +1,9 @@
 package main
 
 import (
-	"cmp"
-	"context"
 	"crypto/tls"
 	"fmt"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -15,12 +11,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-
-	"github.com/runnel-ml/runnel"
-	"github.com/runnel-ml/runnel/device"
-	"github.com/runnel-ml/runnel/internal/backend"
-	"github.com/runnel-ml/runnel/internal/secrets"
-	"github.com/runnel-ml/runnel/serving"
 )
 
 type serveFlags struct {
@@ -50,8 +40,7 @@ type serveFlags struct {
 	clientCAFile, tokenFile      string
 	drainDelay, drainTimeout     time.Duration
 	logFormat, logLevel          string
-	showVersion                  bool
-	sagemaker                    sagemakerFlags
+	showVersion, sagemaker       bool
 
 	// These follow from the rest.
 	log              *slog.Logger
@@ -126,7 +115,8 @@ func (f *serveFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.logFormat, "log_format", "text", "write the log as `text|json`")
 	flags.StringVar(&f.logLevel, "log_level", "info", "log from the level `debug|info|warn|error` up; debug has each request")
 	flags.BoolVar(&f.showVersion, "version", false, "print the version")
-	f.sagemaker.register(cmd)
+	flags.BoolVar(&f.sagemaker, "sagemaker", false,
+		"stand in for SageMaker's TensorFlow container, with the models under --model_base_path (default /opt/ml/model)")
 
 	flags.AddFlagSet(hiddenFlags())
 }
@@ -211,80 +201,4 @@ func (f *serveFlags) logger(cmd *cobra.Command) (*slog.Logger, error) {
 		return slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options)), nil
 	}
 	return nil, usagef("--log_format: got %q, want text or json", f.logFormat)
-}
-
-// config reads the files that the flags name, so that a fault in one shows before any model loads.
-func (f *serveFlags) config() (config serving.Config, err error) {
-	config = serving.Config{
-		LoadOptions: []runnel.Option{
-			runnel.WithTags(f.tags...), runnel.WithWarmup(f.warmup),
-			runnel.WithMemoryLimit(f.memoryLimit), runnel.WithCallMemoryLimit(f.callMemoryLimit),
-			runnel.WithThreads(int(cmp.Or(max(f.opThreads, 0), max(f.sessionThreads, 0)))),
-		},
-		PollInterval: time.Duration(max(f.pollSeconds, 0)) * time.Second,
-		LoadRetries:  int(max(f.retries, 0)), RetryInterval: time.Duration(max(f.retryMicros, 0)) * time.Microsecond,
-		Timeout: time.Duration(max(f.timeoutMillis, 0)) * time.Millisecond,
-
-		AllowEarlyLabels: f.earlyLabels, MaxRequestBytes: f.maxRequestBytes, MaxCalls: f.maxCalls,
-		CORS: f.cors, TensorContent: f.tensorContent, Logger: f.log,
-	}
-	for _, root := range f.roots {
-		if root, err = filepath.Abs(root); err != nil {
-			return config, err
-		}
-		config.Roots = append(config.Roots, root)
-	}
-	if f.batching {
-		config.Batching = new(serving.Batching)
-		if f.batchingFile != "" {
-			if config.Batching, err = serving.ReadBatching(f.batchingFile); err != nil {
-				return config, err
-			}
-		}
-		config.Batching.PerModel = f.perModelBatching
-	}
-	if config.Token, err = f.token(); err != nil {
-		return config, err
-	}
-	if err := cmp.Or(f.readTLS(), f.readMonitoring()); err != nil {
-		return config, err
-	}
-	if f.registry != nil {
-		config.Registerer = f.registry
-	}
-	return config, nil
-}
-
-// openDevice caps a card's memory as the flags say, unless its name has a fraction of its own.
-func (f *serveFlags) openDevice(ctx context.Context) (*device.Device, error) {
-	switch name := f.device.name(); {
-	case f.cardFraction > 0 && backend.NamesCard(name):
-		name, query, _ := strings.Cut(name, "?")
-		f.device.given = fmt.Sprintf("%s?%s&memory_fraction=%g", name, query, min(f.cardFraction, 1))
-	case f.cardFraction != 0:
-		f.log.Info("a flag has no effect unless it is positive and the device is cuda", "flag", "per_process_gpu_memory_fraction")
-	}
-	return f.device.open(ctx)
-}
-
-func (f *serveFlags) token() (string, error) {
-	if f.tokenFile == "" {
-		return strings.TrimSpace(os.Getenv("RUNNEL_SERVE_TOKEN")), nil
-	}
-	return secrets.ReadToken(f.tokenFile)
-}
-
-func (f *serveFlags) models() ([]serving.Model, error) {
-	switch {
-	case f.port == 0 && f.restPort == 0 && f.socketPath == "":
-		return nil, usagef("nothing to listen on; give --port, --rest_api_port or --grpc_socket_path")
-	case f.configFile != "":
-		return serving.ReadModels(f.configFile)
-	case f.basePath == "":
-		return nil, usagef("give --model_base_path or --model_config_file")
-	case strings.Contains(f.basePath, "://"):
-		return []serving.Model{{Name: f.modelName, BasePath: f.basePath}}, nil // which the server refuses
-	}
-	path, err := filepath.Abs(f.basePath)
-	return []serving.Model{{Name: f.modelName, BasePath: path}}, err
 }

@@ -18,13 +18,6 @@ import (
 	"github.com/runnel-ml/runnel/serving/sagemaker"
 )
 
-type sagemakerFlags struct{ enabled bool }
-
-func (f *sagemakerFlags) register(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&f.enabled, "sagemaker", false,
-		"stand in for SageMaker's TensorFlow container, with the models under --model_base_path (default /opt/ml/model)")
-}
-
 func serveSageMaker(cmd *cobra.Command, f *serveFlags, models serving.Config) (err error) {
 	if f.configFile != "" {
 		return usagef("--sagemaker finds its models under --model_base_path, and takes no --model_config_file")

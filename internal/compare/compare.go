@@ -48,10 +48,9 @@ type entrant struct {
 }
 
 // Load prepares a signature of each variant. The empty name is the default one.
+// The options must choose the same tags.
 func Load(ctx context.Context, variants []Variant, signature string, tags []string, options ...runnel.Option) (*Comparison, error) {
-	if options = append(options, runnel.WithTags(tags...), runnel.WithWarmup(false)); signature != "" {
-		options = append(options, runnel.WithSignatures(signature))
-	}
+	options = append(options, runnel.WithWarmup(false))
 	c := &Comparison{}
 	for _, v := range variants {
 		c.entrants = append(c.entrants, &entrant{Variant: v, gaps: map[string]*gap{}})

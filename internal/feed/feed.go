@@ -49,17 +49,9 @@ func convert(t *tensor.Tensor, in runnel.TensorSpec) (*tensor.Tensor, error) {
 	}
 	b := literal.Builder{DType: in.DType}
 	for i := range t.Len() {
-		if x := literal.Number(t, i); !b.Number(x) {
+		if x := literal.Number(t, i); !b.Element(t, i) {
 			return nil, errs.Inputf("element %d of %v is %v, which does not fit %v", i, t, x, in)
 		}
 	}
 	return b.Tensor(t.Shape()...)
-}
-
-func names(inputs []runnel.TensorSpec) []string {
-	list := make([]string, len(inputs))
-	for i, in := range inputs {
-		list[i] = in.Name
-	}
-	return list
 }

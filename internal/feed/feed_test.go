@@ -196,6 +196,8 @@ func TestArray(t *testing.T) {
 		{must(tensor.New([]float64{0.5, 2})), spec("x", tensor.Float32, -1, 2), "float32[1,2][0.5 2]"},
 		{must(tensor.New([]int64{-1, 2})), spec("x", tensor.Int32, -1), "int32[2][-1 2]"},
 		{must(tensor.New([]int64{1 << 31})), spec("x", tensor.Int32, -1), "!does not fit"},
+		{must(tensor.New([]int64{-1 << 60})), spec("x", tensor.Uint64, -1), "!does not fit"},
+		{must(tensor.New([]float64{1e300})), spec("x", tensor.Float32, -1), "!does not fit"},
 		{must(tensor.New([]float32{0.5})), spec("x", tensor.Int32, -1), "!does not fit"},
 		{must(tensor.New([]string{"1"})), spec("x", tensor.Int32, -1), "!got string[1]"},
 	} {
@@ -203,6 +205,15 @@ func TestArray(t *testing.T) {
 		must(0, npy.Write(&file, tt.given))
 		got, err := Array(file.Bytes(), tt.in)
 		check(t, tt.given, func() string { return show(got) }, err, tt.want)
+	}
+}
+
+func TestArrayKeepsEveryDigitOfAnInteger(t *testing.T) {
+	const id = 1<<60 + 1
+	var file bytes.Buffer
+	must(0, npy.Write(&file, tensor.Scalar[uint64](id)))
+	if got := must(tensor.Data[int64](must(Array(file.Bytes(), spec("x", tensor.Int64))))); got[0] != id {
+		t.Errorf("got %d, want %d", got, int64(id))
 	}
 }
 

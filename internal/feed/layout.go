@@ -9,6 +9,7 @@ import (
 	"github.com/runnel-ml/runnel"
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/literal"
+	"github.com/runnel-ml/runnel/internal/tfjson"
 	"github.com/runnel-ml/runnel/tensor"
 )
 
@@ -85,7 +86,7 @@ func (opts CSVOptions) findLayout(rows []row, inputs []runnel.TensorSpec) (layou
 	}
 	// A column that happens to share the name of an input that is several columns wide is just one of them.
 	wide := len(required) == 1 && len(required[0].Shape) > 1 && slices.Max(required[0].Shape[1:]) > 1
-	at, err := findHeader(rows, names(required))
+	at, err := findHeader(rows, tfjson.Names(required))
 	switch {
 	case err == nil && !wide:
 		return opts.byName(rows[at:], inputs)
@@ -115,7 +116,7 @@ func (opts CSVOptions) byName(rows []row, inputs []runnel.TensorSpec) (layout, [
 // chosen gives a lone input the columns that the options name.
 func (opts CSVOptions) chosen(rows []row, inputs []runnel.TensorSpec) (layout, []row, error) {
 	if len(inputs) != 1 {
-		return layout{}, nil, errs.Inputf("--columns fills one input, and the signature needs %q", names(inputs))
+		return layout{}, nil, errs.Inputf("--columns fills one input, and the signature needs %q", tfjson.Names(inputs))
 	}
 	at, err := findHeader(rows, opts.Columns)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/runnel-ml/runnel"
 	"github.com/runnel-ml/runnel/internal/dims"
 	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/tfjson"
 	"github.com/runnel-ml/runnel/tensor"
 )
 
@@ -49,7 +50,7 @@ func Records(body []byte, inputs []runnel.TensorSpec) (runnel.Tensors, error) {
 		for _, r := range rows {
 			r.tidy()
 		}
-		if _, err := findHeader(rows[:1], names(required)); err != nil {
+		if _, err := findHeader(rows[:1], tfjson.Names(required)); err != nil {
 			return nil, err
 		}
 		l, rows, err := opts.byName(rows, inputs)

@@ -54,6 +54,17 @@ func (b *Builder) Number(x float64) bool {
 	return true
 }
 
+// Element adds element i of a tensor of real numbers, and reports whether the dtype holds it.
+func (b *Builder) Element(t *tensor.Tensor, i int) bool {
+	switch x := Number(t, i); {
+	case math.Abs(x) < 1<<53 || IsFloat(t.DType()):
+		return !Overflows(b.DType, x) && b.Number(x)
+	case IsSigned(t.DType()): // x has lost digits
+		return b.Parse(strconv.FormatInt(int64(Bits(t, i)), 10))
+	}
+	return b.Parse(strconv.FormatUint(Bits(t, i), 10))
+}
+
 // limits returns the range of whole numbers that both the dtype and a float64 tell apart.
 func (b *Builder) limits() (low, high float64) {
 	const exact = 1<<53 - 1

@@ -175,7 +175,7 @@ func (d *decoder) instance() error {
 		case len(required) == 1:
 			return d.input(required[0])
 		}
-		return d.unexpected(fmt.Sprintf("an object with the inputs %q", names(d.inputs)))
+		return d.unexpected(fmt.Sprintf("an object with the inputs %q", Names(d.inputs)))
 	}
 	start, seen := d.scanner, map[string]bool{}
 	err := d.object(func(key string) error {
@@ -184,7 +184,7 @@ func (d *decoder) instance() error {
 		case i < 0 && d.record:
 			return d.skip(0)
 		case i < 0:
-			return d.errorf("no input %q; the signature has %q", key, names(d.inputs))
+			return d.errorf("no input %q; the signature has %q", key, Names(d.inputs))
 		case seen[key]:
 			return d.errorf("input %q is given twice", key)
 		}
@@ -213,7 +213,8 @@ func (d *decoder) input(in runnel.TensorSpec) error {
 	return nil
 }
 
-func names(specs []runnel.TensorSpec) []string {
+// Names returns those of some inputs or outputs.
+func Names(specs []runnel.TensorSpec) []string {
 	list := make([]string, len(specs))
 	for i, spec := range specs {
 		list[i] = spec.Name

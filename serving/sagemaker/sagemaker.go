@@ -110,7 +110,7 @@ func (c *Config) complete() (err error) {
 		c.Serving.Roots = []string{c.Path}
 	}
 	c.Serving.Logger = cmp.Or(c.Serving.Logger, slog.New(slog.DiscardHandler))
-	c.Serving.MaxRequestBytes = cmp.Or(c.Serving.MaxRequestBytes, 256<<20)
+	c.Serving.MaxRequestBytes = cmp.Or(c.Serving.MaxRequestBytes, rest.DefaultLimit)
 	c.LoadTimeout, c.ScriptTimeout = cmp.Or(c.LoadTimeout, 5*time.Minute), cmp.Or(c.ScriptTimeout, time.Minute)
 	c.Workers, c.RESTPort, c.GRPCPort = cmp.Or(c.Workers, 1), cmp.Or(c.RESTPort, 8501), cmp.Or(c.GRPCPort, 9000)
 	return nil

@@ -98,7 +98,7 @@ func (s *store) put(index int, src *value.Value, from int, shape []int) error {
 }
 
 func (w *write) size() int {
-	return overhead + len(w.item.Bytes) + 16*(len(w.item.Strings)+len(w.item.Objects))
+	return overhead + len(w.item.Bytes) + value.ObjectSize*(len(w.item.Strings)+len(w.item.Objects))
 }
 
 func checkLength(length int) error {

@@ -23,6 +23,9 @@ var (
 	errTooSlow  = errors.New("the body arrives too slowly")
 )
 
+// DefaultLimit bounds a request unless the config says otherwise.
+const DefaultLimit = 256 << 20
+
 const (
 	shortestPause = time.Second
 	longestPause  = 10 * time.Second

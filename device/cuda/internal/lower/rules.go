@@ -51,11 +51,7 @@ var kinds = map[tensor.DType]kernels.Kind{
 }
 
 func dtypesOf(n *graph.Node) []tensor.DType {
-	dtypes := slices.Clone(n.Outputs)
-	for _, in := range n.Inputs {
-		dtypes = append(dtypes, in.DType())
-	}
-	return dtypes
+	return slices.Concat(n.Outputs, graph.DTypes(n.Inputs))
 }
 
 func ruleFor(n *graph.Node) *rule {

@@ -123,7 +123,7 @@ func halves(g *graph.Graph) map[graph.Value]bool {
 	}
 	for _, n := range slices.Backward(nodes) {
 		t := toleranceOf(n)
-		if t == multiplies || isShapeOnly(n) || t == passing && !slices.ContainsFunc(outputsOf(n), func(v graph.Value) bool { return wide[v] }) {
+		if t == multiplies || isShapeOnly(n) || t == passing && !slices.ContainsFunc(n.Values(), func(v graph.Value) bool { return wide[v] }) {
 			continue
 		}
 		for _, in := range n.Inputs {
@@ -133,7 +133,7 @@ func halves(g *graph.Graph) map[graph.Value]bool {
 	for _, n := range nodes {
 		t := toleranceOf(n)
 		layered := t > passing || t == passing && slices.ContainsFunc(n.Inputs, func(in graph.Value) bool { return half[in] })
-		for _, v := range outputsOf(n) {
+		for _, v := range n.Values() {
 			half[v] = layered && !wide[v] && v.DType() == tensor.Float32
 		}
 	}
@@ -145,12 +145,4 @@ func toleranceOf(n *graph.Node) tolerance {
 		return r.tolerance
 	}
 	return exact
-}
-
-func outputsOf(n *graph.Node) []graph.Value {
-	values := make([]graph.Value, len(n.Outputs))
-	for i := range values {
-		values[i] = n.Out(i)
-	}
-	return values
 }

@@ -51,7 +51,7 @@ func admit(g *graph.Graph, quota int64) error {
 			case n.Op == graph.OpParam:
 			case n.Op == graph.OpConst:
 				if c := n.Out(0).Constant(); !seen[c] {
-					seen[c], room = true, room-float64(c.Shape.Len()*cmp.Or(c.DType.Size(), stringHeader))
+					seen[c], room = true, room-float64(c.Shape.Len()*cmp.Or(c.DType.Size(), value.ObjectSize))
 				}
 				if room < 0 {
 					return errs.Limitf("the constants are too large for this client's quota on the accelerator of %d", quota)

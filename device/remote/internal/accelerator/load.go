@@ -22,9 +22,8 @@ import (
 const (
 	maxGraphBytes = 64 << 20
 	// graphGrowth is roughly the memory for a graph's nodes and steps, over the size of its encoding.
-	graphGrowth  = 16
-	stringHeader = 16
-	minIDBytes   = 16
+	graphGrowth = 16
+	minIDBytes  = 16
 )
 
 // A segment is a client's compiled graph, and all that it holds.
@@ -149,7 +148,7 @@ func (s *server) receiveGraph(x *exchange, seg *segment, request *protocol.Segme
 // footprint is the memory for a tensor's elements. Strings are there both as sent and as decoded.
 func footprint(dtype tensor.DType, elements int, bytes uint64) int {
 	if dtype == tensor.String {
-		return 2*int(bytes) + stringHeader*elements
+		return 2*int(bytes) + value.ObjectSize*elements
 	}
 	return int(bytes)
 }
