@@ -34,17 +34,20 @@ fuzz: ## Run every fuzzer for FUZZTIME, and then many mutants of every fixture
 soak: ## Look for leaks and wrong answers in ten minutes of calls, cancellations and reloads
 	go test -count 1 -timeout 20m -v -run TestSoak ./internal/stress -soak 10m
 
-test-paths: ## Test the kernels on this CPU's paths and on NEON, from x86-64 Linux with qemu-user-static
+test-paths: ## Test the kernels on every path, from x86-64 Linux with qemu-user-static
 	RUNNEL_ISA=generic go test -count 1 . # the kernels' own tests take every usable path in turn
 	RUNNEL_ISA=avx2 go test -count 1 .
-	@grep -qsw avx512_vnni /proc/cpuinfo || echo 'AVX-512 is NOT tested on this CPU: see make test-avx512.'
+	grep -qsw avx512_vnni /proc/cpuinfo || $(MAKE) test-avx512
 	CGO_ENABLED=0 GOARCH=arm64 go test -short -vet off -exec qemu-aarch64-static $(KERNELS) .
 	CGO_ENABLED=0 GOARCH=arm64 go test -short -vet off -exec 'qemu-aarch64-static -cpu cortex-a53' ./internal/integer # no dot product
 
-# The tests' heap is corrupted under this emulator with Go's newer collector, which uses AVX-512 itself.
-test-avx512: ## Test the kernels on an emulated AVX-512 CPU, which is too slow for CI
-	GOEXPERIMENT=nogreenteagc CGO_ENABLED=0 AVX512_EXEC_TIMEOUT=3600 go test -short -timeout 0 -skip '/^(generic|avx2)$$' \
-		-exec $(abspath $(SHARED)/tools/avx512-exec) $(KERNELS)
+# The tests that take too long under the emulator for CI.
+SLOW ?= DirectConv|ExpandThen|EveryTile$$|AtTheExtremes|Curve|TestConv/(2x30|\#)|//start
+
+# Go's newer collector uses AVX-512 itself, and corrupts any program's heap under this emulator.
+test-avx512: ## Test the kernels on an emulated AVX-512 CPU; with SLOW= all of them, in a quarter of an hour
+	GOEXPERIMENT=nogreenteagc CGO_ENABLED=0 AVX512_EXEC_TIMEOUT=3600 go test -short -vet off -timeout 0 -skip '$(SLOW)' \
+		-exec $(abspath $(SHARED)/tools/avx512-exec) $(KERNELS:%/...=%) -path avx512vnni
 
 test-cuda: ## Check the PTX, and test the CUDA device on a stand-in for the driver; needs x86-64 Linux and g++
 	tools/ptx/run --check

@@ -124,7 +124,7 @@ func (l *layer) plan(t testing.TB, s set, threads int, edge isatest.Edge) (*Plan
 // run returns the output, having checked that every path and thread count gives the same bytes.
 func (l *layer) run(t *testing.T) (first []byte) {
 	t.Helper()
-	for _, level := range isa.Usable() {
+	for _, level := range isatest.Paths(t) {
 		restore := isa.Use(level)
 		neverWidened := activeSet(false)
 		neverWidened.mostWidened = 0
