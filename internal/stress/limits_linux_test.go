@@ -225,6 +225,13 @@ var excesses = []excess{
 	{"a loop variable that doubles", "bytes", graphOf(zeros(1), doubling), nil},
 	{"a list that grows for ever", "bytes", graphOf(zeros(1<<10), growingList), nil},
 	{"a stream that inflates", "bytes", inflating, nil},
+	{"a roll along many axes", "bytes", graphOf(zeros(slices.Repeat([]int{2}, 24)...), func(b *builder) string {
+		var axes []int32
+		for axis := range int32(24) {
+			axes = append(axes, axis)
+		}
+		return b.add("Roll", attrs{"T", f32, "Tshift", i32, "Taxis", i32}, "x", b.ints(slices.Repeat([]int32{1}, 24)...), b.ints(axes...))
+	}), nil},
 	{"a long transform", "bytes", graphOf(zeros(1), func(b *builder) string {
 		return b.add("RFFT", nil, b.float("Tile", "x", b.ints(1<<25+1)), b.ints(1<<25+1))
 	}), nil},

@@ -31,6 +31,7 @@ func (p piece) reversed() piece {
 
 // copyPieces makes one strided copy for each way to choose a piece from every axis.
 func copyPieces(f op.Frame, dst, src *value.Value, axes [][]piece) op.Run {
+	const loopBytes = 128 // with its share of a copier
 	boxes := []piece{{}}
 	for _, pieces := range axes {
 		var grown []piece
@@ -38,6 +39,7 @@ func copyPieces(f op.Frame, dst, src *value.Value, axes [][]piece) op.Run {
 			if slices.ContainsFunc(p.loops, func(l loop) bool { return l.n <= 0 }) {
 				continue
 			}
+			op.Admit(f, float64(len(grown)+len(boxes))*float64(len(axes)*loopBytes))
 			for _, box := range boxes {
 				grown = append(grown, piece{box.to + p.to, box.from + p.from, slices.Concat(box.loops, p.loops)})
 			}

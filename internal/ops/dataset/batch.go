@@ -78,10 +78,7 @@ func gather(next iterator, count int) (columns [][]*value.Value, _ error) {
 	return columns, nil
 }
 
-func itemSize(v *value.Value) int {
-	const header = 16 // of a string or an object
-	return cmp.Or(v.DType.Size(), header)
-}
+func itemSize(v *value.Value) int { return cmp.Or(v.DType.Size(), value.ObjectSize) }
 
 func stack(rows []*value.Value) (*value.Value, error) {
 	first := rows[0]

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/runnel-ml/runnel/internal/errs"
+	"github.com/runnel-ml/runnel/internal/mem"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/tfrecord"
 	"github.com/runnel-ml/runnel/internal/value"
@@ -86,7 +87,7 @@ func files(split func(file []byte) ([]string, error)) op.Prepare {
 				if err = cmp.Or(err, splitErr); err != nil {
 					return nil, fmt.Errorf("file %q: %w", name, err)
 				}
-				all = append(all, records...)
+				all = append(mem.Grow(all, len(records)), records...)
 			}
 			return tensorSlices(element{value.Of(all)})
 		})(n)
@@ -119,7 +120,7 @@ func decompress(file []byte, method string) (plain []byte, err error) {
 
 func textLines(file []byte) (lines []string, err error) {
 	for line := range strings.Lines(strings.ReplaceAll(string(file), "\r", "")) {
-		lines = append(lines, strings.TrimSuffix(line, "\n"))
+		lines = mem.Append(lines, strings.TrimSuffix(line, "\n"))
 	}
 	return lines, nil
 }
@@ -129,7 +130,7 @@ func tfRecords(file []byte) (records []string, err error) {
 		if err != nil {
 			return nil, errs.Modelf("record %d %w", len(records)+1, err)
 		}
-		records = append(records, string(record))
+		records = mem.Append(records, string(record))
 	}
 	return records, nil
 }

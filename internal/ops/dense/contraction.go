@@ -148,6 +148,7 @@ func (c *contraction) arrange(f op.Frame, batch, m, n, k group) (p kernels.MatMu
 	if !p.Transposed {
 		p.WeightsStride = matrices(right, k, n)
 	}
+	p.Batch = op.Make[kernels.MatMulOffsets](f, batch.len())[:0]
 	walker := dims.NewWalker(batch.shape(), batch.strides(result), batch.strides(left), batch.strides(right))
 	walker.Walk(0, walker.Rows, func(dst, src, weights int) {
 		for i := range walker.RowLen {
