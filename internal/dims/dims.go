@@ -95,6 +95,12 @@ func Broadcast(a, b Shape) (Shape, bool) {
 	return out, true
 }
 
+// Stretches reports whether s can be broadcast to exactly the target.
+func Stretches(s, target Shape) bool {
+	return len(s) <= len(target) &&
+		slices.EqualFunc(s, target[len(target)-len(s):], func(d, want int) bool { return d == 1 || d == want })
+}
+
 // String formats s as in "[?,224,224,3]".
 func (s Shape) String() string {
 	parts := make([]string, len(s))

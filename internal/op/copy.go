@@ -157,3 +157,6 @@ func Sequence(runs ...Run) Run {
 		return nil
 	}
 }
+
+// Emit makes output i a copy of v.
+func Emit(f Frame, i int, v *value.Value) { value.Copy(f.Out(i, v.Shape...), 0, v, 0, v.Len()) }

@@ -5,7 +5,6 @@ import (
 	"sync"
 
 	"github.com/runnel-ml/runnel/internal/graph"
-	"github.com/runnel-ml/runnel/internal/value"
 )
 
 // ErrUnusualShape is what a fused op's Resize returns, before it declares anything, for shapes
@@ -30,7 +29,7 @@ func Fused(n *Node, fast Resize) Resize {
 		return func() error {
 			results, err := runner.Run(f.Context(), f.Inputs())
 			for i, v := range results {
-				value.Copy(f.Out(i, v.Shape...), 0, v, 0, v.Len())
+				Emit(f, i, v)
 			}
 			return err
 		}, nil

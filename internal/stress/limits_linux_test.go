@@ -232,6 +232,16 @@ var excesses = []excess{
 		}
 		return b.add("Roll", attrs{"T", f32, "Tshift", i32, "Taxis", i32}, "x", b.ints(slices.Repeat([]int32{1}, 24)...), b.ints(axes...))
 	}), nil},
+	{"many serialized rows", "bytes", graphOf(sizes(1<<23, 1), func(b *builder) string {
+		long := func(x string) string { return b.add("Cast", attrs{"SrcT", i32, "DstT", i64}, x) }
+		indices := b.add("Reshape", attrs{"T", i32}, b.ints(0, 0), b.ints(1, 2))
+		return b.add("Size", attrs{"T", pb.Type_DT_VARIANT},
+			b.add("SerializeManySparse", attrs{"T", f32, "out_type", pb.Type_DT_VARIANT}, long(indices), b.filled(1, 1), long("x")))
+	}), nil},
+	{"many boxed rows", "bytes", graphOf(zeros(1<<24), func(b *builder) string {
+		return b.add("Size", attrs{"T", pb.Type_DT_VARIANT},
+			b.add("RaggedTensorToVariant", attrs{"RAGGED_RANK", 0, "Tvalues", f32, "batched_input", true}, "x"))
+	}), nil},
 	{"a long transform", "bytes", graphOf(zeros(1), func(b *builder) string {
 		return b.add("RFFT", nil, b.float("Tile", "x", b.ints(1<<25+1)), b.ints(1<<25+1))
 	}), nil},

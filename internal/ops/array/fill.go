@@ -89,7 +89,7 @@ func broadcastTo(n *op.Node) op.Resize {
 		if err != nil {
 			return nil, err
 		}
-		if !stretches(x.Shape, shape) {
+		if !dims.Stretches(x.Shape, shape) {
 			return nil, op.Invalidf("cannot broadcast %v to %v", x, shape)
 		}
 		if shape.Len() == x.Len() {
@@ -99,12 +99,6 @@ func broadcastTo(n *op.Node) op.Resize {
 		from := op.Region{Value: x, Strides: x.Shape.BroadcastStrides(len(shape))}
 		return op.NewCopier(f, shape, op.Whole(f.Out(0, shape...)), from).Run, nil
 	}
-}
-
-// stretches reports whether shape broadcasts to exactly target.
-func stretches(shape, target dims.Shape) bool {
-	both, ok := dims.Broadcast(shape, target)
-	return ok && both.Equal(target)
 }
 
 func tile(n *op.Node) op.Resize {

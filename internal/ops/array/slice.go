@@ -3,6 +3,7 @@ package array
 import (
 	"slices"
 
+	"github.com/runnel-ml/runnel/internal/dims"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/value"
@@ -105,7 +106,7 @@ func (m *windowMover) write(f op.Frame, array, src *value.Value, w *window) erro
 		for len(shape) > len(w.shape) && shape[0] == 1 {
 			shape = shape[1:]
 		}
-		if m.copier = nil; !stretches(shape, w.shape) {
+		if m.copier = nil; !dims.Stretches(shape, w.shape) {
 			return op.Invalidf("cannot broadcast %v to the slice's shape %v", src, w.shape)
 		}
 		m.copier = op.NewCopier(f, w.shape, w.in(array), op.Region{Value: src, Strides: shape.BroadcastStrides(len(w.shape))})

@@ -114,7 +114,7 @@ func readArray(w *worker, a *array) error {
 	}
 	item, err := a.read(index)
 	if item != nil {
-		emit(w, 0, item)
+		op.Emit(w, 0, item)
 	} else if err == nil {
 		w.Out(0, a.shape.Dims...).Clear()
 	}
@@ -182,13 +182,13 @@ func writeArray(w *worker, a *array) error {
 	if err != nil {
 		return err
 	}
-	emit(w, 0, w.In(3))
+	op.Emit(w, 0, w.In(3))
 	return a.write(index, w.In(2), 0, w.In(2).Shape)
 }
 
 func scatterArray(w *worker, a *array) error {
 	rows := w.In(2)
-	emit(w, 0, w.In(3))
+	op.Emit(w, 0, w.In(3))
 	return scatter(rows, w.In(1), func(index, from int, shape []int) error { return a.write(index, rows, from, shape) })
 }
 
@@ -197,6 +197,6 @@ func splitArray(w *worker, a *array) error {
 	if lengths.Len() < a.length {
 		return op.Invalidf("got %d lengths, want one for each of the array's %d items", lengths.Len(), a.length)
 	}
-	emit(w, 0, w.In(3))
+	op.Emit(w, 0, w.In(3))
 	return w.split(rows, lengths, func(index, from int, shape []int) error { return a.write(index, rows, from, shape) })
 }

@@ -42,7 +42,7 @@ func branch(n *op.Node, graphs []*graph.Graph, choose func(*value.Value) (int, e
 		}
 		results, err := f.Runner(branches[i]).Run(f.Context(), f.Inputs()[1:])
 		for i, result := range results {
-			emit(f, i, result)
+			op.Emit(f, i, result)
 		}
 		return err
 	})
@@ -67,9 +67,6 @@ func truth(v *value.Value) (bool, error) {
 	}
 	return false, op.Invalidf("got the predicate %v, want a bool, a signed integer, a uint8, a float32, a float64 or a string", v)
 }
-
-// emit makes output i a copy of v.
-func emit(f op.Frame, i int, v *value.Value) { value.Copy(f.Out(i, v.Shape...), 0, v, 0, v.Len()) }
 
 func scalarInt(name string, v *value.Value) (int, error) {
 	if err := op.WantRank(name, v, 0); err != nil {

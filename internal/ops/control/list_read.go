@@ -66,7 +66,7 @@ func getItem(w *worker, l *list) error {
 	if item == nil {
 		return w.zeros(0, l, w.In(2), l.length)
 	}
-	emit(w, 0, item)
+	op.Emit(w, 0, item)
 	return nil
 }
 

@@ -206,7 +206,7 @@ func popBack(w *worker, l *list) error {
 		return op.Invalidf("cannot pop from an empty list")
 	}
 	if item := l.at(l.length - 1); item != nil {
-		emit(w, 1, item)
+		op.Emit(w, 1, item)
 	} else if err := w.zeros(1, l, w.In(1), 0); err != nil {
 		return err
 	}

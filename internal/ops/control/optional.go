@@ -41,7 +41,7 @@ func optionalGetValue(w *worker, l *list) error {
 		if component == nil || component.DType != dtype || !shapes[i].Allows(component.Shape) {
 			return op.Invalidf("value %d of the optional: got %v, want %s%v", i, component, value.TypeName(dtype), shapes[i])
 		}
-		emit(w, i, component)
+		op.Emit(w, i, component)
 	}
 	return nil
 }

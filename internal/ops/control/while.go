@@ -73,7 +73,7 @@ func (l *loop) run() error {
 		}
 	}
 	for _, i := range l.changing {
-		emit(l.frame, i, l.variables[i])
+		op.Emit(l.frame, i, l.variables[i])
 	}
 	return nil
 }

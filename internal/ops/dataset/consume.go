@@ -76,7 +76,7 @@ func emit(n *op.Node, f op.Frame, e element) error {
 		return op.Invalidf("got the element %v, want the dtypes %v", e, n.Outputs)
 	}
 	for i, v := range e {
-		value.Copy(f.Out(i, v.Shape...), 0, v, 0, v.Len())
+		op.Emit(f, i, v)
 	}
 	return nil
 }

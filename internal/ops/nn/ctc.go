@@ -25,7 +25,7 @@ func decodeCTC(f op.Frame, paths int, decode func(frames int, logits func(t int)
 	if err := wantShape("sequence_length", lengths, batch); err != nil {
 		return nil, err
 	}
-	out, scores, frame, b := make([]transcript, paths), make([]float64, paths), make([]float64, classes), 0
+	out, scores, frame, b := make([]transcript, paths), make([]float64, paths), op.Make[float64](f, classes), 0
 	logits := func(t int) []float64 {
 		start := (t*batch + b) * classes
 		if x.DType == tensor.Float64 {

@@ -39,7 +39,7 @@ func perSlice[P any](f op.Frame, axis int, ranged bool, choose func(slice int) (
 			return nil, op.Invalidf("got %v for one end of the range, want a vector of %d", bounds, slices)
 		}
 	}
-	parameters := make([]P, slices)
+	parameters := op.Make[P](f, slices)
 	run := op.Parallel(f, f.In(0).Len(), 4, func(lo, hi int) {
 		for lo < hi {
 			end := min(hi, lo-lo%inner+inner)

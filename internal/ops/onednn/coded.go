@@ -5,6 +5,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/errs"
 	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/value"
 	"github.com/runnel-ml/runnel/tensor"
 )
@@ -24,7 +25,7 @@ type reals map[coded]graph.Value
 // A builder makes the nodes that stand in for one. It writes the arithmetic on ranges as nodes
 // too, which fold away unless the graph measures its ranges at each call.
 type builder struct {
-	*graph.Node
+	op.Builder
 	reals reals
 }
 
@@ -36,11 +37,7 @@ func (b builder) math(opName string, inputs ...graph.Value) graph.Value {
 	return b.apply(opName, graph.Attrs{"T": tensor.Float32}, inputs...)
 }
 
-func (b builder) constant(v *value.Value) graph.Value {
-	return graph.NewConst(b.Name, graph.ConstantOf(v))
-}
-
-func (b builder) number(x float32) graph.Value { return b.constant(value.Scalar(x)) }
+func (b builder) number(x float32) graph.Value { return b.Constant(value.Scalar(x)) }
 
 func (b builder) times(x graph.Value, factor float32) graph.Value {
 	return b.math("Mul", x, b.number(factor))
@@ -50,13 +47,9 @@ func (b builder) over(x graph.Value, divisor float32) graph.Value {
 	return b.math("RealDiv", x, b.number(divisor))
 }
 
-func (b builder) cast(x graph.Value, to tensor.DType) graph.Value {
-	return graph.Cast(b.Name, x, to)
-}
-
 // scalar accepts a range's end that is a vector of one.
 func (b builder) scalar(x graph.Value) graph.Value {
-	return b.apply("Reshape", graph.Attrs{"T": tensor.Float32, "Tshape": tensor.Int32}, x, b.constant(value.Of([]int32{})))
+	return b.apply("Reshape", graph.Attrs{"T": tensor.Float32, "Tshape": tensor.Int32}, x, b.Constant(value.Of([]int32{})))
 }
 
 func (b builder) reach(lo, hi graph.Value) graph.Value {
@@ -96,7 +89,7 @@ func (b builder) snap(x, step graph.Value, dtype tensor.DType) graph.Value {
 }
 
 func (b builder) count(x, step graph.Value, dtype tensor.DType) graph.Value {
-	return b.cast(b.math("Round", b.math("RealDiv", x, step)), dtype)
+	return b.Cast(b.math("Round", b.math("RealDiv", x, step)), dtype)
 }
 
 // encode fills in the codes of x, in c's range and the type of the node's first output.
@@ -121,7 +114,7 @@ func (b builder) decode(c coded) graph.Value {
 	}
 	dtype := c.codes.DType()
 	step := b.step(c, dtype)
-	return b.snap(b.math("Mul", b.cast(c.codes, tensor.Float32), step), step, dtype)
+	return b.snap(b.math("Mul", b.Cast(c.codes, tensor.Float32), step), step, dtype)
 }
 
 // input returns the tensor whose codes are one input, and whose range is two others in a row.

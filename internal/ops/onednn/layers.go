@@ -49,7 +49,7 @@ func readLayer(b builder, rank, channelAxes int) (*layer, error) {
 	}
 	shape := append(slices.Repeat(dims.Shape{1}, rank-channelAxes), channels...)
 	l.weights = graph.NewConst(l.w.codes.Node.Name, graph.Coded(codes, graph.ConstantOf(value.Of(scales, shape...))))
-	l.sumStep = b.math("Mul", b.step(l.x, l.x.codes.DType()), b.constant(value.Of(scales)))
+	l.sumStep = b.math("Mul", b.step(l.x, l.x.codes.DType()), b.Constant(value.Of(scales)))
 	return l, wantBytes(l.x.codes.DType())
 }
 
@@ -109,10 +109,10 @@ func (l *layer) bias() graph.Value {
 	bias := l.Inputs[2]
 	switch {
 	case bias.DType() == tensor.Int32: // in the units of the sums, and with any offset already in it
-		return l.math("Mul", l.cast(bias, tensor.Float32), l.sumStep)
+		return l.math("Mul", l.Cast(bias, tensor.Float32), l.sumStep)
 	case l.x.minFirst:
 		attrs := graph.Attrs{"T": tensor.Float32, "Tidx": tensor.Int32, "keep_dims": false}
-		totals := l.apply("Sum", attrs, l.weights, l.constant(value.Scalar(int32(0))))
+		totals := l.apply("Sum", attrs, l.weights, l.Constant(value.Scalar(int32(0))))
 		return l.math("AddV2", bias, l.math("Mul", totals, l.x.lo))
 	}
 	return bias

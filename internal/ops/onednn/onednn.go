@@ -54,7 +54,7 @@ func Ops() op.Table {
 	table := op.Table{}
 	for name, rewrite := range rules {
 		table[name] = op.Def{Widen: op.WidenNothing, Prepare: func(n *op.Node) op.Resize {
-			_, err := rewrite(builder{n.Node, reals{}})
+			_, err := rewrite(builder{op.Builder{Node: n.Node}, reals{}})
 			n.Fail(err)
 			return n.Fail(errs.Unsupportedf("%s runs only in a lowered graph", n.Op))
 		}}
@@ -76,7 +76,7 @@ func Rewrite(g *graph.Graph) (changed bool, err error) {
 		if !ok {
 			return nil, nil
 		}
-		outputs, err := rewrite(builder{n, known})
+		outputs, err := rewrite(builder{op.Builder{Node: n}, known})
 		if err != nil || len(outputs) != len(n.Outputs) {
 			return nil, nil // the planner reports an error, and runs a border as TensorFlow's own
 		}

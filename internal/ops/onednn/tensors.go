@@ -52,7 +52,7 @@ func requantize(b builder) ([]graph.Value, error) {
 	if b.Inputs[0].DType() != tensor.Int32 {
 		return nil, errs.Unsupportedf("got sums of %v, want qint32", b.Inputs[0].DType())
 	}
-	x := b.math("Mul", b.cast(b.Inputs[0], tensor.Float32), b.over(b.reach(b.Inputs[1], b.Inputs[2]), 1<<31))
+	x := b.math("Mul", b.Cast(b.Inputs[0], tensor.Float32), b.over(b.reach(b.Inputs[1], b.Inputs[2]), 1<<31))
 	return b.encode(x, b.input(0, 3)), wantBytes(b.Outputs[0])
 }
 

@@ -5,6 +5,7 @@ import (
 	"math/cmplx"
 	"slices"
 
+	"github.com/runnel-ml/runnel/internal/dims"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/value"
 	"github.com/runnel-ml/runnel/tensor"
@@ -128,7 +129,7 @@ func sparseDense(operation operation) op.Prepare {
 				return err
 			}
 			dense := w.In(3)
-			if !stretches(dense.Shape, s.shape) {
+			if !dims.Stretches(dense.Shape, s.shape) {
 				return op.Invalidf("dense: got %v, want a shape that broadcasts to %v", dense, s.shape)
 			}
 			out := w.Out(0, s.n)
@@ -146,12 +147,6 @@ func sparseDense(operation operation) op.Prepare {
 			return nil
 		})
 	}
-}
-
-// stretches reports whether a shape broadcasts to another without changing it.
-func stretches(shape, to []int) bool {
-	return len(shape) <= len(to) &&
-		slices.EqualFunc(shape, to[len(to)-len(shape):], func(d, want int) bool { return d == 1 || d == want })
 }
 
 func denseAdd(n *op.Node) op.Resize {

@@ -3,6 +3,7 @@ package sparse
 import (
 	"slices"
 
+	"github.com/runnel-ml/runnel/internal/dims"
 	"github.com/runnel-ml/runnel/internal/op"
 	"github.com/runnel-ml/runnel/internal/value"
 )
@@ -125,7 +126,7 @@ func askedShape(w *op.Work, shape []int, raggedRank int) ([]int, error) {
 func pad(w *op.Work, partitions []partition, shape []int) error {
 	values, fill := w.In(1), w.In(2)
 	element := values.Shape[1:]
-	if !stretches(fill.Shape, element) {
+	if !dims.Stretches(fill.Shape, element) {
 		return op.Invalidf("default_value: got %v, want a shape that broadcasts to %v", fill, element)
 	}
 	out, width := w.Out(0, shape...), element.Len()

@@ -12,6 +12,12 @@ import (
 // A serialized sparse tensor is three strings or variants: its indices, values and shape.
 const serializedParts = 3
 
+// admitObjects goes before making so many small tensors on the heap, each far larger than the element that stands for it.
+func admitObjects(w *op.Work, count float64) {
+	const bytesEach = 256
+	op.Admit(w, count*bytesEach)
+}
+
 func pack(out *value.Value, at int, parts ...*value.Value) (err error) {
 	for i, part := range parts {
 		if out.DType == value.Variant {
@@ -59,6 +65,7 @@ func serializeRows(w *op.Work) error {
 	if err = cmp.Or(err, s.checkMinRank(2), s.checkBounds(), s.checkOrder()); err != nil {
 		return err
 	}
+	admitObjects(w, float64(s.shape[0])*serializedParts)
 	out, shape := w.Out(0, s.shape[0], serializedParts), value.Of(appendIndex(nil, s.shape[1:]))
 	for row, end := 0, 0; row < s.shape[0]; row++ {
 		start, indices := end, []int64(nil)
@@ -83,6 +90,7 @@ func deserialize(n *op.Node) op.Resize {
 			return op.Invalidf("serialized_sparse: got %v, want one or more rows of %d", in, serializedParts)
 		}
 		batch, total := in.Shape[:in.Rank()-1], 0
+		admitObjects(w, float64(in.Len()))
 		var all []coo
 		var largest []int
 		for i := range batch.Len() {

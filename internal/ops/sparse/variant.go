@@ -51,6 +51,7 @@ func raggedToVariant(n *op.Node) op.Resize {
 			w.Out(0).Objects[0] = box(nested, values, 0, rows)
 			return nil
 		}
+		admitObjects(w, float64(rows)*float64(1+len(nested)))
 		for row, out := 0, w.Out(0, rows); row < rows; row++ {
 			if len(nested) > 0 {
 				out.Objects[row] = box(nested[1:], values, nested[0][row], nested[0][row+1])
@@ -89,7 +90,7 @@ func raggedFromVariant(n *op.Node) op.Resize {
 			return stackValues(w, 0, boxes, 0)
 		}
 		if encoded.Rank() == 0 && depth == 0 {
-			value.Copy(w.Out(0, boxes[0].values.Shape...), 0, boxes[0].values, 0, boxes[0].values.Len())
+			op.Emit(w, 0, boxes[0].values)
 			return nil
 		}
 		if err := stackValues(w, outer, boxes, 1); err != nil {

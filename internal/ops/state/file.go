@@ -102,11 +102,13 @@ func (v vocabulary) parse(dst *value.Value, i int, line string, field int) error
 		return nil
 	}
 	if field != wholeLine {
-		columns := strings.Split(line, v.delimiter)
-		if field >= len(columns) {
-			return fmt.Errorf("got %d columns, want at least %d", len(columns), field+1)
+		if columns := strings.Count(line, v.delimiter) + 1; field >= columns {
+			return fmt.Errorf("got %d columns, want at least %d", columns, field+1)
 		}
-		line = columns[field]
+		for range field {
+			_, line, _ = strings.Cut(line, v.delimiter)
+		}
+		line, _, _ = strings.Cut(line, v.delimiter)
 	}
 	var err error
 	switch number := strings.TrimSpace(line); dst.DType {

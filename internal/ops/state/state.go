@@ -76,9 +76,6 @@ func (how access) hold(mu *sync.RWMutex) sync.Locker {
 	return lock
 }
 
-// emit makes output i a copy of v.
-func emit(f op.Frame, i int, v *value.Value) { value.Copy(f.Out(i, v.Shape...), 0, v, 0, v.Len()) }
-
 // An account counts the most memory that a resource has held against the model's limit.
 type account struct {
 	budget *mem.Budget

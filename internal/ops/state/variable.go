@@ -101,7 +101,7 @@ func isInitialized(*op.Node) op.Resize {
 
 func readVariable(n *op.Node) op.Resize {
 	return onValue(reading, n.Outputs[0], func(f op.Frame, current *value.Value) error {
-		emit(f, 0, current)
+		op.Emit(f, 0, current)
 		return nil
 	})
 }
@@ -169,7 +169,7 @@ func through(n *op.Node, how access, dtype tensor.DType, twin string, extra ...g
 			case how == writing:
 				current.Assign(results[0])
 			default:
-				emit(f, 0, results[0])
+				op.Emit(f, 0, results[0])
 			}
 			return err
 		})(f)
@@ -182,7 +182,7 @@ func countUpTo(n *op.Node) op.Resize {
 		if count.Rank() != 0 || count.Int(0) >= limit {
 			return op.Invalidf("the count %v must be a scalar below its limit of %d", count, limit)
 		}
-		emit(f, 0, count)
+		op.Emit(f, 0, count)
 		count.SetInt(0, count.Int(0)+1)
 		return nil
 	})

@@ -143,14 +143,13 @@ func (re *regex) admit(w *op.Work, x *value.Value, global bool) {
 	if len(re.template) <= short {
 		return
 	}
-	most := 1
+	matches := x.Len()
 	if global {
-		most = -1
+		for _, s := range x.Strings {
+			re.ReplaceAllStringFunc(s, func(string) string { matches++; return "" }) // FindAll would keep every match
+		}
 	}
-	bytes := float64(x.TextBytes()) * float64(1+strings.Count(re.template, "$"))
-	for _, s := range x.Strings {
-		bytes += float64(len(re.FindAllStringIndex(s, most))) * float64(len(re.template))
-	}
+	bytes := float64(x.TextBytes())*float64(1+strings.Count(re.template, "$")) + float64(matches)*float64(len(re.template))
 	op.Admit(w, bytes)
 }
 
