@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"slices"
@@ -30,7 +31,7 @@ var (
 
 const (
 	mutantLimit = 8 << 20 // the model's memory limit
-	// mutantHeap bounds what one load or call allocates on the heap, garbage included.
+	// mutantHeap bounds what one load or call allocates on the heap, with its garbage if it comes to an end.
 	mutantHeap  = 32 * mutantLimit
 	mutantCalls = 12
 )
@@ -149,9 +150,14 @@ func survive(t *testing.T, m *mutator, step func(context.Context) error) error {
 	done := make(chan struct{})
 	defer close(done)
 	go watch(done, t.Name()+" hangs after "+about)
-	before := metric("/gc/heap/allocs:bytes")
+	before, held := metric("/gc/heap/allocs:bytes"), metric("/gc/heap/live:bytes")
 	err := step(ctx)
-	if allocated := metric("/gc/heap/allocs:bytes") - before; allocated > mutantHeap {
+	allocated := metric("/gc/heap/allocs:bytes") - before
+	if errors.Is(err, context.DeadlineExceeded) { // an endless loop's garbage tells only how fast the machine is
+		runtime.GC()
+		allocated = metric("/gc/heap/live:bytes") - held
+	}
+	if allocated > mutantHeap {
 		t.Fatalf("allocated %d MiB, with error %.200v, after %s", allocated>>20, err, about)
 	}
 	kinds := []error{nil, runnel.ErrInvalidInput, runnel.ErrInvalidModel, runnel.ErrUnsupported, runnel.ErrLimit, context.DeadlineExceeded}

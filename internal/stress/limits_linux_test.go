@@ -39,6 +39,11 @@ func graphOf(x *tensor.Tensor, output func(b *builder) string) func(*testing.T) 
 	}
 }
 
+// onLarge is graphOf for an input that the other cases and tests should not have to carry.
+func onLarge(x func() *tensor.Tensor, output func(b *builder) string) func(*testing.T) (fs.FS, *tensor.Tensor) {
+	return func(t *testing.T) (fs.FS, *tensor.Tensor) { return graphOf(x(), output)(t) }
+}
+
 // fileOf builds a small model, and replaces one of its files.
 func fileOf(name string, contents func() []byte) func(*testing.T) (fs.FS, *tensor.Tensor) {
 	return func(*testing.T) (fs.FS, *tensor.Tensor) {
@@ -200,32 +205,32 @@ var excesses = []excess{
 	{"a rewrite that repeats its match", "bytes", graphOf(long("a", 1<<16), func(b *builder) string {
 		return b.add("StaticRegexReplace", attrs{"pattern", "a+", "rewrite", strings.Repeat(`\0`, 1<<19), "replace_global", false}, "x")
 	}), nil},
-	{"a string formatted many times", "bytes", graphOf(long("a", 1<<24), func(b *builder) string {
+	{"a string formatted many times", "bytes", onLarge(func() *tensor.Tensor { return long("a", 1<<24) }, func(b *builder) string {
 		return b.add("StringFormat", attrs{"T", slices.Repeat([]pb.Type{text}, 100), "template", strings.Repeat("%s", 100)}, slices.Repeat([]string{"x"}, 100)...)
 	}), nil},
-	{"a string crossed many times", "bytes", graphOf(long("a", 1<<24), func(b *builder) string {
+	{"a string crossed many times", "bytes", onLarge(func() *tensor.Tensor { return long("a", 1<<24) }, func(b *builder) string {
 		inputs := append(slices.Repeat([]string{b.add("Reshape", attrs{"T", text}, "x", b.ints(1, 1))}, 100), b.strings(nil, ""))
 		return b.add("SparseCrossV2", attrs{"N", 0, "sparse_types", []pb.Type{}, "dense_types", slices.Repeat([]pb.Type{text}, 100)}, inputs...)
 	}), nil},
-	{"many tokens", "bytes", graphOf(long(" ", 1<<27), func(b *builder) string {
+	{"many tokens", "bytes", onLarge(func() *tensor.Tensor { return long(" ", 1<<26) }, func(b *builder) string {
 		return b.add("StringSplitV2", nil, b.add("Reshape", attrs{"T", text}, "x", b.ints(1)), b.strings(nil, " "))
 	}), nil},
-	{"many padded n-grams", "n-grams", graphOf(sizes(append(make([]int32, 1<<20), 1)...), func(b *builder) string {
+	{"many padded n-grams", "n-grams", onLarge(func() *tensor.Tensor { return sizes(append(make([]int32, 1<<20), 1)...) }, func(b *builder) string {
 		return b.add("StringNGrams", attrs{
 			"Tsplits", i32, "ngram_widths", []int64{1<<15 - 1}, "pad_width", -1,
 			"separator", "", "left_pad", "", "right_pad", "", "preserve_short_sequences", false,
 		}, b.strings(shapeOf(1), "a"), "x")
 	}), nil},
-	{"many features of many examples", "bytes", graphOf(must(tensor.New(make([]string, 1<<20))), func(b *builder) string { return parsed(b, 1000) }), nil},
+	{"many features of many examples", "bytes", onLarge(func() *tensor.Tensor { return must(tensor.New(make([]string, 1<<20))) }, func(b *builder) string { return parsed(b, 1000) }), nil},
 	{"a feature of many values", "bytes", func(t *testing.T) (fs.FS, *tensor.Tensor) {
-		list := field(3, field(1, make([]byte, 1<<27)))
+		list := field(3, field(1, make([]byte, 1<<26)))
 		example := field(1, field(1, append(field(1, []byte("0")), field(2, list)...)))
 		return graphOf(tensor.Scalar(string(example)), func(b *builder) string { return parsed(b, 1) })(t)
 	}, nil},
 	{"a loop variable that doubles", "bytes", graphOf(zeros(1), doubling), nil},
 	{"a list that grows for ever", "bytes", graphOf(zeros(1<<10), growingList), nil},
 	{"a stream that inflates", "bytes", inflating, nil},
-	{"a roll along many axes", "bytes", graphOf(zeros(slices.Repeat([]int{2}, 24)...), func(b *builder) string {
+	{"a roll along many axes", "bytes", onLarge(func() *tensor.Tensor { return zeros(slices.Repeat([]int{2}, 24)...) }, func(b *builder) string {
 		var axes []int32
 		for axis := range int32(24) {
 			axes = append(axes, axis)
@@ -238,7 +243,7 @@ var excesses = []excess{
 		return b.add("Size", attrs{"T", pb.Type_DT_VARIANT},
 			b.add("SerializeManySparse", attrs{"T", f32, "out_type", pb.Type_DT_VARIANT}, long(indices), b.filled(1, 1), long("x")))
 	}), nil},
-	{"many boxed rows", "bytes", graphOf(zeros(1<<24), func(b *builder) string {
+	{"many boxed rows", "bytes", onLarge(func() *tensor.Tensor { return zeros(1 << 24) }, func(b *builder) string {
 		return b.add("Size", attrs{"T", pb.Type_DT_VARIANT},
 			b.add("RaggedTensorToVariant", attrs{"RAGGED_RANK", 0, "Tvalues", f32, "batched_input", true}, "x"))
 	}), nil},
@@ -296,7 +301,7 @@ func TestExcessIsRefused(t *testing.T) {
 }
 
 func (e excess) check(t *testing.T) {
-	const room, seconds = 1 << 30, 10
+	const room, seconds = 1 << 29, 10
 	files, x := e.build(t)
 	var pages uint64
 	must(fmt.Sscan(string(must(os.ReadFile("/proc/self/statm"))), &pages))

@@ -69,6 +69,11 @@ func TestMalformedGraphs(t *testing.T) {
 		{runnel.ErrInvalidModel, "got 2 outputs", func(b *builder) string {
 			return b.add("ParseSingleExample", attrs{"num_sparse", 1, "sparse_types", none, "Tdense", none, "dense_shapes", none}, b.strings(nil, ""))
 		}},
+		{runnel.ErrInvalidModel, "output_shapes: got 1 shapes, want 2", func(b *builder) string {
+			pair := []pb.Type{f32, f32}
+			return b.add("OptionalGetValue", attrs{"output_types", pair, "output_shapes", []*pb.Shape{shapeOf(1)}},
+				b.add("OptionalFromValue", attrs{"Toutput_types", pair}, "x", "x"))
+		}},
 		{runnel.ErrInvalidInput, "drop_remainder", func(b *builder) string {
 			numbers := b.add("RangeDataset", nil, int64s(b), int64s(b), int64s(b))
 			batches := b.add("BatchDatasetV2", nil, numbers, int64s(b), b.constant(&pb.Tensor{Dtype: pb.Type_DT_BOOL, TensorShape: shapeOf(0)}))

@@ -12,7 +12,7 @@ func optionalOps() op.Table {
 		"OptionalFromValue": pure(working(makeOptional)),
 		"OptionalNone":      pure(working(makeOptional)),
 		"OptionalHasValue":  pure(working(onList(optionalHasValue))),
-		"OptionalGetValue":  pure(working(onList(optionalGetValue))),
+		"OptionalGetValue":  pure(optionalGetValue),
 	}
 }
 
@@ -31,17 +31,20 @@ func optionalHasValue(w *worker, l *list) error {
 	return nil
 }
 
-func optionalGetValue(w *worker, l *list) error {
-	if l.length != len(w.node.Outputs) {
-		return op.Invalidf("got an optional that holds %d values, want %d", l.length, len(w.node.Outputs))
-	}
-	shapes := attr[[]graph.PartialShape](w, "output_shapes")
-	for i, dtype := range w.node.Outputs {
-		component := l.at(i)
-		if component == nil || component.DType != dtype || !shapes[i].Allows(component.Shape) {
-			return op.Invalidf("value %d of the optional: got %v, want %s%v", i, component, value.TypeName(dtype), shapes[i])
+func optionalGetValue(n *op.Node) op.Resize {
+	shapes := op.Attr[[]graph.PartialShape](n, "output_shapes")
+	n.Require(len(shapes) == len(n.Outputs), "output_shapes: got %d shapes, want %d", len(shapes), len(n.Outputs))
+	return working(onList(func(w *worker, l *list) error {
+		if l.length != len(shapes) {
+			return op.Invalidf("got an optional that holds %d values, want %d", l.length, len(shapes))
 		}
-		op.Emit(w, i, component)
-	}
-	return nil
+		for i, dtype := range n.Outputs {
+			component := l.at(i)
+			if component == nil || component.DType != dtype || !shapes[i].Allows(component.Shape) {
+				return op.Invalidf("value %d of the optional: got %v, want %s%v", i, component, value.TypeName(dtype), shapes[i])
+			}
+			op.Emit(w, i, component)
+		}
+		return nil
+	}))(n)
 }

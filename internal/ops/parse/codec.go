@@ -56,26 +56,40 @@ func fromBase64(s string) (string, error) {
 	return mem.StringOf(data), nil
 }
 
-var decompressors = map[string]func(io.Reader) (io.Reader, error){
-	"":     func(r io.Reader) (io.Reader, error) { return r, nil },
-	"ZLIB": func(r io.Reader) (io.Reader, error) { return zlib.NewReader(r) },
-	"GZIP": func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) },
+// A decompressor opens one stream after another, and keeps its tables and buffer between them.
+type decompressor struct {
+	kind   string
+	gzip   gzip.Reader
+	zlib   io.ReadCloser
+	buffer [4 << 10]byte
+}
+
+func (d *decompressor) open(r io.Reader) (_ io.Reader, err error) {
+	switch {
+	case d.kind == "":
+		return r, nil
+	case d.kind == "GZIP":
+		return &d.gzip, d.gzip.Reset(r)
+	case d.zlib == nil:
+		d.zlib, err = zlib.NewReader(r)
+		return d.zlib, err
+	}
+	return d.zlib, d.zlib.(zlib.Resetter).Reset(r, nil)
 }
 
 // decodeCompressed gives what it can of a stream that ends early, as TensorFlow does.
 func decodeCompressed(n *op.Node) op.Resize {
 	kind := n.String("compression_type")
-	open, ok := decompressors[kind]
-	if !ok {
+	if kind != "" && kind != "ZLIB" && kind != "GZIP" {
 		return n.Fail(op.Invalidf(`compression_type: got %q, want "ZLIB", "GZIP" or ""`, kind))
 	}
 	return func(f op.Frame) (op.Run, error) {
-		sink := metered{budget: op.Budget(f)}
+		d, sink := decompressor{kind: kind}, metered{budget: op.Budget(f)}
 		run := convertAll(f, func(s string) (string, error) {
 			sink.data = nil
-			r, err := open(strings.NewReader(s))
+			r, err := d.open(strings.NewReader(s))
 			if err == nil {
-				_, err = io.Copy(&sink, r)
+				_, err = io.CopyBuffer(&sink, r, d.buffer[:])
 			}
 			switch {
 			case err == nil || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):

@@ -2,9 +2,13 @@ package parse
 
 import (
 	"bytes"
+	"compress/gzip"
 	"compress/zlib"
 	"context"
 	"errors"
+	"io"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/runnel-ml/runnel/internal/errs"
@@ -85,6 +89,31 @@ func TestDecodeCompressedIsBounded(t *testing.T) {
 				t.Errorf("%d bytes are still reserved", used)
 			}
 		})
+	}
+}
+
+func TestDecodeCompressedStartsEachStreamAfresh(t *testing.T) {
+	for kind, writer := range map[string]func(io.Writer) io.WriteCloser{
+		"ZLIB": func(w io.Writer) io.WriteCloser { return zlib.NewWriter(w) },
+		"GZIP": func(w io.Writer) io.WriteCloser { return gzip.NewWriter(w) },
+	} {
+		pack := func(s string) string {
+			var packed strings.Builder
+			w := writer(&packed)
+			if _, err := io.WriteString(w, s); errors.Join(err, w.Close()) != nil {
+				t.Fatal(err)
+			}
+			return packed.String()
+		}
+		cutShort := pack("two")
+		node := &graph.Node{Op: "DecodeCompressed", Attrs: graph.Attrs{"compression_type": kind}, Outputs: []tensor.DType{tensor.String}}
+		run, f := start(t.Context(), t, node, new(op.Env), value.Of([]string{"", pack("one"), cutShort[:len(cutShort)-2], "", pack("three")}))
+		if err := run(); err != nil {
+			t.Fatal(err)
+		}
+		if got, want := f.out[0].Strings, []string{"", "one", "two", "", "three"}; !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, want %q", kind, got, want)
+		}
 	}
 }
 
