@@ -275,14 +275,8 @@ func (m *amd64) integer(op opcode, dst R, src Int) {
 		m.emit(x86.SARQ, operand.U8(n), dst)
 	case op == opMul && immediate:
 		m.emit(x86.IMUL3Q, n, dst, dst)
-	case op == opMin || op == opMax:
-		if immediate { // CMOV takes none, and memory costs no register
-			src = m.data(m.pool.offset(uint32(n), uint32(n>>32)))
-		}
-		m.emit(x86.CMPQ, dst, src)
-		m.emit(map[opcode]any{opMin: x86.CMOVQGT, opMax: x86.CMOVQLT}[op], src, dst)
 	default:
-		m.emit(map[opcode]any{opAdd: x86.ADDQ, opSub: x86.SUBQ, opMul: x86.IMULQ, opAnd: x86.ANDQ}[op], src, dst)
+		m.emit(map[opcode]any{opAdd: x86.ADDQ, opSub: x86.SUBQ, opMul: x86.IMULQ}[op], src, dst)
 	}
 }
 

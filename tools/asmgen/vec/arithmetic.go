@@ -194,15 +194,6 @@ func (k *Kernel) SubInt(r R, x Int) { k.integer(opSub, r, x) }
 // MulInt multiplies r by x.
 func (k *Kernel) MulInt(r R, x Int) { k.integer(opMul, r, x) }
 
-// AndInt keeps the bits of r that are in x.
-func (k *Kernel) AndInt(r R, x Int) { k.integer(opAnd, r, x) }
-
-// MinInt lowers r to x.
-func (k *Kernel) MinInt(r R, x Int) { k.integer(opMin, r, x) }
-
-// MaxInt raises r to x.
-func (k *Kernel) MaxInt(r R, x Int) { k.integer(opMax, r, x) }
-
 // ShiftInt shifts r left, or right with its sign if bits is negative.
 func (k *Kernel) ShiftInt(r R, bits int) {
 	if bits < 0 {

@@ -269,16 +269,11 @@ func (m *arm64) StoreInt(dst Addr, src R) { m.emit("MOVD %s, %s", src.arm64(), m
 
 func (m *arm64) integer(op opcode, dst R, src Int) {
 	x, r := m.source(src), dst.arm64()
-	if _, immediate := src.(int); immediate && (op == opMul || op == opMin || op == opMax) {
+	if _, immediate := src.(int); immediate && op == opMul {
 		m.emit("MOVD %s, %s", x, scratch)
 		x = scratch
 	}
-	if replaceIf, ok := map[opcode]string{opMin: "GT", opMax: "LT"}[op]; ok {
-		m.emit("CMP %s, %s", x, r)
-		m.emit("CSEL %s, %s, %s, %[3]s", replaceIf, x, r)
-		return
-	}
-	names := map[opcode]string{opAdd: "ADD", opSub: "SUB", opMul: "MUL", opAnd: "AND", opShiftLeft: "LSL", opShiftRight: "ASR"}
+	names := map[opcode]string{opAdd: "ADD", opSub: "SUB", opMul: "MUL", opShiftLeft: "LSL", opShiftRight: "ASR"}
 	m.emit("%s %s, %s", names[op], x, r)
 }
 

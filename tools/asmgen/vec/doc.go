@@ -24,8 +24,7 @@
 //	}
 //
 // That writes internal/simd/axpy_gen_*: axpyAVX2, axpyAVX512, axpyNEON, and an axpy that calls the
-// active one, or else the hand-written twin axpyGo. Kernels that differ between targets, as in their
-// tile, use File.Func and File.List instead, and the package chooses from the list, and tests all of it.
+// active one, or else the hand-written twin axpyGo.
 //
 // The destination comes first, offsets are in bytes, and a destination may be one of the sources.
 // An instruction that a target lacks is built from others, which may borrow a free register.

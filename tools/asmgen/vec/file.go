@@ -19,20 +19,18 @@ type File struct {
 	pool      constants
 	text      strings.Builder
 	functions []function
-	entries   []entry
 }
 
 type function struct {
 	name, signature, doc string
 	params               []string
-	returns, dispatched  bool
+	returns              bool
 }
 
-type entry struct{ list, element, fields string }
-
-// Func writes a function, and returns its full name: name followed by the Target's. The signature
-// may use the types of the package that it is for. The doc follows the name in its comment.
-func (f *File) Func(name, signature, doc string, body func(k *Kernel)) string {
+// Kernel writes a function whose name ends in the Target's, and a Go function of the plain name that calls
+// the active one, or else name+"Go". Arguments do not escape through it. The signature may use the types
+// of the package that it is for. The doc follows the name in its comment.
+func (f *File) Kernel(name, signature, doc string, body func(k *Kernel)) {
 	symbol := name + f.Name
 	defer func() {
 		if r := recover(); r != nil {
@@ -55,23 +53,6 @@ func (f *File) Func(name, signature, doc string, body func(k *Kernel)) string {
 		fn.params = append(fn.params, v.Name())
 	}
 	f.functions = append(f.functions, fn)
-	return symbol
-}
-
-// Kernel is Func for a function that every Target has. It also writes a Go function of the plain
-// name that calls the active one, or else name+"Go". Arguments do not escape through it.
-func (f *File) Kernel(name, signature, doc string, body func(k *Kernel)) {
-	f.Func(name, signature, doc, body)
-	f.functions[len(f.functions)-1].dispatched = true
-}
-
-// List adds {fields} to the generated "var list = []element{...}", which is empty on an architecture
-// with no Target. The fields may use package isa:
-//
-//	name := f.Func(fmt.Sprintf("gemm%dx%d", rows, cols), "(t *tile)", doc, body)
-//	f.List("gemms", "gemm", fmt.Sprintf("isa.%s, %d, %d, %s", f.Name, rows, cols, name))
-func (f *File) List(list, element, fields string) {
-	f.entries = append(f.entries, entry{list, element, fields})
 }
 
 func (f *File) writeAMD64(symbol string, k *Kernel, body func(k *Kernel)) {

@@ -110,17 +110,11 @@ func (onlyUnsafe) Import(path string) (*types.Package, error) {
 func declarations(pkg, arch string, all []*File) []byte {
 	files := slices.DeleteFunc(slices.Clone(all), func(f *File) bool { return f.arch != arch })
 	var body strings.Builder
-	writeLists(&body, all, files)
 	for _, fn := range all[0].functions {
-		if fn.dispatched {
-			fn.writeDispatcher(&body, files)
-		}
+		fn.writeDispatcher(&body, files)
 	}
 	for _, f := range files {
 		for _, fn := range f.functions {
-			if !fn.dispatched {
-				body.WriteString(comment(fn.name+f.Name, fn.doc) + "//\n")
-			}
 			fmt.Fprintf(&body, "//go:noescape\nfunc %s%s%s\n\n", fn.name, f.Name, fn.signature)
 		}
 	}
@@ -133,25 +127,6 @@ func declarations(pkg, arch string, all []*File) []byte {
 		text += "import \"github.com/runnel-ml/runnel/internal/isa\"\n\n"
 	}
 	return []byte(text + body.String())
-}
-
-func writeLists(w *strings.Builder, all, files []*File) {
-	written := map[string]bool{}
-	for _, first := range slices.Concat(all[0].entries, all[1].entries, all[2].entries) {
-		if written[first.list] {
-			continue
-		}
-		written[first.list] = true
-		fmt.Fprintf(w, "var %s = []%s{\n", first.list, first.element)
-		for _, f := range files {
-			for _, e := range f.entries {
-				if e.list == first.list {
-					fmt.Fprintf(w, "{%s},\n", e.fields)
-				}
-			}
-		}
-		w.WriteString("}\n\n")
-	}
 }
 
 func (fn function) writeDispatcher(w *strings.Builder, files []*File) {
@@ -170,9 +145,5 @@ func (fn function) writeDispatcher(w *strings.Builder, files []*File) {
 		}
 		code = fmt.Sprintf("switch level := isa.Active(); {\n%sdefault:\n%s}\n", cases, code)
 	}
-	fmt.Fprintf(w, "%sfunc %s%s {\n%s}\n\n", comment(fn.name, fn.doc), fn.name, fn.signature, code)
-}
-
-func comment(name, doc string) string {
-	return "// " + name + " " + strings.ReplaceAll(doc, "\n", "\n// ") + "\n"
+	fmt.Fprintf(w, "// %s %s\nfunc %[1]s%[3]s {\n%s}\n\n", fn.name, fn.doc, fn.signature, code)
 }
