@@ -59,12 +59,15 @@ func fromBase64(s string) (string, error) {
 // A decompressor opens one stream after another, and keeps its tables and buffer between them.
 type decompressor struct {
 	kind   string
+	source strings.Reader
 	gzip   gzip.Reader
 	zlib   io.ReadCloser
 	buffer [4 << 10]byte
 }
 
-func (d *decompressor) open(r io.Reader) (_ io.Reader, err error) {
+func (d *decompressor) open(s string) (_ io.Reader, err error) {
+	r := &d.source
+	r.Reset(s)
 	switch {
 	case d.kind == "":
 		return r, nil
@@ -87,7 +90,7 @@ func decodeCompressed(n *op.Node) op.Resize {
 		d, sink := decompressor{kind: kind}, metered{budget: op.Budget(f)}
 		run := convertAll(f, func(s string) (string, error) {
 			sink.data = nil
-			r, err := d.open(strings.NewReader(s))
+			r, err := d.open(s)
 			if err == nil {
 				_, err = io.CopyBuffer(&sink, r, d.buffer[:])
 			}
@@ -102,6 +105,7 @@ func decodeCompressed(n *op.Node) op.Resize {
 		return func() error {
 			sink.ctx = f.Context()
 			defer sink.release()
+			defer d.source.Reset("") // or it would keep the caller's last string alive
 			return run()
 		}, nil
 	}
