@@ -9,7 +9,6 @@ import (
 	"strconv"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	_ "google.golang.org/grpc/encoding/gzip" // which clients may compress with
 
 	"github.com/runnel-ml/runnel/internal/cli/daemon"
 	"github.com/runnel-ml/runnel/internal/secrets"

@@ -18,7 +18,7 @@ func (c *Conv) pack(filter []int8) (err error) {
 	if c.block, err = mem.Alloc(groups * dims.RoundUp(columns, c.set.lanes) * columnBytes); err != nil {
 		return err
 	}
-	free, parts := c.block.Bytes, dims.SplitInto(columns, dims.CeilDiv(columns, c.set.width), c.set.lanes)
+	free, parts := c.block.Bytes, dims.SplitBy(columns, c.set.width, c.set.lanes)
 	for i := range groups * parts.Parts {
 		group := i / parts.Parts
 		lo, hi := parts.Part(i % parts.Parts)

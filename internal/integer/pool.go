@@ -35,7 +35,7 @@ func (l Pool) Plan(s Shape) (func(dst, src []uint8), error) {
 	const taskReads = 64 << 10
 	var dst, src []uint8
 	width, reads := s.Out[1]*l.Channels, min(l.Window[0], s.In[0])*min(l.Window[1], s.In[1])
-	lines := dims.SplitInto(s.Batch*s.Out[0], dims.CeilDiv(s.Batch*s.Out[0], max(1, taskReads/width/reads)), 1)
+	lines := dims.SplitBy(s.Batch*s.Out[0], taskReads/width/reads, 1)
 	job := pool.NewJob(s.Threads, lines.Parts, func(task, _ int) {
 		for line, end := lines.Part(task); line < end; line++ {
 			l.line(dst[line*width:][:width], src[line/s.Out[0]*s.In[0]*s.In[1]*l.Channels:], &s, line%s.Out[0])
